@@ -1,0 +1,74 @@
+"""The `evalrs` command."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from evalrs.errors import EvalRSError
+from evalrs.version import __version__
+
+# Each is the Typer `app` of evalrs/cli/NAME.py, imported only when it runs, so that --help is quick.
+COMMANDS = {
+    "init": "Write a starter project for the challenge.",
+    "evaluate": "Evaluate a baseline or your own model.",
+    "score": "Score saved lists against a truth file.",
+    "compare": "Compare saved results, user by user.",
+    "report": "Write an HTML report of saved results.",
+    "check": "Gate a release on floors and regressions.",
+    "tests": "List the tests that can be asked for by name.",
+    "run": "Run an unmodified 2022 repository.",
+    "upload": "Send a saved result to the leaderboard.",
+    "verify": "Re-run an entry and say whether its score is plausible.",
+    "board": "Host a leaderboard.",
+    "task": "Score the other kinds of challenge.",
+}
+
+
+class LazyCommands(TyperGroup):
+    listing = False
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        self.listing = True
+        super().format_help(ctx, formatter)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        if self.listing:
+            return TyperGroup(name=cmd_name, help=COMMANDS[cmd_name])
+        command = typer.main.get_command(import_module(f"evalrs.cli.{cmd_name}").app)
+        command.name = cmd_name
+        return command
+
+
+app = typer.Typer(
+    cls=LazyCommands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"evalrs {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    """How good is a recommender, really? Accuracy, fairness and behaviour, each with its uncertainty."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(args=arguments, prog_name="evalrs")
+    except EvalRSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,120 @@
+"""Events, with what is known of their users and items."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evalrs.data.columns import USER, Columns
+from evalrs.data.ids import Ids
+from evalrs.data.vectors import ItemVectors
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """What a dataset holds. Arrays are read-only, and memory-mapped when they come from the cache.
+
+    `user_codes`, `item_codes`, `row_index` and each array of `values` have one entry per event, in the order
+    of the source. `values` holds every column but the user and the item. `item_ids` is the catalogue: the
+    items of the events, of the item table and of the vectors. The `load_*` functions are called at most once,
+    on first use, and can be pickled.
+    """
+
+    column_names: tuple[str, ...]
+    user_ids: Ids
+    item_ids: Ids
+    user_codes: np.ndarray
+    item_codes: np.ndarray
+    values: Mapping[str, np.ndarray]
+    content_hash: str
+    name: str
+    row_index: np.ndarray | None = None  # None stands for 0, 1, 2, ...
+    synthetic: bool = False
+    load_users: Callable[[], pd.DataFrame] | None = None  # indexed by user_id
+    load_items: Callable[[], pd.DataFrame] | None = None  # indexed by the item column
+    load_vectors: Callable[[], ItemVectors] | None = None
+    trains_vectors: bool = False  # with no vectors given, train them on each fold's train rows
+    folder: Path | None = None  # the cache entry that the arrays are mapped from
+    notes: tuple[str, ...] = field(default=())  # what reading had to decide or drop
+
+
+class Dataset:
+    """Events, and optionally a user table, an item table and item vectors. Nothing here ever changes.
+
+    Every frame that it hands out is the caller's own copy.
+    """
+
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.columns = Columns.of(tables.column_names)
+
+    def __len__(self) -> int:
+        return len(self.tables.user_codes)
+
+    def __repr__(self) -> str:
+        tables = self.tables
+        sizes = f"{len(self):,} events, {len(tables.user_ids):,} users, {len(tables.item_ids):,} items"
+        return f"<{type(self).__name__} {tables.name}: {sizes}>"
+
+    def __getstate__(self) -> dict[str, object]:
+        return {key: value for key, value in vars(self).items() if not key.startswith("shared_")}
+
+    @property
+    def name(self) -> str:
+        return self.tables.name
+
+    @property
+    def content_hash(self) -> str:
+        return self.tables.content_hash
+
+    @property
+    def synthetic(self) -> bool:
+        return self.tables.synthetic
+
+    def events(self, rows: np.ndarray | None = None) -> pd.DataFrame:
+        """The events at the positions `rows`, or all of them."""
+        tables = self.tables
+        rows = np.arange(len(self)) if rows is None else rows
+        columns = {name: self.column(name, rows) for name in tables.column_names}
+        index = rows.copy() if tables.row_index is None else tables.row_index.take(rows)
+        return pd.DataFrame(columns, index=pd.Index(index, copy=False), copy=False)
+
+    def column(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """One column of the events at the positions `rows`."""
+        tables = self.tables
+        if name == USER:
+            return tables.user_ids.values.take(tables.user_codes.take(rows))
+        if name == self.columns.item:
+            return tables.item_ids.values.take(tables.item_codes.take(rows))
+        return tables.values[name].take(rows)
+
+    def users(self) -> pd.DataFrame:
+        """The user table, indexed by user id. Without one, a frame of no columns."""
+        return self.shared_users.copy()
+
+    def items(self) -> pd.DataFrame:
+        """The item table, indexed by item id. Without one, a frame of no columns."""
+        return self.shared_items.copy()
+
+    # The tests read these three. They are never handed to a model.
+
+    @cached_property
+    def shared_users(self) -> pd.DataFrame:
+        load = self.tables.load_users
+        return load() if load else pd.DataFrame(index=pd.Index(self.tables.user_ids.values, name=USER))
+
+    @cached_property
+    def shared_items(self) -> pd.DataFrame:
+        load = self.tables.load_items
+        return (
+            load()
+            if load
+            else pd.DataFrame(index=pd.Index(self.tables.item_ids.values, name=self.columns.item))
+        )
+
+    @cached_property
+    def shared_vectors(self) -> ItemVectors | None:
+        return self.tables.load_vectors() if self.tables.load_vectors else None

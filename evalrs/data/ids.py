@@ -1,0 +1,57 @@
+"""Users' own ids, and the dense codes that stand for them in arrays."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+ABSENT = -1
+
+# A direct table beats hashing while it is no larger than this.
+_MAX_TABLE = 1 << 26
+
+
+class Ids:
+    """Distinct ids in ascending order: all integers, or all strings. An id's code is its position."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
+        self._table: np.ndarray | None = None
+        self._index: pd.Index | None = None
+
+    @classmethod
+    def of(cls, *columns: Any) -> "Ids":
+        """The ids that occur in any of `columns`."""
+        distinct = [np.asarray(pd.unique(np.asarray(column))) for column in columns]
+        return cls(np.sort(pd.unique(np.concatenate(distinct))))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Ids, (self.values,)
+
+    @property
+    def are_integers(self) -> bool:
+        return self.values.dtype.kind in "iu"
+
+    def codes(self, ids: Any) -> np.ndarray:
+        """The int32 code of each of `ids`, in their shape; `ABSENT` for an id that is not here."""
+        ids = np.asarray(ids)
+        if ids.dtype.kind == "i" and ids.size and (table := self._direct_table()) is not None:
+            # Both ends of the table hold ABSENT, so clipping answers for every id out of range.
+            return table.take(
+                ids + ids.dtype.type(1) if ids.itemsize >= 4 else ids + np.int32(1), mode="clip"
+            )
+        if self._index is None:
+            self._index = pd.Index(self.values, dtype=self.values.dtype)
+        wanted = pd.Index(ids.ravel(), dtype=object if ids.dtype.kind in "OU" else None)
+        return self._index.get_indexer(wanted).astype(np.int32).reshape(ids.shape)
+
+    def _direct_table(self) -> np.ndarray | None:
+        fits = self.are_integers and len(self) and self.values[0] >= 0 and self.values[-1] < _MAX_TABLE
+        if self._table is None and fits:
+            table = np.full(int(self.values[-1]) + 3, ABSENT, dtype=np.int32)
+            table[self.values.astype(np.int64) + 1] = np.arange(len(self), dtype=np.int32)
+            self._table = table
+        return self._table

@@ -1,0 +1,21 @@
+"""The errors that users are meant to read. Each message names the place and the cure."""
+
+
+class EvalRSError(Exception):
+    """A fault that the user can mend. Commands print its message with no traceback."""
+
+
+class InputError(EvalRSError, ValueError):
+    """A file, frame or argument cannot be used as it is."""
+
+
+class MissingInput(EvalRSError):
+    """A test needs something that this data does not have, so it is skipped."""
+
+
+class MissingExtra(EvalRSError, ImportError):
+    """An optional library is not installed."""
+
+
+class ModelError(EvalRSError):
+    """The user's model raised, or returned lists that cannot be read. Holds the model's own traceback."""

@@ -1,0 +1,56 @@
+"""What a leaderboard needs to know about a kind of challenge."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    higher_is_better: bool = True
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What scoring one submission found. All of it may be shown to the team, so none of it quotes the truth."""
+
+    metrics: dict[str, float]
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)  # 95%, where a metric has one
+    not_computed: dict[str, str] = field(default_factory=dict)  # metric name -> reason
+    notes: list[str] = field(default_factory=list)
+    tables: dict[str, list[dict[str, Any]]] = field(
+        default_factory=dict
+    )  # title -> rows of plain JSON values
+    figures: dict[str, str] = field(default_factory=dict)  # title -> SVG that the task drew itself
+
+
+class Task(ABC):
+    """A package offers tasks by listing them in an `evalrs.tasks` entry point: `module:TASKS`.
+
+    Importing that module must stay cheap: heavy libraries are imported inside `check` and `score`.
+    A fault in a submission is an `InputError` that names the place and the cure.
+    """
+
+    name: str
+    summary: str
+    max_bytes: int = 64 << 20
+
+    # What `evalrs board init` writes into challenge.toml: "counts" ("best", "last" or "chosen"),
+    # "quota_per_day", "options", and "phases" (a list of {"name", "options", and, for a phase that takes
+    # no uploads but scores each team's counted entry of an earlier phase again, "rescores": its name}).
+    board_defaults: Mapping[str, Any] = {}
+
+    @abstractmethod
+    def columns(self) -> list[Column]:
+        """The columns of the board. The first one ranks."""
+
+    @abstractmethod
+    def check(self, submission: Path, options: Mapping[str, Any]) -> None:
+        """Test the submission's form, quickly and without the truth."""
+
+    @abstractmethod
+    def score(self, reference: Path, submission: Path, options: Mapping[str, Any]) -> Scored:
+        """Score against the hidden reference. `options` are the organizer's, for this phase."""

@@ -1,0 +1,79 @@
+"""What several test folders share."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+
+
+def unavailable(reason):
+    """Skip where an optional part is absent. CI has them all, so there it is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(f"may not skip in CI: {reason}")
+    pytest.skip(reason, allow_module_level=True)
+
+
+def shared(*parts):
+    path = SHARED.joinpath("data", *parts)
+    if not path.exists():
+        unavailable(f"../shared/data/{'/'.join(parts)} is absent")
+    return path
+
+
+def need_module(name):
+    import importlib.util
+
+    if importlib.util.find_spec(name) is None:
+        unavailable(f"the optional library {name} is not installed")
+
+
+def need_program(name):
+    import shutil
+
+    path = shutil.which(name)
+    if path is None:
+        unavailable(f"the program {name} is not on PATH")
+    return path
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def run_python(*arguments, cwd=None, env=None, timeout=240):
+    """A new interpreter, as a user would start it."""
+    command = [sys.executable, *map(str, arguments)]
+    environment = {**os.environ, **{key: str(value) for key, value in (env or {}).items()}}
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=timeout)
+
+
+class Finished:
+    def __init__(self, returncode, stdout, stderr):
+        self.returncode, self.stdout, self.stderr = returncode, stdout, stderr
+
+    def __repr__(self):
+        return f"exit {self.returncode}\n{self.stdout}\n{self.stderr}"
+
+
+def run_cli(*arguments):
+    """`evalrs ...` in this process, which saves the start-up time."""
+    import contextlib
+    import io
+
+    from evalrs.cli.main import main
+
+    out, err, code = io.StringIO(), io.StringIO(), 0
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code or 0
+    return Finished(code, out.getvalue(), err.getvalue())
