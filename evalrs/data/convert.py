@@ -1,0 +1,141 @@
+"""Turning a stream of events, two tables and vectors into the files of a cache entry."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalrs.data.columns import USER
+from evalrs.data.ids import Ids
+from evalrs.data.spool import BLOCK, IdSpool, Spool, narrowed
+from evalrs.errors import InputError
+
+ROW_INDEX = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Content:
+    """What a source holds. `events` is read once; the column `ROW_INDEX` of a batch is optional.
+
+    Text is an array of objects. `users` and `items` have their id in the first column. `vectors` is the ids
+    and a matrix with a row for each. `notes` is read last, so the stream may add to it.
+    """
+
+    events: Iterable[Mapping[str, np.ndarray]]
+    item: str
+    users: pa.Table | None = None
+    items: pa.Table | None = None
+    vectors: tuple[np.ndarray, np.ndarray] | None = None
+    synthetic: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def convert(content: Content, folder: Path, *, name: str) -> dict[str, Any]:
+    """Write `content` into `folder`, and return what is needed to read it back."""
+    spools = _spool_events(content, folder)
+    if not spools:
+        raise InputError(f"{name} has no events. Check that it is the right file, and that it is whole.")
+    if (index := spools.get(ROW_INDEX)) and _counts_from_zero(index):
+        spools.pop(ROW_INDEX).path.unlink()
+    parts: dict[str, Any] = {}
+    columns = {}
+    for column, spool in spools.items():
+        if isinstance(spool, IdSpool):
+            ids = _ids(spool, content, column)
+            spool.encode(ids)
+            parts[f"ids:{column}"] = _write_table(
+                pa.table({"id": ids.values}), spool.path.with_suffix(".ids")
+            )
+            if column == content.item and content.vectors:
+                parts["vectors"] = _write_vectors(*content.vectors, ids, folder)
+        parts[f"events:{column}"] = [spool.dtype.str, file_digest(spool.path)]
+        columns[column] = {"file": spool.path.name, "dtype": spool.dtype.str}
+    for part, table in (("users", content.users), ("items", content.items)):
+        if table is not None:
+            parts[part] = _write_table(table, folder / f"{part}.arrow")
+    return {
+        "content_hash": hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest(),
+        "item": content.item,
+        "columns": columns,
+        "tables": [[f"{f.name}: {f.type}" for f in t.schema] for t in (content.users, content.items) if t],
+        "known_digests": {spool.path.name: parts[f"events:{column}"][1] for column, spool in spools.items()},
+    }
+
+
+def file_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _spool_events(content: Content, folder: Path) -> dict[str, Spool]:
+    spools: dict[str, Spool] = {}
+    for batch in content.events:
+        if not len(batch[USER]):
+            continue
+        for number, (column, values) in enumerate(batch.items()):
+            if column not in spools:
+                coded = column in (USER, content.item) or values.dtype.kind in "OU"
+                spools[column] = (IdSpool if coded else Spool)(folder / f"column{number}.bin")
+            spools[column].append(values)
+    return spools
+
+
+def _counts_from_zero(index: Spool) -> bool:
+    return all(
+        np.array_equal(block, np.arange(len(block)) + number * BLOCK)
+        for number, block in enumerate(index.blocks())
+    )
+
+
+def _ids(spool: IdSpool, content: Content, column: str) -> Ids:
+    known = [spool.distinct()]
+    if column == content.item and content.items is not None:
+        known.append(content.items.column(0).to_numpy())
+    if column == content.item and content.vectors:
+        known.append(content.vectors[0])
+    return Ids(narrowed(Ids.of(*known).values))
+
+
+def _write_vectors(keys: np.ndarray, matrix: np.ndarray, ids: Ids, folder: Path) -> list[object]:
+    codes = ids.codes(keys)
+    order = np.argsort(codes, kind="stable")
+    with (folder / "vectors.bin").open("wb") as file:
+        for start in range(0, len(order), 1 << 16):
+            file.write(matrix[order[start : start + (1 << 16)]].astype("<f4", order="C").data)
+    (folder / "vector_codes.bin").write_bytes(codes[order].astype("<i4").tobytes())
+    return [file_digest(folder / name) for name in ("vectors.bin", "vector_codes.bin")]
+
+
+def _write_table(table: pa.Table, path: Path) -> dict[str, str]:
+    """Returns a digest of each column's values, since the bytes of the file depend on the library."""
+    with path.open("wb") as file, pa.ipc.new_file(file, table.schema) as writer:
+        writer.write_table(table)
+    return {name: _column_digest(table.column(name)) for name in table.column_names}
+
+
+def _column_digest(column: pa.ChunkedArray) -> str:
+    digest = hashlib.sha256(pc.is_null(column, nan_is_null=True).to_numpy().tobytes())
+    present = column.filter(pc.invert(pc.is_null(column, nan_is_null=True)))
+    if not len(present):
+        return digest.hexdigest()
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        values = present.to_numpy()
+        whole = values.dtype.kind != "f" or ((np.abs(values) < 2**53) & (values == np.floor(values))).all()
+        digest.update(
+            b"i" + values.astype("<i8").tobytes() if whole else b"f" + values.astype("<f8").tobytes()
+        )
+        return digest.hexdigest()
+    text = pa.concat_arrays(present.cast(pa.large_string()).chunks)
+    offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset : text.offset + len(text) + 1]
+    digest.update(b"s" + np.diff(offsets).astype("<i8").tobytes())
+    digest.update(memoryview(text.buffers()[2] or b"")[offsets[0] : offsets[-1]])
+    return digest.hexdigest()

@@ -1,0 +1,120 @@
+"""The challenge's files in a folder or a zip: the 2022 CSV layout, and the 2023 Parquet one."""
+
+import os
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from evalrs.data.archive import Archive
+from evalrs.data.convert import Content
+from evalrs.errors import InputError
+
+EVENTS, TRACKS, USERS = "evalrs_events", "evalrs_tracks", "evalrs_users"
+VECTORS = "song2vec.wv"
+SYNTHETIC_MARKER = "SYNTHETIC.txt"
+
+_SUFFIXES = (".csv", ".parquet", ".csv.gz", ".tsv")
+
+
+class Folder:
+    """The dataset's files in a folder or just below it, with the methods of an `Archive`."""
+
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        try:
+            self.names = _dataset_files(path)
+            if not any(_is_table(name, EVENTS) for name in self.names):
+                folders = [entry.name for entry in os.scandir(path) if entry.is_dir()]
+                readable = [name for name in folders if os.access(path / name, os.R_OK)]
+                self.names = sorted(
+                    f"{sub}/{name}" for sub in readable for name in _dataset_files(path / sub)
+                )
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+
+    def paths(self) -> list[Path]:
+        return [Path(self.name, name) for name in self.names]
+
+    def size(self, name: str) -> int:
+        return Path(self.name, name).stat().st_size
+
+    def open(self, name: str) -> IO[bytes]:
+        path = Path(self.name, name)
+        try:
+            return path.open("rb")
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
+
+
+def read_layout(files: Folder | Archive) -> Content:
+    """Read the tables and the vectors, and open the events as a stream."""
+    from evalrs.data.layout_tables import File, read_events, read_side_table
+    from evalrs.data.word_vectors import read_word_vectors
+
+    folder, notes = _dataset_folder(files), list[str]()
+
+    def label(name: str) -> str:
+        return os.path.join(files.name, name)
+
+    def table(stem: str) -> File:
+        name = _table_name(files, folder, stem, notes)
+        return File(lambda: files.open(name), label(name), files.size(name))
+
+    events, tracks, users = table(EVENTS), table(TRACKS), table(USERS)
+    vectors = None
+    if (name := folder + VECTORS) in files.names:
+        vectors = read_word_vectors(lambda suffix: files.open(name + suffix), name=label(name))
+    else:
+        notes.append(f"The data has no {VECTORS}, so track vectors are trained on each fold's train rows.")
+    return Content(
+        events=read_events(events),
+        item="track_id",
+        users=read_side_table(users, "user_id", notes),
+        items=read_side_table(tracks, "track_id", notes),
+        vectors=vectors,
+        synthetic=folder + SYNTHETIC_MARKER in files.names,
+        notes=notes,
+    )
+
+
+def _dataset_files(folder: Path) -> list[str]:
+    return sorted(
+        name
+        for name in os.listdir(folder)
+        if name.startswith((VECTORS, SYNTHETIC_MARKER))
+        or any(_is_table(name, stem) for stem in (EVENTS, TRACKS, USERS))
+    )
+
+
+def _is_table(path: str, stem: str) -> bool:
+    name = PurePosixPath(path).name.lower()
+    return any(name in (stem + suffix, stem.removeprefix("evalrs_") + suffix) for suffix in _SUFFIXES)
+
+
+def _folder_of(name: str) -> str:
+    return name[: name.rfind("/") + 1]
+
+
+def _dataset_folder(files: Folder | Archive) -> str:
+    folders = sorted({_folder_of(name) for name in files.names if _is_table(name, EVENTS)})
+    if not folders:
+        raise InputError(
+            f"{files.name} has no {EVENTS}.csv or {EVENTS}.parquet. Name the folder or the zip that holds the "
+            "challenge's files. For data in another layout, use evalrs.Dataset.read."
+        )
+    if len(folders) > 1 and folders[0]:
+        raise InputError(
+            f"{files.name} holds several datasets: {folders}. Name a folder or a zip of just one."
+        )
+    return folders[0]
+
+
+def _table_name(files: Folder | Archive, folder: str, stem: str, notes: list[str]) -> str:
+    names = [name for name in files.names if _folder_of(name) == folder and _is_table(name, stem)]
+    if not names:
+        raise InputError(
+            f"{files.name} has no {stem}.csv or {stem}.parquet. Put that file beside the events."
+        )
+    names.sort(key=lambda name: (stem not in name.lower(), name))
+    if len(names) > 1:
+        notes.append(f"Read {names[0]}, and not {', '.join(names[1:])}.")
+    return names[0]
