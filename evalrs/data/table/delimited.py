@@ -1,0 +1,159 @@
+"""CSV and its kin. pyarrow parses each regular block; a plain parser takes the others, and finds lines."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from evalrs.data.table.cells import Batch, Table, matches, to_mask
+from evalrs.data.table.fields import PADDING, is_remark
+from evalrs.data.table.layout import sniff
+from evalrs.data.table.options import ReadOptions
+from evalrs.data.table.source import Source
+from evalrs.data.table.text import Lines, text_blocks
+from evalrs.errors import InputError
+
+_UNIT = re.compile(r"|-+|\(\D*\)|\[\D*\]")
+_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
+
+
+class DelimitedTable(Table):
+    def __init__(
+        self, source: Source, sample: Lines, options: ReadOptions, known: Collection[str], ragged: bool
+    ) -> None:
+        super().__init__(str(source), options)
+        layout = sniff(sample, options, known)
+        if layout is None:
+            raise InputError(f"{source} is empty. Export it again.")
+        self._source, self._layout, self._ragged = source, layout, ragged
+        self._width = layout.width
+        self.separator = layout.dialect.separator
+        if isinstance(options.header, list | tuple):
+            self._width = len(options.header)
+            self.set_names(options.header)
+        else:
+            self.has_header = layout.header is not None
+            if ragged and not self.has_header:
+                self._width = max(len(fields) for lines in self._blocks() for _, fields in self._rows(lines))
+            self.set_names(layout.header or [""] * self._width)
+        self._filled = self._width
+        while layout.header and self._filled > 1 and not layout.header[self._filled - 1]:
+            self._filled -= 1
+        if layout.title_lines:
+            self.note(f"{source}: skipped the {layout.title_lines} line(s) of text above the table.")
+
+    def batches(self, names: Sequence[str] | None = None) -> Iterator[Batch]:
+        blocks, first = self._blocks(), True
+        lines = next(blocks, None)
+        while lines is not None:
+            following = next(blocks, None)
+            columns = self._parse_regular(lines) or self._parse_by_line(lines)
+            kept = self._data_rows(columns, lines, first=first, last=following is None)
+            arrays = dict(zip(self.names, columns, strict=True))
+            arrays = {name: arrays[name] for name in (self.names if names is None else names)}
+            if kept is not None:
+                arrays = {name: array.take(kept) for name, array in arrays.items()}
+            batch = Batch(self, arrays, partial(self._place, lines, kept))
+            if len(batch):
+                first = False
+                yield batch
+            lines = following
+
+    def _blocks(self) -> Iterator[Lines]:
+        start = self._layout.first_line
+        for lines in text_blocks(self._source, self.options.encoding, self.note):
+            if lines.first < start:
+                parts = lines.data.split(b"\n", start - lines.first)
+                lines = Lines(parts[-1], start)
+            if lines.data:
+                yield self._layout.dialect.prepared(lines)
+
+    def _rows(self, lines: Lines) -> Iterator[tuple[int, list[str]]]:
+        for line, fields in self._layout.dialect.records(lines):
+            if len(fields) == self._width > 1 or not is_remark(fields):
+                yield line, fields
+
+    def _place(self, lines: Lines, kept: np.ndarray | None, row: int) -> str:
+        line, _ = next(islice(self._rows(lines), row if kept is None else int(kept[row]), None))
+        return f"{self}, line {line}"
+
+    def _parse_regular(self, lines: Lines) -> list[pa.Array] | None:
+        dialect = self._layout.dialect
+        if self._width == 1 or not dialect.is_regular(lines.data):
+            return None
+        try:
+            parsed = csv.read_csv(
+                pa.BufferReader(lines.data),
+                csv.ReadOptions(column_names=self.names, use_threads=False, block_size=len(lines.data) + 1),
+                csv.ParseOptions(
+                    delimiter=dialect.delimiter, quote_char=dialect.quotes and '"', newlines_in_values=True
+                ),
+                csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string()), check_utf8=False),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in parsed.columns]
+
+    def _parse_by_line(self, lines: Lines) -> list[pa.Array]:
+        rows = [
+            fields if len(fields) == self._width else self._fitted(line, fields)
+            for line, fields in self._rows(lines)
+        ]
+        return [pa.array([row[column] for row in rows], pa.string()) for column in range(self._width)]
+
+    def _fitted(self, line: int, fields: list[str]) -> list[str]:
+        too_long = "".join(fields[self._width :]).strip(PADDING)
+        too_short = len(fields) < self._filled and not self._ragged and "".join(fields).strip(PADDING)
+        if too_long or too_short:
+            cure = "Put quotes around a value that holds the separator" if too_long else "Complete the row"
+            raise InputError(
+                f"{self}, line {line}: {len(fields)} field(s) where the table has {self._filled}, in "
+                f"{str(self.separator).join(fields)[:80]!r}. {cure}, or delete it. If {self.separator!r} is "
+                "not the separator, pass separator=."
+            )
+        return (fields + [""] * self._width)[: self._width]
+
+    def _data_rows(self, columns: list[pa.Array], lines: Lines, first: bool, last: bool) -> np.ndarray | None:
+        """The positions of the rows that hold data, or None if all do."""
+        dropped = _rows_equal_to(columns, [""] * self._width)
+        extra: dict[str, Sequence[int]] = {}
+        if header := self._layout.header:
+            extra["repeats the header"] = np.flatnonzero(_rows_equal_to(columns, header)).tolist()
+        if not dropped.all():
+            top, bottom = int(dropped.argmin()), len(dropped) - 1 - int(dropped[::-1].argmin())
+            if first and header and all(_UNIT.fullmatch(cell) for cell in _row(columns, top)):
+                extra["holds units"] = [top]
+            if last and not self._ragged and _is_total(columns, top, bottom):
+                extra["holds totals"] = [bottom]
+        for reason, rows in extra.items():
+            if rows:
+                self.note(f"{self._place(lines, None, rows[0])}: skipped a row that {reason}.")
+                dropped[rows] = True
+        return np.flatnonzero(~dropped) if dropped.any() else None
+
+
+def _row(columns: list[pa.Array], position: int) -> list[str]:
+    return [column[position].as_py().strip(PADDING) for column in columns]
+
+
+def _rows_equal_to(columns: list[pa.Array], fields: Sequence[str]) -> np.ndarray:
+    equal = np.ones(len(columns[0]), dtype=bool)
+    for column, field in zip(columns, fields, strict=True):
+        equal &= to_mask(pc.equal(pc.ascii_trim(column, " \t\x00\x1a"), field))
+        if not equal.any():
+            break
+    return equal
+
+
+def _is_total(columns: list[pa.Array], top: int, bottom: int) -> bool:
+    """Whether the last row is a spreadsheet's totals, and not the row of somebody called Total."""
+    label, *others = _row(columns, bottom)
+    if bottom == top or not _TOTAL.fullmatch(label):
+        return False
+    gaps = any(above and not cell for above, cell in zip(_row(columns, top)[1:], others, strict=True))
+    return gaps or bool(matches(columns[0].slice(top, bottom - top), r"\s*\d*\s*").all())

@@ -1,0 +1,102 @@
+"""Finding the separator and the header of a text table from its first lines."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import islice
+
+from evalrs.data.table.fields import PADDING, Dialect, is_remark
+from evalrs.data.table.options import ReadOptions
+from evalrs.data.table.roles import name_key
+from evalrs.data.table.text import Lines
+
+# On a tie the earlier one wins: a comma or a space is the likeliest to be part of a value.
+SEPARATORS = ("\t", "::", ";", ",", "|", " ")
+MAX_TITLE_ROWS = 30
+_SAMPLE_ROWS = 100
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
+
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    header: list[str] | None  # as written; None if the file has none
+    width: int
+    first_line: int  # of the data
+    title_lines: int = 0
+
+
+def sniff(sample: Lines, options: ReadOptions, known: Collection[str]) -> Layout | None:
+    """The layout that fits `sample` best, or None if it has no rows. `known` holds keys of likely names."""
+    separators = SEPARATORS if options.separator is None else (options.separator,)
+    if declared := re.match(rb'"?sep=([ -~\t])"?[,;\t]*\n', sample.data, re.IGNORECASE):
+        separators = (options.separator or declared[1].decode(),)
+        sample = Lines(sample.data[declared.end() :], sample.first + 1)
+    fits = [fit for separator in separators if (fit := _fit(Dialect(separator), sample, options, known))]
+    return max(fits, key=lambda fit: fit[0])[1] if fits else None
+
+
+def _fit(
+    dialect: Dialect, sample: Lines, options: ReadOptions, known: Collection[str]
+) -> tuple[tuple[float, ...], Layout] | None:
+    records = islice(dialect.records(dialect.prepared(sample)), _SAMPLE_ROWS)
+    trimmed = [(line, [field.strip(PADDING) for field in fields]) for line, fields in records]
+    rows = [row for row in trimmed if any(row[1]) and not row[1][0].startswith("```")]
+    if not rows:
+        return None
+    headless = options.header is not None and options.header is not True
+    start = _first_row(rows, () if headless else known, headless)
+    (line, first), below = rows[start], [fields for _, fields in rows[start + 1 :]]
+    has_header = not headless and (options.header is True or _is_header(first, below, known))
+    widths = Counter(len(fields) for fields in [first, *below])
+    if has_header:
+        layout = Layout(dialect, first, len(first), line + 1 + sum(name.count("\n") for name in first), start)
+    else:
+        layout = Layout(dialect, None, max(widths), line, start)
+    # Spaces divide the words of any header, so they come last unless nothing else divides the rows.
+    divides = len(first) > 1 and sum(n for width, n in widths.items() if width > 1) >= widths.total() / 2
+    names = _count_known(first, known) if has_header else 0
+    steady = widths[len(first)] / widths.total()
+    return (divides, names > 1, dialect.separator != " ", names, steady), layout
+
+
+def _first_row(rows: list[Row], known: Collection[str], headless: bool) -> int:
+    """The position of the header, or of the first data row: past any title and comments."""
+    top = [fields for _, fields in rows[:MAX_TITLE_ROWS]]
+    width = Counter(len(fields) for _, fields in rows[::-1]).most_common(1)[0][0]
+    for position, fields in enumerate(top):
+        if _count_known(fields, known) > 1 and (len(fields) >= width or not is_remark(fields)):
+            return position
+        if len(fields) > 1 and _NUMBER.fullmatch(fields[0]) and fields[1]:
+            break  # the data has begun
+    for position, fields in enumerate(top):
+        alone = sum(map(bool, fields)) == 1 and width > 1 and not _NUMBER.fullmatch(max(fields))
+        if not is_remark(fields) and (headless or not alone):
+            return position
+    return 0
+
+
+def _count_known(fields: list[str], known: Collection[str]) -> int:
+    return len({key for field in fields if (key := name_key(field)) in known})
+
+
+def _is_header(first: list[str], below: list[list[str]], known: Collection[str]) -> bool:
+    if _count_known(first, known):
+        return True
+    places = [str(place) for place in range(len(first))]
+    if len(first) > 1 and not _NUMBER.fullmatch(first[0]) and first[1:] in (places[:-1], places[1:]):
+        return not below or not first[0] or _shape(first[0]) != _shape(below[0][0])  # a wide table's ranks
+    if any(_NUMBER.fullmatch(field) for field in first):
+        return False
+    for column, field in enumerate(first):
+        cells = [fields[column] for fields in below if column < len(fields)]
+        if field and (field in cells or (cells and "9" in _shape(field) == _shape(cells[0]))):
+            return False
+    return True
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d+", "9", text)

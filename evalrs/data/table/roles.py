@@ -1,0 +1,148 @@
+"""Which column is the user, the item, the time and so on."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+from evalrs.errors import InputError
+
+ColumnMap = Mapping[str, str | None]
+
+# For each role, groups of names from the surest to the least sure. Two names of one group are ambiguous.
+ROLE_NAMES: dict[str, tuple[str, ...]] = {
+    "user": (
+        "userid",
+        "user uid useridx userindex customerid clientid visitorid memberid reviewerid listenerid personid "
+        "accountid profileid",
+        "username customer client visitor member reviewer listener",
+        "sessionid queryid qid",
+        "session query",
+    ),
+    "item": (
+        "itemid",
+        "item iid itemidx itemindex trackid movieid productid songid articleid bookid videoid contentid "
+        "businessid gameid animeid recipeid newsid docid docno documentid asin isbn sku stockcode",
+        "track movie product song article book video game doc document parentasin",
+        "trackname itemname productname songname",
+        "artistid",
+    ),
+    "time": (
+        "timestamp",
+        "datetime time ts unixtime unixtimestamp unixreviewtime eventtime eventtimestamp createdat playedat "
+        "listenedat ratedat invoicedate",
+        "date eventdate orderdate tdat",
+    ),
+    "weight": (
+        "weight",
+        "usertrackcount playcount plays listencount listens count",
+        "rating ratings stars overall bookrating",
+        "quantity",
+    ),
+    "relevance": ("relevance", "rel gain grade", "label"),
+    "rank": ("rank", "position pos ranking"),
+    "score": ("score", "prediction pred predictedscore probability similarity"),
+    "artist": ("artistid", "creatorid authorid", "artist artistname", "creator author bookauthor"),
+    "country": ("country", "countrycode usercountry", "countryname nation"),
+    "gender": ("gender", "sex usergender"),
+}
+_SPELLINGS = {
+    "userid": "user",
+    "itemid": "item",
+    "trackid": "item",
+    "timestamp": "time",
+    "artistid": "artist",
+}
+_RECBOLE_TYPE = re.compile(r":(?:token|float)(?:_seq)?$", re.IGNORECASE)
+
+
+def plain_name(name: str) -> str:
+    """`Release Year` and RecBole's `release_year:token` are both `release_year`."""
+    name = unicodedata.normalize("NFKC", _RECBOLE_TYPE.sub("", name.strip())).lower()
+    return re.sub(r"[\s\-]+", "_", name)
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name share: its letters and digits, in lower case."""
+    return re.sub(r"[\W_]+", "", plain_name(name))
+
+
+def known_keys(extra: Iterable[str | None] = ()) -> frozenset[str]:
+    usual = (key for groups in ROLE_NAMES.values() for group in groups for key in group.split())
+    return frozenset({*usual, *(name_key(name) for name in extra if name)} - {""})
+
+
+def role_mapping(columns: ColumnMap | None) -> dict[str, str | None]:
+    """`columns` as role -> name. `user_id` may stand for `user`, and a pair may be turned round."""
+    if columns is not None and not isinstance(columns, Mapping):
+        raise InputError(f'columns is {columns!r}. Give a mapping, such as {{"user": "customer"}}.')
+    mapping: dict[str, str | None] = {}
+    for key, value in (columns or {}).items():
+        if role := _role(key):
+            mapping[role] = None if value in (None, "") else str(value)
+        elif role := _role(value):
+            mapping[role] = str(key)
+        else:
+            raise InputError(f"columns has the key {key!r}. The keys are roles: {', '.join(ROLE_NAMES)}.")
+    return mapping
+
+
+def find_roles(
+    names: Sequence[str],
+    *,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    columns: ColumnMap | None = None,
+    where: object,
+) -> dict[str, str]:
+    """The column of each role that `names` has. `columns` maps a role to a name, or to None for "none"."""
+    given = role_mapping(columns)
+    roles = [*required, *optional]
+    found = {role: _named(names, role, name, where) for role in roles if (name := given.get(role))}
+    for role in roles:
+        if role not in given and (name := _recognised(names, role, found.values(), where)) is not None:
+            found[role] = name
+    if "user" in found and found["user"] == found.get("item"):
+        raise InputError(f"columns makes {found['user']!r} both the user and the item. Name two columns.")
+    if missing := [role for role in required if role not in found]:
+        example = ", ".join(f'"{role}": "NAME"' for role in missing)
+        raise InputError(
+            f"{where}: found no {' and no '.join(missing)} column among {_listed(names)}. Name the column, "
+            f'as in columns={{{example}}}; or, if the file has no header, pass header=["user_id", ...].'
+        )
+    return found
+
+
+def _role(name: object) -> str | None:
+    key = name_key(str(name))
+    return key if key in ROLE_NAMES else _SPELLINGS.get(key)
+
+
+def _named(names: Sequence[str], role: str, wanted: str, where: object) -> str:
+    matches = [wanted] if wanted in names else [name for name in names if name_key(name) == name_key(wanted)]
+    if len(matches) != 1:
+        raise InputError(
+            f"{where}: columns gives {wanted!r} as the {role}, but the columns are {_listed(names)}. "
+            "Use one of those."
+        )
+    return matches[0]
+
+
+def _recognised(names: Sequence[str], role: str, taken: Iterable[str], where: object) -> str | None:
+    keys = {name: name_key(name) for name in names}
+    for name in taken:
+        keys.pop(name, None)
+    for group in ROLE_NAMES[role]:
+        matches = [name for name, key in keys.items() if key in group.split()]
+        if len(matches) > 1:
+            raise InputError(
+                f"{where}: {_listed(matches)} could each be the {role}. "
+                f'Choose one, as in columns={{"{role}": "{matches[0]}"}}.'
+            )
+        if matches:
+            return matches[0]
+    return None
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:12])
+    return f"{shown} and {len(names) - 12} more" if len(names) > 12 else shown

@@ -1,0 +1,147 @@
+"""Cells as times: seconds since 1970, in UTC. A time with no zone is taken as UTC, on every machine."""
+
+import re
+from datetime import datetime, timezone
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalrs.data.table.cells import Cells, matches, to_mask
+from evalrs.data.table.dates import DAY_OR_MONTH, date_seconds
+from evalrs.data.table.ids import exact_integers
+from evalrs.data.table.numbers import are_numbers, number_text, to_numbers
+
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
+_PACKED = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_EMPTY = ', but must be a time. Fill it in, delete the row, or pass columns={"time": ""} to use no times.'
+_UNREAD = (
+    ', which is not a date that can be read. Correct it, or pass a pattern: date_format="%d/%m/%Y %H:%M".'
+)
+
+
+def to_times(cells: Cells) -> np.ndarray:
+    """Seconds as float64, exact to the microsecond. Small numbers, such as step counts, stay as they are."""
+    values, pattern = cells.values, cells.table.options.date_format or ""
+    if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+        cells.refuse(values.is_null(), _EMPTY)
+        return _seconds(values if pa.types.is_timestamp(values.type) else values.cast(pa.timestamp("s")))
+    if "%" in pattern:
+        return _by_pattern(cells, pattern)
+    if (integers := exact_integers(values)) is not None:
+        cells.refuse(integers.is_null(), _EMPTY)
+        return _from_numbers(cells, integers.to_numpy())
+    if cells.are_text and (seconds := _iso(values)) is not None:
+        return seconds
+    text = number_text(cells)
+    cells.refuse(text.is_null(), _EMPTY)
+    if not len(text) or are_numbers(Cells(cells.batch, cells.name, values.slice(0, 1))):
+        return _from_numbers(cells, to_numbers(cells))
+    return _from_dates(cells, text)
+
+
+def _seconds(stamps: pa.Array) -> np.ndarray:
+    return _divided(stamps.cast(pa.int64()).to_numpy(), stamps.type.unit)
+
+
+def _divided(counts: np.ndarray, unit: str) -> np.ndarray:
+    return (counts // 1000) / 10**6 if unit == "ns" else counts / _PER_SECOND[unit]
+
+
+def _iso(text: pa.Array) -> np.ndarray | None:
+    for zone in (None, "UTC") if not text.null_count else ():
+        try:
+            text.slice(0, 16).cast(pa.timestamp("us", zone))  # a cast that fails is slow, so fail early
+            return _seconds(text.cast(pa.timestamp("us", zone)))
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _from_numbers(cells: Cells, numbers: np.ndarray) -> np.ndarray:
+    table, key = cells.table, (cells.name, "time unit")
+    if not numbers.any():
+        return numbers.astype(np.float64)
+    unit = table.options.time_unit or table.decided.get(key) or _unit(cells, numbers)
+    table.decided[key] = unit
+    if unit == "excel":
+        return np.round((numbers - _EXCEL_1970) * 86_400.0)
+    if unit not in _PER_SECOND:
+        return _by_pattern(cells, unit)
+    seconds = _divided(numbers, unit)
+    if table.options.time_unit is None:
+        # Zero often stands for "unknown". Any other value that is a thousand times off has another unit.
+        size = np.abs(seconds)
+        cells.refuse(
+            (size >= 1e11) | ((size > 0) & (size < 1e7) & (unit != "s")),
+            f", which does not fit the column's other times, read in {unit}. Write them all in one unit, "
+            f'or pass time_unit="{unit}".',
+        )
+    return seconds
+
+
+def _unit(cells: Cells, numbers: np.ndarray) -> str:
+    low, high = float(numbers.min()), float(numbers.max())
+    if low >= _EXCEL_1970 and high < _EXCEL_2100:
+        raise cells.error(
+            0,
+            ', which could count seconds or a spreadsheet\'s days. Pass time_unit="excel" or time_unit="s".',
+        )
+    for digits, pattern in _PACKED.items():
+        if low >= 19 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2):
+            month, day = numbers // 10 ** (digits - 6) % 100, numbers // 10 ** (digits - 8) % 100
+            if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+                cells.table.note(f"{cells.table}: read {cells.name!r} as dates written {pattern}.")
+                return pattern
+    unit = "ns" if high >= 1e17 else "us" if high >= 1e14 else "ms" if high >= 1e11 else "s"
+    if unit != "s":
+        cells.table.note(f"{cells.table}: read {cells.name!r} as {unit} since 1970.")
+    return unit
+
+
+def _by_pattern(cells: Cells, pattern: str) -> np.ndarray:
+    text = cells.text()
+    cells.refuse(text.is_null(), _EMPTY)
+    encoded = text.dictionary_encode()
+    distinct = np.array([_strptime(value, pattern) for value in encoded.dictionary.to_pylist()], dtype=float)
+    seconds = distinct[encoded.indices.to_numpy()]
+    cells.refuse(np.isnan(seconds), f", which does not fit {pattern!r}. Correct it, or change date_format.")
+    return seconds
+
+
+def _strptime(text: str, pattern: str) -> float:
+    try:
+        moment = datetime.strptime(text, pattern)
+    except (ValueError, re.error):
+        return np.nan
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+
+
+def _from_dates(cells: Cells, text: pa.Array) -> np.ndarray:
+    table, key = cells.table, (cells.name, "date order")
+    order = table.options.date_format or table.decided.get(key)
+    if order is None and (open_to_doubt := matches(text, f"{DAY_OR_MONTH}.*")).any():
+        order = _order(cells) or next(filter(None, map(_order, cells.whole_column())), None)
+        if order is None:
+            cells.refuse(
+                open_to_doubt & (date_seconds(text, True) != date_seconds(text, False)),
+                ", and no date in the column shows whether the day or the month comes first. Pass "
+                'date_format="day-first" or date_format="month-first".',
+            )
+        table.decided[key] = order
+    seconds = date_seconds(text, day_first=order != "month-first")
+    cells.refuse(np.isnan(seconds), _UNREAD if order is None else f"{_UNREAD} The column is read {order}.")
+    return seconds
+
+
+def _order(cells: Cells) -> str | None:
+    """What the first date with a part above 12 shows. Dates with dots start with the day."""
+    text = number_text(cells)
+    above_12 = r"(?:1[3-9]|[23]\d)"
+    day_first = matches(
+        text, rf"(?:{above_12}[-/]\d\d?[-/]|(?:0?\d|1[0-2]|{above_12})\. ?(?:0?\d|1[0-2])\.).*"
+    )
+    month_first = to_mask(pc.match_substring_regex(text, rf"^\d\d?[-/.]{above_12}[-/.]"))
+    telling = day_first | month_first
+    return ("day-first" if day_first[telling.argmax()] else "month-first") if telling.any() else None
