@@ -29,6 +29,7 @@ class Table(ABC):
         self.names: list[str] = []
         self.has_header = True  # without one, the names are "column 1", "column 2", ...
         self.separator: str | None = None
+        self.integer_columns: set[str] = set()  # a hint for speed, at the price of reading 007 as 7
         self.notes: list[str] = []  # what reading had to decide or drop
         self.decided: dict[tuple[str, str], Any] = {}  # by column and question, so that all batches agree
 

@@ -52,8 +52,11 @@ class DelimitedTable(Table):
         lines = next(blocks, None)
         while lines is not None:
             following = next(blocks, None)
-            columns = self._parse_regular(lines) or self._parse_by_line(lines)
-            kept = self._data_rows(columns, lines, first=first, last=following is None)
+            columns = self._parse_regular(lines, self.integer_columns) if self.integer_columns else None
+            kept = None
+            if columns is None:
+                columns = self._parse_regular(lines, ()) or self._parse_by_line(lines)
+                kept = self._data_rows(columns, lines, first=first, last=following is None)
             arrays = dict(zip(self.names, columns, strict=True))
             arrays = {name: arrays[name] for name in (self.names if names is None else names)}
             if kept is not None:
@@ -82,10 +85,11 @@ class DelimitedTable(Table):
         line, _ = next(islice(self._rows(lines), row if kept is None else int(kept[row]), None))
         return f"{self}, line {line}"
 
-    def _parse_regular(self, lines: Lines) -> list[pa.Array] | None:
+    def _parse_regular(self, lines: Lines, integers: Collection[str]) -> list[pa.Array] | None:
         dialect = self._layout.dialect
         if self._width == 1 or not dialect.is_regular(lines.data):
             return None
+        kinds = {name: pa.int64() if name in integers else pa.string() for name in self.names}
         try:
             parsed = csv.read_csv(
                 pa.BufferReader(lines.data),
@@ -93,7 +97,7 @@ class DelimitedTable(Table):
                 csv.ParseOptions(
                     delimiter=dialect.delimiter, quote_char=dialect.quotes and '"', newlines_in_values=True
                 ),
-                csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string()), check_utf8=False),
+                csv.ConvertOptions(column_types=kinds, null_values=[], check_utf8=False),
             )
         except pa.ArrowInvalid:
             return None
