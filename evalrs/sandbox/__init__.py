@@ -1,0 +1,1 @@
+"""Confining a stranger's program with bubblewrap."""

@@ -1,0 +1,1 @@
+"""Re-running an entry in a sandbox, and judging whether its claimed score is plausible."""
