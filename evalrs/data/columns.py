@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from evalrs.errors import InputError
 
 USER = "user_id"
+ITEM = "item_id"
+IS_TEST = "is_test"  # 1 for the rows of the user's own test file
 
 
 @dataclass(frozen=True)

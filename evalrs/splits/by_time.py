@@ -1,0 +1,176 @@
+"""Splits at moments that are the same for all users, so that train holds nothing from the future."""
+
+import datetime
+import math
+import numbers
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from evalrs.data.dataset import Dataset
+from evalrs.errors import InputError
+from evalrs.splits.checks import check_count, check_flags, check_number, check_one_of, check_share
+from evalrs.splits.fold import Fold, Split
+from evalrs.splits.pairs import checked_fold, of_known_users, targets_among, unseen_in
+
+DEFAULT_FRACTION = 0.2
+_SECONDS = {"s": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
+_SECONDS |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ByTime(Split):
+    fraction: float | None = None  # of all events, the latest, to test on
+    cold_users: bool = True  # test users who have no train rows
+    repeats: bool = False  # count an item that the user had before the cut as a target
+
+    def _check(self, instead: str) -> None:
+        check_flags(self, "cold_users", "repeats")
+        check_one_of(self, instead, "fraction")
+        if getattr(self, instead) is None:
+            object.__setattr__(self, "fraction", DEFAULT_FRACTION if self.fraction is None else self.fraction)
+            check_share(self, "fraction")
+
+    def _between(self, dataset: Dataset, number: int, start: float, cut: float, end: float) -> Fold:
+        times = event_times(dataset)
+        train = np.flatnonzero((times >= start) & (times < cut))
+        test = targets_among(dataset, np.flatnonzero((times >= cut) & (times < end)))
+        if not self.repeats:
+            test = test[unseen_in(dataset, test, np.flatnonzero(times < cut))]
+        if not self.cold_users:
+            test = of_known_users(dataset, test, train)
+        cure = (
+            f"It cuts at {_shown(cut)}, and the events run from {_shown(times.min())} to "
+            f"{_shown(times.max())}. Choose another cut, or fewer or longer windows."
+        )
+        return checked_fold(dataset, number, train, test, cure)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeCut(_ByTime):
+    """Train on what happened before `at`, or before the last `fraction` of the events; test on the rest.
+
+    `at` is a date such as "2024-06-01" (UTC unless it has a zone), or a number in seconds.
+    """
+
+    at: str | float | datetime.date | None = None
+
+    def __post_init__(self) -> None:
+        self._check("at")
+        if isinstance(self.at, datetime.date | np.datetime64):
+            object.__setattr__(self, "at", pd.Timestamp(self.at).isoformat())
+        if self.at is not None:
+            seconds = _moment(self.at)
+            object.__setattr__(self, "at", self.at if isinstance(self.at, str) else seconds)
+
+    @property
+    def n_folds(self) -> int:
+        return 1
+
+    def fold(self, dataset: Dataset, number: int, seed: int) -> Fold:
+        check_number(self, number)
+        cut = _cuts(event_times(dataset), self.fraction, 1)[0] if self.fraction else _moment(self.at)
+        return self._between(dataset, number, -math.inf, cut, math.inf)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RollingWindows(_ByTime):
+    """Test on each of the last `folds` windows in turn, training on what came before it.
+
+    The windows last `window` each, such as "7d", or else share the last `fraction` of the events equally.
+    `history`, such as "90d", limits train to that long before the window.
+    """
+
+    folds: int = 4
+    window: str | float | datetime.timedelta | None = None
+    history: str | float | datetime.timedelta | None = None
+
+    def __post_init__(self) -> None:
+        self._check("window")
+        check_count(self, "folds", high=1000)
+        for name in ("window", "history"):
+            if (value := getattr(self, name)) is not None:
+                seconds = _duration(value, name)
+                object.__setattr__(self, name, value if isinstance(value, str) else seconds)
+
+    @property
+    def n_folds(self) -> int:
+        return self.folds
+
+    def fold(self, dataset: Dataset, number: int, seed: int) -> Fold:
+        check_number(self, number)
+        times = event_times(dataset)
+        if self.fraction:
+            cuts = _cuts(times, self.fraction, self.folds)
+        else:
+            # Just past the last event, so that each window is as long as the next.
+            end = float(times.max()) + (1 if times.dtype.kind == "i" else 1e-6)
+            cuts = [end - left * _duration(self.window, "window") for left in range(self.folds, 0, -1)]
+        cut, end = [*cuts, math.inf][number : number + 2]
+        start = -math.inf if self.history is None else cut - _duration(self.history, "history")
+        return self._between(dataset, number, start, cut, end)
+
+
+def has_times(dataset: Dataset) -> bool:
+    """Whether the events have times, and these are not all the same."""
+    time = dataset.columns.time
+    return time is not None and bool(dataset.tables.values[time].min() < dataset.tables.values[time].max())
+
+
+def event_times(
+    dataset: Dataset, cure: str = "Use a split that needs none, such as UserKFold()."
+) -> np.ndarray:
+    if dataset.columns.time is None:
+        raise InputError(
+            f"This split needs times, but {dataset.name} has no time column. Name it when you read the data, "
+            f'as in columns={{"time": "NAME"}}. {cure}'
+        )
+    if not has_times(dataset):
+        raise InputError(
+            f"This split needs times, but all events of {dataset.name} have the same one. {cure}"
+        )
+    return dataset.tables.values[dataset.columns.time]
+
+
+def _cuts(times: np.ndarray, fraction: float, windows: int) -> list[float]:
+    """Where the windows begin. Tied events stay together, on the later side if that leaves any to train on."""
+    tested = [max(1, round(len(times) * fraction * left / windows)) for left in range(windows, 0, -1)]
+    positions = [len(times) - count for count in tested]
+    second = times[times > times.min()].min()
+    return np.maximum(np.partition(times, positions)[positions], second).tolist()
+
+
+def _moment(value: object) -> float:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value):
+        return float(value)
+    try:
+        if isinstance(value, str) and re.match(r"\d{4}-\d\d", value):
+            return float(pd.Timestamp(value).timestamp())
+    except ValueError:
+        pass
+    raise InputError(f'at is {value!r}. Give a date such as "2024-06-01" or "2024-06-01T12:00", or seconds.')
+
+
+def _duration(value: object, name: str) -> float:
+    seconds = math.nan
+    if isinstance(value, datetime.timedelta):
+        seconds = value.total_seconds()
+    elif isinstance(value, numbers.Real) and not isinstance(value, bool):
+        seconds = float(value)
+    elif parts := re.fullmatch(
+        rf"(\d+(?:\.\d+)?) ?({'|'.join(_SECONDS)})(?:(?<=\w{{3}})s)?", str(value).lower()
+    ):
+        seconds = float(parts[1]) * _SECONDS[parts[2]]
+    if not 0 < seconds < math.inf:
+        raise InputError(f'{name} is {value!r}. Give a length of time such as "30min", "12h", "7d" or "2w".')
+    return seconds
+
+
+def _shown(seconds: float) -> str:
+    if not 1e8 < seconds < 1e11:
+        return f"{seconds:.15g}"
+    return datetime.datetime.fromtimestamp(float(seconds), datetime.timezone.utc).strftime(
+        "%Y-%m-%d %H:%M:%S"
+    )

@@ -1,0 +1,102 @@
+"""Splits that hold out items of each test user at random."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalrs.data.dataset import Dataset
+from evalrs.errors import InputError
+from evalrs.seeds import generator
+from evalrs.splits.checks import check_count, check_flags, check_number, check_one_of, check_share
+from evalrs.splits.fold import Fold, Split
+from evalrs.splits.pairs import Pairs, checked_fold, is_relevant, places, targets_among
+
+_CURE = "A test user needs two different items, one of them relevant. Use more data, or fewer folds."
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Holdout(Split):
+    folds: int = 4
+    n: int | None = None  # targets per user; 1 if neither this nor `fraction` is given
+    fraction: float | None = None  # of the user's relevant items, rounded, and at least one
+
+    def __post_init__(self) -> None:
+        check_count(self, "folds", high=1000)
+        check_one_of(self, "n", "fraction")
+        if self.fraction is not None:
+            check_share(self, "fraction")
+        elif self.n is not None:
+            check_count(self, "n")
+        else:
+            object.__setattr__(self, "n", 1)
+
+    @property
+    def n_folds(self) -> int:
+        return self.folds
+
+    def _hold_out(self, dataset: Dataset, rows: np.ndarray, number: int, seed: int) -> Fold:
+        """Draw targets among `rows`, leaving each user at least one item to train on."""
+        pairs = Pairs.among(dataset, rows)
+        drawn = generator(seed, "held-out items", number).permutation(np.flatnonzero(pairs.relevant))
+        drawn = drawn[np.argsort(pairs.users[drawn], kind="stable")]
+        users = pairs.users[drawn]
+        wanted = self.n or np.maximum(1, np.floor(np.bincount(users)[users] * (self.fraction or 0) + 0.5))
+        held = np.zeros(len(pairs.users), dtype=bool)
+        held[drawn[places(users) < np.minimum(wanted, np.bincount(pairs.users)[users] - 1)]] = True
+        in_train = np.ones(len(dataset), dtype=bool)
+        in_train[rows[held[pairs.of_row]]] = False
+        return checked_fold(dataset, number, np.flatnonzero(in_train), pairs.best[held], _CURE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomHoldout(_Holdout):
+    """In each fold, a new draw of `n` items, or a `fraction` of the items, of every user."""
+
+    folds: int = 1
+
+    def fold(self, dataset: Dataset, number: int, seed: int) -> Fold:
+        check_number(self, number)
+        return self._hold_out(dataset, np.arange(len(dataset)), number, seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserKFold(_Holdout):
+    """Each user is tested in exactly one fold, on `n` items or a `fraction` of their items.
+
+    With `cold`, all of a test user's items are targets, and the model has never seen that user.
+    """
+
+    cold: bool = False
+
+    def __post_init__(self) -> None:
+        check_flags(self, "cold")
+        check_count(self, "folds", low=2 if self.cold else 1, high=1000)
+        if not self.cold:
+            super().__post_init__()
+        elif self.n is not None or self.fraction is not None:
+            raise InputError("UserKFold with cold holds out all of a user's items. Leave out n and fraction.")
+
+    def fold(self, dataset: Dataset, number: int, seed: int) -> Fold:
+        check_number(self, number)
+        users = generator(seed, "user folds").permutation(testable_users(dataset, cold=self.cold))
+        tested = np.zeros(len(dataset.tables.user_ids), dtype=bool)
+        tested[users[number :: self.folds]] = True
+        of_tested = tested[dataset.tables.user_codes]
+        rows = np.flatnonzero(of_tested)
+        if self.cold:
+            train = np.flatnonzero(~of_tested)
+            return checked_fold(dataset, number, train, targets_among(dataset, rows), "Use fewer folds.")
+        return self._hold_out(dataset, rows, number, seed)
+
+
+def testable_users(dataset: Dataset, *, cold: bool = False) -> np.ndarray:
+    """The codes of the users with a relevant item and, unless `cold`, another item to train on."""
+    tables = dataset.tables
+    users, size = tables.user_codes, len(tables.user_ids)
+    relevant = users[is_relevant(dataset, np.arange(len(dataset)))] if dataset.columns.relevance else users
+    testable = np.bincount(relevant, minlength=size) > 0
+    if not cold:
+        some_item = np.zeros(size, dtype=tables.item_codes.dtype)
+        some_item[users] = tables.item_codes
+        testable &= np.bincount(users[tables.item_codes != some_item[users]], minlength=size) > 0
+    return np.flatnonzero(testable)

@@ -1,0 +1,72 @@
+"""The user's own division into train and test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from evalrs.data.columns import IS_TEST, USER
+from evalrs.data.dataset import Dataset
+from evalrs.errors import InputError
+from evalrs.splits.checks import check_choice, check_flags, check_number
+from evalrs.splits.fold import Fold, Split
+from evalrs.splits.pairs import checked_fold, of_known_users, targets_among, unseen_in
+
+_SIDES = {"0": False, "false": False, "train": False, "1": True, "true": True, "test": True}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Given(Split):
+    """The rows of `Dataset.read(train, test=...)`, or those that `column` marks as train or test.
+
+    A target that is also in train is refused. With `overlap="drop"` it is no target; with "keep" it is one.
+    """
+
+    column: str = IS_TEST
+    overlap: str = "refuse"
+    cold_users: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice(self, "overlap", "refuse", "drop", "keep")
+        check_flags(self, "cold_users")
+
+    @property
+    def n_folds(self) -> int:
+        return 1
+
+    def fold(self, dataset: Dataset, number: int, seed: int) -> Fold:
+        check_number(self, number)
+        in_test = self._in_test(dataset)
+        train, test = np.flatnonzero(~in_test), targets_among(dataset, np.flatnonzero(in_test))
+        if self.overlap != "keep":
+            unseen = unseen_in(dataset, test, train)
+            if self.overlap == "refuse" and not unseen.all():
+                raise _overlap_error(dataset, test[~unseen], len(test))
+            test = test[unseen]
+        if not self.cold_users:
+            test = of_known_users(dataset, test, train)
+        return checked_fold(dataset, number, train, test, "Check the train and test rows.")
+
+    def _in_test(self, dataset: Dataset) -> np.ndarray:
+        if not isinstance(self.column, str) or self.column not in dataset.tables.values:
+            raise InputError(
+                f"{dataset.name} has no column {self.column!r} to tell test rows from train rows. "
+                'Read it with Dataset.read(train, test=...), or name the column: Given(column="split").'
+            )
+        codes, labels = pd.factorize(dataset.tables.values[self.column])
+        sides = [_SIDES.get(str(label).lower()) for label in labels]
+        if None in sides or codes.min() < 0:
+            odd = repr(str(labels[sides.index(None)])) if None in sides else "empty cells"
+            raise InputError(
+                f"The column {self.column!r} of {dataset.name} holds {odd}. Use train and test, or 0 and 1."
+            )
+        return np.array(sides)[codes]
+
+
+def _overlap_error(dataset: Dataset, rows: np.ndarray, total: int) -> InputError:
+    user, item = (dataset.column(name, rows[:1]).tolist()[0] for name in (USER, dataset.columns.item))
+    return InputError(
+        f"{len(rows):,} of the {total:,} targets of {dataset.name} are also in train, such as user {user!r} "
+        f"with item {item!r}. A model could score by repeating what it saw. Remove them from one file, or use "
+        'Given(overlap="drop") (--split given:overlap=drop); if repeats are meant as targets, overlap="keep".'
+    )
