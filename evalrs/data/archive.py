@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import re
 import shutil
 import stat
@@ -50,7 +51,8 @@ class Archive:
         name: str | None = None,
         keep_wrapper: bool = False,
     ) -> None:
-        self.name = name or (os.fspath(file) if isinstance(file, str | os.PathLike) else "The archive")
+        self.path = os.fspath(file) if isinstance(file, str | os.PathLike) else None
+        self.name = name or self.path or "The archive"
         with _reading(self.name):
             self._zip = zipfile.ZipFile(file)
         try:
@@ -73,6 +75,10 @@ class Archive:
 
     def size(self, name: str) -> int:
         return self._member(name).file_size
+
+    def stored_name(self, name: str) -> str:
+        """What the zip itself calls the file."""
+        return self._member(name).filename
 
     def open(self, name: str) -> IO[bytes]:
         """A stream of at most `size(name)` bytes, whose checksum is tested at its end."""
@@ -155,7 +161,8 @@ def unpack(
 
 
 def _unwrapped(members: dict[str, zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
-    start = os.path.commonprefix(list(members)).rfind("/") + 1
+    wrapper = posixpath.commonpath([posixpath.dirname(name) for name in members] or [""])
+    start = len(wrapper) + 1 if wrapper else 0
     return {name[start:]: entry for name, entry in members.items()}
 
 

@@ -98,6 +98,12 @@ def _counts_from_zero(index: Spool) -> bool:
 
 def _ids(spool: IdSpool, content: Content, column: str) -> Ids:
     known = [spool.distinct()]
+    table = {USER: content.users, content.item: content.items}.get(column)
+    if table is not None and (absent := (Ids.of(table.column(0).to_numpy()).codes(known[0]) < 0).sum()):
+        content.notes.append(
+            f"{absent:,} of the {len(known[0]):,} values of {column} in the events have no row in their "
+            "table, so all that it would say of them counts as missing."
+        )
     if column == content.item and content.items is not None:
         known.append(content.items.column(0).to_numpy())
     if column == content.item and content.vectors:

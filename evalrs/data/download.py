@@ -105,11 +105,12 @@ class Transfer:
             headers["If-None-Match"] = unless["ETag"]
         with _answer(self.url, headers, wait) as response:
             status = response.status_code
-            self.version = {
-                key: response.headers[key] for key in ("ETag", "Last-Modified") if key in response.headers
-            }
+            self.version = _version(response)
             if status == 304 and "If-None-Match" in headers:
                 return False
+            if status == 416 and start and begun["version"].get("Length") == str(start):
+                self.version = begun["version"]  # an earlier run had all of it, and stopped later on
+                return True
             if status == 416 or (status == 206 and not self._continues(response, start, begun)):
                 self.discard()
                 raise _TryAgain("it could not resume the download")
@@ -193,6 +194,13 @@ def _answer(url: str, headers: dict[str, str], wait: float) -> requests.Response
         raise _TryAgain("it did not answer in time") from None
     except ValueError:
         raise InputError(f"{public_url(url)!r} is not a valid address. Correct it.") from None
+
+
+def _version(response: requests.Response) -> dict[str, str]:
+    headers = response.headers
+    # A file written in this very second could change again under the same date.
+    names = ["ETag"] if headers.get("Last-Modified") == headers.get("Date") else ["ETag", "Last-Modified"]
+    return {name: headers[name] for name in names if name in headers}
 
 
 def _strong(version: Mapping[str, str]) -> str:

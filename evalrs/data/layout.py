@@ -1,11 +1,10 @@
-"""The challenge's files in a folder or a zip: the 2022 CSV layout, and the 2023 Parquet one."""
+"""Finding the challenge's files in a folder or a zip: the 2022 CSV layout, and the 2023 Parquet one."""
 
 import os
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from evalrs.data.archive import Archive
-from evalrs.data.convert import Content
 from evalrs.errors import InputError
 
 EVENTS, TRACKS, USERS = "evalrs_events", "evalrs_tracks", "evalrs_users"
@@ -45,37 +44,6 @@ class Folder:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
 
 
-def read_layout(files: Folder | Archive) -> Content:
-    """Read the tables and the vectors, and open the events as a stream."""
-    from evalrs.data.layout_tables import File, read_events, read_side_table
-    from evalrs.data.word_vectors import read_word_vectors
-
-    folder, notes = _dataset_folder(files), list[str]()
-
-    def label(name: str) -> str:
-        return os.path.join(files.name, name)
-
-    def table(stem: str) -> File:
-        name = _table_name(files, folder, stem, notes)
-        return File(lambda: files.open(name), label(name), files.size(name))
-
-    events, tracks, users = table(EVENTS), table(TRACKS), table(USERS)
-    vectors = None
-    if (name := folder + VECTORS) in files.names:
-        vectors = read_word_vectors(lambda suffix: files.open(name + suffix), name=label(name))
-    else:
-        notes.append(f"The data has no {VECTORS}, so track vectors are trained on each fold's train rows.")
-    return Content(
-        events=read_events(events),
-        item="track_id",
-        users=read_side_table(users, "user_id", notes),
-        items=read_side_table(tracks, "track_id", notes),
-        vectors=vectors,
-        synthetic=folder + SYNTHETIC_MARKER in files.names,
-        notes=notes,
-    )
-
-
 def _dataset_files(folder: Path) -> list[str]:
     return sorted(
         name
@@ -94,12 +62,12 @@ def _folder_of(name: str) -> str:
     return name[: name.rfind("/") + 1]
 
 
-def _dataset_folder(files: Folder | Archive) -> str:
+def dataset_folder(files: Folder | Archive) -> str:
     folders = sorted({_folder_of(name) for name in files.names if _is_table(name, EVENTS)})
     if not folders:
         raise InputError(
-            f"{files.name} has no {EVENTS}.csv or {EVENTS}.parquet. Name the folder or the zip that holds the "
-            "challenge's files. For data in another layout, use evalrs.Dataset.read."
+            f"{files.name} has no {EVENTS}.csv or {EVENTS}.parquet. Name the folder or the zip that holds "
+            "the challenge's files. For data in another layout, use evalrs.Dataset.read."
         )
     if len(folders) > 1 and folders[0]:
         raise InputError(
@@ -108,7 +76,7 @@ def _dataset_folder(files: Folder | Archive) -> str:
     return folders[0]
 
 
-def _table_name(files: Folder | Archive, folder: str, stem: str, notes: list[str]) -> str:
+def table_name(files: Folder | Archive, folder: str, stem: str, notes: list[str]) -> str:
     names = [name for name in files.names if _folder_of(name) == folder and _is_table(name, stem)]
     if not names:
         raise InputError(

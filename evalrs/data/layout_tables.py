@@ -1,29 +1,187 @@
-"""The three tables of the challenge's layout."""
+"""The three tables of the challenge's layout, checked cell by cell."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import IO
+import re
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
+
+from evalrs.data.convert import ROW_INDEX
+from evalrs.data.table.cells import Batch, Cells, Table, as_text, matches
+from evalrs.data.table.ids import to_ids
+from evalrs.data.table.numbers import are_numbers, to_numbers
+from evalrs.data.table.reader import open_table
+from evalrs.data.table.roles import name_key
+from evalrs.data.table.source import Source
+from evalrs.data.table.times import to_times
+from evalrs.data.table.typed import ParquetTable
+from evalrs.errors import InputError
+
+EVENT_COLUMNS = ("user_id", "artist_id", "album_id", "track_id", "timestamp", "user_track_count")
+TRACK_COLUMNS = ("track_id", "track", "artist_id", "artist", "albums_id", "albums")
+USER_COLUMNS = (
+    "user_id",
+    "country",
+    "age",
+    "gender",
+    "playcount",
+    "registered_unixtime",
+    "country_id",
+    "gender_id",
+)
+
+_PANDAS_INDEX = "__index_level_0__"
+_UNNAMED = re.compile(r"column (\d+)")
+# What pandas 1.5 reads as missing, and so what the 2022 kit did. The country NA is among them.
+_MISSING = "|#N/A|#N/A N/A|#NA|-1.#IND|-1.#QNAN|-NaN|-nan|1.#IND|1.#QNAN|<NA>|N/A|NA|NULL|NaN|n/a|nan|null"
 
 
-@dataclass(frozen=True)
-class File:
-    open: Callable[[], IO[bytes]]
-    name: str
-    size: int
+class _IndexedParquet(ParquetTable):
+    """Keeps the row index that pandas stored, which other readers have no use for."""
+
+    def __init__(self, source: Source, table: Table) -> None:
+        from pyarrow import parquet
+
+        super().__init__([source], table.name, table.options)
+        with source.open() as file:
+            if _PANDAS_INDEX in parquet.read_schema(file).names:
+                self.names.insert(0, _PANDAS_INDEX)
+                self._fields[_PANDAS_INDEX] = _PANDAS_INDEX
 
 
-def read_events(file: File) -> Iterator[dict[str, np.ndarray]]:
-    with file.open() as stream:
-        for batch in pyarrow.csv.open_csv(stream):
-            yield {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.schema.names}
+def read_events(source: Source, notes: list[str]) -> Iterator[dict[str, np.ndarray]]:
+    """The row index, if there is one, and the six columns, as integers."""
+    table = open_table(source, known=EVENT_COLUMNS)
+    if isinstance(table, ParquetTable):
+        table = _IndexedParquet(source, table)
+    found = _find(table, EVENT_COLUMNS, required=EVENT_COLUMNS)
+    indexes = (_PANDAS_INDEX, "Unnamed: 0", "column 1", "index")
+    if index := next((name for name in indexes if name in table.names), None):
+        found = {ROW_INDEX: index} | found
+    if others := [
+        name for name in table.names if name not in found.values() and not _UNNAMED.fullmatch(name)
+    ]:
+        table.note(f"{table}: left out {others}, which the challenge's events do not have.")
+    table.integer_columns = set(found.values())
+    for batch in table.batches(list(found.values())):
+        yield {column: _event_column(batch[name], column) for column, name in found.items()}
+    notes.extend(table.notes)
 
 
-def read_side_table(file: File, key: str, notes: list[str]) -> pa.Table:
-    with file.open() as stream:
-        return pyarrow.csv.read_csv(
-            stream, convert_options=pyarrow.csv.ConvertOptions(strings_can_be_null=True)
+def read_side_table(source: Source, usual: Sequence[str], notes: list[str]) -> pa.Table:
+    """Every column, typed as `pandas.read_csv` would. The first of the `usual` names is the key."""
+    table = open_table(source, known=usual)
+    names = {name: column for column, name in _find(table, usual, required=usual[:1]).items()}
+    batch = table.read()
+    if not len(batch):
+        raise InputError(f"{table} has no rows. Check that it is the right file, and that it is whole.")
+    columns = {usual[0]: None}
+    for name in table.names:
+        column = names.get(name, name)
+        values = _side_column(batch[name], column, usual[0])
+        if not (unnamed := _UNNAMED.fullmatch(name)):
+            columns[column] = values
+        elif values.null_count < len(values):
+            columns[f"Unnamed: {int(unnamed[1]) - 1}"] = values
+    distinct = _without_repeats(pa.table(columns), batch)
+    notes.extend(table.notes)
+    return distinct
+
+
+def _find(table: Table, columns: Sequence[str], *, required: Sequence[str]) -> dict[str, str]:
+    """Each column's name as the file spells it."""
+    by_key = {name_key(name): name for name in table.names}
+    found = {column: column if column in table.names else by_key.get(name_key(column)) for column in columns}
+    if missing := [column for column in required if not found[column]]:
+        raise InputError(
+            f"{table} has no column {', '.join(missing)}; its header is {table.names[:12]}. Add or rename "
+            "the column. For data in another layout, use evalrs.Dataset.read."
         )
+    return {column: name for column, name in found.items() if name}
+
+
+def _event_column(cells: Cells, column: str) -> np.ndarray:
+    kind = cells.values.type
+    if column == "timestamp" and (
+        pa.types.is_temporal(kind) or (cells.are_text and not _head_is_numeric(cells))
+    ):
+        return np.floor(to_times(cells)).astype(np.int64)
+    values = _integers(cells)
+    # -1 pads a list of tracks.
+    if column in ("track_id", "user_track_count") and values.min() < 0:
+        cells.refuse(values < 0, ", but cannot be negative. Correct it, or delete the row.")
+    return values
+
+
+def _integers(cells: Cells) -> np.ndarray:
+    problem = ", but must be a whole number. Correct it, or delete the row."
+    ids = to_ids(cells)
+    if pa.types.is_integer(ids.type):
+        return ids.to_numpy()
+    if matches(ids, r"-?\d{1,18}").all():
+        return ids.cast(pa.int64()).to_numpy()
+    cells.refuse(~matches(ids, r"[-+]?\d[\d.,' \x{a0}\x{202f}’]*"), problem)
+    if cells.table.separator != ";":
+        cells.refuse(matches(ids, r".*\.\d*[1-9]\d*"), problem)
+    numbers = to_numbers(cells)
+    cells.refuse((numbers != np.floor(numbers)) | (np.abs(numbers) >= 2**53), problem)
+    return numbers.astype(np.int64)
+
+
+def _head_is_numeric(cells: Cells) -> bool:
+    return are_numbers(Cells(cells.batch, cells.name, cells.values.slice(0, 64)))
+
+
+def _side_column(cells: Cells, column: str, key: str) -> pa.Array:
+    if column == key:
+        return pa.array(_event_column(cells, column))
+    values, kind = cells.values, cells.values.type
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return values.cast(pa.int64() if pa.types.is_integer(kind) else pa.float64(), safe=False)
+    if pa.types.is_boolean(kind):
+        return values
+    if pa.types.is_nested(kind):
+        return pa.array([None if value is None else str(value) for value in values.to_pylist()], pa.string())
+    # A space beside a country or a gender would move the user to another slice.
+    text = (cells.text() if column in ("country", "gender") else as_text(values)).cast(pa.string())
+    text = pc.if_else(pc.is_in(text, pa.array(_MISSING.split("|"))), pa.scalar(None, pa.string()), text)
+    if text.null_count == len(text):
+        return pa.nulls(len(text), pa.float64())
+    return text if cells.table.separator is None else _typed(Cells(cells.batch, cells.name, text))
+
+
+def _typed(cells: Cells) -> pa.Array:
+    head = cells.values.drop_null().slice(0, 64)
+    truths = "True|False|TRUE|FALSE|true|false"
+    if matches(head, truths).all() and matches(cells.values.drop_null(), truths).all():
+        return cells.values.cast(pa.bool_())
+    if not are_numbers(Cells(cells.batch, cells.name, head)):
+        return cells.values
+    text = cells.text()
+    # Only a file that is not divided by commas can have been saved with decimal commas.
+    kinds = (pa.int64(), pa.float64()) if cells.table.separator == "," else (pa.int64(),)
+    for kind in kinds:
+        try:
+            text.slice(0, 64).cast(kind)  # a cast that fails is slow, so fail early
+            return text.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    if cells.table.separator != "," and are_numbers(cells):
+        return pa.array(to_numbers(cells, missing_ok=True, infinite_ok=True), from_pandas=True)
+    return cells.values
+
+
+def _without_repeats(table: pa.Table, batch: Batch) -> pa.Table:
+    keys = table.column(0).to_numpy()
+    if len(pc.unique(table.column(0))) == len(keys):
+        return table
+    frame, key = table.to_pandas(), table.column_names[0]
+    copies = frame.duplicated().to_numpy()
+    if (clashes := frame.duplicated(key).to_numpy() & ~copies).any():
+        row = int(clashes.argmax())
+        raise InputError(
+            f"{batch.place(row)}: {key} {keys[row]} has an earlier row with other values. Keep one of them."
+        )
+    batch.table.note(f"{batch.table}: dropped {copies.sum():,} row(s) that repeat an earlier one.")
+    return table.filter(pa.array(~copies))

@@ -8,7 +8,7 @@ from evalrs.data.convert import file_digest
 from evalrs.data.dataset import Tables
 from evalrs.data.download import Transfer, Unreachable
 from evalrs.data.entry import read_record, write_record
-from evalrs.data.layout import read_layout
+from evalrs.data.layout_reader import read_layout
 from evalrs.errors import InputError
 
 

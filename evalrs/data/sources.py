@@ -11,7 +11,8 @@ from evalrs.data import synthetic
 from evalrs.data.archive import Archive
 from evalrs.data.cache import cache_directory, cached, stamp_of
 from evalrs.data.dataset import Tables
-from evalrs.data.layout import Folder, read_layout
+from evalrs.data.layout import Folder
+from evalrs.data.layout_reader import read_layout
 from evalrs.data.progress import say
 from evalrs.errors import EvalRSError, InputError
 from evalrs.files import StrPath

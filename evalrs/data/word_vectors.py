@@ -1,4 +1,4 @@
-"""Reading a gensim `KeyedVectors` file without gensim, and without running the code that a pickle can hold."""
+"""Reading a gensim `KeyedVectors` file without gensim, and without running code from its pickle."""
 
 import pickle
 from collections import OrderedDict, defaultdict
@@ -16,7 +16,7 @@ _ARRAY_PARTS = {
     "ndarray": np.ndarray,
     "dtype": np.dtype,
 }
-_PLAIN = {kind.__name__: kind for kind in (OrderedDict, defaultdict, dict, list, set, int, object)}
+_PLAIN = {kind.__name__: kind for kind in (OrderedDict, defaultdict, dict, list, set, frozenset, int, object)}
 
 
 class _Inert:
@@ -44,7 +44,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def read_word_vectors(open_file: Callable[[str], IO[bytes]], *, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """The track ids and their matrix. `open_file(suffix)` opens the file, or one that gensim put beside it."""
+    """Track ids and their matrix. `open_file(suffix)` opens the file, or one that gensim put beside it."""
     try:
         with open_file("") as file:
             state, prefix = _Unpickler(file).load().state, ""
