@@ -11,7 +11,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from evalrs.files import write_atomic
 from evalrs.sandbox.limits import GIB, Limits, Outcome
 from evalrs.sandbox.python import python_paths
 from evalrs.sandbox.runner import Sandbox
-from evalrs.verify.requirements import Requirements, own_requirements
+from evalrs.verify.requirements import Requirements, own_requirements, repairs
 
 BUILD_LIMITS = Limits(seconds=1800, disk=20 * GIB)
 
@@ -90,15 +90,16 @@ def build_environment(
     constraints = write_atomic(wheels / "constraints.txt", "\n".join(map(str, needs.constraints)))
     named = ["-c", str(constraints), *map(str, needs.named), *own_requirements(needs)]
     pip = [built.python, "-m", "pip"]
-    if not online:
-        tools = ["setuptools", "wheel"] * any(not path.endswith(".whl") for path in needs.local)
-        download = [*pip, "download", "--only-binary=:all:", "--dest", str(wheels), *named, *tools]
-        _step(connected, download, "Not all of its requirements could be downloaded as wheels")
-    where = [*needs.addresses] if online else ["--no-index", "--find-links", str(wheels)]
-    install = [*pip, "install", *where, *named, *(f"./{path}" for path in needs.local)]
-    _step(
-        connected if online else offline, in_a_copy(entry, install), "Its requirements could not be installed"
-    )
+    local = [f"./{path}" for path in needs.local]
+    if online:
+        install = in_a_copy(entry, [*pip, "install", *needs.addresses, *local])
+        _resolve(connected, install, named, needs, lambda: venv.glob("lib/*/site-packages/*.dist-info"))
+    else:
+        tools = ["setuptools", "wheel"] * any(not path.endswith(".whl") for path in local)
+        download = [*pip, "download", "--only-binary=:all:", "--dest", str(wheels), *tools]
+        wanted = _resolve(connected, download, named, needs, wheels.iterdir)
+        # From here on the environment holds a stranger's code, so it never gets the network again.
+        _step(offline, in_a_copy(entry, [*pip, "install", "--no-index", "-f", str(wheels), *wanted, *local]))
     shutil.rmtree(wheels, ignore_errors=True)
     write_atomic(done, "")
     return built
@@ -115,9 +116,23 @@ def _run(sandbox: Sandbox, command: Sequence[str]) -> Outcome:
     return sandbox.run(["sh", "-c", 'umask 022 && exec "$@"', "sh", *command])
 
 
-def _step(sandbox: Sandbox, command: Sequence[str], failure: str) -> None:
+def _step(sandbox: Sandbox, command: Sequence[str]) -> None:
     if not (outcome := _run(sandbox, command)).ok:
-        raise EntryFailed(f"{failure}: pip {outcome.reason}.", outcome.tail())
+        raise EntryFailed(f"Its requirements could not be installed: pip {outcome.reason}.", outcome.tail())
+
+
+def _resolve(
+    sandbox: Sandbox,
+    command: Sequence[str],
+    wanted: Sequence[str],
+    needs: Requirements,
+    fetched: Callable[[], Iterable[Path]],
+) -> list[str]:
+    """Run pip, and once more if what it fetched calls for caps. Returns `wanted` with those caps."""
+    _step(sandbox, [*command, *wanted])
+    if caps := repairs(needs, [path.name for path in fetched()]):
+        _step(sandbox, [*command, *wanted, *caps])
+    return [*wanted, *caps]
 
 
 def _with_index(sandbox: Sandbox, fresh_python: str) -> Sandbox:

@@ -1,7 +1,7 @@
 """Reading an entry's requirements, without letting the file steer pip."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -20,6 +20,12 @@ _PIP_SETTINGS = re.compile(
     r"|require-hashes|use-feature)\b"
 )
 _MAX_LINES = 2000
+# Old releases that break beside today's libraries, though no package's metadata says so.
+_UNDECLARED = {
+    r"numpy-1\.": {"pyarrow": "<18"},
+    r"pandas-(1\.|2\.[01]\.|2\.2\.[01]\b)": {"numpy": "<2", "pyarrow": "<18"},
+    r"gensim-(3\.|4\.[0-2]\.|4\.3\.[0-2]\b)": {"numpy": "<2", "pyarrow": "<18", "scipy": "<1.13"},
+}
 
 
 @dataclass
@@ -51,9 +57,29 @@ def read_requirements(folder: Path) -> Requirements:
 
 def own_requirements(entry: Requirements) -> list[str]:
     """What evalrs needs beside the entry. Where the entry names a library, its choice of version stands."""
-    taken = {canonicalize_name(each.name) for each in (*entry.named, *entry.constraints) if each.specifier}
+    taken = _pinned(entry)
     ours = [Requirement(line) for line in metadata.requires("evalrs") or () if "extra ==" not in line]
     return [each.name if canonicalize_name(each.name) in taken else str(each) for each in ours]
+
+
+def repairs(entry: Requirements, releases: Sequence[str]) -> list[str]:
+    """The caps that the `releases` (`NAME-VERSION...`) need on libraries left unpinned."""
+    caps = {
+        name + cap
+        for release, needed in _UNDECLARED.items()
+        if any(re.match(release, each) for each in releases)
+        for name, cap in needed.items()
+        if name not in _pinned(entry, operators=("==", "===", "~="))
+    }
+    return sorted(caps)
+
+
+def _pinned(entry: Requirements, operators: Sequence[str] | None = None) -> set[str]:
+    return {
+        canonicalize_name(each.name)
+        for each in (*entry.named, *entry.constraints)
+        if any(operators is None or bound.operator in operators for bound in each.specifier)
+    }
 
 
 def _read(path: Path, root: Path, found: Requirements, *, seen: set[Path], into: list[Requirement]) -> None:

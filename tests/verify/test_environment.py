@@ -11,7 +11,7 @@ from evalrs.errors import InputError
 from evalrs.sandbox.runner import Sandbox
 from evalrs.verify import environment
 from evalrs.verify.environment import EntryFailed, build_environment, existing_environment
-from evalrs.verify.requirements import own_requirements, read_requirements
+from evalrs.verify.requirements import own_requirements, read_requirements, repairs
 from tests.support.sandbox import need_sandbox
 
 
@@ -62,6 +62,12 @@ def test_a_bad_line_is_named(tmp_path, line):
     (tmp_path / "entry").mkdir()
     with pytest.raises(InputError, match=r"requirements\.txt, line 2"):
         needs_of(tmp_path / "entry", f"numpy\n{line}")
+
+
+def test_old_releases_get_the_caps_that_they_do_not_declare(tmp_path):
+    needs = needs_of(tmp_path, "pandas==1.5.3\nnumpy>=1.20\npyarrow==12.0.1")
+    assert repairs(needs, ["pandas-1.5.3-cp311.whl", "gensim-4.3.1.dist-info"]) == ["numpy<2", "scipy<1.13"]
+    assert repairs(needs, ["pandas-2.2.2-cp311.whl", "gensim-4.3.3.dist-info", "numpy-2.1.0"]) == []
 
 
 BACKEND = """
