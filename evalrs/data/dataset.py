@@ -1,9 +1,10 @@
 """Events, with what is known of their users and items."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,50 @@ class Dataset:
         self.tables = tables
         self.columns = Columns.of(tables.column_names)
 
+    @staticmethod
+    def read(
+        events: Any,
+        *,
+        test: Any = None,
+        users: Any = None,
+        items: Any = None,
+        vectors: Any = None,
+        train_vectors: bool = True,
+        columns: Mapping[str, str | None] | None = None,
+        name: str | None = None,
+        separator: str | None = None,
+        encoding: str | None = None,
+        header: bool | Sequence[str] | None = None,
+        decimal: str | None = None,
+        date_format: str | None = None,
+        time_unit: str | None = None,
+    ) -> "Dataset":
+        """Read your own data. Each part is a frame or a path; `events` may be a folder or zip of them all.
+
+        Only a user column and an item column are needed. `columns` maps a role to a column whose name is not
+        recognised, as in `{"user": "customer"}`, or to None. The roles are user, item, time, weight,
+        relevance, artist, country and gender. `test` holds the targets of the `Given` split. With no
+        `vectors`, item vectors are trained on each fold's train rows, unless `train_vectors` is False.
+
+        The options from `separator` on are worked out from the file. An error asks for one that is needed.
+        """
+        from evalrs.data.own.inputs import Inputs, as_source
+        from evalrs.data.own.read import read_tables
+        from evalrs.data.table.options import ReadOptions
+        from evalrs.data.table.roles import role_mapping
+
+        options = ReadOptions(
+            separator=separator,
+            encoding=encoding,
+            header=header,
+            decimal=decimal,
+            date_format=date_format,
+            time_unit=time_unit,
+        )
+        events, test, users, items, vectors = map(as_source, (events, test, users, items, vectors))
+        inputs = Inputs(events, test, users, items, vectors, role_mapping(columns), options)
+        return Dataset(read_tables(inputs, name=name, train_vectors=train_vectors))
+
     def __len__(self) -> int:
         return len(self.tables.user_codes)
 
@@ -73,6 +118,11 @@ class Dataset:
     @property
     def synthetic(self) -> bool:
         return self.tables.synthetic
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What reading had to decide or skip."""
+        return self.tables.notes
 
     def events(self, rows: np.ndarray | None = None) -> pd.DataFrame:
         """The events at the positions `rows`, or all of them."""

@@ -135,7 +135,7 @@ def event_times(
 
 
 def _cuts(times: np.ndarray, fraction: float, windows: int) -> list[float]:
-    """Where the windows begin. Tied events stay together, on the later side if that leaves any to train on."""
+    """Where the windows begin. Tied events stay together: on the later side, unless that empties train."""
     tested = [max(1, round(len(times) * fraction * left / windows)) for left in range(windows, 0, -1)]
     positions = [len(times) - count for count in tested]
     second = times[times > times.min()].min()

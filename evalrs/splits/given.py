@@ -67,6 +67,6 @@ def _overlap_error(dataset: Dataset, rows: np.ndarray, total: int) -> InputError
     user, item = (dataset.column(name, rows[:1]).tolist()[0] for name in (USER, dataset.columns.item))
     return InputError(
         f"{len(rows):,} of the {total:,} targets of {dataset.name} are also in train, such as user {user!r} "
-        f"with item {item!r}. A model could score by repeating what it saw. Remove them from one file, or use "
-        'Given(overlap="drop") (--split given:overlap=drop); if repeats are meant as targets, overlap="keep".'
+        f"with item {item!r}. A model could score by repeating what it saw. Remove them, or use "
+        'Given(overlap="drop") (--split given:overlap=drop); if repeats are targets, overlap="keep".'
     )

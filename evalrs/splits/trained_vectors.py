@@ -24,7 +24,7 @@ _CACHED_FILES = 32
 
 
 def train_item_vectors(fold: Fold, seed: int) -> ItemVectors:
-    """A vector for each item of the fold's train rows. They depend on those rows and `seed`, and on no model."""
+    """A vector for each item of the fold's train rows. They depend only on those rows and `seed`."""
     items = np.flatnonzero(np.bincount(fold.train_item_codes))
     path = cache_path("trained-vectors", f"{_key(fold, seed)}.npz")
     matrix = _load(path)

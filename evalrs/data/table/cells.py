@@ -28,6 +28,7 @@ class Table(ABC):
         self.options = options
         self.names: list[str] = []
         self.has_header = True  # without one, the names are "column 1", "column 2", ...
+        self.keeps_types = False  # whether "7" and 7 are told apart
         self.separator: str | None = None
         self.integer_columns: set[str] = set()  # a hint for speed, at the price of reading 007 as 7
         self.notes: list[str] = []  # what reading had to decide or drop

@@ -25,7 +25,7 @@ Record = dict[str, Any]
 
 def json_kind(source: Source, encoding: str | None) -> str | None:
     """The bracket that the file opens with, if it is JSON."""
-    text = source.head(4096).decode(encoding or marked_encoding(source) or "utf-8", errors="ignore")
+    text = source.head(4096).decode(marked_encoding(source) or encoding or "utf-8", errors="ignore")
     start = _START.match(text.lstrip("\ufeff").replace("\r", "\n"))
     return start and (start[1] or start[2])
 
@@ -98,7 +98,7 @@ class JsonLinesTable(Table):
 
 
 def read_json_array(source: Source, encoding: str | None) -> pa.Table:
-    encoding = encoding or marked_encoding(source) or "utf-8"
+    encoding = marked_encoding(source) or encoding or "utf-8"
     try:
         text = source.whole().decode(encoding).lstrip("\ufeff")
         records = json.loads(re.sub(f"(?m)^{_REMARK}", "", text))

@@ -71,7 +71,9 @@ def _open_source(source: Source, options: ReadOptions, known: frozenset[str], ra
     if kind := json_kind(source, options.encoding):
         if kind == "{":
             return JsonLinesTable(source, options)
-        return FrameTable(read_json_array(source, options.encoding), str(source), options)
+        table = FrameTable(read_json_array(source, options.encoding), str(source), options)
+        table.keeps_types = False  # many exports quote every number
+        return table
     return _open_text(source, options, known, ragged)
 
 

@@ -28,9 +28,9 @@ ROLE_NAMES: dict[str, tuple[str, ...]] = {
     ),
     "time": (
         "timestamp",
-        "datetime time ts unixtime unixtimestamp unixreviewtime eventtime eventtimestamp createdat playedat "
-        "listenedat ratedat invoicedate",
-        "date eventdate orderdate tdat",
+        "datetime date time ts unixtime unixtimestamp unixreviewtime eventtime eventtimestamp "
+        "createdat playedat listenedat ratedat invoicedate",
+        "eventdate orderdate tdat",
     ),
     "weight": (
         "weight",

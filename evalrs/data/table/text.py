@@ -33,7 +33,7 @@ def text_blocks(
     source: Source, encoding: str | None, note: Callable[[str], None], *, size: int | None = None
 ) -> Iterator[Lines]:
     """The file in blocks of about `size` bytes. No block ends inside a quoted value."""
-    encoding = encoding or marked_encoding(source)
+    encoding = marked_encoding(source) or encoding
     wide = encoding is not None and codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
     raw = source.blocks(size or BLOCK_BYTES)
     if encoding is not None and wide:

@@ -23,7 +23,7 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame | pa.Table, name: str, options: ReadOptions) -> None:
         super().__init__(name, options)
-        self._rows = len(frame)
+        self._rows, self.keeps_types = len(frame), True
         if isinstance(frame, pa.Table):
             names, self._columns = list(frame.column_names), list(frame.columns)
         else:
@@ -54,7 +54,7 @@ class ParquetTable(Table):
 
     def __init__(self, parts: Sequence[Source], name: str, options: ReadOptions) -> None:
         super().__init__(name, options)
-        self._parts = parts
+        self._parts, self.keeps_types = parts, True
         with _parquet(parts[0]) as file:
             stored = [
                 name for name in file.schema_arrow.names if not re.fullmatch(r"__index_level_\d+__", name)
