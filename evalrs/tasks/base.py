@@ -25,23 +25,43 @@ class Scored:
         default_factory=dict
     )  # title -> rows of plain JSON values
     figures: dict[str, str] = field(default_factory=dict)  # title -> SVG that the task drew itself
+    marks: list[str] = field(default_factory=list)  # a few words each, shown beside the team's name
+    # The ranking metric under resamples that are the same for every submission. With these, the board
+    # compares two entries as a pair; without them, as independent estimates.
+    draws: list[float] = field(default_factory=list)
+    private: "Scored | None" = None  # the one exception: nobody sees this until the challenge has closed
 
 
 class Task(ABC):
     """A package offers tasks by listing them in an `evalrs.tasks` entry point: `module:TASKS`.
 
     Importing that module must stay cheap: heavy libraries are imported inside `check` and `score`.
-    A fault in a submission is an `InputError` that names the place and the cure.
+    A fault in a submission is an `InputError` that names the place and the cure. Any other
+    exception, a fault in the reference included, is the organizer's to read and is kept from the team.
     """
 
     name: str
     summary: str
     max_bytes: int = 64 << 20
+    needs_reference: bool = True
+    plot_axes: tuple[str, str] | None = None  # two metrics that the board plots against each other
 
     # What `evalrs board init` writes into challenge.toml: "counts" ("best", "last" or "chosen"),
     # "quota_per_day", "options", and "phases" (a list of {"name", "options", and, for a phase that takes
     # no uploads but scores each team's counted entry of an earlier phase again, "rescores": its name}).
     board_defaults: Mapping[str, Any] = {}
+    option_help: Mapping[str, str] = {}  # option -> its comment in challenge.toml
+
+    def resolve_options(self, options: Mapping[str, Any], folder: Path) -> Mapping[str, Any]:
+        """Check the organizer's options, and read any file that they name in the board's `folder`.
+
+        Raises `InputError` for a wrong option, and `MissingInput` if scoring has to wait for something.
+        """
+        return options
+
+    def describe(self, options: Mapping[str, Any]) -> list[str]:
+        """What a reader of the board should know about how this phase is scored."""
+        return []
 
     @abstractmethod
     def columns(self) -> list[Column]:

@@ -1,0 +1,62 @@
+"""What a board holds, as plain values. None of them carries an e-mail address or a token."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+Status = Literal["queued", "scored", "failed", "withdrawn"]
+Part = Literal["public", "private"]
+
+
+@dataclass(frozen=True)
+class Team:
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One submission. `fault` and `file_name` are for its team and the organizer only."""
+
+    id: int
+    team_id: str
+    phase: str
+    arrived_at: datetime
+    status: Status
+    digest: str = ""
+    file_name: str = ""
+    fault: str | None = None
+    chosen: bool = False
+    origin_id: int | None = None  # the entry of an earlier phase that this one scores again
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The part of a `Scored` that a row of the board needs."""
+
+    metrics: dict[str, float]
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    marks: list[str] = field(default_factory=list)
+    draws: bytes = b""  # little-endian float64
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What re-running a team's final entry found. All of it is public."""
+
+    outcome: Literal["plausible", "implausible", "inconclusive"]
+    rerun_score: float | None = None
+    rerun_interval: tuple[float, float] | None = None
+    runs: int = 0
+    summary: str = ""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A team's counted entry in a phase, and how many scored entries it was picked from."""
+
+    team: Team
+    entry: Entry
+    summary: Summary
+    entries: int
+    verdict: Verdict | None = None

@@ -1,0 +1,66 @@
+"""Names, addresses and messages that come from strangers."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+
+from evalrs.errors import InputError
+
+MAX_NAME = 60
+TEAM_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_ATOMS = r"[A-Za-z0-9_'+%-]+(\.[A-Za-z0-9_'+%-]+)*"
+_ADDRESS = re.compile(rf"{_ATOMS}@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*")
+
+
+def printable(text: str, *, limit: int = 2000) -> str:
+    """`text` without the characters that steer a terminal or that a database refuses."""
+    kept = "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text[:limit])
+    return kept + "…" if len(text) > limit else kept
+
+
+def team_name(text: str) -> str:
+    name = " ".join(unicodedata.normalize("NFC", text).split())
+    if not name or len(name) > MAX_NAME or not name.isprintable():
+        raise InputError(f"A team's name has 1 to {MAX_NAME} visible characters. Choose another name.")
+    return name
+
+
+def name_key(name: str) -> str:
+    """Names that differ only in case, spacing or letter width are one name."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def email_address(text: str) -> str:
+    address = text.strip()
+    if len(address) > 254 or not _ADDRESS.fullmatch(address):
+        raise InputError("That is not one e-mail address. Write it like name@example.org.")
+    return address.lower()
+
+
+def file_suffix(file_name: str) -> str:
+    """The only part of an upload's name that a task sees. The rest may hold an e-mail address."""
+    found = re.search(r"(\.[a-z]{2,7}\.(gz|bz2|xz|zst)|\.[a-z0-9]{1,8})\Z", file_name[-20:].lower())
+    return found[0] if found else ""
+
+
+def local_time(moment: datetime, zone: tzinfo) -> str:
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "–"
+    digits = 2 if abs(value) >= 100 else 6 if 0 < abs(value) < 0.01 else 4
+    return f"{value + 0.0:.{digits}f}".replace("-", "−")
+
+
+def spans(places: Sequence[int]) -> str:
+    """[1, 2, 3, 7] as "1–3, 7"."""
+    runs: list[list[int]] = []
+    for place in places:
+        if runs and place == runs[-1][1] + 1:
+            runs[-1][1] = place
+        else:
+            runs.append([place, place])
+    return ", ".join(str(first) if first == last else f"{first}–{last}" for first, last in runs)
