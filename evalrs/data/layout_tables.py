@@ -32,6 +32,8 @@ USER_COLUMNS = (
 )
 
 _PANDAS_INDEX = "__index_level_0__"
+_NUMBERS = ("artist_id", "age", "playcount", "country_id", "gender_id")
+_MILLISECONDS_FROM = 10**11  # as seconds, past the year 5000
 _UNNAMED = re.compile(r"column (\d+)")
 # What pandas 1.5 reads as missing, and so what the 2022 kit did. The country NA is among them.
 _MISSING = "|#N/A|#N/A N/A|#NA|-1.#IND|-1.#QNAN|-NaN|-nan|1.#IND|1.#QNAN|<NA>|N/A|NA|NULL|NaN|n/a|nan|null"
@@ -56,8 +58,7 @@ def read_events(source: Source, notes: list[str]) -> Iterator[dict[str, np.ndarr
     if isinstance(table, ParquetTable):
         table = _IndexedParquet(source, table)
     found = _find(table, EVENT_COLUMNS, required=EVENT_COLUMNS)
-    indexes = (_PANDAS_INDEX, "Unnamed: 0", "column 1", "index")
-    if index := next((name for name in indexes if name in table.names), None):
+    if index := _row_index(table):
         found = {ROW_INDEX: index} | found
     if others := [
         name for name in table.names if name not in found.values() and not _UNNAMED.fullmatch(name)
@@ -89,6 +90,16 @@ def read_side_table(source: Source, usual: Sequence[str], notes: list[str]) -> p
     return distinct
 
 
+def _row_index(table: Table) -> str | None:
+    for name in (_PANDAS_INDEX, "Unnamed: 0", "column 1", "index"):
+        if name in table.names:
+            return name
+    # Columns may have been moved. Separators at the ends of the lines also make unnamed, but empty, ones.
+    unnamed = [name for name in table.names if _UNNAMED.fullmatch(name)]
+    batch = next(table.batches(unnamed), None) if unnamed else None
+    return next((name for name in unnamed if batch and batch[name].text().null_count < len(batch)), None)
+
+
 def _find(table: Table, columns: Sequence[str], *, required: Sequence[str]) -> dict[str, str]:
     """Each column's name as the file spells it."""
     by_key = {name_key(name): name for name in table.names}
@@ -108,6 +119,11 @@ def _event_column(cells: Cells, column: str) -> np.ndarray:
     ):
         return np.floor(to_times(cells)).astype(np.int64)
     values = _integers(cells)
+    if column == "timestamp" and values.max() >= _MILLISECONDS_FROM:
+        cells.table.note(
+            f"{cells.table}: the timestamps are in a finer unit, so they were turned into seconds."
+        )
+        return np.floor(to_times(cells)).astype(np.int64)
     # -1 pads a list of tracks.
     if column in ("track_id", "user_track_count") and values.min() < 0:
         cells.refuse(values < 0, ", but cannot be negative. Correct it, or delete the row.")
@@ -148,7 +164,10 @@ def _side_column(cells: Cells, column: str, key: str) -> pa.Array:
     text = pc.if_else(pc.is_in(text, pa.array(_MISSING.split("|"))), pa.scalar(None, pa.string()), text)
     if text.null_count == len(text):
         return pa.nulls(len(text), pa.float64())
-    return text if cells.table.separator is None else _typed(Cells(cells.batch, cells.name, text))
+    typed = text if cells.table.separator is None else _typed(Cells(cells.batch, cells.name, text))
+    if column in _NUMBERS and pa.types.is_string(typed.type):
+        return pa.array(to_numbers(cells, missing_ok=True), from_pandas=True)
+    return typed
 
 
 def _typed(cells: Cells) -> pa.Array:

@@ -3,6 +3,7 @@
 import pickle
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import IO, Any
 
 import numpy as np
@@ -43,27 +44,43 @@ class _Unpickler(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it asks for {module}.{name}, which vectors have no need of")
 
 
-def read_word_vectors(open_file: Callable[[str], IO[bytes]], *, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Track ids and their matrix. `open_file(suffix)` opens the file, or one that gensim put beside it."""
+def read_keyed_vectors(open_file: Callable[[str], IO[bytes]], *, name: str) -> tuple[list[Any], np.ndarray]:
+    """The keys and their matrix. `open_file(suffix)` opens the file, or one that gensim put beside it."""
     try:
         with open_file("") as file:
             state, prefix = _Unpickler(file).load().state, ""
         if "wv" in state:  # a whole Word2Vec model
             state, prefix = state["wv"].state, ".wv"
-        keys = state["index_to_key"] if "index_to_key" in state else state["index2word"]
+        keys = list(state["index_to_key"] if "index_to_key" in state else state["index2word"])
         matrix = state.get("vectors")
         if matrix is None:
             with open_file(f"{prefix}.vectors.npy") as file:
-                matrix = np.lib.format.read_array(file, allow_pickle=False)
-        ids = np.array([int(str(key).removesuffix(".0")) for key in keys], np.int64)
+                # Given the file itself, numpy 1 would ask a zip's member for its descriptor.
+                stream: Any = SimpleNamespace(read=file.read)
+                matrix = np.lib.format.read_array(stream, allow_pickle=False)
         matrix = np.asarray(matrix, np.float32)
-        if matrix.ndim != 2 or not matrix.size or len(matrix) != len(ids) or len(np.unique(ids)) != len(ids):
+        if matrix.ndim != 2 or not matrix.size or len(matrix) != len(keys):
             raise ValueError("it does not hold one vector for each key")
     except InputError:
         raise
     except Exception as error:  # a damaged pickle can raise anything
         raise InputError(
-            f"{name} cannot be read as gensim KeyedVectors keyed by track id ({str(error)[:200]!r}). "
+            f"{name} cannot be read as gensim KeyedVectors ({str(error)[:200]!r}). "
             "Save it again with KeyedVectors.save, or remove it."
         ) from error
+    return keys, matrix
+
+
+def read_word_vectors(open_file: Callable[[str], IO[bytes]], *, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """As `read_keyed_vectors`, for keys that are track ids."""
+    keys, matrix = read_keyed_vectors(open_file, name=name)
+    cure = "Key each vector by its integer track id, once."
+    try:
+        ids = np.array(
+            [key if type(key) is int else int(str(key).removesuffix(".0")) for key in keys], np.int64
+        )
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{name} has a key that is not a track id ({error}). {cure}") from error
+    if (np.diff(np.sort(ids)) == 0).any():
+        raise InputError(f"{name} has two vectors for one track. {cure}")
     return ids, matrix

@@ -1,5 +1,6 @@
 import io
 import pickle
+import re
 import shutil
 import zipfile
 
@@ -67,6 +68,12 @@ RESAVES = {
         pd.read_csv(io.StringIO(text)).to_csv(sep=";", decimal=",", index=False).replace("Unnamed: 0", "")
     ),
     "padded country": lambda text: text.replace(",UK,", ", UK ,"),
+    "columns reversed": lambda text: (
+        pd.read_csv(io.StringIO(text)).iloc[:, ::-1].to_csv(index=False).replace("Unnamed: 0", "")
+    ),
+    "separators at line ends": lambda text: text.replace("\n", ",\n"),
+    "milliseconds": lambda text: re.sub(r"(13\d{8})", r"\g<1>000", text),
+    "typographic minus": lambda text: text.replace("-1", "−1"),
     "float counts": lambda text: text.replace(",31\n", ",31.0\n"),
 }
 
@@ -131,6 +138,7 @@ def test_any_change_of_content_changes_the_hash(tmp_path, plain_hash, change):
         ((EVENTS, FILES[EVENTS].partition("\n")[2], ""), "has no events"),
         ((EVENTS, FILES[EVENTS], "<html>Not found</html>"), "web page"),
         ((USERS, "\n5,", "\n70,"), r"users.csv, line 4: user_id 70 has an earlier row"),
+        ((USERS, ",27,", ",about 27,"), r"users.csv, line 2: 'age' is 'about 27'"),
         ((USERS, FILES[USERS], ""), r"users.csv is empty"),
         ((TRACKS, "\n77,", "\nx,"), r"tracks.csv, line 5: 'track_id' is 'x'"),
     ],
