@@ -9,6 +9,7 @@ ABSENT = -1
 
 # A direct table beats hashing while it is no larger than this.
 _MAX_TABLE = 1 << 26
+_ALWAYS_TABLE = 1 << 22
 
 
 class Ids:
@@ -38,7 +39,7 @@ class Ids:
     def codes(self, ids: Any) -> np.ndarray:
         """The int32 code of each of `ids`, in their shape; `ABSENT` for an id that is not here."""
         ids = np.asarray(ids)
-        if ids.dtype.kind == "i" and ids.size and (table := self._direct_table()) is not None:
+        if ids.dtype.kind == "i" and ids.size and (table := self._direct_table(ids.size)) is not None:
             # Both ends of the table hold ABSENT, so clipping answers for every id out of range.
             return table.take(
                 ids + ids.dtype.type(1) if ids.itemsize >= 4 else ids + np.int32(1), mode="clip"
@@ -48,9 +49,10 @@ class Ids:
         wanted = pd.Index(ids.ravel(), dtype=object if ids.dtype.kind in "OU" else None)
         return self._index.get_indexer(wanted).astype(np.int32).reshape(ids.shape)
 
-    def _direct_table(self) -> np.ndarray | None:
+    def _direct_table(self, wanted: int) -> np.ndarray | None:
         fits = self.are_integers and len(self) and self.values[0] >= 0 and self.values[-1] < _MAX_TABLE
-        if self._table is None and fits:
+        # A few look-ups among sparse ids do not repay a large table.
+        if self._table is None and fits and self.values[-1] < _ALWAYS_TABLE + 256 * wanted:
             table = np.full(int(self.values[-1]) + 3, ABSENT, dtype=np.int32)
             table[self.values.astype(np.int64) + 1] = np.arange(len(self), dtype=np.int32)
             self._table = table

@@ -21,7 +21,7 @@ _BLOCK = 1 << 20
 
 
 def checked_joins(tables: Tables, inputs: Inputs) -> Tables:
-    """Refuse a part that shares no id with the events, and note one that lacks some."""
+    """Refuse a part that shares no id with the events."""
     notes = list(tables.notes)
 
     def check(part: Any, label: str, ids: Ids, wanted: np.ndarray, known: np.ndarray, what: str) -> None:
@@ -32,8 +32,6 @@ def checked_joins(tables: Tables, inputs: Inputs) -> Tables:
                 f"{name} has none of the {what} of the events, such as {example!r}. Check that both use the "
                 "same ids, written the same way: 007 is not 7."
             )
-        if lacking := int((wanted & ~known).sum()):
-            notes.append(f"{name} lacks {lacking:,} of the {wanted.sum():,} {what} of the events.")
 
     users, items = tables.user_ids, tables.item_ids
     if tables.load_users:
@@ -43,8 +41,10 @@ def checked_joins(tables: Tables, inputs: Inputs) -> Tables:
         known = _marked(items.codes(tables.load_items().index.to_numpy()), items)
         check(inputs.items, "items", items, _marked(tables.item_codes, items), known, "items")
     if tables.load_vectors:
-        known = tables.load_vectors().rows >= 0
-        check(inputs.vectors, "vectors", items, _marked(tables.item_codes, items), known, "items")
+        wanted, known = _marked(tables.item_codes, items), tables.load_vectors().rows >= 0
+        check(inputs.vectors, "vectors", items, wanted, known, "items")
+        if lacking := int((wanted & ~known).sum()):
+            notes.append(f"{lacking:,} of the {wanted.sum():,} items of the events have no vector.")
     if inputs.test is not None:
         notes += _cold_notes(tables)
     return replace(tables, notes=tuple(notes))

@@ -32,6 +32,10 @@ CACHE_FROM_BYTES = 8 << 20
 
 
 def read_tables(given: Inputs, *, name: str | None, train_vectors: bool) -> Tables:
+    if not isinstance(name, str | None):
+        raise InputError(f"name is {name!r}. Give text, or leave it out.")
+    if not isinstance(train_vectors, bool):
+        raise InputError(f"train_vectors is {train_vectors!r}. Give true or false.")
     # Results are shared, so they get the file's name but not the folders above it.
     name = name or (
         Path(os.path.abspath(str(given.events))).name if isinstance(given.events, Source) else "frame"
@@ -73,7 +77,7 @@ class _Reading:
             item=ITEM,
             users=sides.get("user"),
             items=sides.get("item"),
-            vectors=self._vectors and self._vectors.matching(ITEM in stream.text_columns),
+            vectors=self._vectors.matching(ITEM in stream.text_columns) if self._vectors else None,
             notes=notes,
         )
 

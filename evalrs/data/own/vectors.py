@@ -20,6 +20,7 @@ from evalrs.data.table.numbers import to_numbers
 from evalrs.data.table.reader import open_table
 from evalrs.data.table.source import Source
 from evalrs.data.table.text import text_blocks
+from evalrs.data.word_vectors import read_keyed_vectors
 from evalrs.errors import InputError
 
 _SIZES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d+)[ \t]+(\d+)[ \t]*[\r\n]+([^\r\n]*)")
@@ -36,7 +37,7 @@ class GivenVectors:
         ids, matrix = as_text(self.ids) if text else self.ids, self.matrix
         if is_text(ids.type) and not text:
             integers = matches(ids, r"0|-?[1-9]\d{0,17}")
-            ids, matrix = ids.filter(integers).cast(pa.int64()), matrix[integers]
+            ids, matrix = ids.filter(pa.array(integers)).cast(pa.int64()), matrix[integers]
         if not len(ids):
             raise InputError(f"{self.name} has no id that is an item of the events. Key it by item id.")
         return ids.to_numpy(zero_copy_only=False), matrix
@@ -85,8 +86,6 @@ def _from_file(source: Source, inputs: Inputs) -> tuple[Sequence[Any], Any] | No
         return None
     head = source.head(1 << 16)
     if head.startswith(b"\x80"):
-        from evalrs.data.word_vectors import read_keyed_vectors
-
         return read_keyed_vectors(lambda suffix: _beside(source, suffix).open(), name=str(source))
     sizes = _SIZES.match(head)
     if sizes is None:

@@ -48,7 +48,7 @@ class DelimitedTable(Table):
             self.note(f"{source}: skipped the {layout.title_lines} line(s) of text above the table.")
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Batch]:
-        blocks, first = self._blocks(), True
+        blocks, above = self._blocks(), list[str]()
         lines = next(blocks, None)
         while lines is not None:
             following = next(blocks, None)
@@ -56,14 +56,14 @@ class DelimitedTable(Table):
             kept = None
             if columns is None:
                 columns = self._parse_regular(lines, ()) or self._parse_by_line(lines)
-                kept = self._data_rows(columns, lines, first=first, last=following is None)
+                kept = self._data_rows(columns, lines, above, last=following is None)
             arrays = dict(zip(self.names, columns, strict=True))
             arrays = {name: arrays[name] for name in (self.names if names is None else names)}
             if kept is not None:
                 arrays = {name: array.take(kept) for name, array in arrays.items()}
             batch = Batch(self, arrays, partial(self._place, lines, kept))
             if len(batch):
-                first = False
+                above = _row(columns, -1 if kept is None else int(kept[-1]))
                 yield batch
             lines = following
 
@@ -122,17 +122,20 @@ class DelimitedTable(Table):
             )
         return (fields + [""] * self._width)[: self._width]
 
-    def _data_rows(self, columns: list[pa.Array], lines: Lines, first: bool, last: bool) -> np.ndarray | None:
-        """The positions of the rows that hold data, or None if all do."""
+    def _data_rows(
+        self, columns: list[pa.Array], lines: Lines, above: list[str], last: bool
+    ) -> np.ndarray | None:
+        """The positions of the rows that hold data, or None if all do. `above` is the last one so far."""
         dropped = _rows_equal_to(columns, [""] * self._width)
         extra: dict[str, Sequence[int]] = {}
         if header := self._layout.header:
             extra["repeats the header"] = np.flatnonzero(_rows_equal_to(columns, header)).tolist()
         if not dropped.all():
             top, bottom = int(dropped.argmin()), len(dropped) - 1 - int(dropped[::-1].argmin())
-            if first and header and all(_UNIT.fullmatch(cell) for cell in _row(columns, top)):
+            if not above and header and all(_UNIT.fullmatch(cell) for cell in _row(columns, top)):
                 extra["holds units"] = [top]
-            if last and not self._ragged and _is_total(columns, top, bottom):
+            above, labels = _row(columns, top) if top < bottom else above, columns[0][top:bottom]
+            if last and not self._ragged and _is_total(_row(columns, bottom), above, labels):
                 extra["holds totals"] = [bottom]
         for reason, rows in extra.items():
             if rows:
@@ -142,7 +145,7 @@ class DelimitedTable(Table):
 
 
 def _row(columns: list[pa.Array], position: int) -> list[str]:
-    return [column[position].as_py().strip(PADDING) for column in columns]
+    return [str(column[position].as_py()).strip(PADDING) for column in columns]
 
 
 def _rows_equal_to(columns: list[pa.Array], fields: Sequence[str]) -> np.ndarray:
@@ -154,10 +157,9 @@ def _rows_equal_to(columns: list[pa.Array], fields: Sequence[str]) -> np.ndarray
     return equal
 
 
-def _is_total(columns: list[pa.Array], top: int, bottom: int) -> bool:
+def _is_total(row: list[str], above: list[str], labels: pa.Array) -> bool:
     """Whether the last row is a spreadsheet's totals, and not the row of somebody called Total."""
-    label, *others = _row(columns, bottom)
-    if bottom == top or not _TOTAL.fullmatch(label):
+    if not above or not _TOTAL.fullmatch(row[0]):
         return False
-    gaps = any(above and not cell for above, cell in zip(_row(columns, top)[1:], others, strict=True))
-    return gaps or bool(matches(columns[0].slice(top, bottom - top), r"\s*\d*\s*").all())
+    gaps = any(upper and not cell for upper, cell in zip(above, row, strict=True))
+    return gaps or (above[0].isdigit() and bool(matches(labels, r"\s*\d*\s*").all()))

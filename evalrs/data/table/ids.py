@@ -41,7 +41,7 @@ def exact_integers(values: pa.Array) -> pa.Array | None:
         # Of all that the cast accepts, only these starts mark another spelling: 007, 0x7, +7, -0, -07.
         present = values.drop_null() if values.null_count else values
         _, offsets, data = present.buffers()
-        kind = np.int32 if pa.types.is_string(present.type) else np.int64
+        kind = "i4" if pa.types.is_string(present.type) else "i8"
         ends = np.frombuffer(offsets, kind)[present.offset : present.offset + len(present) + 1]
         letters = np.frombuffer(data, np.uint8)
         odd = np.flatnonzero(letters.take(ends[:-1]) < ord("1"))
@@ -75,6 +75,9 @@ def _from_text(cells: Cells) -> pa.Array:
     text = cells.text()
     if (integers := exact_integers(text)) is not None:
         return integers
+    cells.refuse(
+        pc.match_substring(text, "\n"), ", an id that spans lines. Look for a quote that is not closed."
+    )
     decided, key = cells.table.decided, (cells.name, "ids are floats")
     if not pc.any(pc.match_substring(text, ".")).as_py() and not decided.get(key):
         decided[key] = False
