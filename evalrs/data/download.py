@@ -190,7 +190,7 @@ def _answer(url: str, headers: dict[str, str], wait: float) -> requests.Response
     try:
         return future.result(max(wait, 0))
     except StillWaiting:
-        future.add_done_callback(lambda late: late.exception() or late.result().close())
+        future.add_done_callback(lambda late: None if late.exception() else late.result().close())
         raise _TryAgain("it did not answer in time") from None
     except ValueError:
         raise InputError(f"{public_url(url)!r} is not a valid address. Correct it.") from None
