@@ -8,21 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalrs.data.columns import IS_TEST, USER
 from evalrs.data.dataset import Tables
 from evalrs.data.ids import Ids
+from evalrs.data.own.events import ARTIST
 from evalrs.data.own.inputs import Inputs
 from evalrs.data.own.side_tables import slice_labels
+from evalrs.data.table.cells import matches
 from evalrs.data.table.source import Source
 from evalrs.errors import InputError
 
 _BLOCK = 1 << 20
+_MAX_COMPARED = 2_000_000
 
 
 def checked_joins(tables: Tables, inputs: Inputs) -> Tables:
     """Refuse a part that shares no id with the events."""
-    notes = list(tables.notes)
+    item_table = tables.load_items() if tables.load_items else pd.DataFrame()
+    notes = [*tables.notes, *_look_alike_notes(tables, _artists(tables, item_table))]
 
     def check(part: Any, label: str, ids: Ids, wanted: np.ndarray, known: np.ndarray, what: str) -> None:
         name = str(part) if isinstance(part, Source) else f"the {label} frame"
@@ -38,7 +43,7 @@ def checked_joins(tables: Tables, inputs: Inputs) -> Tables:
         known = _marked(users.codes(tables.load_users().index.to_numpy()), users)
         check(inputs.users, "users", users, np.ones(len(users), dtype=bool), known, "users")
     if tables.load_items:
-        known = _marked(items.codes(tables.load_items().index.to_numpy()), items)
+        known = _marked(items.codes(item_table.index.to_numpy()), items)
         check(inputs.items, "items", items, _marked(tables.item_codes, items), known, "items")
     if tables.load_vectors:
         wanted, known = _marked(tables.item_codes, items), tables.load_vectors().rows >= 0
@@ -70,6 +75,29 @@ def _joined(load_users: Callable[[], pd.DataFrame] | None, labels: pd.DataFrame)
     users = load_users()
     lacking = [name for name in labels if name not in users]
     return users.join(labels[lacking], how="outer") if lacking else users
+
+
+def _artists(tables: Tables, item_table: pd.DataFrame) -> Ids:
+    names = item_table[ARTIST].to_numpy() if ARTIST in item_table else tables.values.get(ARTIST)
+    distinct = pd.unique(names) if names is not None and names.dtype == object else np.empty(0, int)
+    return Ids.of(distinct[pd.notna(distinct)])
+
+
+def _look_alike_notes(tables: Tables, artists: Ids) -> list[str]:
+    """Ids are taken as written. Tell of those that look like a slip of the keyboard."""
+    notes = []
+    for what, ids in (("user", tables.user_ids), ("item", tables.item_ids), ("artist", artists)):
+        if ids.are_integers or not 0 < len(ids) <= _MAX_COMPARED:
+            continue
+        text = pa.array(ids.values, pa.large_string())
+        plain = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(text, "NFKD")), ".")
+        codes = plain.dictionary_encode().indices.to_numpy()
+        if (counts := np.bincount(codes)).max() > 1:
+            first, second = ids.values[codes == counts.argmax()][:2]
+            notes.append(f"The {what} ids {first!r} and {second!r} look alike, but count as two {what}s.")
+        elif 0 < (odd := ~matches(text, r"-?\d+")).sum() < len(ids) / 2:
+            notes.append(f"The {what} ids are text and not integers, because of {ids.values[odd][0]!r}.")
+    return notes
 
 
 def _cold_notes(tables: Tables) -> list[str]:

@@ -8,13 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.data.table.cells import Cells, Table, as_text, matches, to_mask
+from evalrs.data.table.dates import date_seconds
 from evalrs.data.table.ids import exact_integers
 from evalrs.data.table.numbers import are_numbers, number_text, to_numbers
 from evalrs.data.table.roles import plain_name
+from evalrs.data.table.times import from_dates
 from evalrs.errors import InputError
 
 _NAMELESS = re.compile(r"column \d+|unnamed: \d+", re.IGNORECASE)
 _EXACT = 2**53
+_BARE = r"[-+]?[\d.,]*\d"
+_AMOUNT = rf"\s*[$€£¥]? ?{_BARE} ?(?:[$€£¥%]|[a-zA-Z]{{1,3}})?\s*"
 
 
 def other_columns(table: Table, used: Iterable[str], reserved: Collection[str]) -> dict[str, str]:
@@ -50,13 +54,25 @@ def to_values(cells: Cells) -> pa.Array:
             return narrowest(to_numbers(cells, missing_ok=True, infinite_ok=True))
         except InputError as error:
             cells.table.note(f"{error} Until then, that column is kept as text.")
+    _note_near_numbers(cells)
     return to_text(cells)
 
 
 def to_text(cells: Cells) -> pa.Array:
+    """Dates come out as 2024-01-31 or 2024-01-31 12:00:00, however the file spells them."""
     if pa.types.is_timestamp(cells.values.type):
-        return pc.replace_substring_regex(as_text(cells.values), r"( 00:00:00)?(\.0+)?$", "")
-    return cells.text()
+        return _iso_text(cells.values)
+    text = cells.text()
+    present = text.drop_null()
+    if cells.table.keeps_types or not len(present) or not _all_dates(present[:16]) or not _all_dates(present):
+        return text
+    try:
+        seconds = from_dates(cells, text.fill_null(present[0]))
+    except InputError as error:
+        cells.table.note(f"{error} Until then, that column is kept as it is written.")
+        return text
+    micro = pa.array(np.round(seconds * 1e6).astype(np.int64), mask=to_mask(text.is_null()))
+    return _iso_text(micro.cast(pa.timestamp("us")))
 
 
 def narrowest(numbers: np.ndarray) -> pa.Array:
@@ -74,6 +90,30 @@ def exact_numpy(values: pa.Array) -> np.ndarray | None:
         if present.max() >= _EXACT or present.min() <= -_EXACT:
             return None
     return values.to_numpy(zero_copy_only=False)
+
+
+def _iso_text(stamps: pa.Array) -> pa.Array:
+    in_utc = stamps.cast(pa.timestamp(stamps.type.unit))
+    return pc.replace_substring_regex(as_text(in_utc), r"( 00:00:00)?(\.0+)?$", "")
+
+
+def _all_dates(text: pa.Array) -> bool:
+    if not matches(text, r".*(?:19|20)\d\d.*").all():  # 1.2.10 is more likely a version
+        return False
+    return not (np.isnan(date_seconds(text, True)) & np.isnan(date_seconds(text, False))).any()
+
+
+def _note_near_numbers(cells: Cells) -> None:
+    """Tell of a column that only a currency sign, or the odd word, keeps from being numbers."""
+    table, key = cells.table, (cells.name, "nearly numbers")
+    if not cells.are_text or table.decided.get(key) or matches(cells.values[:100], _AMOUNT).mean() <= 0.5:
+        return
+    text = number_text(cells)
+    if (odd := ~matches(text, _BARE) & ~to_mask(text.is_null())).any():
+        table.decided[key] = True
+        table.note(
+            str(cells.error(int(odd.argmax()), ", not a plain number, so that column is kept as text."))
+        )
 
 
 def _numeric(cells: Cells) -> bool:

@@ -140,8 +140,14 @@ def _from_table(given: Any, inputs: Inputs, events: EventTable) -> tuple[Cells, 
         given = given.rename_axis("item_id")
     table = open_side_table(given, "item", inputs, "the vectors frame")
     key, batch = id_column(table, "item", events), table.read()
-    parts = [_numbers(batch[name]) for name in other_columns(table, [key], ()).values()]
+    others = [batch[name] for name in other_columns(table, [key], ()).values()]
+    parts = [_numbers(cells) for cells in others if not _is_label(cells)]
     return batch[key], np.column_stack(parts) if parts and len(batch) else np.empty((len(batch), 0))
+
+
+def _is_label(cells: Cells) -> bool:
+    """Whether a column holds words, such as titles, and no part of the vectors."""
+    return cells.are_text and matches(cells.text(), r"(?s)[-+\d.,eE\s\[\]]+").sum() <= len(cells.values) / 2
 
 
 def _only_floats(frame: pd.DataFrame) -> bool:

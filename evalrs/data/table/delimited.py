@@ -132,7 +132,7 @@ class DelimitedTable(Table):
             extra["repeats the header"] = np.flatnonzero(_rows_equal_to(columns, header)).tolist()
         if not dropped.all():
             top, bottom = int(dropped.argmin()), len(dropped) - 1 - int(dropped[::-1].argmin())
-            if not above and header and all(_UNIT.fullmatch(cell) for cell in _row(columns, top)):
+            if not above and header and _is_units(_row(columns, top), _row(columns, bottom)):
                 extra["holds units"] = [top]
             above, labels = _row(columns, top) if top < bottom else above, columns[0][top:bottom]
             if last and not self._ragged and _is_total(_row(columns, bottom), above, labels):
@@ -155,6 +155,14 @@ def _rows_equal_to(columns: list[pa.Array], fields: Sequence[str]) -> np.ndarray
         if not equal.any():
             break
     return equal
+
+
+def _is_units(row: list[str], below: list[str]) -> bool:
+    """Whether the first row has such as `(kg)`; or, with no id, such as `kg` over the numbers only."""
+    if all(_UNIT.fullmatch(cell) for cell in row):
+        return True
+    cells = [(cell, under) for cell, under in zip(row, below, strict=True) if cell]
+    return not row[0] and all(not re.search(r"\d", cell) and under[-1:].isdigit() for cell, under in cells)
 
 
 def _is_total(row: list[str], above: list[str], labels: pa.Array) -> bool:

@@ -4,15 +4,18 @@ Ids are integers only if writing each integer gives the same text back. So turni
 is always exact, and that is how a file of integer ids joins one that has others too.
 """
 
+import re
 from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.data.table.cells import Cells, as_text, is_text, matches, to_mask
+from evalrs.data.table.cells import Cells, as_text, is_text, map_distinct, matches, to_mask
 
 _INTEGER = r"0|-?[1-9]\d*"
+_SCIENTIFIC = r"-?\d(?:\.(\d+))?[eE]\+(\d\d)"
 _ROUNDED = ", a float too large to be an exact id. Export the ids again, as integers or text."
 
 
@@ -75,19 +78,30 @@ def _from_text(cells: Cells) -> pa.Array:
     text = cells.text()
     if (integers := exact_integers(text)) is not None:
         return integers
-    cells.refuse(
-        pc.match_substring(text, "\n"), ", an id that spans lines. Look for a quote that is not closed."
-    )
     decided, key = cells.table.decided, (cells.name, "ids are floats")
-    if not pc.any(pc.match_substring(text, ".")).as_py() and not decided.get(key):
+    if not decided.get(key) and not matches(text, r"(?s).*[.+\n].*").any():
         decided[key] = False
         return text
-    cells.refuse(matches(text, r"\d\.\d+[eE]\+\d\d"), _ROUNDED)
-    # pandas writes 12 as 12.0 in a column that has gaps.
-    whole = matches(text, rf"(?:{_INTEGER})(?:\.0+)?") | to_mask(text.is_null())
+    cells.refuse(pc.match_substring(text, "\n"), ", an id that spans lines. Look for an unclosed quote.")
+    # pandas writes 12 as 12.0 in a column that has gaps, and numpy as 1.200e+01.
+    scientific = matches(text, _SCIENTIFIC)
+    floats = map_distinct(text, _written_out) if scientific.any() else text
+    cells.refuse(scientific & to_mask(floats.is_null()), _ROUNDED)
+    whole = matches(floats, rf"(?:{_INTEGER})(?:\.0+)?") | to_mask(text.is_null())
     if not decided.setdefault(key, bool(whole.all())):
         return text
     cells.refuse(~whole, ", but the ids above it are numbers like 12.0. Write those without the .0.")
-    cells.refuse(matches(text, r"-?(?:\d{17,}|9\d{15})\.0+"), _ROUNDED)
-    text = pc.replace_substring_regex(text, r"\.0+$", "")
+    cells.refuse(matches(floats, r"-?(?:\d{17,}|9\d{15})\.0+"), _ROUNDED)
+    text = pc.replace_substring_regex(floats, r"\.0+$", "")
     return text if (integers := exact_integers(text)) is None else integers
+
+
+def _written_out(text: str) -> str | None:
+    """`1.2e+01` as `12.0`. None if a program may have cut digits off, as spreadsheets do past the sixth."""
+    parts = re.fullmatch(_SCIENTIFIC, text)
+    if parts is None:
+        return text
+    decimals, exponent = len(parts[1] or ""), int(parts[2])
+    if exponent > max(decimals, 5 if decimals else 10):
+        return None
+    return f"{Decimal(text):.{max(1, decimals - exponent)}f}"

@@ -101,7 +101,7 @@ def read_json_array(source: Source, encoding: str | None) -> pa.Table:
     encoding = marked_encoding(source) or encoding or "utf-8"
     try:
         text = source.whole().decode(encoding).lstrip("\ufeff")
-        records = json.loads(re.sub(f"(?m)^{_REMARK}", "", text))
+        records = json.loads(re.sub(r",\s*\]\s*\Z", "]", re.sub(f"(?m)^{_REMARK}", "", text)))
     except (ValueError, RecursionError) as error:
         if isinstance(error, InputError):
             raise

@@ -15,6 +15,7 @@ from evalrs.data.table.text import Lines
 SEPARATORS = ("\t", "::", ";", ",", "|", " ")
 MAX_TITLE_ROWS = 30
 _SAMPLE_ROWS = 100
+_ID_NAMES = ("userid", "itemid")
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 
 Row = tuple[int, list[str]]
@@ -55,7 +56,8 @@ def _fit(
     if has_header:
         layout = Layout(dialect, first, len(first), line + 1 + sum(name.count("\n") for name in first), start)
     else:
-        layout = Layout(dialect, None, max(widths), line, start)
+        filled = max(place for fields in [first, *below] for place, field in enumerate(fields, 1) if field)
+        layout = Layout(dialect, None, filled, line, start)
     # Spaces divide the words of any header, so they come last unless nothing else divides the rows.
     divides = len(first) > 1 and sum(n for width, n in widths.items() if width > 1) >= widths.total() / 2
     names = _count_known(first, known) if has_header else 0
@@ -68,13 +70,24 @@ def _first_row(rows: list[Row], known: Collection[str], headless: bool) -> int:
     top = [fields for _, fields in rows[:MAX_TITLE_ROWS]]
     width = Counter(len(fields) for _, fields in rows[::-1]).most_common(1)[0][0]
     for position, fields in enumerate(top):
-        if _count_known(fields, known) > 1 and (len(fields) >= width or not is_remark(fields)):
+        if _starts_like(fields, top[position + 1 :]) or (
+            len(fields) > 1 and _NUMBER.fullmatch(fields[0]) and fields[1]
+        ):
+            break  # the data has begun, and may hold items called Time or Game
+        names_ids = bool(known) and len(fields) == width and all(fields) and name_key(fields[0]) in _ID_NAMES
+        if names_ids or (_count_known(fields, known) > 1 and (len(fields) >= width or not is_remark(fields))):
             return position
-        if len(fields) > 1 and _NUMBER.fullmatch(fields[0]) and fields[1]:
-            break  # the data has begun
     for position, fields in enumerate(top):
         alone = sum(map(bool, fields)) == 1 and width > 1 and not _NUMBER.fullmatch(max(fields))
-        if not is_remark(fields) and (headless or not alone):
+        title = alone and (not headless or " " in max(fields))
+        below = top[position + 1] if position + 1 < len(top) else []
+        groups = (
+            fields[0]
+            and not all(fields)
+            and all(below)
+            and _count_known(below, known) > _count_known(fields, known)
+        )
+        if not (is_remark(fields) or title or groups):
             return position
     return 0
 
@@ -84,11 +97,13 @@ def _count_known(fields: list[str], known: Collection[str]) -> int:
 
 
 def _is_header(first: list[str], below: list[list[str]], known: Collection[str]) -> bool:
+    if _starts_like(first, below):
+        return False
     if _count_known(first, known):
         return True
     places = [str(place) for place in range(len(first))]
     if len(first) > 1 and not _NUMBER.fullmatch(first[0]) and first[1:] in (places[:-1], places[1:]):
-        return not below or not first[0] or _shape(first[0]) != _shape(below[0][0])  # a wide table's ranks
+        return not below or first[0] not in (fields[0] for fields in below)  # a wide table's ranks
     if any(_NUMBER.fullmatch(field) for field in first):
         return False
     for column, field in enumerate(first):
@@ -96,6 +111,11 @@ def _is_header(first: list[str], below: list[list[str]], known: Collection[str])
         if field and (field in cells or (cells and "9" in _shape(field) == _shape(cells[0]))):
             return False
     return True
+
+
+def _starts_like(fields: list[str], below: list[list[str]]) -> bool:
+    """Whether this row and the next start with ids of one pattern, such as u17 and u18."""
+    return len(fields) > 1 and bool(below) and "9" in _shape(fields[0]) == _shape(below[0][0])
 
 
 def _shape(text: str) -> str:

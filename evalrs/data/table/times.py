@@ -38,7 +38,7 @@ def to_times(cells: Cells) -> np.ndarray:
     cells.refuse(text.is_null(), _EMPTY)
     if not len(text) or are_numbers(Cells(cells.batch, cells.name, values.slice(0, 1))):
         return _from_numbers(cells, to_numbers(cells))
-    return _from_dates(cells, text)
+    return from_dates(cells, text)
 
 
 def _seconds(stamps: pa.Array) -> np.ndarray:
@@ -118,9 +118,11 @@ def _strptime(text: str, pattern: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
 
-def _from_dates(cells: Cells, text: pa.Array) -> np.ndarray:
+def from_dates(cells: Cells, text: pa.Array) -> np.ndarray:
+    """The seconds of `text`, which spells the dates of `cells` and has no nulls."""
     table, key = cells.table, (cells.name, "date order")
-    order = table.options.date_format or table.decided.get(key)
+    given = table.options.date_format
+    order = given if given and "%" not in given else table.decided.get(key)
     if order is None and (open_to_doubt := matches(text, f"{DAY_OR_MONTH}.*")).any():
         order = _order(cells) or next(filter(None, map(_order, cells.whole_column())), None)
         if order is None:

@@ -195,3 +195,30 @@ def test_the_real_sample_reads_as_pandas_reads_it(tmp_path):
     events = Dataset.read(path).events()
     for ours, theirs in (("user_id", "user_id"), ("item_id", "track_id"), ("artist_id", "artist_id")):
         assert np.array_equal(events[ours], expected[theirs])
+
+
+def test_dates_in_other_columns_get_one_spelling(tmp_path):
+    content = "user,item,born,app,paid\n1,1,31 Jan 2024,1.2.10,1/2/2024\n1,2,,1.2.11,1/3/2024\n"
+    dataset = Dataset.read(saved(tmp_path, content))
+    assert dataset.events().iloc[0, 2:].tolist() == ["2024-01-31", "1.2.10", "1/2/2024"]
+    assert pd.isna(dataset.events().born[1]) and "'paid' is '1/2/2024'" in dataset.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("user,item\nann,1\nANN.,2\n", "'ANN.' and 'ann' look alike"),
+        ("user,item\n1,1\n2,1\n３,1\n", "because of '３'"),
+        ("user,item,price\n1,1,$5\n", "line 2: 'price' is '$5'"),
+        ("user,item,artist\n1,1,Blur\n1,2,\n1,3,BLUR\n", "'BLUR' and 'Blur' look alike"),
+        ("user,item,label\n1,1,0\n", "'label' as relevance"),
+    ],
+)
+def test_what_may_be_a_slip_is_noted(content, words, tmp_path):
+    [note] = Dataset.read(saved(tmp_path, content)).notes
+    assert words in note
+
+
+def test_movielens_as_a_spreadsheet_saves_it(tmp_path):
+    path = saved(tmp_path, "My ratings\t\t\t\t\n1\t10\t4\t5\t\n2\t11\t3\t6\t\n", "u.data")
+    assert columns_of(Dataset.read(path))["item_id"] == [10, 11]

@@ -85,6 +85,7 @@ def test_vectors_as_objects_and_tables(tmp_path):
         tmp_path / "v.parquet",
         saved(tmp_path, pd.DataFrame(MATRIX, index=[1, 2]).to_csv(), "pandas.csv"),
         saved(tmp_path, "Item;a;b\n1;0,5;1\n2;2;-1\n", "excel.csv"),
+        saved(tmp_path, "Key,,Parts,\nitem,title,a,b\n1,Up,0.5,1\n2,Top Gun,2,-1\n", "titled.csv"),
         saved(tmp_path, "1 0.5 1\n2 2 -1\n", "glove.txt"),
         saved(tmp_path, "3 2\n</s> 1 1\n1 0.5 1\n2 2 -1\n", "word2vec.txt"),
         saved(tmp_path, "iid:token\titem_emb:float_seq\n1\t0.5 1\n2\t2 -1\n", "ml.itememb"),

@@ -116,6 +116,19 @@ def test_tells_a_header_from_data(content, has_header, tmp_path):
     assert (table.has_header, len(table.read())) == (has_header, 2 - has_header)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "user_id,0,1\nann,Time,Game\nbob,Song,Rank\n",
+        ",0,1\nu1,Time,Game\nu2,Song,Rank\n",
+        "u1,Time,Game\nu2,Song,Rank\n",
+        "user,item,price\n,,USD\nann,tea,2\nbob,jam,3\n",
+    ],
+)
+def test_only_the_data_rows_are_data(content, tmp_path):
+    assert len(rows_of(saved(tmp_path, content))[1]) == 2
+
+
 def test_a_user_called_total_is_kept(tmp_path):
     assert rows_of(saved(tmp_path, "user,item\nann,1\nTotal,2\n"))[1] == [("ann", "1"), ("Total", "2")]
 
