@@ -63,17 +63,14 @@ def existing_environment(python: str | None) -> Environment:
 def build_environment(
     entry: Path, needs: Requirements, folder: Path, base: Environment, *, online: bool, allow_unconfined: bool
 ) -> Environment:
-    """Install `needs` in `folder`, unless an earlier call did. `online` lets build scripts go online."""
-    venv, wheels, done = folder / "venv", folder / "wheels", folder / "built"
+    """Install `needs` in the new `folder`. `online` lets build scripts go online."""
+    venv, wheels = folder / "venv", folder / "wheels"
     built = Environment(str(venv / "bin" / "python"), [*base.paths, venv])
-    if done.exists():
-        return built
     if needs.addresses and not online:
         raise EntryFailed(
             "Its requirements name code outside the package index. Installing that needs --build-online.",
             "\n".join(map(ascii, needs.addresses)),
         )
-    shutil.rmtree(folder, ignore_errors=True)
     for path in (venv, wheels):
         path.mkdir(parents=True)
         path.chmod(0o755)
@@ -101,7 +98,6 @@ def build_environment(
         # From here on the environment holds a stranger's code, so it never gets the network again.
         _step(offline, in_a_copy(entry, [*pip, "install", "--no-index", "-f", str(wheels), *wanted, *local]))
     shutil.rmtree(wheels, ignore_errors=True)
-    write_atomic(done, "")
     return built
 
 

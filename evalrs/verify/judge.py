@@ -9,10 +9,10 @@ from evalrs.verify.ranges import Spread
 
 SCORE = "SCORE"
 
-# The chance of wrongly calling an honest claim implausible, if folds are normal. It is half of the 1% that
-# we promise, since they are not quite.
-SCORE_RISK = 0.002
-TESTS_RISK = 0.003  # shared by the tests
+# The chance of wrongly calling an honest claim implausible, if folds are normal. It is a quarter of the 1%
+# that we promise, since real folds are skewed.
+SCORE_RISK = 0.001
+TESTS_RISK = 0.0015  # shared by the tests
 FLAG_RISK = 0.01
 MIN_FOLDS = 8  # fewer say too little about the spread to call anything plausible
 

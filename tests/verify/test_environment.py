@@ -111,8 +111,6 @@ def test_it_installs_the_pinned_version_and_a_build_script_reaches_nothing(tmp_p
     version, seen = Sandbox(read_only=built.paths).run([built.python, "-c", code]).stdout.split(b" ", 1)
     assert version == b"1"
     assert json.loads(seen) == {"file": False, "environment": False, "listener": False}
-    index.rename(tmp_path / "gone")
-    assert build_environment(*arguments, online=False, allow_unconfined=False) == built
 
 
 def test_code_from_an_address_needs_the_organizers_word(tmp_path):

@@ -48,8 +48,8 @@ def test_the_limit_grows_with_attempts_and_shrinks_with_runs(attempts, folds):
 def test_the_range_by_hand():
     line = judge({"HIT_RATE": 0.5}, RUNS, score).lines[-1]
     assert (line.name, line.reruns) == (SCORE, [0.5] * 3)
-    assert (line.low, line.high) == pytest.approx((0.5 - 2.87816 * DEVIATION, 0.5 + 2.87816 * DEVIATION))
-    assert line.limit == pytest.approx(0.5 + stats.t.isf(0.002, 11) * math.sqrt(4 / 3) * DEVIATION)
+    assert (line.low, line.high) == pytest.approx((0.5 - 3.090232 * DEVIATION, 0.5 + 3.090232 * DEVIATION))
+    assert line.limit == pytest.approx(0.5 + stats.t.isf(0.001, 11) * math.sqrt(4 / 3) * DEVIATION)
     assert line.interval == pytest.approx(stats.t.interval(0.95, 11, 0.5, DEVIATION / math.sqrt(3)))
 
 

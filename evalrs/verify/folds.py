@@ -1,0 +1,43 @@
+"""Folds that nobody can foresee, and their scores, which are worked out outside the sandbox."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from evalrs.data.columns import USER
+from evalrs.data.dataset import Dataset
+from evalrs.errors import MissingInput
+from evalrs.metrics.outcomes import Truth
+from evalrs.metrics.predictions import Predictions
+from evalrs.seeds import MAX_SEED
+from evalrs.splits.bootstrap import Bootstrap
+from evalrs.splits.fold import Fold
+from evalrs.suites.evidence import Evidence
+from evalrs.suites.rectest import RecTest
+
+
+def secret_fold(data: Dataset, random: np.random.Generator) -> tuple[Fold, int]:
+    """A fold of the challenge's kind, and the seed that drew its users.
+
+    That seed has 32 bits, so a model could find it from the users that it is shown. The held-out rows are
+    therefore drawn again, from `random` itself.
+    """
+    seed = int(random.integers(1, MAX_SEED))
+    drawn = Bootstrap().fold(data, 0, seed)
+    rows = random.permutation(np.concatenate([drawn.train_rows, drawn.test_rows]))
+    held_out = np.unique(data.tables.user_codes.take(rows), return_index=True)[1]
+    return Fold(data, 0, np.sort(np.delete(rows, held_out)), rows[held_out]), seed
+
+
+def score_lists(fold: Fold, seed: int, lists: Predictions, tests: Sequence[RecTest]) -> dict[str, float]:
+    """The value of each test that has one."""
+    data = fold.dataset
+    truth = Truth.from_rows(data.column(USER, fold.test_rows), data.tables.item_codes.take(fold.test_rows))
+    evidence = Evidence(truth, lists, data.tables.item_ids.values, seed, source=fold)
+    values = {}
+    for test in tests:
+        with suppress(MissingInput):
+            if (value := test.run(evidence).value) is not None:
+                values[test.name] = float(value)
+    return values
