@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,7 @@ def _from_file(source: Source, inputs: Inputs) -> tuple[Sequence[Any], Any] | No
         return None
     head = source.head(1 << 16)
     if head.startswith(b"\x80"):
-        return read_keyed_vectors(lambda suffix: _beside(source, suffix).open(), name=str(source))
+        return read_keyed_vectors(partial(_open_beside, source), name=str(source))
     sizes = _SIZES.match(head)
     if sizes is None:
         return None
@@ -96,10 +97,10 @@ def _from_file(source: Source, inputs: Inputs) -> tuple[Sequence[Any], Any] | No
     return _word2vec_text(source, count, width, inputs) if len(sizes[3].split()) > 2 or width == 1 else None
 
 
-def _beside(source: Source, suffix: str) -> Source:
+def _open_beside(source: Source, suffix: str) -> Any:
     if source.member is not None:
-        return replace(source, member=source.member + suffix)
-    return replace(source, path=source.path.with_name(source.path.name + suffix))
+        return replace(source, member=source.member + suffix).open()
+    return replace(source, path=source.path.with_name(source.path.name + suffix)).open()
 
 
 def _word2vec_text(source: Source, count: int, width: int, inputs: Inputs) -> tuple[list[str], list[Any]]:

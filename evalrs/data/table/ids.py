@@ -22,6 +22,8 @@ _ROUNDED = ", a float too large to be an exact id. Export the ids again, as inte
 def to_ids(cells: Cells, *, missing_ok: bool = False) -> pa.Array:
     """An int64 array if every cell is a plain integer, else a string array. An empty cell is null."""
     values = cells.values
+    if pa.types.is_nested(values.type):
+        cells.refuse(values.is_valid(), ", where one id belongs. Give each id a row of its own.")
     if pa.types.is_floating(values.type):
         ids = _from_floats(cells)
     elif (ids := exact_integers(values)) is None:

@@ -118,6 +118,8 @@ def _row_place(name: str, start: int, row: int) -> str:
 def _array(column: Any) -> pa.Array:
     if not isinstance(column, pa.ChunkedArray):
         series = pd.Series(column, dtype=object if str(column.dtype) == "object" else None)
+        if isinstance(getattr(series.dtype, "categories", series).dtype, pd.IntervalDtype | pd.PeriodDtype):
+            series = series.astype(object).map(str, na_action="ignore")  # such as the bins of `pd.cut`
         try:
             mixed = series.dtype == object and pd.api.types.infer_dtype(series).startswith("mixed-")
             column = None if mixed else pa.array(series, from_pandas=True)
@@ -125,4 +127,5 @@ def _array(column: Any) -> pa.Array:
             column = None
         if column is None:
             column = array_of(series.astype(object).where(series.notna(), None).tolist())
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return column.cast(pa.large_string()) if str(column.type) == "string_view" else column

@@ -114,6 +114,7 @@ def test_text_late_in_a_file_makes_the_whole_column_text(tmp_path, monkeypatch):
     [
         ("user,item\n", "has no rows"),
         ("user,item\n1,2\n,3\n", "line 3: 'user' is empty"),
+        ('{"user": 1, "item": [2, 3]}', "where one id belongs"),
         ("user,item\n1,-1\n", "pads short lists"),
         ("user,item,plays\n1,2,many\n", "line 2: 'plays' is 'many'"),
         ("user,item,date,time\n1,2,2024-01-01,35\n", "could each be the time"),

@@ -55,4 +55,5 @@ def test_frames_of_mixed_values():
     frame = pd.DataFrame({"x": pd.Series([2**70, "007", 3.0, None], dtype=object)})
     assert rows_of(frame)[1] == [(str(2**70),), ("007",), ("3",), (None,)]
     assert rows_of(pa.table({"x": [1]})) == (["x"], [("1",)])
+    assert rows_of(pd.DataFrame({"age": pd.cut([20, 99], [0, 30])}))[1] == [("(0, 30]",), (None,)]
     assert "is a list" in refusal(open_table, [1])
