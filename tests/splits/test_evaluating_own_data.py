@@ -1,0 +1,35 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import evalrs
+from evalrs.splits import LeaveLastN, RollingWindows, UserKFold
+
+RANDOM, ROWS = np.random.default_rng(0), 1500
+EVENTS = pd.DataFrame(
+    {
+        "user": [f"{user:03}" for user in RANDOM.integers(0, 200, ROWS)],
+        "item": [f"i{item}" for item in RANDOM.integers(0, 60, ROWS)],
+        "time": 17 * 10**8 + RANDOM.integers(0, 10**7, ROWS),
+        "relevance": RANDOM.integers(0, 4, ROWS),
+    }
+)
+PICKS = [f"i{item}" for item in range(10)]
+
+
+class SameForAll(evalrs.RecModel):
+    def predict(self, user_ids):
+        assert set(user_ids.user_id) <= set(EVENTS.user)
+        return pd.DataFrame([PICKS] * len(user_ids), index=user_ids.user_id)
+
+
+@pytest.mark.parametrize(
+    "split", [LeaveLastN(n=2), UserKFold(folds=2, cold=True), RollingWindows(folds=2)], ids=repr
+)
+def test_string_ids_several_targets_and_cold_users(split):
+    data = evalrs.Dataset.read(EVENTS, train_vectors=False)
+    tests = [split.fold(data, number, 1).test() for number in range(split.n_folds)]
+    expected = np.mean([test.item_id.isin(PICKS).groupby(test.user_id).any().mean() for test in tests])
+    result = evalrs.evaluate(SameForAll(), data, split=split, seed=1)
+    assert result["HIT_RATE"] == pytest.approx(expected)
+    assert "no item vectors" in result.skipped["BEING_LESS_WRONG"]
