@@ -1,0 +1,54 @@
+"""How good is a recommender, really? Accuracy, fairness and behaviour, each with its uncertainty."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evalrs.errors import EvalRSError
+from evalrs.version import __version__
+
+if TYPE_CHECKING:
+    from evalrs import models, splits
+    from evalrs.data.dataset import Dataset
+    from evalrs.models.base import RecModel
+    from evalrs.runs.loop import evaluate
+    from evalrs.runs.result import Result
+    from evalrs.splits.challenge import ChallengeDataset
+    from evalrs.suites.reclist import RecList
+    from evalrs.suites.rectest import rec_test
+
+# Each name is imported when it is first used, so that `import evalrs` is quick.
+_HOMES = {
+    "ChallengeDataset": "splits.challenge",
+    "Dataset": "data.dataset",
+    "RecList": "suites.reclist",
+    "RecModel": "models.base",
+    "Result": "runs.result",
+    "evaluate": "runs.loop",
+    "rec_test": "suites.rectest",
+}
+
+__all__ = [
+    "ChallengeDataset",
+    "Dataset",
+    "EvalRSError",
+    "RecList",
+    "RecModel",
+    "Result",
+    "__version__",
+    "evaluate",
+    "models",
+    "rec_test",
+    "splits",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("models", "splits"):
+        return import_module(f"evalrs.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evalrs' has no attribute {name!r}")
+    return getattr(import_module(f"evalrs.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,223 @@
+"""What a test found in one fold, kept by user, so that it can be computed again on any resample of users.
+
+A measure is `reduce(the sum over users of terms())`. `reduce` takes any leading axes, such as one of resamples,
+and gives NaN where the value is undefined.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evalrs.metrics.labels import Labels
+
+
+class Measure(ABC):
+    @property
+    @abstractmethod
+    def value(self) -> float | None:
+        """None where the fold gives the test nothing to measure."""
+
+    def report(self) -> Any:
+        """The fold's entry in the result file."""
+        return self.value
+
+    def combine(self, fold_values: np.ndarray) -> np.ndarray:
+        """The run's value from those of its folds, which lie along the last axis."""
+        return mean_of_defined(fold_values)
+
+
+class PerUser(Measure):
+    @abstractmethod
+    def terms(self) -> np.ndarray:
+        """A row for each test user."""
+
+    @abstractmethod
+    def reduce(self, sums: np.ndarray) -> np.ndarray: ...
+
+    @cached_property
+    def sums(self) -> np.ndarray:
+        return self.terms().sum(axis=0)
+
+    @property
+    def value(self) -> float | None:
+        return finite_or_none(self.reduce(self.sums))
+
+
+@dataclass(frozen=True, eq=False)
+class Mean(PerUser):
+    """The mean of a value for each user. NaN leaves a user out."""
+
+    values: np.ndarray
+    weights: np.ndarray | None = None
+
+    def terms(self) -> np.ndarray:
+        counted = ~np.isnan(self.values)
+        weights = counted * (1.0 if self.weights is None else self.weights)
+        return np.column_stack([np.where(counted, self.values, 0.0) * weights, weights])
+
+    def reduce(self, sums: np.ndarray) -> np.ndarray:
+        return ratio(sums[..., 0], sums[..., 1])
+
+
+class Consistency(Mean):
+    """1 − sd / |mean| of a mean over the folds, with the sample sd. It needs two folds."""
+
+    def combine(self, fold_values: np.ndarray) -> np.ndarray:
+        mean = mean_of_defined(fold_values)
+        squares = np.nansum((fold_values - mean[..., None]) ** 2, axis=-1)
+        return 1 - ratio(np.sqrt(ratio(squares, (~np.isnan(fold_values)).sum(axis=-1) - 1)), np.abs(mean))
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled(PerUser):
+    """A statistic of all lists together, such as coverage: `estimate` + the mean of each user's `influence`.
+
+    The influences sum to zero over the fold. They are the jackknife's, so that resampling gives the statistic's
+    spread without the bias that duplicate users would cause.
+    """
+
+    estimate: float
+    influence: np.ndarray
+
+    def terms(self) -> np.ndarray:
+        return np.column_stack([self.influence - self.influence.mean(), np.ones(len(self.influence))])
+
+    def reduce(self, sums: np.ndarray) -> np.ndarray:
+        return self.estimate + ratio(sums[..., 0], sums[..., 1])
+
+    @property
+    def value(self) -> float | None:
+        return finite_or_none(self.estimate)
+
+
+@dataclass(frozen=True, eq=False)
+class Correlation(PerUser):
+    """Pearson's r over the users who have both values."""
+
+    first: np.ndarray
+    second: np.ndarray
+
+    def terms(self) -> np.ndarray:
+        both = ~(np.isnan(self.first) | np.isnan(self.second))
+        # Measured from a member, a constant column is exactly zero and so has no correlation.
+        x, y = (np.where(both, side - side[both.argmax()], 0.0) for side in (self.first, self.second))
+        return np.column_stack([both, x, y, x * x, y * y, x * y])
+
+    def reduce(self, sums: np.ndarray) -> np.ndarray:
+        n, x, y, xx, yy, xy = np.moveaxis(sums, -1, 0)
+        spread = np.maximum(n * xx - x * x, 0) * np.maximum(n * yy - y * y, 0)
+        return np.clip(ratio(n * xy - x * y, np.sqrt(spread)), -1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Sliced(PerUser):
+    """Miss rates by slice, and one `summary` of them over the slices that are not empty.
+
+    - "mred": −mean |slice's miss rate − overall miss rate|
+    - "worst": the lowest hit rate of a slice
+    - "cv": the population sd of the slices' hit rates / their mean
+    - "gini": the Gini coefficient of the slices' miss rates
+
+    A row is a user, or with `starts` a target (see `Outcomes`). A NaN in `misses` leaves the row out; a row in
+    no slice still counts overall.
+    """
+
+    misses: np.ndarray
+    labels: Labels
+    starts: np.ndarray | None = None
+    summary: str = "mred"
+
+    def terms(self) -> np.ndarray:
+        """Columns: the misses overall and in each slice, then the rows overall and in each slice."""
+        counted = np.flatnonzero(~np.isnan(self.misses))
+        n_users = len(self.misses) if self.starts is None else len(self.starts) - 1
+        owners = counted if self.starts is None else np.searchsorted(self.starts, counted, side="right") - 1
+        width = len(self.labels.names) + 1
+        cells = owners * width + self.labels.codes[counted] + 1
+        halves = []
+        for weights in (self.misses[counted], np.ones(len(counted))):
+            half = np.bincount(cells, weights=weights, minlength=n_users * width).reshape(n_users, width)
+            half[:, 0] = half.sum(axis=1)
+            halves.append(half)
+        return np.hstack(halves).astype(np.float64, copy=False)
+
+    @cached_property
+    def sums(self) -> np.ndarray:
+        counted = ~np.isnan(self.misses)
+        codes, width = self.labels.codes[counted] + 1, len(self.labels.names) + 1
+        sums = np.array(
+            [np.bincount(codes, weights, width) for weights in (self.misses[counted], None)], dtype=float
+        )
+        sums[:, 0] = sums.sum(axis=1)
+        return sums.ravel()
+
+    def rates(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The overall miss rate, and each slice's (NaN for an empty one)."""
+        rates = ratio(*np.split(sums, 2, axis=-1))
+        return rates[..., 0], rates[..., 1:]
+
+    def reduce(self, sums: np.ndarray) -> np.ndarray:
+        overall, slices = self.rates(sums)
+        return SUMMARIES[self.summary](overall, slices)
+
+    def report(self) -> dict[str, float | None]:
+        overall, slices = self.rates(self.sums)
+        report = {self.summary: self.value, "mr": finite_or_none(overall)}
+        for name, rate in zip(self.labels.names, slices, strict=True):
+            if not np.isnan(rate):
+                report[f"{name} (slice)" if name in (self.summary, "mr") else name] = float(rate)
+        return report
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed(Measure):
+    """A plain JSON result with nothing kept by user, and so with no interval."""
+
+    result: Any
+
+    @property
+    def value(self) -> float | None:
+        number = self.result.get("mred") if isinstance(self.result, dict) else self.result
+        return finite_or_none(number) if isinstance(number, int | float) else None
+
+    def report(self) -> Any:
+        return self.result
+
+
+def ratio(above: Any, below: Any) -> np.ndarray:
+    return np.where(below > 0, above / np.where(below > 0, below, 1), np.nan)
+
+
+def mean_of_defined(values: np.ndarray) -> np.ndarray:
+    return ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
+
+
+def finite_or_none(number: Any) -> float | None:
+    return float(number) + 0.0 if np.isfinite(float(number)) else None  # adding 0.0 turns -0.0 into 0.0
+
+
+def _mred(overall: np.ndarray, slices: np.ndarray) -> np.ndarray:
+    return -mean_of_defined(np.abs(slices - overall[..., None]))
+
+
+def _worst(overall: np.ndarray, slices: np.ndarray) -> np.ndarray:
+    return 1 - np.fmax.reduce(slices, axis=-1, initial=np.nan)
+
+
+def _cv(overall: np.ndarray, slices: np.ndarray) -> np.ndarray:
+    mean = mean_of_defined(slices)
+    return ratio(np.sqrt(mean_of_defined((slices - mean[..., None]) ** 2)), 1 - mean)
+
+
+def _gini(overall: np.ndarray, slices: np.ndarray) -> np.ndarray:
+    ordered = np.sort(slices, axis=-1)  # empty slices go last
+    n = (~np.isnan(slices)).sum(axis=-1)
+    weights = 2 * np.arange(1, slices.shape[-1] + 1) - n[..., None] - 1
+    total = np.nansum(ordered, axis=-1)
+    return np.where((n > 0) & (total == 0), 0.0, ratio(np.nansum(weights * ordered, axis=-1), n * total))
+
+
+SUMMARIES = {"mred": _mred, "worst": _worst, "cv": _cv, "gini": _gini}

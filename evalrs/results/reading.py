@@ -1,0 +1,221 @@
+"""A record from a result file, ours or the 2022 kit's. The file may be a stranger's."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pydantic
+import pydantic_core
+
+from evalrs.errors import InputError
+from evalrs.files import StrPath, decode_text, read_bytes
+from evalrs.metrics.measures import Fixed
+from evalrs.metrics.outcomes import Outcomes
+from evalrs.metrics.predictions import MAX_K, PAD, Predictions
+from evalrs.results.blocks import Unpacker
+from evalrs.results.measure_codec import integers, offsets, restore_labels, restore_measure
+from evalrs.results.record import DataInfo, FoldRecord, Record, RecTestInfo
+from evalrs.results.schema import (
+    FORMAT_VERSION,
+    File2022,
+    Report,
+    ResultFile,
+    StoredFold,
+    StoredLists,
+    StoredOutcomes,
+)
+
+MAX_FILE_BYTES = 2 << 30
+MAX_UNPACKED_BYTES = 8 << 30
+
+_CURE = "Use the file as the run wrote it."
+
+
+class EditedResult(InputError):
+    """A fold's stated value is not what the per-user outcomes in the same file give."""
+
+
+def load_record(path: StrPath) -> Record:
+    return parse_record(read_bytes(path, limit=MAX_FILE_BYTES), name=str(path))
+
+
+def parse_record(content: bytes, *, name: str, max_unpacked: int = MAX_UNPACKED_BYTES) -> Record:
+    """Means and scores are never read: they are computed again from the folds."""
+    document = _json(content, name)
+    with _faults_named(name):
+        if "format_version" not in document:
+            return _with_hit_rate(_stated(File2022.model_validate(document)))
+        if isinstance(version := document["format_version"], int) and version > FORMAT_VERSION:
+            raise InputError(
+                f"{name} has format {version}; this evalrs reads up to {FORMAT_VERSION}. Upgrade evalrs."
+            )
+        return _with_hit_rate(_record(ResultFile.model_validate(document), Unpacker(max_unpacked), name))
+
+
+def parse_stated(content: bytes, *, name: str) -> Record:
+    """Only what the file's 2022 keys say of each fold, whether or not the rest of it agrees."""
+    document = _json(content, name)
+    with _faults_named(name):
+        return _with_hit_rate(_stated(File2022.model_validate(document)))
+
+
+def _json(content: bytes, name: str) -> dict[str, Any]:
+    try:
+        # The 2022 kit wrote NaN. This parser refuses deep nesting.
+        document = pydantic_core.from_json(decode_text(content, name=name), allow_inf_nan=True)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{name} is not a result file: it is not JSON ({error}). {_CURE}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{name} is not a result file: it is not a JSON object. {_CURE}")
+    return document
+
+
+@contextmanager
+def _faults_named(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(str(part)[:60] for part in first["loc"])
+        raise InputError(f"{name} is not a result file: at {place}: {first['msg']}. {_CURE}") from None
+    except (ValueError, RecursionError, OverflowError) as error:
+        raise InputError(f"{name} is damaged: {error}. {_CURE}") from None
+
+
+def _with_hit_rate(record: Record) -> Record:
+    if record.values.get("HIT_RATE") is None:
+        raise ValueError("HIT_RATE must have a value in each fold")
+    return record
+
+
+def _entries(report: Report) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for entry in report.data:
+        entries.setdefault(entry.test_name, entry.test_result)
+    return entries
+
+
+def _stated(stored: File2022) -> Record:
+    folds = []
+    for number, report in enumerate(stored.reclist_reports):
+        entries = _entries(report)
+        users = entries["stats"].get("num_users") if isinstance(entries.get("stats"), dict) else None
+        measures: dict[str, Any] = {name: Fixed(result) for name, result in entries.items()}
+        folds.append(FoldRecord(number, users if isinstance(users, int) and users > 0 else 0, measures))
+    first = stored.reclist_reports[0]
+    milliseconds = first.metadata.get("run_time")
+    return Record(
+        model=str(first.metadata.get("model_name", "unknown")),
+        data=DataInfo("unknown (a 2022 file)", None),
+        seed=None,
+        split={"kind": "Bootstrap", "folds": len(folds), "fraction": 0.25, "core": 10},
+        tests={entry.test_name: RecTestInfo(entry.description or "") for entry in first.data},
+        folds=folds,
+        created=milliseconds / 1000 if isinstance(milliseconds, int) and 0 < milliseconds < 2**45 else 0.0,
+        notes=["This is a 2022 file: it has no data hash and no per-user outcomes."],
+    )
+
+
+def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Record:
+    if len(stored.folds) != len(stored.reclist_reports):
+        raise ValueError(
+            f"it has {len(stored.folds)} folds but {len(stored.reclist_reports)} reclist_reports"
+        )
+    catalogue = None if stored.catalogue is None else _ids(unpack(stored.catalogue))
+    folds = []
+    for fold, report in zip(stored.folds, stored.reclist_reports, strict=True):
+        stated = _entries(report)
+        if set(stated) != set(fold.measures) or not set(stated) <= set(stored.tests):
+            raise EditedResult(
+                f"{name}, fold {fold.number + 1}: its report and its tests do not match. {_CURE}"
+            )
+        folds.append(_fold(fold, stated, catalogue, unpack))
+        for test, result in folds[-1].results.items():
+            if fold.measures[test].kind != "fixed" and not _agree(result, stated[test]):
+                raise EditedResult(
+                    f"{name}, fold {fold.number + 1}: {test} is not what the file's own per-user outcomes give. {_CURE}"
+                )
+    kept = (
+        "model",
+        "data",
+        "seed",
+        "split",
+        "tests",
+        "limit",
+        "versions",
+        "created",
+        "seconds",
+        "notes",
+        "estimates",
+    )
+    return Record(folds=folds, catalogue=catalogue, **{key: getattr(stored, key) for key in kept})
+
+
+def _fold(
+    stored: StoredFold, stated: dict[str, Any], catalogue: np.ndarray | None, unpack: Unpacker
+) -> FoldRecord:
+    fold = FoldRecord(measures={}, **stored.model_dump(exclude={"outcomes", "measures", "lists"}))
+    if stored.outcomes:
+        fold.users, fold.outcomes = _outcomes(stored.outcomes, stored.test_users, unpack)
+    for test, measure in stored.measures.items():
+        try:
+            if measure.kind != "fixed" and fold.users is None:
+                raise ValueError("the fold has no users")
+            fold.measures[test] = restore_measure(measure, stated[test], stored.test_users, unpack)
+        except ValueError as error:
+            raise ValueError(f"fold {stored.number + 1}, {test[:60]}: {error}") from None
+    if stored.lists and fold.outcomes and catalogue is not None:
+        _add_lists(fold, stored.lists, len(fold.outcomes.ranks), len(catalogue), unpack)
+    return fold
+
+
+def _outcomes(stored: StoredOutcomes, n_users: int, unpack: Unpacker) -> tuple[np.ndarray, Outcomes]:
+    users = _ids(unpack(stored.users))
+    if not 0 < n_users == len(users) or (users[1:] <= users[:-1]).any():
+        raise ValueError("a fold must list each of its test users once, in ascending order")
+    starts = offsets(unpack(stored.starts), n_users)
+    ranks = integers(unpack(stored.ranks), (int(starts[-1]),), high=MAX_K)
+    gains = None if stored.gains is None else unpack(stored.gains)
+    if gains is not None and (
+        gains.shape != ranks.shape or gains.dtype != np.float64 or not (gains > 0).all()
+    ):
+        raise ValueError("each target must have a positive gain")
+    return users, Outcomes(starts, ranks, gains)
+
+
+def _add_lists(fold: FoldRecord, stored: StoredLists, n_targets: int, n_items: int, unpack: Unpacker) -> None:
+    n_users, unknown_ids = fold.test_users, _ids(unpack(stored.unknown_ids))
+    shape = (n_users, max(1, stored.codes.shape[-1]))
+    codes = integers(unpack(stored.codes), shape, low=PAD, high=n_items + len(unknown_ids) - 1)
+    fold.predictions = Predictions(codes, unknown_ids)
+    fold.targets = integers(unpack(stored.targets), (n_targets,), high=n_items - 1)
+    fold.history_lengths = integers(unpack(stored.history_lengths), (n_users,))
+    fold.target_popularity = integers(unpack(stored.target_popularity), (n_targets,))
+    fold.user_traits = {
+        key: restore_labels(labels, n_users, unpack) for key, labels in stored.user_traits.items()
+    }
+    fold.target_traits = {
+        key: restore_labels(labels, n_targets, unpack) for key, labels in stored.target_traits.items()
+    }
+    fold.samples = stored.samples
+
+
+def _ids(array: np.ndarray) -> np.ndarray:
+    if array.ndim != 1 or array.dtype.kind == "f":
+        raise ValueError("ids must be a list of whole numbers or of text")
+    return array
+
+
+def _agree(computed: Any, stated: Any) -> bool:
+    if isinstance(computed, dict):
+        same_keys = isinstance(stated, dict) and computed.keys() == stated.keys()
+        return same_keys and all(_agree(value, stated[key]) for key, value in computed.items())
+    if computed is None or not isinstance(stated, int | float):
+        return computed is stated
+    return math.isclose(computed, stated, rel_tol=1e-9, abs_tol=1e-9)

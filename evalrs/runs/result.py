@@ -1,0 +1,143 @@
+"""What `evaluate` returns."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evalrs.data.columns import USER
+from evalrs.data.dataset import Dataset
+from evalrs.errors import InputError
+from evalrs.files import StrPath, write_atomic
+from evalrs.metrics.measures import Mean, Sliced
+from evalrs.reports.terminal import result_text
+from evalrs.results.reading import load_record
+from evalrs.results.record import FoldRecord, Record
+from evalrs.results.remarks import remarks
+from evalrs.results.writing import encode_record
+from evalrs.runs.finish import finish
+from evalrs.runs.provenance import describe_tests
+from evalrs.suites.evidence import Evidence
+from evalrs.suites.running import run_tests
+from evalrs.suites.selection import RESERVED_NAMES, select_tests
+
+
+class Result(Record):
+    """A run's tests, scores and lists. `result["HIT_RATE"]` is a test's value, and `print(result)` the table."""
+
+    _dataset: Dataset | None = None
+
+    @classmethod
+    def of(cls, record: Record, dataset: Dataset | None = None) -> "Result":
+        result = cls(**{field.name: getattr(record, field.name) for field in fields(Record)})
+        result._dataset = dataset
+        return result
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Result":
+        """Open a saved result, or a file of the 2022 kit."""
+        return cls.of(load_record(path))
+
+    def save(self, path: StrPath) -> Path:
+        return write_atomic(path, encode_record(self))
+
+    def __getitem__(self, test: str) -> float | None:
+        values = self.values
+        if test not in values:
+            why = self.failed.get(test) or self.skipped.get(test) or f"the tests are {', '.join(values)}"
+            raise KeyError(f"{test} has no value: {why}")
+        return values[test]
+
+    def __repr__(self) -> str:
+        return result_text(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_dataset": None}
+
+    @property
+    def remarks(self) -> list[str]:
+        """What to know before trusting the numbers: skipped tests, faults in the lists, and so on."""
+        return remarks(self)
+
+    def outcomes(self) -> pd.DataFrame:
+        """A row for each test user of each fold: the rank of the first hit, each test's value or slice."""
+        return pd.concat([_outcome_table(self._with_users(fold)) for fold in self.folds], ignore_index=True)
+
+    def lists(self, fold: int) -> pd.DataFrame:
+        """The model's lists in one fold (counted from 0), in the data's own ids."""
+        evidence = self._evidence(self.folds[fold], None)
+        ids = evidence.predictions.ids(evidence.catalogue)
+        return pd.DataFrame(ids, index=pd.Index(evidence.truth.users, name=USER)).rename(columns=str)
+
+    def with_tests(self, tests: Any, *, data: Dataset | None = None) -> "Result":
+        """This result with further tests, run on its saved lists with no retraining.
+
+        A loaded result needs `data` for the tests that read more than lists and targets.
+        """
+        data = self._dataset if data is None else data
+        if data is not None and data.content_hash != self.data.hash:
+            raise InputError(
+                f"This result is from {self.data.name}, and {data.name} has other content. Pass the same."
+            )
+        added = [test for test in select_tests(tests) if test.name not in RESERVED_NAMES]
+        folds = []
+        for fold in self.folds:
+            names = ("measures", "failed", "skipped")
+            parts: dict[str, Any] = dict(
+                zip(names, run_tests(added, self._evidence(fold, data)), strict=True)
+            )
+            for name, part in parts.items():
+                kept = {
+                    key: value
+                    for key, value in getattr(fold, name).items()
+                    if key not in describe_tests(added)
+                }
+                parts[name] = {**kept, **part}
+            folds.append(replace(fold, **parts))
+        record = replace(self, tests={**self.tests, **describe_tests(added)}, folds=folds, estimates={})
+        return self.of(finish(record, data), data)
+
+    def report(self, path: StrPath) -> Path:
+        """Write one self-contained HTML page."""
+        from evalrs.reports.page import write_report
+
+        return write_report([self], path)
+
+    def _repr_html_(self) -> str:
+        from evalrs.reports.page import notebook_html
+
+        return notebook_html(self)
+
+    def _with_users(self, fold: FoldRecord) -> FoldRecord:
+        if fold.users is None:
+            raise InputError(
+                "This result is from a 2022 file, which keeps nothing by user. Evaluate the model again."
+            )
+        return fold
+
+    def _evidence(self, fold: FoldRecord, data: Dataset | None) -> Evidence:
+        if fold.truth is None or fold.predictions is None or self.catalogue is None or self.seed is None:
+            raise InputError(
+                "This result has no lists: uploads and 2022 files keep none. Use the file the run saved."
+            )
+        source = None
+        if data is not None:
+            from evalrs.splits.registry import split_from_description
+
+            source = split_from_description(self.split).fold(data, fold.number, self.seed)
+        return Evidence(fold.truth, fold.predictions, self.catalogue, self.seed, source)
+
+
+def _outcome_table(fold: FoldRecord) -> pd.DataFrame:
+    table = pd.DataFrame({"fold": fold.number, USER: fold.users})
+    if fold.outcomes is not None:
+        table["rank"] = fold.outcomes.first_rank
+    for name, measure in fold.measures.items():
+        if isinstance(measure, Mean):
+            table[name] = measure.values
+        elif isinstance(measure, Sliced) and measure.starts is None:
+            table[name] = pd.Series([*measure.labels.names, None], dtype=object).to_numpy()[
+                measure.labels.codes
+            ]
+    return table
