@@ -1,6 +1,7 @@
 """A real S3 server (SeaweedFS) on loopback, which checks keys."""
 
 import json
+import os
 import socket
 import subprocess
 import time
@@ -27,7 +28,7 @@ class S3:
             aws_access_key_id=self.access_key,
             aws_secret_access_key=self.secret_key,
             region_name="us-west-2",
-            config=Config(retries={"max_attempts": 0}, connect_timeout=2, read_timeout=10),
+            config=Config(retries={"max_attempts": 0}, connect_timeout=2, read_timeout=60),
         )
 
     def new_bucket(self):
@@ -60,7 +61,8 @@ def s3_server(folder):
     command += ["-master.telemetry=false", "-s3.port.iceberg=0"]
     command += [f"-{name}={port}" for name, port in zip(names, ports, strict=True)]
     with (folder / "log").open("wb") as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder)
+        environment = {**os.environ, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        process = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=environment)
     try:
         _wait_until_writable(server, process, folder)
         yield server
