@@ -41,9 +41,13 @@ def score(
     submission: Submission,
     option: Pairs = None,
     details: Annotated[Path | None, typer.Option(help="A folder for intervals, tables and plots.")] = None,
+    allow_unconfined: Annotated[
+        bool, typer.Option("--allow-unconfined", help="Where there is no sandbox, run your own code without.")
+    ] = False,
 ) -> None:
     """Print SloBENCH's result object. Exits 1 if its status is F."""
-    outcome = attempt(get_task(name), reference, submission, parse_options(option or []))
+    options = parse_options(option or []) | ({"allow_unconfined": True} if allow_unconfined else {})
+    outcome = attempt(get_task(name), reference, submission, options)
     print(json.dumps(outcome.result_object(), indent=2))
     if outcome.scored is None:
         raise typer.Exit(1)

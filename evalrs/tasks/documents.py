@@ -60,9 +60,9 @@ class Document:
 
     def json_lines(self) -> Iterator[tuple[int, dict[str, Any]]]:
         for number, line in self.filled_lines():
-            record = self.parse_json(line, number)
+            record = None if line.strip() == "[" else self.parse_json(line, number)
             if not isinstance(record, dict):
-                raise self.fault("this is not a JSON object. Write one {...} a line.", number)
+                raise self.fault("this is not a JSON object. Write one {...} a line, in no list.", number)
             yield number, record
 
     def parse_json(self, text: str, line: int | None = None) -> Any:

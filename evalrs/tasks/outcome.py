@@ -78,6 +78,7 @@ def _slug(title: str) -> str:
 def _as_csv(rows: list[dict[str, Any]]) -> str:
     header = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
-    for cells in (header, *([row.get(key) for key in header] for row in rows)):
+    lines: list[list[Any]] = [header, *([row.get(key) for key in header] for row in rows)]
+    for cells in lines:
         csv.writer(text).writerow(spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue()

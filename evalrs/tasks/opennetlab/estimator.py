@@ -64,12 +64,19 @@ class SandboxedEstimator:
 
 
 @contextmanager
-def sandboxed(bundle: Bundle, *, hide: Path, seconds: float) -> Iterator[SandboxedEstimator]:
+def sandboxed(
+    bundle: Bundle, *, hide: Path, seconds: float, allow_unconfined: bool
+) -> Iterator[SandboxedEstimator]:
     """`hide` is the reference. `seconds` is the time that each call may take by the clock."""
     with tempfile.TemporaryDirectory(prefix="evalrs-estimator-") as scratch:
         folder = Path(scratch).resolve() / "estimator"
         limits = Limits(seconds=seconds, memory=2 * GIB, processes=64, output=MIB, disk=256 * MIB)
-        sandbox = Sandbox(read_only=[*python_paths(), folder], environment=_ENVIRONMENT, limits=limits)
+        sandbox = Sandbox(
+            read_only=[*python_paths(), folder],
+            environment=_ENVIRONMENT,
+            limits=limits,
+            allow_unconfined=allow_unconfined,
+        )
         sources = [bundle.path(name).resolve() for name in bundle.names]
         if sandbox.shows(hide) or any(source.is_relative_to(hide.resolve()) for source in sources):
             raise refusal(

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -46,6 +47,7 @@ def vmaf(video: Path, source: Path, *, hidden: bool = False) -> float:
 
 def dnsmos(audio: Path, *, hidden: bool = False) -> float:
     """The P.808 mean opinion score, from 1 to 5, of the recording as 16 kHz mono."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # scoring should contact no one
     try:
         soundfile, librosa, model = (
             require(name, extra="opennetlab") for name in ("soundfile", "librosa", "speechmos.dnsmos")

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from evalrs.data.archive import Limits
+from evalrs.sandbox.runner import is_confined
 from evalrs.tasks.base import Column, Scored, Task
 from evalrs.tasks.bundle import Bundle
 from evalrs.tasks.means import scored_means
@@ -39,6 +40,9 @@ class OpenNetLabOptions(Options):
     )
     time_limit: float = Field(
         120, gt=0, description="the seconds by the clock that one simulated call may take"
+    )
+    allow_unconfined: bool = Field(
+        False, description="true runs code with your own rights where there is no sandbox: only for your own"
     )
 
 
@@ -102,8 +106,12 @@ def _select(reference: Bundle, options: OpenNetLabOptions) -> list[Scenario]:
 def _score_estimator(
     scenarios: list[Scenario], code: Bundle, hide: Path, options: OpenNetLabOptions
 ) -> Scored:
-    scores = []
-    with sandboxed(code, hide=hide, seconds=options.time_limit) as estimator:
+    scores, notes = [], [_CAVEAT]
+    if not is_confined(allow_unconfined=options.allow_unconfined):
+        notes.append("The estimator ran with no sandbox, so it could have read the traces.")
+    with sandboxed(
+        code, hide=hide, seconds=options.time_limit, allow_unconfined=options.allow_unconfined
+    ) as estimator:
         for scenario in scenarios:
             with estimator.call() as estimate:
                 packets = simulate(scenario, estimate, seed=options.seed, seconds=options.call_seconds)
@@ -119,7 +127,7 @@ def _score_estimator(
         for scenario, score in zip(scenarios, scores, strict=True)
     ]
     scored = Scored(
-        total.metrics | parts.metrics, total.intervals | parts.intervals, notes=[_CAVEAT], draws=total.draws
+        total.metrics | parts.metrics, total.intervals | parts.intervals, notes=notes, draws=total.draws
     )
     # A scenario's name often gives its capacity away, and in the online stage a team can still use that.
     return scored if options.stage == "online" else replace(scored, tables={"Scenarios": rows})

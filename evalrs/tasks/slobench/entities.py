@@ -7,7 +7,7 @@ from evalrs.tasks.base import Column, Scored
 from evalrs.tasks.bundle import Bundle
 from evalrs.tasks.documents import Document, require_same_examples
 from evalrs.tasks.slobench.task import SloBenchTask, library
-from evalrs.tasks.slobench.tokens import Token, note_on_unknown, require_same_tokens
+from evalrs.tasks.slobench.tokens import Token, note_on_unknown, require_same_spelling, require_same_tokens
 
 _BIO = re.compile(r"O|[BI]-\w[\w.:/-]{0,59}")
 _KEYS = ("precision", "recall", "f1-score")
@@ -40,6 +40,7 @@ class Entities(SloBenchTask[Files]):
                 require_same_tokens(truth[name], given[name])
         sides = [[token for tokens in side.values() for token in tokens] for side in (truth, given)]
         require_same_tokens(*sides)
+        require_same_spelling(*sides)
         labels = [[token.label for token in side] for side in sides]
         known, used = ({label[2:] for label in side if label != "O"} for side in labels)
         if not known:

@@ -5,7 +5,7 @@ from typing import Any
 from evalrs.tasks.base import Column, Scored
 from evalrs.tasks.bundle import Bundle
 from evalrs.tasks.slobench.task import SloBenchTask, library
-from evalrs.tasks.slobench.tokens import Token, note_on_unknown, require_same_tokens
+from evalrs.tasks.slobench.tokens import Token, note_on_unknown, require_same_spelling, require_same_tokens
 
 _NAMES = ("Precision", "Recall", "F1 score")
 
@@ -29,11 +29,12 @@ class Tagging(SloBenchTask[list[Token]]):
             if not label or ("\t" in label and form != '"'):
                 problem = f"{document.quote(line)} is not a token and a label. Put one tab between the two."
                 raise document.fault(problem, number)
-            tokens.append(Token(document, number, form, label))
+            tokens.append(Token(document, number, form, _unquoted(label)))
         return tokens
 
     def compare(self, truth: list[Token], given: list[Token], options: Any) -> Scored:
         require_same_tokens(truth, given)
+        require_same_spelling(truth, given)
         known = {label: code for code, label in enumerate(sorted({token.label for token in truth}))}
         codes = [[known.get(token.label, -1) for token in side] for side in (truth, given)]
         values = library("sklearn.metrics").precision_recall_fscore_support(
@@ -43,3 +44,7 @@ class Tagging(SloBenchTask[list[Token]]):
             dict(zip(_NAMES, map(float, values[:3]), strict=True)),
             notes=note_on_unknown("labels", set(known), {token.label for token in given}),
         )
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1] if len(cell) > 2 and cell[0] == cell[-1] == '"' else cell

@@ -15,7 +15,7 @@ class Token(NamedTuple):
 
 def require_same_tokens(truth: list[Token], given: list[Token]) -> None:
     """Labels are compared by position, so one lost token would shift all those after it."""
-    cure = "Give each token of the test set once, in its order."
+    cure = "Give each token of the test set once, in its order, in the first column."
     for expected, token in zip(truth, given, strict=False):
         if expected.form != token.form and _skeleton(expected.form) != _skeleton(token.form):
             problem = (
@@ -31,11 +31,25 @@ def require_same_tokens(truth: list[Token], given: list[Token]) -> None:
         raise token.document.fault(f"{problem} {cure}", token.line)
 
 
+def require_same_spelling(truth: list[Token], given: list[Token]) -> None:
+    """`B-PER` for `B-per` is a slip, which must not pass for a poor model."""
+    known = {token.label for token in truth}
+    alike = set(map(_folded, known))
+    for token in given:
+        if token.label not in known and _folded(token.label) in alike:
+            problem = f"the test set writes the label {shortened(token.label)} with other case or dashes."
+            raise token.document.fault(f"{problem} Spell it as the training data does.", token.line)
+
+
 def note_on_unknown(kind: str, truth: set[str], given: set[str]) -> list[str]:
     unknown = sorted(given - truth)
     return (
         [f"These {kind} are not the test set's, and count as wrong: {shortened(unknown)}."] if unknown else []
     )
+
+
+def _folded(label: str) -> str:
+    return re.sub("[ _]", "-", label.lower())
 
 
 def _skeleton(form: str) -> str:

@@ -1,5 +1,6 @@
 """Estimators in the real sandbox."""
 
+import json
 import socket
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from evalrs.errors import InputError
 from evalrs.tasks.documents import BrokenReference
 from evalrs.tasks.registry import get_task
-from tests.support import shared
+from tests.support import run_cli, shared
 from tests.support.sandbox import need_sandbox
 from tests.support.tasks import EXAMPLE_ESTIMATOR, fixed_rate, score_files, trace, write_zip
 
@@ -105,3 +106,13 @@ def test_a_faulty_estimator_is_told_why(tmp_path, source, message):
 def test_a_stuck_estimator_is_stopped(tmp_path):
     with pytest.raises(InputError, match="longer than its limit of 1 s"):
         run(tmp_path, fixed_rate("time.sleep(60)", "import time"), time_limit=1)
+
+
+def test_without_a_sandbox_code_runs_only_when_allowed(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "link.json").write_text(LINK)
+    command = ["task", "score", "opennetlab", tmp_path / "link.json", EXAMPLE_ESTIMATOR]
+    assert "There is no sandbox" in json.loads(run_cli(*command).stdout)["error_report"]
+    allowed = run_cli(*command, "--allow-unconfined")
+    assert allowed.returncode == 0
+    assert "ran with no sandbox" in allowed.stderr

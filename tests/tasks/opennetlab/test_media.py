@@ -66,7 +66,6 @@ def test_a_playlist_is_not_a_video(videos):
 def test_a_whole_call(tmp_path, videos):
     need_module("speechmos")
     import soundfile
-    from speechmos import dnsmos
 
     time = np.arange(150_000) / 16_000
     hum = (0.3 * np.sin(2 * np.pi * 140 * time) * np.sin(2 * np.pi * 2 * time) ** 2).astype("float32")
@@ -75,6 +74,7 @@ def test_a_whole_call(tmp_path, videos):
     reference = {"link.json": trace(STEP), "source.y4m": source, "ideal.y4m": source, "ideal.wav": sound}
     call = {"webrtc.log": LOG, "out.y4m": (videos / "blurred.y4m").read_bytes(), "out.wav": sound}
     metrics = score_files(tmp_path, "opennetlab", reference, call).metrics
+    dnsmos = sys.modules["speechmos.dnsmos"]  # as the scorer loaded it, with telemetry off
     assert metrics["DNSMOS"] == pytest.approx(dnsmos.run(hum, 16_000)["p808_mos"], abs=1e-5)
     ideal = media.vmaf(videos / "source.y4m", videos / "source.y4m")
     assert metrics["Video score"] == pytest.approx(100 * metrics["VMAF"] / ideal)

@@ -70,11 +70,11 @@ def test_inference_ignores_case_and_blank_lines(tmp_path):
 
 def test_tagging_weighs_by_support_and_points_out_unknown_labels(tmp_path):
     truth = "Črt\tN\nje\tV\n\t\nmož\tN\nres\tN\n".encode("cp1250")
-    scored = score_files(tmp_path, TAB, truth, "Črt\tN\nje\tV\t\nmož\tV\nres\tn\n")
+    scored = score_files(tmp_path, TAB, truth, '"Črt"\t"N"\nje\tV\t\nmož\tV\nres\tX\n')
     assert scored.metrics == pytest.approx(
         {"Precision": 3.5 / 4, "Recall": 0.5, "F1 score": (1.5 + 2 / 3) / 4}
     )
-    assert "['n']" in scored.notes[0]
+    assert "['X']" in scored.notes[0]
 
 
 def test_an_entity_needs_its_type_and_both_ends(tmp_path):
@@ -95,6 +95,8 @@ def test_an_entity_needs_its_type_and_both_ends(tmp_path):
         (TAB, "a\tO", "a\tO\nb\tO", "line 2: 'b' is surplus"),
         (TAB, "a\tO", "a O", "Put one tab"),
         (TAB, "a\tO", "a\tO\tB", "Put one tab"),
+        (TAB, "a\tB-per", "a\tB_PER", "line 1: .*'B_PER' with other case or dashes"),
+        (NER, "a B-PER", "a B-per", "other case"),
         (NER, "a B-PER", "a PER", "O, B-TYPE or I-TYPE"),
         (NER, {"1": "a B-PER", "2": "secret O"}, {"1": "a O"}, "file '2' is missing"),
     ],
