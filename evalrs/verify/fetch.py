@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalrs.data.archive import Limits, unpack
+from evalrs.data.convert import file_digest
 from evalrs.errors import InputError
 from evalrs.files import StrPath
 from evalrs.sandbox.limits import GIB, printable
@@ -25,6 +26,10 @@ CLONE_SECONDS = 600
 _GIT_URL = re.compile(r"(https?|ssh|file)://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
 # Keys, history, environments and leftovers. None of them is part of an entry.
 _LEFT_OUT = {".git", "upload.env", ".env", "__pycache__", ".ipynb_checkpoints", ".DS_Store", ".evalrs"}
+
+
+class FetchFailed(InputError):
+    """The fault lies with the entry or its host."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,12 @@ def fetch(source: StrPath, folder: Path) -> Entry:
             origin = Path(text)
         elif os.path.isfile(text):
             origin.mkdir()
-            unpack(text, origin, limits=Limits(max_bytes=MAX_BYTES, max_files=MAX_FILES))
+            try:
+                unpack(text, origin, limits=Limits(max_bytes=MAX_BYTES, max_files=MAX_FILES))
+            except InputError as error:
+                raise FetchFailed(str(error)) from error
         else:
-            raise InputError(f"There is no entry at {shown}. Give a folder, a zip file or a git URL.")
+            raise FetchFailed(f"There is no entry at {shown}. Give a folder, a zip file or a git URL.")
         return Entry(folder, shown, _copy(origin, folder, shown), commit)
 
 
@@ -62,7 +70,7 @@ def _copy(origin: Path, folder: Path, shown: str) -> str:
             files.append(path)
             size += path.stat().st_size
             if len(files) > MAX_FILES or size > MAX_BYTES:
-                raise InputError(
+                raise FetchFailed(
                     f"{shown} is over the limit of {MAX_FILES:,} files and {MAX_BYTES / GIB:g} GiB. "
                     "Leave out data, checkpoints and environments."
                 )
@@ -72,9 +80,9 @@ def _copy(origin: Path, folder: Path, shown: str) -> str:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, folder / name)
             (folder / name).chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
-            digest.update(os.fsencode(name) + b"\0" + _file_digest(folder / name))
+            digest.update(os.fsencode(name) + b"\0" + file_digest(folder / name).encode())
     except OSError as error:
-        raise InputError(f"Cannot copy {shown}: {printable(str(error))}. Check its files.") from error
+        raise FetchFailed(f"Cannot copy {shown}: {printable(str(error))}. Check its files.") from error
     for parent, _, _ in os.walk(folder):
         os.chmod(parent, 0o755)
     return digest.hexdigest()
@@ -94,18 +102,10 @@ def _plain_files(origin: Path, *, skip: Path) -> Iterator[Path]:
         yield from (path for path in paths if not path.is_symlink() and path.is_file())
 
 
-def _file_digest(path: Path) -> bytes:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.digest()
-
-
 def _clone(text: str, shown: str, folder: Path) -> str:
     url, _, revision = text.partition("#")
     if revision and not re.fullmatch(r"\w[\w./-]*", revision):
-        raise InputError(f"{shown} does not end in a branch, a tag or a commit. Correct the part after #.")
+        raise FetchFailed(f"{shown} does not end in a branch, a tag or a commit. Correct the part after #.")
     if shutil.which("git") is None:
         raise InputError(f"Fetching {shown} needs git. Install it, or give the entry as a zip file.")
     folder.mkdir()
@@ -141,7 +141,7 @@ def _git(folder: Path, shown: str, *arguments: str) -> str:
                     said = git.communicate(timeout=0.5)[0].decode(errors="replace").strip()
                     break
                 if time.monotonic() > deadline or _is_too_large(folder):
-                    raise InputError(
+                    raise FetchFailed(
                         f"{shown} is too large or too slow to fetch. Give the entry as a zip file."
                     )
         finally:
@@ -149,7 +149,7 @@ def _git(folder: Path, shown: str, *arguments: str) -> str:
                 os.killpg(git.pid, signal.SIGKILL)
     if git.returncode:
         said = printable(re.sub(r"(?<=://)[^/]*@", "", said))[:300]
-        raise InputError(f"Cannot fetch {shown}: {said} Check the address, and that it is public.")
+        raise FetchFailed(f"Cannot fetch {shown}: {said} Check the address, and that it is public.")
     return said
 
 

@@ -5,16 +5,20 @@ from contextlib import suppress
 
 import numpy as np
 
-from evalrs.data.columns import USER
 from evalrs.data.dataset import Dataset
 from evalrs.errors import MissingInput
-from evalrs.metrics.outcomes import Truth
 from evalrs.metrics.predictions import Predictions
+from evalrs.runs.assess import truth_of
 from evalrs.seeds import MAX_SEED
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.fold import Fold
 from evalrs.suites.evidence import Evidence
 from evalrs.suites.rectest import RecTest
+
+
+def secret_generator() -> np.random.Generator:
+    """Seeded by 128 bits from the system, which are never stored or shown."""
+    return np.random.default_rng()
 
 
 def secret_fold(data: Dataset, random: np.random.Generator) -> tuple[Fold, int]:
@@ -32,9 +36,7 @@ def secret_fold(data: Dataset, random: np.random.Generator) -> tuple[Fold, int]:
 
 def score_lists(fold: Fold, seed: int, lists: Predictions, tests: Sequence[RecTest]) -> dict[str, float]:
     """The value of each test that has one."""
-    data = fold.dataset
-    truth = Truth.from_rows(data.column(USER, fold.test_rows), data.tables.item_codes.take(fold.test_rows))
-    evidence = Evidence(truth, lists, data.tables.item_ids.values, seed, source=fold)
+    evidence = Evidence(truth_of(fold), lists, fold.dataset.tables.item_ids.values, seed, source=fold)
     values = {}
     for test in tests:
         with suppress(MissingInput):

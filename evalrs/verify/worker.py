@@ -1,0 +1,103 @@
+"""Working through a board's final entries. Every finished fold is kept, so it can be stopped at any time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from evalrs.data.dataset import Dataset
+from evalrs.data.sources import open_challenge
+from evalrs.errors import InputError
+from evalrs.files import write_atomic
+from evalrs.leaderboard.board import Board
+from evalrs.leaderboard.entities import Verdict
+from evalrs.leaderboard.faults import Conflict
+from evalrs.leaderboard.finals import Finalist, finalists, record_verdict
+from evalrs.sandbox.limits import printable
+from evalrs.sandbox.runner import is_confined
+from evalrs.tasks.recsys.rules import score_of
+from evalrs.verify.claim import read_claim
+from evalrs.verify.environment import existing_environment
+from evalrs.verify.fetch import FetchFailed
+from evalrs.verify.settings import Scoring, Settings
+from evalrs.verify.show import to_html
+from evalrs.verify.verifier import Say, verify
+
+FOLDER = "verification"
+
+
+def verify_board(
+    board: Board,
+    settings: Settings,
+    *,
+    source: str | None,
+    phase: str | None,
+    top: int | None,
+    retry: bool,
+    say: Say,
+) -> Iterator[str]:
+    """Verify the `top` teams that have no verdict, or with `retry` an inconclusive one. Yields a line each.
+
+    A claim is taken as the best of the team's entries, or of `settings.attempts` if that is more.
+    """
+    if board.config.task != "evalrs":
+        raise InputError(
+            f"This board scores the task {board.config.task} itself, so it has no claims to verify. "
+            "Only a board of the task evalrs has."
+        )
+    is_confined(allow_unconfined=settings.allow_unconfined)
+    existing_environment(settings.python)
+    teams = finalists(board, phase, top)
+    if not teams:
+        yield f"No team has a place in the phase {board.phase(phase).name}. Choose another with --phase."
+    data = None
+    for team in teams:
+        name = f"{team.rank}. {printable(team.team_name)}"
+        if team.source is None:
+            yield f"{name}: has sent no final entry."
+        elif team.verdict and not (retry and team.verdict.outcome == "inconclusive"):
+            yield f"{name}: {team.verdict.outcome}, as recorded before. {team.verdict.summary}"
+        else:
+            data = data or _board_data(board, team.phase, source)
+            say(name)
+            yield f"{name}: {_verify_team(board, team, data, settings, say)}"
+
+
+def _board_data(board: Board, phase: str, source: str | None) -> Dataset:
+    data = Dataset(open_challenge(source))
+    if board.options(phase).get("data_hash") not in (None, "", data.content_hash):
+        raise InputError(f"{data.name} is not this board's data. Give --data what you gave `board init`.")
+    return data
+
+
+def _verify_team(board: Board, team: Finalist, data: Dataset, settings: Settings, say: Say) -> str:
+    assert team.source is not None
+    rule = partial(score_of, options=board.options(team.phase))
+    folder = Path(board.folder, FOLDER)
+    page = folder / f"entry-{team.entry_id}.html"
+    try:
+        found = verify(
+            team.source,
+            read_claim(team.claim),
+            data,
+            replace(settings, attempts=max(settings.attempts, team.attempts)),
+            scoring=Scoring(score=rule, smooth=partial(rule, gated=False)),
+            progress_file=folder / f"final-{team.final_id}.progress.json",
+            say=say,
+        )
+    except FetchFailed as error:
+        verdict = Verdict("inconclusive", summary="The final entry could not be fetched.")
+        report, details = {"error": str(error)}, [str(error)]
+    else:
+        verdict = Verdict(found.verdict, found.rerun_score, found.rerun_interval, found.runs, found.summary)
+        report = found.to_dict()
+        write_atomic(page, to_html(found))
+        write_atomic(page.with_suffix(".json"), found.to_json())
+        missing = ", ".join(item.name for item in found.checklist if not item.passed)
+        details = [f"Flag: {flag}" for flag in found.flags] + [f"Missing: {missing}"] * bool(missing)
+        details.append(f"Report: {page}")
+    try:
+        record_verdict(board, team, verdict, report)
+    except Conflict as error:
+        return f"not recorded. {error}"
+    return "\n   ".join([f"{verdict.outcome}. {verdict.summary}", *details])
