@@ -9,6 +9,7 @@ from evalrs.version import __version__
 if TYPE_CHECKING:
     from evalrs import models, splits
     from evalrs.data.dataset import Dataset
+    from evalrs.leaderboard.participant import submit
     from evalrs.models.base import RecModel
     from evalrs.runs.loop import evaluate
     from evalrs.runs.result import Result
@@ -25,6 +26,7 @@ _HOMES = {
     "Result": "runs.result",
     "evaluate": "runs.loop",
     "rec_test": "suites.rectest",
+    "submit": "leaderboard.participant",
 }
 
 __all__ = [
@@ -39,6 +41,7 @@ __all__ = [
     "models",
     "rec_test",
     "splits",
+    "submit",
 ]
 
 

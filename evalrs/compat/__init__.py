@@ -1,0 +1,1 @@
+"""All that exists only so that code written in 2022 runs."""

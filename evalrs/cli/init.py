@@ -1,0 +1,16 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalrs.leaderboard.starter import write_starter
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is not there.")]) -> None:
+    """Write a starter project for the challenge."""
+    print(f"Wrote {', '.join(write_starter(folder))}.")
+    print(f"Next: cd {shlex.quote(str(folder))} && python submission.py")

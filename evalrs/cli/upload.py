@@ -1,0 +1,18 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalrs.leaderboard.participant import upload_file
+from evalrs.leaderboard.settings import Settings
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def upload(
+    file: Annotated[Path, typer.Argument(help="A result file, or what the board's task takes.")],
+) -> None:
+    """Send a saved file to the leaderboard that upload.env, in this folder, names."""
+    print(upload_file(file, replace(Settings.read(), upload=True)))

@@ -1,0 +1,69 @@
+"""The 2022 `EvalRSRecList`: the base class of entries' custom tests."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evalrs.compat.frames import evidence_of
+from evalrs.compat.standard_metrics import hits_at_k, rr_at_k
+from evalrs.errors import InputError
+from evalrs.suites.challenge import CHALLENGE_TESTS, K
+from evalrs.suites.reclist import RecDataset, RecList
+from evalrs.suites.rectest import RecTest, rec_test
+
+
+class EvalRSDataset(RecDataset):
+    pass
+
+
+class EvalRSRecList(RecList):
+    """Has each of the challenge's tests as a method. In the helpers, `slice_info` lines up by position."""
+
+    def miss_rate_at_k_slice(
+        self, y_preds: pd.DataFrame, y_test: pd.DataFrame, slice_info: Any, slice_key: str
+    ) -> pd.Series:
+        return _by_slice(_misses(y_preds, y_test), slice_info, slice_key, name="mr")
+
+    def miss_rate_equality_difference(
+        self, y_preds: pd.DataFrame, y_test: pd.DataFrame, slice_info: Any, slice_key: str
+    ) -> dict[Any, float]:
+        overall = float(_misses(y_preds, y_test).mean())
+        slices = self.miss_rate_at_k_slice(y_preds, y_test, slice_info, slice_key)
+        return {"mred": -float((slices - overall).abs().mean()), "mr": overall, **slices.to_dict()}
+
+    def mrr_at_k_slice(
+        self, y_preds: pd.DataFrame, y_test: pd.DataFrame, slice_info: Any, slice_key: str
+    ) -> str:
+        return _by_slice(rr_at_k(y_preds, y_test, K), slice_info, slice_key, name="rr").to_json()
+
+    def cosine_sim(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+        u, v = np.asarray(u), np.asarray(v)
+        return (u * v).sum(axis=-1) / (np.linalg.norm(u, axis=-1) * np.linalg.norm(v, axis=-1))
+
+
+def _misses(y_preds: pd.DataFrame, y_test: pd.DataFrame) -> np.ndarray:
+    return 1.0 - hits_at_k(y_preds, y_test, K).any(axis=(1, 2))
+
+
+def _by_slice(values: np.ndarray, slice_info: Any, slice_key: str, *, name: str) -> pd.Series:
+    labels = np.asarray(slice_info if isinstance(slice_info, pd.Series) else slice_info[slice_key])
+    if len(labels) != len(values):
+        raise InputError(
+            f"slice_info has {len(labels)} rows and y_test {len(values)}. Give one for each, in its order."
+        )
+    return pd.Series(values, name=name).groupby(labels).mean().rename_axis(slice_key)
+
+
+def _as_method(test: RecTest) -> Any:
+    def method(self: EvalRSRecList) -> Any:
+        return test.run(evidence_of(self)).report()
+
+    method.__name__, method.__doc__ = test.method, test.description
+    marked = rec_test(test.name)(method)
+    marked.is_challenge_test = True  # an evaluation has run it already
+    return marked
+
+
+for _test in CHALLENGE_TESTS:
+    setattr(EvalRSRecList, _test.method, _as_method(_test))

@@ -1,0 +1,97 @@
+"""The 2022 runner, as a front for `evaluate`."""
+
+import os
+import sys
+from types import MappingProxyType
+from typing import Any
+
+from evalrs.data.dataset import Dataset
+from evalrs.leaderboard.participant import hand_in
+from evalrs.leaderboard.settings import Settings
+from evalrs.runs import loop
+from evalrs.runs.result import Result
+from evalrs.scoring.phases import OFFICIAL_ANCHORS
+
+
+class PhaseOne:
+    """The anchors of the phase-two score, which came from phase one."""
+
+    HR_THRESHOLD = OFFICIAL_ANCHORS.gate
+    baseline = MappingProxyType(OFFICIAL_ANCHORS.baseline)
+    best = MappingProxyType(OFFICIAL_ANCHORS.best)
+
+
+class EvalRSRunner:
+    _may_upload = True
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        email: str | None = None,
+        participant_id: str | None = None,
+        aws_access_key_id: str | None = None,
+        aws_secret_access_key: str | None = None,
+        bucket_name: str | None = None,
+    ) -> None:
+        self.dataset = dataset
+        self.email = email
+        self.participant_id = participant_id
+        self.aws_access_key_id = aws_access_key_id
+        self.aws_secret_access_key = aws_secret_access_key
+        self.bucket_name = bucket_name
+
+    def evaluate(
+        self,
+        model: Any,
+        seed: int | None = None,
+        upload: bool = True,
+        limit: int = 0,
+        custom_RecList: type | None = None,
+        debug: bool = True,
+        **kwargs: Any,
+    ) -> Result:
+        """Run the challenge. `kwargs` go to the model's `train`. The folds are the dataset's, whatever `seed` is."""
+        settings = s3_settings(
+            email=self.email,
+            participant_id=self.participant_id,
+            access_key=self.aws_access_key_id,
+            secret_key=self.aws_secret_access_key,
+            bucket=self.bucket_name,
+            upload=bool(upload)
+            and self._may_upload
+            and not limit
+            and getattr(self.dataset, "num_folds", 4) == 4,
+        )
+        settings.check()
+        if seed and seed != getattr(self.dataset, "seed", seed):
+            print(
+                f"The folds follow the dataset's seed. To fix them: ChallengeDataset(seed={seed})",
+                file=sys.stderr,
+            )
+        result = loop.evaluate(
+            model,
+            self.dataset,
+            tests=self._custom_tests(custom_RecList),
+            limit=limit or 0,
+            train_options=kwargs,
+        )
+        if self.email or settings.upload:
+            hand_in(result, settings)
+        return result
+
+    def _custom_tests(self, given: type | None) -> list[Any]:
+        return [given] if given else []
+
+
+def s3_settings(
+    *, email: Any, participant_id: Any, access_key: Any, secret_key: Any, bucket: Any, upload: bool
+) -> Settings:
+    values = {
+        "EMAIL": email,
+        "PARTICIPANT_ID": participant_id,
+        "AWS_ACCESS_KEY": access_key,
+        "AWS_SECRET_KEY": secret_key,
+        "BUCKET_NAME": bucket,
+        **{name: os.environ.get(name) for name in ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")},
+    }
+    return Settings({name: str(value).strip() for name, value in values.items() if value}, upload)

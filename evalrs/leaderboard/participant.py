@@ -1,0 +1,80 @@
+"""A participant's run: evaluate, save the file, upload it."""
+
+import shlex
+import time
+from pathlib import Path
+from typing import Any
+
+from evalrs.data.dataset import Dataset
+from evalrs.errors import EvalRSError, InputError
+from evalrs.files import read_bytes
+from evalrs.leaderboard.settings import Settings
+from evalrs.results.reading import MAX_FILE_BYTES, parse_record
+from evalrs.results.record import Record
+from evalrs.results.writing import encode_record
+from evalrs.runs import loop
+from evalrs.runs.result import Result
+
+LEADERBOARD_FOLDS = 4
+
+
+def submit(model: Any, data: Dataset, **options: Any) -> Result:
+    """`evaluate` with the same `options`, then save the result here, and upload it if `upload.env` says where."""
+    settings = Settings.read()
+    settings.check()
+    result = loop.evaluate(model, data, **options)
+    hand_in(result, settings)
+    return result
+
+
+def hand_in(result: Result, settings: Settings) -> None:
+    stem = settings["EMAIL"].replace("@", "_") or "result"
+    path = result.save(f"{stem}_{int(time.time() * 10000)}.json")
+    print(f"\nSaved {path}. To see where the model fails: evalrs report {shlex.quote(str(path))}")
+    print(f"LEADERBOARD SCORE : {result.phase_two_score}")
+    if reason := _never_uploaded(result):
+        print(f"Not uploaded: {reason}.")
+    elif settings.upload:
+        try:
+            print(upload_file(path, settings))
+        except EvalRSError as error:
+            retry = f"evalrs upload {shlex.quote(str(path))}"
+            raise EvalRSError(f"{error}\nThe result is safe in {path}. To try again: {retry}") from None
+
+
+def upload_file(path: Path, settings: Settings) -> str:
+    """Send a saved file, and return the text to print."""
+    settings.check()
+    content = read_bytes(path, limit=MAX_FILE_BYTES)
+    # A board may host a task whose submissions are not result files.
+    if not settings.over_http or (path.suffix == ".json" and b"reclist_reports" in content):
+        record = parse_record(content, name=str(path))
+        if reason := _never_uploaded(record):
+            raise InputError(
+                f"{path} is not for a leaderboard: {reason}. Run the whole challenge on its data."
+            )
+        if settings.over_http and record.catalogue is not None:
+            content = encode_record(record, lists=False)
+    if settings.over_http:
+        from evalrs.leaderboard.client import upload_over_http
+
+        return upload_over_http(
+            content,
+            file_name=path.name,
+            url=settings["LEADERBOARD_URL"],
+            team_id=settings["PARTICIPANT_ID"],
+            token=settings["LEADERBOARD_TOKEN"],
+        )
+    from evalrs.leaderboard.s3_upload import upload_to_s3
+
+    return upload_to_s3(content, file_name=path.name, settings=settings)
+
+
+def _never_uploaded(record: Record) -> str | None:
+    if record.data.synthetic:
+        return "the data is synthetic"
+    if record.limit:
+        return "the run had a limit on test users"
+    if len(record.folds) != LEADERBOARD_FOLDS:
+        return f"the run has {len(record.folds)} folds, not {LEADERBOARD_FOLDS}"
+    return None

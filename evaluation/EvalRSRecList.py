@@ -1,0 +1,3 @@
+from evalrs.compat.challenge_list import EvalRSDataset, EvalRSRecList
+
+__all__ = ["EvalRSDataset", "EvalRSRecList"]

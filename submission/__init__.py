@@ -1,0 +1,1 @@
+# This file makes `import submission` find the folder, and not submission.py.
