@@ -1,0 +1,29 @@
+"""Matrix factorisation by alternating least squares."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from evalrs.models.implicit_model import ImplicitBaseline
+
+
+@dataclass(kw_only=True, eq=False)
+class ALS(ImplicitBaseline):
+    """Fits 1 to liked pairs, with a confidence of `alpha` times their strength, and 0 to all others."""
+
+    factors: int = 64
+    regularization: float = 30.0
+    alpha: float = 10.0
+    epochs: int = 15
+
+    def fit(self, train_df: pd.DataFrame) -> None:
+        from implicit.cpu.als import AlternatingLeastSquares
+
+        self.fitted = AlternatingLeastSquares(
+            factors=self.factors,
+            regularization=self.regularization,
+            alpha=self.alpha,
+            iterations=self.epochs,
+            random_state=self.seed,
+        )
+        self.fitted.fit(self.history.liked, show_progress=False)

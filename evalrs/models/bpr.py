@@ -1,0 +1,30 @@
+"""Matrix factorisation by Bayesian personalised ranking."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from evalrs.models.implicit_model import ImplicitBaseline
+
+
+@dataclass(kw_only=True, eq=False)
+class BPR(ImplicitBaseline):
+    """Learns to score a liked item above one drawn from the other users' items."""
+
+    factors: int = 64
+    regularization: float = 0.01
+    learning_rate: float = 0.05
+    epochs: int = 100
+
+    def fit(self, train_df: pd.DataFrame) -> None:
+        from implicit.cpu.bpr import BayesianPersonalizedRanking
+
+        self.fitted = BayesianPersonalizedRanking(
+            factors=self.factors,
+            regularization=self.regularization,
+            learning_rate=self.learning_rate,
+            iterations=self.epochs,
+            random_state=self.seed,
+            num_threads=1,  # threads race, so the result would differ from run to run
+        )
+        self.fitted.fit(self.history.liked, show_progress=False)

@@ -1,0 +1,17 @@
+"""The floor that a personalised model must clear."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evalrs.models.baseline import Baseline
+from evalrs.models.ranking import popular_unheard
+
+
+@dataclass(kw_only=True, eq=False)
+class Popular(Baseline):
+    """The items with the most listeners, less those that the user has heard."""
+
+    def _lists(self, ids: np.ndarray, users: np.ndarray, heard: Any) -> np.ndarray:
+        return popular_unheard(heard, self.history, self.k)

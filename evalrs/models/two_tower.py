@@ -1,0 +1,83 @@
+"""A two-tower network, in PyTorch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evalrs.extras import require
+from evalrs.models.baseline import Baseline
+from evalrs.models.history import rows_of
+from evalrs.seeds import generator
+
+
+@dataclass(kw_only=True, eq=False)
+class TwoTower(Baseline):
+    """The user tower is a small network over the mean embedding of the user's items; the item tower embeds ids.
+
+    Each liked item is predicted from the user's other items, by a softmax over sampled negatives.
+    """
+
+    factors: int = 64
+    epochs: int = 10
+    learning_rate: float = 0.1
+    temperature: float = 0.15
+    negatives: int = 256
+    batch_size: int = 1024
+
+    def fit(self, train_df: pd.DataFrame) -> None:
+        torch = require("torch", extra="neural")
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # how sums are shared among threads changes their rounding
+        try:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(self.seed)
+                self._fit(torch)
+        finally:
+            torch.set_num_threads(threads)
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        return self.user_vectors[users] @ self.item_vectors.T
+
+    def _fit(self, torch: Any) -> None:
+        nn, unit, width = torch.nn, torch.nn.functional.normalize, self.factors
+        heard, item_tower = (nn.Embedding(len(self.history.items), width, sparse=True) for _ in range(2))
+        for embedding in (heard, item_tower):
+            nn.init.normal_(embedding.weight, std=0.1)
+        layers = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
+
+        def user_tower(pooled: Any) -> Any:
+            return unit(unit(pooled) + layers(unit(pooled)))
+
+        groups = [{"params": [heard.weight, item_tower.weight]}]
+        groups.append({"params": list(layers.parameters()), "lr": self.learning_rate / 10})
+        optimizer = torch.optim.Adagrad(groups, lr=self.learning_rate)
+        for batch in self._batches():
+            users, items, negatives = map(torch.from_numpy, batch)
+            own = heard(items)
+            others = torch.zeros_like(own).index_add(0, users, own)[users] - own
+            queries = user_tower(others) / self.temperature
+            right = (queries * unit(item_tower(items))).sum(dim=1, keepdim=True)
+            logits = torch.cat([right, queries @ unit(item_tower(negatives)).T], dim=1)
+            optimizer.zero_grad()
+            (-logits.log_softmax(dim=1)[:, 0].mean()).backward()
+            with torch.sparse.check_sparse_tensor_invariants(False):
+                optimizer.step()
+        with torch.no_grad():
+            pooled = self.history.mean_vectors(heard.weight.detach().numpy())
+            self.user_vectors = user_tower(torch.from_numpy(pooled)).numpy()
+            self.item_vectors = unit(item_tower.weight).numpy()
+
+    def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The items of a few users at a time: each one's user (from 0), the items, and negatives."""
+        liked, random = self.history.liked, generator(self.seed, "two towers")
+        sizes = np.diff(liked.indptr)
+        for _ in range(self.epochs):
+            users = random.permutation(np.flatnonzero(sizes > 1))
+            cuts = np.flatnonzero(np.diff(np.cumsum(sizes[users]) // self.batch_size)) + 1
+            for group in filter(len, np.split(users, cuts)):
+                rows = liked[group]
+                negatives = random.integers(liked.shape[1], size=self.negatives)
+                yield rows_of(rows).astype(np.int64), rows.indices.astype(np.int64), negatives
