@@ -32,6 +32,7 @@ class Board(Source):
         self.task = task or get_task(self.config.task)
         self.check_options(self.config)
         self._clock = clock
+        self._decoded: dict[tuple[str, Part], Any] = {}
         self.arrivals = threading.Event()  # wakes the scorer
         self.database = Database(self.config.database_url(self.folder))
         self.database.migrate()
@@ -72,7 +73,9 @@ class Board(Source):
 
     def standings(self, phase: str, part: Part) -> list[Standing]:
         with self.database.reading() as connection:
-            return standings.of_phase(connection, phase, part)
+            known = self._decoded.get((phase, part))
+            found, self._decoded[phase, part] = standings.of_phase(connection, phase, part, known)
+        return found
 
     def team(self, team_id: str) -> Team:
         with self.database.reading() as connection:

@@ -50,8 +50,8 @@ class Phase(Section):
 
 class Server(Section):
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=1, le=65535)
-    public_url: str = Field("", pattern=r"^(https?://[!-~]+)?$")
+    port: int = Field(default=8000, ge=1, le=65535)
+    public_url: str = Field(default="", pattern=r"^(https?://[!-~]+)?$")
     database: str = ""
 
 

@@ -162,3 +162,13 @@ def _toml(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")  # JSON's scalars are TOML's
+
+
+def data_options(task: Task, source: str) -> dict[str, Any]:
+    """The option that holds a board to one dataset."""
+    from evalrs.splits.sources import open_data
+
+    if "data_hash" not in task.board_defaults.get("options", {}):
+        cure = "Give it to `evalrs board split`" if task.name == "evalrs/hidden" else "Use --reference"
+        raise InputError(f"The task {task.name} takes no --data here. {cure} instead.")
+    return {"data_hash": open_data(source, seed=1).content_hash}

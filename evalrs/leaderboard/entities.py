@@ -28,6 +28,7 @@ class Entry:
     fault: str | None = None
     chosen: bool = False
     origin_id: int | None = None  # the entry of an earlier phase that this one scores again
+    kept: bool = True  # False if it was refused on arrival: then its file is not stored
 
 
 @dataclass(frozen=True)

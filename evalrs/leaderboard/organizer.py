@@ -68,7 +68,7 @@ class Organizer:
     def issue_token(self, team: Team | None) -> str:
         """For a team, or with None for an organizer."""
         with self._doing(f"issued a token for {_holder(team)}") as connection:
-            return teams.issue_token(connection, team and team.id, self.board.now())
+            return teams.issue_token(connection, team.id if team else None, self.board.now())
 
     def issue_settings(self, team: Team) -> str:
         """A new token, as the lines of the team's upload.env."""
@@ -78,7 +78,7 @@ class Organizer:
 
     def revoke_tokens(self, team: Team | None) -> int:
         with self._doing(f"revoked the tokens of {_holder(team)}") as connection:
-            return teams.revoke_tokens(connection, team and team.id)
+            return teams.revoke_tokens(connection, team.id if team else None)
 
     def set_banned(self, team: Team, banned: bool) -> None:
         with self._doing(f"{'banned' if banned else 'readmitted'} team {team.id}") as connection:

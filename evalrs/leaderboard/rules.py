@@ -97,9 +97,8 @@ def carry_over(board: Board) -> None:
         with board.database.writing() as connection:
             if entries.waiting(connection, phase.rescores):
                 continue  # the counted entries may yet change
-            counted = {
-                it.entry.id: it.entry for it in standings.of_phase(connection, phase.rescores, "public")
-            }
+            ranked, _ = standings.of_phase(connection, phase.rescores, "public")
+            counted = {it.entry.id: it.entry for it in ranked}
             carried = entries.carried_over(connection, phase.name)
             for origin_id, entry in carried.items():
                 if origin_id not in counted:

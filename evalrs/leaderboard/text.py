@@ -51,8 +51,7 @@ def local_time(moment: datetime, zone: tzinfo) -> str:
 def number(value: float | None) -> str:
     if value is None:
         return "–"
-    digits = 2 if abs(value) >= 100 else 6 if 0 < abs(value) < 0.01 else 4
-    return f"{value + 0.0:.{digits}f}".replace("-", "−")
+    return f"{value + 0.0:.{5 if abs(value) < 1 else 4 if abs(value) < 100 else 2}f}".replace("-", "−")
 
 
 def spans(places: Sequence[int]) -> str:
@@ -64,3 +63,14 @@ def spans(places: Sequence[int]) -> str:
         else:
             runs.append([place, place])
     return ", ".join(str(first) if first == last else f"{first}–{last}" for first, last in runs)
+
+
+def aligned(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """A table for the terminal, in plain text."""
+    cells = [[" ".join(printable(str(cell)).split()) for cell in row] for row in (headings, *rows)]
+    columns = []
+    for column in zip(*cells, strict=True):
+        numeric = all(re.fullmatch(r"[-\d.,%]+", cell) for cell in column[1:])
+        width = max(map(len, column))
+        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in column])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))

@@ -110,10 +110,10 @@ def _closed(config: Config, now: datetime) -> Closed:
 def _original(connection: "Connection", earlier: list[Entry], phase: Phase | None) -> Entry | None:
     """The entry that this upload only repeats."""
     for entry in earlier:
-        if entry.status == "failed" or (phase and entry.phase != phase.name):
+        if not entry.kept or (phase and entry.phase != phase.name):
             continue
         # Where the last entry counts, sending A, B and then A again is a change of mind, not a retry.
-        if phase and phase.counts == "last" and entry.status != "withdrawn":
+        if phase and phase.counts == "last" and entry.status in ("queued", "scored"):
             return entry if entries.latest(connection, entry.team_id, phase.name) == entry else None
         return entry
     return None

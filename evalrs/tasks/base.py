@@ -29,6 +29,7 @@ class Scored:
     # The ranking metric under resamples that are the same for every submission. With these, the board
     # compares two entries as a pair; without them, as independent estimates.
     draws: list[float] = field(default_factory=list)
+    basis: str = ""  # where teams score themselves: what on. Scores of different bases are not comparable.
     private: "Scored | None" = None  # the one exception: nobody sees this until the challenge has closed
 
 

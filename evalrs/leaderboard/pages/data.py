@@ -75,7 +75,7 @@ def as_csv(table: Table) -> bytes:
     writer.writerow([*heading, "not_apart_from", "marks", "verdict", "rerun_score"])
     for row in table.rows:
         summary, verdict = row.summary, row.verdict
-        cells = [
+        cells: list[object] = [
             row.rank,
             row.team.name,
             row.team.id,

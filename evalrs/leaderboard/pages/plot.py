@@ -3,7 +3,7 @@
 import io
 import threading
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalrs.leaderboard.faults import NotFound
 from evalrs.leaderboard.ranking import Interval
@@ -57,7 +57,7 @@ def _draw(points: tuple[Point, ...], names: tuple[str, str]) -> bytes:
     axes.scatter([it.x for it in others], [it.y for it in others], s=14, color="#6b7785", zorder=2)
     for order, point in enumerate(reversed(leaders)):
         axes.scatter([point.x], [point.y], s=170, color="#0b5cad", edgecolor="white", zorder=3 + 2 * order)
-        style = {"color": "white", "fontsize": 8, "ha": "center", "va": "center_baseline"}
+        style: dict[str, Any] = {"color": "white", "fontsize": 8, "ha": "center", "va": "center_baseline"}
         axes.annotate(str(point.place), (point.x, point.y), zorder=4 + 2 * order, **style)
     axes.set(xlabel=names[0], ylabel=names[1])
     axes.margins(0.08)

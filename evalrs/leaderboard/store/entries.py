@@ -19,7 +19,7 @@ MAX_ID = 2**31 - 1
 _ENTRIES = sa.select(*ENTRY_COLUMNS)
 
 
-def _first(connection: sa.Connection, query: sa.Select[Any]) -> Entry | None:
+def _first(connection: sa.Connection, query: Any) -> Entry | None:
     row = connection.execute(query.limit(1)).first()
     return Entry(*row) if row else None
 

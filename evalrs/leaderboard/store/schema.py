@@ -62,7 +62,7 @@ entries = sa.Table(
     sa.Column("fault", Text),
     _required("chosen", Boolean, default=False),
     sa.Column("origin_id", Integer),
-    _required("kept", Boolean),  # its file is in uploads/; one that was refused on arrival is not
+    _required("kept", Boolean),
     _required("attempts", Integer, default=0),
     sa.Column("merit", Double),  # the public ranking metric, signed so that more is better
     sa.Index("ix_entries_team", "team_id", "phase", "arrived_at"),
@@ -88,6 +88,7 @@ standings = sa.Table(
     _key("team_id", Text, sa.ForeignKey("teams.id")),
     _required("entry_id", Integer, sa.ForeignKey("entries.id")),
     _required("entries", Integer),
+    _required("stamp", Text),  # new whenever the row, or its entry's score, may have changed
 )
 
 # What each phase's stored scores and standings were computed under.

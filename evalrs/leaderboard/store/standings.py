@@ -1,6 +1,7 @@
 """Which entry counts for each team, and what became of its re-run."""
 
-from dataclasses import asdict
+import secrets
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
@@ -27,7 +28,7 @@ def refresh(connection: sa.Connection, team_id: str, phase: Phase) -> None:
     if entry_id is not None:
         count = connection.scalar(sa.select(sa.func.count()).where(*scored))
         row = {"phase": phase.name, "team_id": team_id, "entry_id": entry_id, "entries": count}
-        connection.execute(standings.insert(), row)
+        connection.execute(standings.insert(), {**row, "stamp": secrets.token_hex(8)})
 
 
 def refresh_all(connection: sa.Connection, phase: Phase) -> None:
@@ -73,29 +74,37 @@ def phases_with_entries(connection: sa.Connection) -> list[str]:
     return list(connection.scalars(sa.select(entries.c.phase).where(entries.c.kept).distinct()))
 
 
-def of_phase(connection: sa.Connection, phase: str, part: Part) -> list[Standing]:
+Known = dict[str, Standing | None]
+
+
+def of_phase(
+    connection: sa.Connection, phase: str, part: Part, known: Known | None = None
+) -> tuple[list[Standing], Known]:
+    """A phase's standings. Hand back the second value next time, and only rows that changed are decoded."""
+    query = sa.select(standings.c.stamp, verdicts.c.verdict).join_from(standings, teams)
+    query = query.outerjoin(verdicts, verdicts.c.entry_id == standings.c.entry_id)
+    current = connection.execute(query.where(standings.c.phase == phase, ~teams.c.banned)).all()
+    known = known or {}
+    unknown = [stamp for stamp, _ in current if stamp not in known]
+    decoded = _decoded(connection, phase, part, unknown) if unknown else {}
+    known = {stamp: known.get(stamp) or decoded.get(stamp) for stamp, _ in current}
+    found = [(known[stamp], verdict) for stamp, verdict in current]
+    return [replace(it, verdict=_verdict(verdict)) if verdict else it for it, verdict in found if it], known
+
+
+def _decoded(connection: sa.Connection, phase: str, part: Part, stamps: list[str]) -> dict[str, Standing]:
+    others = (standings.c.stamp, teams.c.name, standings.c.entries, scores.c.summary, scores.c.draws)
     query = (
-        sa.select(
-            *ENTRY_COLUMNS,
-            teams.c.name,
-            standings.c.entries,
-            scores.c.summary,
-            scores.c.draws,
-            verdicts.c.verdict,
-        )
+        sa.select(*ENTRY_COLUMNS, *others)
         .join_from(standings, entries, entries.c.id == standings.c.entry_id)
         .join(teams, teams.c.id == standings.c.team_id)
         .join(scores, (scores.c.entry_id == standings.c.entry_id) & (scores.c.part == part))
-        .outerjoin(verdicts, verdicts.c.entry_id == standings.c.entry_id)
-        .where(standings.c.phase == phase, ~teams.c.banned)
+        .where(standings.c.phase == phase, standings.c.stamp.in_(stamps) if len(stamps) < 500 else sa.true())
     )
-    found = []
-    for *columns, name, count, summary, draws, verdict in connection.execute(query):
+    found = {}
+    for *columns, stamp, name, count, summary, draws in connection.execute(query):
         entry = Entry(*columns)
-        team = Team(entry.team_id, name)
-        found.append(
-            Standing(team, entry, summary_from(summary, draws), count, verdict and _verdict(verdict))
-        )
+        found[stamp] = Standing(Team(entry.team_id, name), entry, summary_from(summary, draws), count)
     return found
 
 

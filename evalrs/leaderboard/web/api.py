@@ -110,10 +110,10 @@ def _own(board: Board, entry: Entry) -> shapes.OwnEntry:
 
 @router.get("/teams/{team_id}/entries/{entry_id}/file", response_class=Response, tags=["take part"])
 def own_file(here: Here, team: Member, entry_id: int) -> Response:
-    path = blob_path(here.board.folder, uploads.own_entry(here.board, team, entry_id).digest)
-    if not path.is_file():
+    entry = uploads.own_entry(here.board, team, entry_id)
+    if not entry.kept:
         raise NotFound(f"Entry {entry_id} was refused on arrival, so its file was not kept.")
-    return attachment(path, f"entry-{entry_id}")
+    return attachment(blob_path(here.board.folder, entry.digest), f"entry-{entry_id}")
 
 
 @router.put("/teams/{team_id}/choice/{entry_id}", status_code=204, tags=["take part"])

@@ -1,0 +1,99 @@
+"""`evalrs board`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evalrs.cli import board_admin, board_scores, board_verify
+from evalrs.cli.board_admin import Folder, opened
+from evalrs.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, help="Host a leaderboard.")
+
+
+@app.command()
+def init(
+    folder: Folder,
+    task: Annotated[str, typer.Option(help="One of `evalrs task list`.")] = "evalrs",
+    title: Annotated[str | None, typer.Option(help="By default, the folder's name.")] = None,
+    data: Annotated[
+        str | None, typer.Option(help="The challenge's data. Other data's results are refused.")
+    ] = None,
+    reference: Annotated[Path | None, typer.Option(help="The task's hidden truth, to copy in.")] = None,
+    time_zone: Annotated[str, typer.Option(help="For dates, and for the quota's day.")] = "UTC",
+) -> None:
+    """Write a commented challenge.toml."""
+    from evalrs.leaderboard.create import create_board, data_options
+    from evalrs.tasks.registry import get_task
+
+    chosen = get_task(task)
+    options: dict[str, Any] = data_options(chosen, data) if data else {}
+    path = create_board(
+        folder, chosen, title=title, reference=reference, options=options, time_zone=time_zone
+    )
+    print(f"Wrote {path}. Check its dates and rules.")
+    if task == "evalrs/hidden" and not reference:
+        print(f"Make the split: evalrs board split {folder} --data SOURCE")
+    elif chosen.needs_reference and not reference:
+        print(f"Put the hidden reference at {folder / 'reference'}")
+    print(f"Then run: evalrs board serve {folder}")
+
+
+@app.command()
+def split(
+    folder: Folder,
+    data: Annotated[str, typer.Option(help="Your own events, or the challenge's data.")],
+    recipe: Annotated[
+        str | None, typer.Option("--split", help="How to hold out, as in `evalrs evaluate`.")
+    ] = None,
+    public_share: Annotated[float, typer.Option(help="The share of test users in the public part.")] = 0.3,
+    seed: Annotated[int | None, typer.Option(help="Keep it secret. By default a random one.")] = None,
+) -> None:
+    """Export train rows and test users to DIR/public, and keep the truth."""
+    from evalrs.leaderboard.config import read_config
+    from evalrs.tasks.recsys.export import export_split
+
+    config = read_config(folder)
+    if config.task != "evalrs/hidden":
+        raise InputError(f"{folder} hosts {config.task}. Make a board with --task evalrs/hidden.")
+    places = (folder / "public", folder / config.reference)
+    print(export_split(data, *places, recipe=recipe, public_share=public_share, seed=seed))
+
+
+@app.command()
+def serve(
+    folder: Folder,
+    host: Annotated[str | None, typer.Option(help="In place of the one in challenge.toml.")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Likewise.")] = None,
+) -> None:
+    """Serve the board until interrupted."""
+    from evalrs.leaderboard.serve import serve as run
+
+    with opened(folder) as board:
+        run(board, host=host, port=port)
+
+
+@app.command()
+def backup(
+    folder: Folder,
+    target: Annotated[Path, typer.Argument(help="A new folder. Serve it to restore.")],
+    database: Annotated[
+        str | None, typer.Option(help="Put the rows in this empty PostgreSQL database.")
+    ] = None,
+) -> None:
+    """Copy the whole board, even while it runs."""
+    from evalrs.leaderboard.backup import back_up
+
+    with opened(folder) as board:
+        back_up(board, target, database=database)
+    print(f"Backed up to {target}")
+    if database:
+        print("Before you serve it, name that database in its challenge.toml or in EVALRS_BOARD_DATABASE.")
+
+
+for command in (board_scores.export, board_scores.rank, board_scores.calibrate, board_verify.verify):
+    app.command()(command)
+for command in board_admin.COMMANDS:
+    app.command(rich_help_panel="While it runs")(command)
+app.add_typer(board_admin.team, name="team", rich_help_panel="While it runs")

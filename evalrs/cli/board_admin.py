@@ -1,0 +1,142 @@
+"""The organizer's part of `evalrs board`. Each of these is logged."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalrs.errors import InputError
+
+if TYPE_CHECKING:
+    from evalrs.leaderboard.board import Board
+    from evalrs.leaderboard.organizer import Organizer
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The board's folder.")]
+Who = Annotated[str, typer.Argument(metavar="TEAM", help="A team's id or name.")]
+Undo = Annotated[bool, typer.Option("--undo", help="Take it back.")]
+
+team = typer.Typer(no_args_is_help=True, help="Add, list and ban teams; issue and revoke their tokens.")
+
+
+def opened(folder: Path) -> "Board":
+    from evalrs.leaderboard.board import Board
+
+    return Board(folder)
+
+
+@contextmanager
+def _organizing(folder: Path) -> Iterator["Organizer"]:
+    from evalrs.leaderboard.organizer import Organizer
+
+    with opened(folder) as board:
+        yield Organizer(board)
+
+
+@team.command("add")
+def add_team(
+    folder: Folder,
+    name: str,
+    email: Annotated[str, typer.Option(help="Where its mail goes.")] = "",
+    team_id: Annotated[
+        str | None, typer.Option("--id", help="Keep an id that it has, as in a bucket.")
+    ] = None,
+) -> None:
+    """Add a team, and print its upload.env."""
+    with _organizing(folder) as organizer:
+        print(organizer.issue_settings(organizer.add_team(name, email, team_id)))
+
+
+@team.command("list")
+def list_teams(folder: Folder) -> None:
+    """List the teams, with their addresses."""
+    from evalrs.leaderboard.text import aligned
+
+    headings = ["id", "name", "email", "tokens", "banned"]
+    with _organizing(folder) as organizer:
+        print(aligned(headings, [[row[name] for name in headings] for row in organizer.teams()]))
+
+
+@team.command()
+def token(folder: Folder, who: Who) -> None:
+    """Issue a further token, and print the team's upload.env."""
+    with _organizing(folder) as organizer:
+        print(organizer.issue_settings(organizer.find(who)))
+
+
+@team.command()
+def revoke(folder: Folder, who: Who) -> None:
+    """Revoke all of a team's tokens."""
+    with _organizing(folder) as organizer:
+        print(f"Tokens revoked: {organizer.revoke_tokens(organizer.find(who))}")
+
+
+@team.command()
+def ban(folder: Folder, who: Who, undo: Undo = False) -> None:
+    """Hide a team and refuse its uploads. Nothing is deleted."""
+    with _organizing(folder) as organizer:
+        organizer.set_banned(organizer.find(who), not undo)
+    print("Readmitted." if undo else "Banned.")
+
+
+@team.command()
+def reopen(folder: Folder, who: Who) -> None:
+    """Drop a team's verdicts, so that it may send another final entry."""
+    with _organizing(folder) as organizer:
+        organizer.reopen_final(organizer.find(who))
+    print("Its verdicts are dropped.")
+
+
+def withdraw(
+    folder: Folder, entry: int, reason: Annotated[str, typer.Option(help="For the log.")], undo: Undo = False
+) -> None:
+    """Take an entry off the board."""
+    with _organizing(folder) as organizer:
+        organizer.withdraw(entry, reason, undo=undo)
+    print(f"Entry {entry} is {'queued again' if undo else 'withdrawn'}.")
+
+
+def rescore(
+    folder: Folder,
+    phase: Annotated[str | None, typer.Option(help="By default the latest that has begun.")] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Only those whose scoring failed.")] = False,
+) -> None:
+    """Queue a phase's entries for the server to score again."""
+    with _organizing(folder) as organizer:
+        print(f"Entries queued: {organizer.rescore(phase, failed_only=failed)}")
+
+
+def policy(
+    folder: Folder,
+    who: Who,
+    principal: Annotated[str | None, typer.Option(help="The team's ARN, to attach it to the bucket.")] = None,
+) -> None:
+    """Print the policy that lets a team write under its own prefix of the bucket."""
+    from evalrs.leaderboard.intake import bucket_policy
+
+    with _organizing(folder) as organizer:
+        if (bucket := organizer.board.config.s3) is None:
+            raise InputError("This board has no bucket. Fill in [s3] in challenge.toml.")
+        print(json.dumps(bucket_policy(bucket.bucket, organizer.find(who).id, principal), indent=2))
+
+
+def organizer_token(
+    folder: Folder, revoke: Annotated[bool, typer.Option("--revoke", help="Revoke all of them.")] = False
+) -> None:
+    """Issue a token for the organizer's API."""
+    with _organizing(folder) as organizer:
+        print(f"Tokens revoked: {organizer.revoke_tokens(None)}" if revoke else organizer.issue_token(None))
+
+
+def log(folder: Folder) -> None:
+    """Show what organizers did, and what waits to be done."""
+    with _organizing(folder) as organizer:
+        for row in organizer.log():
+            print(f"{row['at']:%Y-%m-%d %H:%M:%S} UTC  {row['actor']} {row['action']}")
+        for name, count in organizer.backlog().items():
+            print(f"{name.replace('_', ' ').capitalize()}: {count}")
+
+
+COMMANDS: list[Callable[..., None]] = [withdraw, rescore, policy, organizer_token, log]

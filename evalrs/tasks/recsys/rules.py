@@ -1,0 +1,99 @@
+"""A phase's scoring rule: how the nine tests become the one number that ranks."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from evalrs.errors import InputError, MissingInput
+from evalrs.scoring.phases import (
+    GROUPS,
+    LEADERBOARD_TESTS,
+    OFFICIAL_ANCHORS,
+    Anchors,
+    phase_one,
+    phase_two,
+    scored_tests,
+)
+from evalrs.tasks.base import Column, Task
+from evalrs.tasks.recsys.anchors import as_mapping, read_anchors, to_anchors
+
+SCORE = "SCORE"
+FAIRNESS = "MEAN_MRED"
+RULES = ("mean", "anchored", *LEADERBOARD_TESTS)
+RULE_HELP = {
+    "rule": 'what ranks: "mean" of the nine tests, "anchored" (2022\'s phase two), or one test, such as "MRR"',
+    "anchors": 'for "anchored": the file that `evalrs board calibrate` writes, or "official"',
+}
+
+Options = Mapping[str, Any]
+
+
+def anchors_of(options: Options) -> Anchors:
+    given = options.get("anchors", "official")
+    return OFFICIAL_ANCHORS if given == "official" else to_anchors(given)
+
+
+def score_of(values: Mapping[str, float | None], options: Options, *, gated: bool = True) -> float:
+    """The phase's score. `options` are resolved. With no gate it is smooth, which an interval needs."""
+    rule = options.get("rule", "mean")
+    if rule == "mean":
+        return phase_one(values)
+    if rule == "anchored":
+        anchors = anchors_of(options)
+        return phase_two(values, anchors if gated else Anchors(anchors.baseline, anchors.best, 0.0))
+    if (value := values.get(rule)) is None:
+        raise InputError(f"{rule} ranks this board, and has no value for this entry. Tell the organizer.")
+    return value
+
+
+def with_totals(
+    values: Mapping[str, float | None], options: Options, *, gated: bool = True
+) -> dict[str, float]:
+    """The score, the tests, and the mean of the MREDs that the board plots."""
+    tests = scored_tests(values)
+    gaps = [tests[name] for name in GROUPS["fairness"] if name in tests]
+    fairness = {FAIRNESS: sum(gaps) / len(gaps)} if gaps else {}
+    return {SCORE: score_of(values, options, gated=gated), **tests, **fairness}
+
+
+def gate_of(options: Options) -> float:
+    return anchors_of(options).gate if options.get("rule") == "anchored" else 0.0
+
+
+class NineTests(Task):
+    """What the two recommender tasks share."""
+
+    plot_axes = ("HIT_RATE", FAIRNESS)
+
+    def columns(self) -> list[Column]:
+        return [Column(name) for name in (SCORE, *LEADERBOARD_TESTS)]
+
+    def resolve_options(self, options: Options, folder: Path) -> Options:
+        if unknown := options.keys() - self.option_help.keys():
+            raise InputError(
+                f"There is no option {min(unknown)!r}. There are: {', '.join(self.option_help)}."
+            )
+        resolved = {"rule": "mean", **options}
+        anchors = resolved.pop("anchors", "official")  # or calibrating would rescore the other phases too
+        if resolved["rule"] not in RULES:
+            raise InputError(f"rule is {resolved['rule']!r}. Use one of: {', '.join(RULES)}.")
+        if resolved["rule"] != "anchored":
+            return resolved
+        if isinstance(anchors, str) and anchors != "official":
+            if not (folder / anchors).is_file():
+                raise MissingInput(f"{folder / anchors} does not exist yet. Run: evalrs board calibrate")
+            anchors = as_mapping(read_anchors(folder / anchors))
+        return {**resolved, "anchors": as_mapping(anchors_of({"anchors": anchors}))}
+
+    def describe(self, options: Options) -> list[str]:
+        rule = options.get("rule", "mean")
+        if rule != "anchored":
+            return [f"SCORE is {'the mean of the nine tests' if rule == 'mean' else rule}."]
+        anchors = anchors_of(options)
+        text = (
+            "SCORE puts each test on a scale from a baseline (0) to the best of phase one (1), and weighs "
+            f"accuracy, fairness and behaviour 1 : 1.5 : 1.5. It is −100 under a hit rate of {anchors.gate:g}."
+        )
+        if anchors == OFFICIAL_ANCHORS:
+            text += " The anchors are those of the official 2022 data; on other data this score means little."
+        return [text]

@@ -1,0 +1,124 @@
+"""For the board's own tests: a task that does as it is told, a mail server, and a served board."""
+
+import email
+import email.policy
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+from evalrs.errors import InputError
+from evalrs.tasks.base import Column, Scored, Task
+from tests.support import free_port, need_module
+
+
+class Toy(Task):
+    """A submission states its own SCORE, to which a phase may add a `bonus`."""
+
+    name = "toy"
+    summary = "State a number."
+    max_bytes = 1 << 16
+    needs_reference = False
+    plot_axes = ("SCORE", "COST")
+
+    def __init__(self, *, lower_is_better=False, **defaults):
+        self.lower_is_better, self.board_defaults = lower_is_better, defaults
+
+    def columns(self):
+        return [Column("SCORE", not self.lower_is_better), Column("COST", higher_is_better=False)]
+
+    def check(self, submission, options):
+        if not submission.read_bytes().startswith(b"{"):
+            raise InputError(f"{submission} starts with {submission.read_text()[:30]}. Send JSON.")
+
+    def score(self, reference, submission, options):
+        asked = json.loads(submission.read_bytes())
+        if "fault" in asked:
+            raise InputError(asked["fault"])
+        if "crash" in asked:
+            raise RuntimeError("the truth is 42")
+        if "exit" in asked:
+            os._exit(3)
+        time.sleep(asked.get("sleep", 0))
+        value, width = asked["score"] + options.get("bonus", 0), asked.get("width")
+        return Scored(
+            {"SCORE": value, "COST": asked.get("cost", 0.0)},
+            {"SCORE": (value - width, value + width)} if width else {},
+            tables={"Parts": [{"name": asked.get("label", "a"), "value": 0.5}]},
+            figures={"Shape": asked["svg"]} if "svg" in asked else {},
+            private=Scored({"SCORE": asked["private"]}) if "private" in asked else None,
+        )
+
+
+def toy(score=0.0, **more):
+    return json.dumps({"score": score, **more}).encode()
+
+
+def eventually(probe, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return found
+
+
+class Mailbox:
+    """A real SMTP server on loopback, which can be stopped and started."""
+
+    def __init__(self):
+        need_module("aiosmtpd")
+        self.port, self.messages, self.refused, self._controller = free_port(), [], set(), None
+
+    @property
+    def settings(self):
+        """For `edits`."""
+        lines = f'host = "127.0.0.1"\nport = {self.port}\nsecurity = "none"\nsender = "board@example.org"'
+        return {"# [mail]": f"[mail]\n{lines}"}
+
+    def start(self, **options):
+        from aiosmtpd.controller import Controller
+
+        where = {"hostname": "127.0.0.1", "port": self.port, "server_hostname": "localhost"}
+        self._controller = Controller(self, ready_timeout=60, **where, **options)
+        self._controller.start()
+
+    def stop(self):
+        if self._controller:
+            self._controller.stop()
+        self._controller = None
+
+    async def handle_DATA(self, server, session, envelope):
+        if self.refused & set(envelope.rcpt_tos):
+            return "452 Mailbox full"
+        message = email.message_from_bytes(envelope.content, policy=email.policy.default)
+        message.recipients = envelope.rcpt_tos
+        self.messages.append(message)
+        return "250 OK"
+
+    def texts(self):
+        return [message.get_content().replace("\r\n", "\n") for message in self.messages]
+
+
+@contextmanager
+def served(folder, port):
+    """`evalrs board serve` in a process of its own. Yields it once it answers."""
+    import requests
+
+    def answers():
+        assert process.poll() is None, (folder.parent / "server.log").read_text()
+        try:
+            return requests.get(f"http://127.0.0.1:{port}/api/v1/challenge", timeout=60).ok
+        except requests.ConnectionError:
+            return False
+
+    command = [sys.executable, "-m", "evalrs", "board", "serve", str(folder), "--port", str(port)]
+    with (folder.parent / "server.log").open("ab") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+    try:
+        eventually(answers)
+        yield process
+    finally:
+        process.kill()
+        process.wait()

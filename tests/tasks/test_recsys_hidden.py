@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from evalrs.errors import InputError
+from evalrs.tasks.recsys.export import export_split, open_split
+from evalrs.tasks.recsys.hidden import HiddenLists
+from evalrs.tasks.recsys.lists import read_lists
+from tests.support import run_cli, shared
+from tests.support.board import Host, need_server
+from tests.support.runs import golden_lists
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hidden")
+    assert run_cli("board", "init", folder, "--task", "evalrs/hidden").returncode == 0
+    done = run_cli("board", "split", folder, "--data", shared("lfm2b", "evalrs_dataset.zip"), "--seed", 42)
+    assert done.returncode == 0, done
+    return folder
+
+
+@pytest.fixture(scope="module")
+def truth():
+    rows = pd.read_csv(shared("lfm2b", "golden", "test.csv"))
+    return rows[rows.fold == rows.fold.min()].set_index("user_id").track_id
+
+
+def test_the_export_holds_no_held_out_row_and_is_never_replaced(folder, truth):
+    train = pd.read_parquet(folder / "public" / "train.parquet")
+    assert pd.read_csv(folder / "public" / "test_users.csv").user_id.tolist() == truth.index.tolist()
+    assert train.merge(truth.reset_index()).empty and set(train.user_id) == set(truth.index)
+    assert train.equals(train.sort_values(["user_id", "timestamp", "track_id"], ignore_index=True))
+    again = run_cli("board", "split", folder, "--data", "synthetic:tiny")
+    assert again.returncode == 2 and "exists" in again.stderr
+
+
+def test_lists_go_from_upload_to_a_public_and_then_a_private_ranking(folder, truth):
+    need_server()
+    knn = golden_lists("lfm2b", "knn")[0].loc[truth.index]
+    found = knn.eq(truth, axis=0).to_numpy()
+    reciprocal = pd.Series(found.any(axis=1) / (found.argmax(axis=1) + 1), truth.index)
+    public = open_split(folder / "reference").public.test().user_id
+    assert len(public) == round(0.3 * len(truth))
+    # It loses one user in eight: the two intervals overlap widely, but user by user it is never better.
+    worse = knn.drop(truth.index[::8])
+    host = Host(folder)
+    with host.board:
+        host.upload(host.team("Knn"), knn.to_csv().encode(), "lists.csv")
+        entry = host.upload(host.team("Worse"), worse.to_parquet(), "lists.parquet")
+        assert f"{len(truth) - len(worse)} test users got no list" in entry["notes"][0]
+        first, second = host.rows()
+        assert first["score"] == pytest.approx(reciprocal[public].mean(), abs=1e-12)
+        assert first["intervals"]["SCORE"][0] < second["score"] and first["not_apart_from"] == []
+        assert "Private" not in host.page("/entries/1") and "train.parquet" in host.page("/")
+        stranger = host.upload(host.team("Lost"), b"user_id,1\n-5,1\n", "lists.csv")
+        assert "test_users.csv" in stranger["fault"] and "DataFrame" not in stranger["fault"]
+        host.close_phase("main")
+        assert host.rows()[0]["score"] == pytest.approx(reciprocal.drop(public).mean(), abs=1e-12)
+
+
+def test_own_data_with_text_ids_and_no_user_table(tmp_path):
+    random = np.random.default_rng(0)
+    rows = [(f"u{u}", f"{i:03}", t) for u in range(20) for t, i in enumerate(random.permutation(30)[:6])]
+    events = pd.DataFrame(rows, columns=["user_id", "item_id", "timestamp"])
+    events.to_csv(tmp_path / "events.csv", index=False)
+    reference, lists = tmp_path / "reference", tmp_path / "lists.csv"
+    export_split(
+        str(tmp_path / "events.csv"), tmp_path / "public", reference, recipe=None, public_share=0.5, seed=1
+    )
+    events[events.timestamp == 5].assign(wrong="none")[["user_id", "wrong", "item_id"]].to_csv(
+        lists, index=False, header=["user_id", "1", "2"]
+    )
+    scored = HiddenLists().score(reference, lists, {"rule": "MRR"})
+    assert scored.metrics["SCORE"] == scored.private.metrics["SCORE"] == 0.5
+    assert "gender" in scored.not_computed["MRED_GENDER"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user_id,0,1,2\n7,30,10,20\n8,40,,\n",
+        "user_id;rank_1;rank_10;rank_2\r\n8;40\r\n7;30;20;10\r\n",
+        ",0,1,2\n7,30,10,20\n8,40,,\n",
+        ",user_id,0,1,2\n0,7,30,10,20\n1,8,40,,\n",
+        "user_id,item_id,rank\n7,20,3\n8,40,1\n7,30,1\n7,10,2\n",
+        "user,track_id,score\n7,20,0.5\n8,40,1\n7,30,0.9\n7,10,0.5\n",
+    ],
+)
+def test_each_form_of_lists_reads_the_same(tmp_path, text):
+    (tmp_path / "lists.csv").write_text(text)
+    lists = read_lists(tmp_path / "lists.csv")
+    assert {user: row.dropna().tolist() for user, row in lists.iterrows()} == {7: [30, 10, 20], 8: [40]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("user_id,1\n7,1\n7,2\n", "line 3.*has a row already"),
+        ("user_id\n7\n", "single column"),
+        ("user_id,1,2\n", "no rows"),
+        ("user_id,fold,1,2\n7,0,1,2\n", "'fold' among numbered"),
+        ("user_id,item_id,note\n7,1,x\n", "no rank or score"),
+    ],
+)
+def test_lists_that_cannot_be_read_say_why(tmp_path, text, message):
+    (tmp_path / "lists.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_lists(tmp_path / "lists.csv")
