@@ -11,6 +11,7 @@ import pandas as pd
 from evalrs.data.dataset import Dataset
 from evalrs.data.vectors import ItemVectors
 from evalrs.errors import MissingInput
+from evalrs.metrics.exposure import distinct_picks
 from evalrs.metrics.outcomes import Outcomes, Truth
 from evalrs.metrics.predictions import Predictions
 from evalrs.splits.fold import Fold
@@ -91,6 +92,26 @@ class Evidence:
     def item_rows(self) -> np.ndarray:
         """Train rows, for each item code."""
         return np.bincount(self.fold.train_item_codes, minlength=len(self.catalogue))
+
+    @cached_property
+    def histories(self) -> Any:
+        """A sparse matrix of all users by items, with a 1 for each pair that has a train row."""
+        from scipy import sparse
+
+        users, items = self.fold.train_user_codes, self.fold.train_item_codes
+        shape = (len(self.dataset.tables.user_ids), len(self.catalogue))
+        return sparse.csr_matrix((np.ones(len(users), dtype=bool), (users, items)), shape=shape)
+
+    @cached_property
+    def popularity(self) -> np.ndarray:
+        """Distinct train users, for each item code."""
+        return np.bincount(self.histories.indices, minlength=len(self.catalogue))
+
+    def picks(self, k: int) -> np.ndarray:
+        """The first k places of each list, with padding wherever an item comes again."""
+        if ("picks", k) not in self.memo:
+            self.memo["picks", k] = distinct_picks(self.lists, k)
+        return self.memo["picks", k]
 
     def plays(self, codes: np.ndarray, size: int) -> np.ndarray:
         """The sum of the train rows' weights for each code, given a code for each train row."""

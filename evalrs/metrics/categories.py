@@ -1,0 +1,97 @@
+"""Histories and lists by the categories of their items. A mix is a sparse matrix of users by categories."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from evalrs.metrics.exposure import in_catalogue
+
+SMOOTHING = 0.01
+
+
+def memberships(column: pd.Series) -> sparse.csr_matrix:
+    """Items by categories. An item of several ("Drama|War", or a list) is shared equally among them."""
+    owners, codes, n_categories = _parts(column, "|")
+    shares = 1 / np.bincount(owners, minlength=len(column))[owners]
+    return sparse.csr_matrix((shares, (owners, codes)), shape=(len(column), n_categories))
+
+
+def as_matrix(picks: np.ndarray, n_items: int) -> sparse.csr_matrix:
+    """Users by items, with a 1 for each pick in the catalogue."""
+    known = in_catalogue(picks, n_items)
+    starts = np.concatenate([[0], np.cumsum(known.sum(axis=1))])
+    return sparse.csr_matrix((np.ones(starts[-1]), picks[known], starts), shape=(len(picks), n_items))
+
+
+def mix(items: sparse.csr_matrix, categories: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Each category's share of each user's items. A user with no item in any category has an empty row."""
+    counts = (items @ categories).tocsr()
+    counts.data /= np.repeat(_row_sums(counts), np.diff(counts.indptr))
+    return counts
+
+
+def impurity(shares: sparse.csr_matrix) -> np.ndarray:
+    """1 − Σ share², the chance that two draws differ in category; NaN for an empty row."""
+    # Rounded, since the order of a sum must not make equal mixes differ, and so correlate with something.
+    return np.where(np.diff(shares.indptr) > 0, np.round(1 - _row_sums(shares.power(2)), 12), np.nan)
+
+
+def miscalibration(history: sparse.csr_matrix, picks: sparse.csr_matrix) -> np.ndarray:
+    """KL(p ‖ 0.99 q + 0.01 p) in bits, for the history's mix p and the list's q (Steck, RecSys 2018).
+
+    From 0 to log2(100), which an empty list gets. NaN for an empty history.
+    """
+    if not history.nnz:
+        return np.full(history.shape[0], np.nan)
+    wanted = history.tocoo()
+    picks.sort_indices()
+    given = np.asarray(picks[wanted.row, wanted.col]).ravel()
+    terms = wanted.data * np.log2(wanted.data / ((1 - SMOOTHING) * given + SMOOTHING * wanted.data))
+    divergence = np.bincount(wanted.row, weights=terms, minlength=history.shape[0])
+    return np.where(np.diff(history.indptr) > 0, np.maximum(divergence, 0), np.nan)
+
+
+def tree_paths(levels: Sequence[pd.Series]) -> np.ndarray:
+    """For each row, the codes of its steps down from the root, padded with −1.
+
+    `levels` run from the root to the leaves, and a cell may hold several ("Rock > Punk", or a list). A path
+    ends at its first blank.
+    """
+    steps = []
+    whole = np.ones(len(levels[0]), dtype=bool)
+    for level in levels:
+        owners, codes, _ = _parts(level, ">")
+        whole &= np.bincount(owners, minlength=len(level)) > 0
+        steps.append((owners[whole[owners]], codes[whole[owners]]))
+    owners, codes = (np.concatenate(part) for part in zip(*steps, strict=True))
+    depths = pd.Series(owners).groupby(owners).cumcount().to_numpy(dtype=np.int64)
+    paths = np.full((len(whole), depths.max(initial=0) + 1), -1)
+    paths[owners, depths] = codes
+    return paths
+
+
+def tree_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The edges between the ends of two paths, row by row; NaN where either is empty."""
+    shared = np.logical_and.accumulate((first == second) & (first >= 0), axis=1).sum(axis=1)
+    edges = (first >= 0).sum(axis=1) + (second >= 0).sum(axis=1) - 2 * shared
+    return np.where((first[:, 0] >= 0) & (second[:, 0] >= 0), edges, np.nan)
+
+
+def _parts(column: pd.Series, separator: str) -> tuple[np.ndarray, np.ndarray, int]:
+    """The row and the code of each part of each cell, and the number of codes."""
+
+    def split(cell: Any) -> Any:
+        return [part.strip() or None for part in cell.split(separator)] if isinstance(cell, str) else cell
+
+    parts = column.reset_index(drop=True)
+    if not pd.api.types.is_numeric_dtype(parts):
+        parts = parts.astype(object).map(split).explode()
+    codes, distinct = pd.factorize(parts)
+    return parts.index.to_numpy()[codes >= 0], codes[codes >= 0], len(distinct)
+
+
+def _row_sums(matrix: sparse.csr_matrix) -> np.ndarray:
+    return np.asarray(matrix.sum(axis=1)).ravel()

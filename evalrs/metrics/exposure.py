@@ -1,0 +1,97 @@
+"""Which items a model's lists expose, and how evenly."""
+
+import numpy as np
+
+from evalrs.metrics.measures import Pooled, ratio
+from evalrs.metrics.predictions import PAD
+
+HEAD_SHARE = 0.2
+
+
+def distinct_picks(lists: np.ndarray, k: int) -> np.ndarray:
+    """The first k places of each list, with `PAD` wherever an item comes again."""
+    picks = lists[:, :k]
+    order = np.argsort(picks, axis=1, kind="stable")
+    ordered = np.take_along_axis(picks, order, axis=1)
+    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = PAD
+    distinct = np.empty_like(ordered)
+    np.put_along_axis(distinct, order, ordered, axis=1)
+    return distinct
+
+
+def coverage(picks: np.ndarray, n_items: int) -> Pooled:
+    """The share of the catalogue that is in at least one list."""
+    exposure = _exposure(picks, n_items)
+    only_theirs = (_of_picks(exposure, picks) == 1).sum(axis=1)
+    covered = np.count_nonzero(exposure)
+    return _jackknifed(covered / n_items, (covered - only_theirs) / n_items)
+
+
+def exposure_gini(picks: np.ndarray, n_items: int) -> Pooled:
+    """Σ over pairs of items of |difference in exposure| / (items × total exposure). Unpicked items count.
+
+    0 when all are picked equally often, 1 − 1/items when only one is picked; undefined with no picks.
+    """
+    exposure = _exposure(picks, n_items)
+    ordered, total = np.sort(exposure), exposure.sum()
+    gaps = float(ordered @ (2.0 * np.arange(n_items) - n_items + 1))
+    # An item that loses a pick nears those below it and leaves the rest, but for its equals in the same list.
+    change = n_items - 1 - 2 * np.searchsorted(ordered, exposure)
+    theirs = _of_picks(exposure, picks)
+    gaps_without = gaps + _of_picks(change, picks).sum(axis=1) - 2 * _equal_pairs(theirs)
+    total_without = total - np.count_nonzero(theirs, axis=1)
+    return _jackknifed(float(ratio(gaps, n_items * total)), ratio(gaps_without, n_items * total_without))
+
+
+def mean_over_picks(per_item: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    """For each user, the mean over the picks that are in the catalogue; NaN where there is none."""
+    return ratio(_of_picks(per_item, picks).sum(axis=1), in_catalogue(picks, len(per_item)).sum(axis=1))
+
+
+def self_information(popularity: np.ndarray, n_users: int) -> np.ndarray:
+    """−log2 of the share of users who have each item. An item that nobody has counts as having one user.
+
+    Its mean over a list is the novelty of Zhou et al., PNAS 2010.
+    """
+    return -np.log2(np.maximum(popularity, 1) / max(n_users, 1))
+
+
+def is_long_tail(popularity: np.ndarray) -> np.ndarray:
+    """Whether each item is less popular than the top fifth of the items that anybody has. Ties join the head."""
+    seen = np.sort(popularity[popularity > 0])
+    if not len(seen):
+        return np.ones(len(popularity), dtype=bool)
+    return popularity < seen[-int(np.ceil(HEAD_SHARE * len(seen) - 1e-9))]
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each user, the Jaccard index of two lists without repeats; NaN where both are empty."""
+    both = np.sort(np.hstack([first, second]), axis=1)
+    shared = ((both[:, 1:] == both[:, :-1]) & (both[:, 1:] != PAD)).sum(axis=1)
+    return ratio(shared, (both != PAD).sum(axis=1) - shared)
+
+
+def in_catalogue(picks: np.ndarray, n_items: int) -> np.ndarray:
+    return (picks >= 0) & (picks < n_items)
+
+
+def _exposure(picks: np.ndarray, n_items: int) -> np.ndarray:
+    return np.bincount(picks[in_catalogue(picks, n_items)], minlength=n_items)
+
+
+def _of_picks(per_item: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    """0 for padding and for ids outside the catalogue."""
+    return np.where(in_catalogue(picks, len(per_item)), per_item.take(picks, mode="clip"), 0)
+
+
+def _equal_pairs(counts: np.ndarray) -> np.ndarray:
+    """For each row, the pairs of entries that are equal and not 0."""
+    ordered, places = np.sort(counts, axis=1), np.arange(counts.shape[1])
+    starts_run = np.diff(ordered, axis=1, prepend=-1) != 0
+    earlier_equals = places - np.maximum.accumulate(np.where(starts_run, places, 0), axis=1)
+    return (earlier_equals * (ordered > 0)).sum(axis=1)
+
+
+def _jackknifed(estimate: float, without_each: np.ndarray) -> Pooled:
+    change = np.nan_to_num(estimate - without_each)
+    return Pooled(estimate, (len(change) - 1) * (change - change.mean()))
