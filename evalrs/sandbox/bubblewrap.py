@@ -72,8 +72,8 @@ def mounts(
     steps += [(path, "--ro-bind", str(path)) for path in read_only if not _is_system(path)]
     steps += [(path, "--bind", str(path)) for path in writable]
     # Left to itself, bubblewrap makes the folders above a mount private to the user that started it.
-    for folder in sorted({parent for path, _, _ in steps for parent in path.parents[:-1]}):
-        options += [] if folder in SYSTEM else ["--dir", str(folder)]
+    for above in sorted({parent for path, _, _ in steps for parent in path.parents[:-1]}):
+        options += [] if above in SYSTEM else ["--dir", str(above)]
     for path, option, source in sorted(steps):
         options += [option, source, str(path)]
     return [*options, "--remount-ro", "/dev", "--remount-ro", "/"]
@@ -117,7 +117,7 @@ def check_readable(path: Path, guest: int | None) -> None:
 
 def hand_over(path: Path, owner: int, group: int) -> None:
     """Change the owner of a tree, following no link. This also clears set-user-id bits."""
-    for each in (path, *walk(path)):
+    for each in (str(path), *walk(path)):
         os.chown(each, owner, group, follow_symlinks=False)
 
 

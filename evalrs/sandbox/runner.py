@@ -62,7 +62,7 @@ class Sandbox:
             basics = {"PATH": bubblewrap.SYSTEM_PATH, "HOME": scratch, "TMPDIR": scratch, "LANG": "C.UTF-8"}
             try:
                 process = subprocess.Popen(
-                    [*prefix, *map(os.fspath, command)],
+                    [*prefix, *command],
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,

@@ -33,8 +33,8 @@ _OPEN_LICENCES = {
 _RESTRICTION = r"commons clause|attribution-no|(non-?commercial|research|academic) (use|purposes) only"
 _PAPER_LINK = r"arxiv\.org/(abs|pdf)/\S+|ceur-ws\.org/\S+|doi\.org/\S+|openreview\.net/\S+|https?://\S+\.pdf"
 _ORGANIZERS_PAPERS = ("2207.05772", "2111.09963")  # every copy of the 2022 kit cites these
-# The tests that an entry has from the start: the kit's, its example, and the example of our template.
-_GIVEN_TESTS = {name.lower() for name in LEADERBOARD_TESTS} | {"stats", "my_test", "custom_test"}
+# The tests that an entry has from the start: the challenge's, and the starter project's example.
+_GIVEN_TESTS = {name.lower() for name in LEADERBOARD_TESTS} | {"stats", "new_artist_share"}
 
 
 @dataclass(frozen=True)

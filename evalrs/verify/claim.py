@@ -10,13 +10,14 @@ import pydantic_core
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.files import StrPath, decode_text, read_bytes
-from evalrs.results.reading import MAX_FILE_BYTES, EditedResult, parse_record, parse_stated
+from evalrs.results.reading import EditedResult, parse_record, parse_stated
 from evalrs.results.record import Record
-from evalrs.sandbox.limits import printable
-from evalrs.scoring.phases import scored_tests
+from evalrs.sandbox.limits import MIB, printable
+from evalrs.scoring.phases import GROUPS, scored_tests
 from evalrs.seeds import MAX_SEED
 from evalrs.splits.bootstrap import Bootstrap
 
+MAX_BYTES = 512 * MIB
 _LARGEST_VALUE = 1000  # every one of the nine lies between -2 and 1
 
 
@@ -42,9 +43,9 @@ class Claim:
 
 
 def read_claim(path: StrPath) -> Claim:
-    content, name = read_bytes(path, limit=MAX_FILE_BYTES), str(path)
+    content, name = read_bytes(path, limit=MAX_BYTES), str(path)
     try:
-        record, contradictions = parse_record(content, name=name), []
+        record, contradictions = parse_record(content, name=name, max_unpacked=MAX_BYTES), []
     except EditedResult:
         record, contradictions = parse_stated(content, name=name), ["the values of its folds"]
     folds = len(record.folds)
@@ -54,7 +55,8 @@ def read_claim(path: StrPath) -> Claim:
             "Give the file that `python submission.py` wrote."
         )
     values = scored_tests(record.values)
-    if any(abs(value) > _LARGEST_VALUE for value in values.values()):
+    blank = any(measure.value is None for test in GROUPS["accuracy"] for measure in record.measures(test))
+    if blank or any(abs(value) > _LARGEST_VALUE for value in values.values()):
         raise InputError(f"{name} holds values that no test can take. Use the file as the run wrote it.")
     stated = pydantic_core.from_json(decode_text(content, name=name), allow_inf_nan=True)
     return Claim(

@@ -15,6 +15,7 @@ from evalrs.leaderboard.faults import Conflict
 from evalrs.leaderboard.finals import Finalist, finalists, record_verdict
 from evalrs.sandbox.limits import printable
 from evalrs.sandbox.runner import is_confined
+from evalrs.tasks.recsys.claims import ANY_DATA
 from evalrs.tasks.recsys.rules import score_of
 from evalrs.verify.claim import read_claim
 from evalrs.verify.environment import existing_environment
@@ -65,7 +66,7 @@ def verify_board(
 
 def _board_data(board: Board, phase: str, source: str | None) -> Dataset:
     data = Dataset(open_challenge(source))
-    if board.options(phase).get("data_hash") not in (None, "", data.content_hash):
+    if board.options(phase).get("data_hash") not in (None, "", ANY_DATA, data.content_hash):
         raise InputError(f"{data.name} is not this board's data. Give --data what you gave `board init`.")
     return data
 

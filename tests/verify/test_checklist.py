@@ -45,6 +45,7 @@ def test_a_dockerfile_and_a_link_will_do(tmp_path):
         {"README.md": "The challenge: https://arxiv.org/abs/2207.05772"},
         {"tests.py": "# @rec_test('NEW')\n@rec_test('HIT_RATE')\ndef hits(): ..."},
         {"tests.py": "@rec_test('NEW')\ndef broken(:"},
+        {"my_tests.py": (ROOT / "submission" / "my_tests.py").read_text()},
         {"inner/submission.py": ""},
     ],
 )

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from evalrs.data.dataset import Dataset
+from evalrs.data.export import challenge_folder
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.challenge import ChallengeDataset
 from evalrs.verify import handover
@@ -56,7 +57,8 @@ def test_facts_stay_exact_and_sums_do_not(data, inside):
     assert inside.content_hash != data.content_hash
 
 
-def test_vectors_know_only_the_train_rows(fold, inside):
+def test_the_files_and_the_vectors_know_only_the_train_rows(fold, inside):
+    assert len(pd.read_csv(challenge_folder(inside.tables) / "evalrs_events.csv")) == len(fold.train_rows)
     assert (
         np.flatnonzero(inside.shared_vectors.rows >= 0).tolist() == np.unique(fold.train_item_codes).tolist()
     )
