@@ -83,4 +83,8 @@ def describe(run: DryRun) -> str:
         aligned(["model", "hit rate", "phase one", "phase two", "place", "with no gate"], probes),
         *(f"WARNING: {warning}" for warning in run.warnings),
     ]
+    if run.warnings:
+        parts.append(
+            'Consider rule = "rounded": it has no anchors, and a lost hit never makes a model fairer.'
+        )
     return "\n\n".join(parts)

@@ -12,6 +12,7 @@ from evalrs.files import read_bytes
 from evalrs.leaderboard.blobs import digest_of
 from evalrs.leaderboard.config import Config, Counts, Phase
 from evalrs.leaderboard.entities import Entry, Part, Standing, Summary, Team, Verdict
+from evalrs.leaderboard.export import MANIFEST
 from evalrs.leaderboard.scored import score_upload, summarize
 from evalrs.leaderboard.source import Source
 from evalrs.leaderboard.text import printable
@@ -44,6 +45,7 @@ class FolderSource(Source):
     def _read(self, options: Mapping[str, Any]) -> None:
         paths = [path for path in self.folder.rglob("*") if path.suffix.lower() == ".json" and path.is_file()]
         paths = [path for path in paths if not _is_clutter(path.relative_to(self.folder))]
+        paths = [path for path in paths if not (path.parent / MANIFEST).exists()]  # an earlier export
         seen = set()
         for arrived_at, path in sorted((_arrival(path), path) for path in paths):
             try:

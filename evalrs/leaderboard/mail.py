@@ -26,7 +26,7 @@ PASSWORD_VARIABLE = "EVALRS_SMTP_PASSWORD"
 BATCH = 200
 # A token's line must reach the team unbroken, however the mail is read.
 _POLICY = SMTP.clone(max_line_length=200, cte_type="7bit")
-_ONE_MAIL_REFUSED = (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError)
+_ONE_MAIL_REFUSED = (smtplib.SMTPSenderRefused, smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError)
 
 
 def deliver(board: Board) -> int:

@@ -1,15 +1,18 @@
 """Teams signing up, and proving who they are."""
 
 import uuid
+from typing import TYPE_CHECKING
 
 from evalrs.leaderboard.board import Board
 from evalrs.leaderboard.entities import Team
-from evalrs.leaderboard.faults import Closed, TooOften, Unauthorized
+from evalrs.leaderboard.faults import Closed, Unauthorized
 from evalrs.leaderboard.store import outbox, teams
 from evalrs.leaderboard.text import email_address, team_name
 
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
 TOKEN_MAILS_PER_HOUR = 3  # per address, so that the form cannot be used to flood someone
-TOKEN_SUBJECT = "your id and token"
 
 
 def register(board: Board, name: str, email: str) -> Team:
@@ -20,9 +23,7 @@ def register(board: Board, name: str, email: str) -> Team:
     with board.database.writing() as connection:
         teams.add(connection, team, address, board.now())
         if board.config.mail:
-            if outbox.recent_tokens(connection, address, board.now()) >= TOKEN_MAILS_PER_HOUR:
-                raise TooOften("That address has had several mails. Try again in an hour.", retry_after=3600)
-            outbox.add(connection, team.id, TOKEN_SUBJECT, None, board.now())
+            _mail_token(board, connection, team, address)
     return team
 
 
@@ -32,9 +33,14 @@ def resend(board: Board, email: str) -> None:
         raise Closed("This board sends no mail. Ask the organizer for a token.")
     address = email_address(email)
     with board.database.writing() as connection:
-        if outbox.recent_tokens(connection, address, board.now()) < TOKEN_MAILS_PER_HOUR:
-            for team in teams.at_address(connection, address):
-                outbox.add(connection, team.id, TOKEN_SUBJECT, None, board.now())
+        for team in teams.at_address(connection, address):
+            _mail_token(board, connection, team, address)
+
+
+def _mail_token(board: Board, connection: "Connection", team: Team, address: str) -> None:
+    """Over the limit it says nothing, or the refusal would show that the address is known."""
+    if outbox.recent_tokens(connection, address, board.now()) < TOKEN_MAILS_PER_HOUR:
+        outbox.add(connection, team.id, "your id and token", None, board.now())
 
 
 def authenticate(board: Board, token: str, team_id: str | None = None) -> Team:

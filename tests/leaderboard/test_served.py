@@ -44,7 +44,7 @@ def test_from_registration_to_the_row_on_the_board(tmp_path, browser, mailbox):
         expected = number(json.loads(saved.read_text())["phase_one_score"])
         assert NAME in row.inner_text() and "no data hash" not in row.inner_text()
         row.get_by_role("link", name=expected).click()
-        assert page.get_by_role("heading", name="Miss rate by slice: MRED_GENDER").is_visible()
+        assert page.get_by_role("heading", name="Hit rate by slice: MRED_GENDER").is_visible()
         assert f"SCORE: {expected}" in eventually(lambda: mailbox.texts()[1:])[0]
         page.close()
 

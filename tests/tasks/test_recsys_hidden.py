@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from evalrs.errors import InputError
+from evalrs.leaderboard.ranking import Closeness
 from evalrs.tasks.recsys.export import export_split, open_split
 from evalrs.tasks.recsys.hidden import HiddenLists
 from evalrs.tasks.recsys.lists import read_lists
@@ -42,21 +43,25 @@ def test_lists_go_from_upload_to_a_public_and_then_a_private_ranking(folder, tru
     reciprocal = pd.Series(found.any(axis=1) / (found.argmax(axis=1) + 1), truth.index)
     public = open_split(folder / "reference").public.test().user_id
     assert len(public) == round(0.3 * len(truth))
-    # It loses one user in eight: the two intervals overlap widely, but user by user it is never better.
-    worse = knn.drop(truth.index[::8])
+    # It loses one user in sixteen: the two intervals overlap widely, but user by user it is never better.
+    worse = knn.drop(truth.index[::16])
     host = Host(folder)
     with host.board:
         host.upload(host.team("Knn"), knn.to_csv().encode(), "lists.csv")
         entry = host.upload(host.team("Worse"), worse.to_parquet(), "lists.parquet")
         assert f"{len(truth) - len(worse)} test users got no list" in entry["notes"][0]
-        first, second = host.rows()
-        assert first["score"] == pytest.approx(reciprocal[public].mean(), abs=1e-12)
-        assert first["intervals"]["SCORE"][0] < second["score"] and first["not_apart_from"] == []
+        first, _ = host.rows()
+        assert first["metrics"]["MRR"] == pytest.approx(reciprocal[public].mean(), abs=1e-12)
+        assert first["score"] == first["metrics"]["ROUNDED"] and first["not_apart_from"] == []
+        host.edit('rule = "rounded"', 'rule = "HIT_RATE"')
+        rows = host.board.table().rows
+        assert Closeness(rows, paired=True).places_near(rows[0]) == []
+        assert Closeness(rows, paired=False).places_near(rows[0]) == [2]
         assert "Private" not in host.page("/entries/1") and "train.parquet" in host.page("/")
         stranger = host.upload(host.team("Lost"), b"user_id,1\n-5,1\n", "lists.csv")
         assert "test_users.csv" in stranger["fault"] and "DataFrame" not in stranger["fault"]
         host.close_phase("main")
-        assert host.rows()[0]["score"] == pytest.approx(reciprocal.drop(public).mean(), abs=1e-12)
+        assert host.rows()[0]["metrics"]["MRR"] == pytest.approx(reciprocal.drop(public).mean(), abs=1e-12)
 
 
 def test_own_data_with_text_ids_and_no_user_table(tmp_path):

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from evalrs.analysis.intervals import estimates_of
 from evalrs.errors import InputError
 from evalrs.metrics.measures import Fixed, Mean
 from evalrs.results.writing import encode_record
 from evalrs.tasks.recsys.results import ResultFiles
-from evalrs.tasks.recsys.uncertainty import across_users
 from tests.support import shared
 from tests.support.runs import golden_result
 
@@ -110,12 +110,15 @@ def test_values_that_do_not_follow_from_the_ranks_are_refused(score):
             score(upload(folds=[replace(first, measures={**first.measures, "MRR": measure}), *rest]))
 
 
-def test_a_score_under_the_gate_has_no_interval(score, tmp_path):
+def test_near_the_gate_the_interval_reaches_the_gated_score(score, old, tmp_path):
     names = list(golden_result().values)
-    anchors = {"baseline": dict.fromkeys(names, 0), "best": dict.fromkeys(names, 1), "gate": 0.9}
-    (tmp_path / "anchors.json").write_text(json.dumps(anchors))
-    scored = score(upload(), rule="anchored", anchors="anchors.json")
-    assert scored.metrics["SCORE"] == -100 and "SCORE" not in scored.intervals
+    for gate, gated in [(0.62, False), (0.63, True)]:  # the hit rate is 0.6244
+        anchors = {"baseline": dict.fromkeys(names, 0), "best": dict.fromkeys(names, 1), "gate": gate}
+        (tmp_path / "anchors.json").write_text(json.dumps(anchors))
+        for content in (upload(), old):
+            scored = score(content, rule="anchored", anchors="anchors.json")
+            assert (scored.metrics["SCORE"] == -100) == gated
+            assert scored.intervals["SCORE"][0] == -100 < scored.intervals["SCORE"][1]
 
 
 @pytest.mark.parametrize("options", [{"rule": "best"}, {"folds": "4"}, {"folds": 0}, {"hash": "x"}])
@@ -124,10 +127,12 @@ def test_a_wrong_option_is_named(options, tmp_path):
         ResultFiles().resolve_options(options, tmp_path)
 
 
-def test_a_user_in_two_folds_is_one_user():
-    users, hits = np.arange(400), {"HIT_RATE": Mean(np.arange(400) % 2.0)}
-    shared_users, other_users = (
-        across_users([(users, hits), (second, hits)], {}).of["HIT_RATE"] for second in (users, users + 400)
+@pytest.mark.parametrize(
+    ("rule", "name"), [("mean", "phase_one"), ("anchored", "phase_two"), ("rounded", "rounded")]
+)
+def test_the_board_shows_what_the_team_saw(score, old, rule, name):
+    seen, scored = estimates_of(golden_result()).scores[name], score(upload(), rule=rule)
+    assert (scored.metrics["SCORE"], *scored.intervals["SCORE"]) == pytest.approx(
+        (seen.value, seen.low, seen.high)
     )
-    assert shared_users == pytest.approx(1.96 * 0.5 / 400**0.5, rel=0.07)
-    assert other_users == pytest.approx(1.96 * 0.5 / 800**0.5, rel=0.07)
+    assert score(old, rule=rule).metrics["SCORE"] == pytest.approx(seen.value, abs=1e-4)

@@ -53,7 +53,7 @@ def with_addresses(connection: sa.Connection) -> list[dict[str, Any]]:
 
 def at_address(connection: sa.Connection, email: str) -> list[Team]:
     query = sa.select(teams.c.id, teams.c.name).where(teams.c.email == email, ~teams.c.banned)
-    return [Team(*row) for row in connection.execute(query)]
+    return [Team(*row) for row in connection.execute(query.order_by(teams.c.created_at.desc()))]
 
 
 def address_of(connection: sa.Connection, team_id: str) -> str:

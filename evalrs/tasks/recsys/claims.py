@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from evalrs.analysis.draws import by_test, run_value
 from evalrs.errors import InputError
 from evalrs.files import read_bytes
 from evalrs.metrics import accuracy
-from evalrs.metrics.measures import Mean, PerUser, Sliced
+from evalrs.metrics.measures import Fixed, Mean, Measure, Sliced
 from evalrs.results.reading import parse_record
 from evalrs.results.record import FoldRecord, Record
-from evalrs.scoring.phases import GROUPS, LEADERBOARD_TESTS
+from evalrs.scoring.phases import GROUPS, LEADERBOARD_TESTS, scored_tests
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.suites.challenge import K
-from evalrs.tasks.recsys.possible import CURE, MAX_SLICES, checked_values
+from evalrs.tasks.recsys.possible import CURE, MAX_SLICES, check_report
 from evalrs.tasks.recsys.ranges import RANGES
 from evalrs.tasks.recsys.rules import Options
 
@@ -29,15 +29,12 @@ MAX_UNPACKED_BYTES = 128 << 20
 class Claim:
     data_hash: str | None
     synthetic: bool
-    reports: list[dict[str, Any]]
-    folds: list[dict[str, float]]
-    by_user: list[tuple[np.ndarray, dict[str, PerUser]]]  # empty for a 2022 file
+    folds: list[tuple[np.ndarray | None, dict[str, Measure]]]  # each one's users, if kept, and nine measures
 
     @property
     def values(self) -> dict[str, float]:
-        """Each test's mean over the folds where it has a value."""
-        found = {test: [fold[test] for fold in self.folds if test in fold] for test in LEADERBOARD_TESTS}
-        return {test: fmean(values) for test, values in found.items() if values}
+        by_name = by_test([measures for _, measures in self.folds])
+        return scored_tests({test: run_value(measures) for test, measures in by_name.items()})
 
 
 def read_claim(path: Path, options: Options) -> Claim:
@@ -45,13 +42,16 @@ def read_claim(path: Path, options: Options) -> Claim:
     record = parse_record(content, name=str(path), max_unpacked=MAX_UNPACKED_BYTES)
     _check_data(record, options, path)
     _check_protocol(record, options.get("folds", 4), path)
-    reports = [fold.results for fold in record.folds]
-    places = [f"{path}, fold {number + 1}" for number in range(len(reports))]
-    folds = [checked_values(report, place) for report, place in zip(reports, places, strict=True)]
-    by_user = [_by_user(*pair) for pair in zip(record.folds, places, strict=True) if record.data.hash]
-    if len({users.dtype.kind for users, _ in by_user}) > 1:
+    folds = []
+    for number, fold in enumerate(record.folds, 1):
+        check_report(fold.results, f"{path}, fold {number}")
+        if record.data.hash or fold.users is not None:
+            _check_by_user(fold, f"{path}, fold {number}")
+        nine = {test: fold.measures.get(test, Fixed(None)) for test in LEADERBOARD_TESTS}
+        folds.append((fold.users, nine))
+    if len({users.dtype.kind for users, _ in folds if users is not None}) > 1:
         raise InputError(f"{path}: its folds do not share one kind of user id. {CURE}")
-    return Claim(record.data.hash or None, record.data.synthetic, reports, folds, by_user)
+    return Claim(record.data.hash or None, record.data.synthetic, folds)
 
 
 def _check_data(record: Record, options: Options, path: Path) -> None:
@@ -85,9 +85,9 @@ def _check_protocol(record: Record, folds: int, path: Path) -> None:
         raise InputError(f"{path} does not use the challenge's folds. Run it again with the default split.")
 
 
-def _by_user(fold: FoldRecord, where: str) -> tuple[np.ndarray, dict[str, PerUser]]:
-    """The nine tests' per-user values, which must all follow from one set of ranks."""
-    outcomes, measures = fold.outcomes, {}
+def _check_by_user(fold: FoldRecord, where: str) -> None:
+    """The nine tests' per-user values must all follow from one set of ranks."""
+    outcomes = fold.outcomes
     if fold.users is None or outcomes is None or (outcomes.n_targets != 1).any():
         raise InputError(f"{where} must hold the rank of one held-out track for each user. {CURE}")
     hits = accuracy.hit_rate(outcomes, K)
@@ -101,8 +101,6 @@ def _by_user(fold: FoldRecord, where: str) -> tuple[np.ndarray, dict[str, PerUse
             sound = sound and _sound_values(test, measure.values, expected.get(test), hits)
         if not sound:
             raise InputError(f"{where}: the per-user values of {test} cannot come from its ranks. {CURE}")
-        measures[test] = measure
-    return fold.users, measures
 
 
 def _sound_slices(measure: Any, misses: np.ndarray, *, leaves_users_out: bool) -> bool:

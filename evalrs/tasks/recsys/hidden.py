@@ -10,7 +10,7 @@ class HiddenLists(NineTests):
     name = "evalrs/hidden"
     summary = "Send up to 100 picks for each test user; the board keeps the truth."
     max_bytes = 128 << 20
-    board_defaults = {"counts": "chosen", "quota_per_day": 5, "options": {"rule": "MRR"}}  # noqa: RUF012
+    board_defaults = {"counts": "chosen", "quota_per_day": 5, "options": {"rule": "rounded"}}  # noqa: RUF012
     option_help = RULE_HELP
 
     def describe(self, options: Options) -> list[str]:

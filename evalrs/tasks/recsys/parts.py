@@ -19,7 +19,6 @@ from evalrs.tasks.recsys.export import open_split
 from evalrs.tasks.recsys.lists import read_lists
 from evalrs.tasks.recsys.rules import Options
 from evalrs.tasks.recsys.summary import scored_from
-from evalrs.tasks.recsys.uncertainty import across_users
 
 
 def score_lists(reference: Path, submission: Path, options: Options) -> Scored:
@@ -51,7 +50,5 @@ def _score_part(fold: Fold, users: np.ndarray, lists: Predictions, seed: int, op
                 measures[test.name] = measure
         except MissingInput as reason:
             skipped[test.name] = f"{str(reason).capitalize()}."
-    values = {name: value for name, measure in measures.items() if (value := measure.value) is not None}
-    margins = across_users([(truth.users, measures)], options)
-    scored = scored_from(values, [{name: it.report() for name, it in measures.items()}], margins, options)
-    return replace(scored, not_computed={**scored.not_computed, **skipped}, draws=margins.draws)
+    scored = scored_from([(truth.users, measures)], options)
+    return replace(scored, not_computed={**scored.not_computed, **skipped})

@@ -15,8 +15,8 @@ MAX_SLICES = 30
 CURE = "Send the file as the run wrote it."
 
 
-def checked_values(report: Mapping[str, Any], where: str) -> dict[str, float]:
-    """The nine of one fold. Only BEING_LESS_WRONG may be absent, and only where nothing was missed."""
+def check_report(report: Mapping[str, Any], where: str) -> None:
+    """Of the nine, only BEING_LESS_WRONG may be absent, and only where nothing was missed."""
     values: dict[str, float] = {}
     for test in LEADERBOARD_TESTS:
         result = report.get(test)
@@ -32,7 +32,6 @@ def checked_values(report: Mapping[str, Any], where: str) -> dict[str, float]:
         raise InputError(
             f"{where}: no lists of {K} give an MRR of {mrr:g} at a hit rate of {hit_rate:g}. {CURE}"
         )
-    return values
 
 
 def _number(value: Any, low: float, high: float, what: str, allowed: str) -> float:

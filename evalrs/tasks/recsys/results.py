@@ -31,9 +31,8 @@ class ResultFiles(NineTests):
 
     def resolve_options(self, options: Options, folder: Path) -> Options:
         for name, default in self.board_defaults["options"].items():
-            if type(value := options.get(name, default)) is not type(default) or (
-                name == "folds" and value < 1
-            ):
+            value = options.get(name, default)
+            if type(value) is not type(default) or (name == "folds" and value < 1):
                 raise InputError(f"{name} is {value!r}. Give a value like {default!r}.")
         return super().resolve_options({**self.board_defaults["options"], **options}, folder)
 
@@ -51,12 +50,8 @@ class ResultFiles(NineTests):
     def score(self, reference: Path, submission: Path, options: Options) -> Scored:
         from evalrs.tasks.recsys.claims import read_claim
         from evalrs.tasks.recsys.summary import scored_from
-        from evalrs.tasks.recsys.uncertainty import across_folds, across_users
 
         claim = read_claim(submission, options)
-        margins = (
-            across_users(claim.by_user, options) if claim.by_user else across_folds(claim.folds, options)
-        )
-        scored = scored_from(claim.values, claim.reports, margins, options)
         marks = [NO_HASH] if claim.data_hash is None else ["synthetic data"] if claim.synthetic else []
-        return replace(scored, marks=marks, basis=claim.data_hash or "")
+        # Each team runs on its own seed, so the draws of two entries are not pairs.
+        return replace(scored_from(claim.folds, options), marks=marks, basis=claim.data_hash or "", draws=[])

@@ -19,9 +19,10 @@ from evalrs.tasks.recsys.anchors import as_mapping, read_anchors, to_anchors
 
 SCORE = "SCORE"
 FAIRNESS = "MEAN_MRED"
-RULES = ("mean", "anchored", *LEADERBOARD_TESTS)
+ROUNDED = "ROUNDED"
+RULES = ("mean", "anchored", "rounded", *LEADERBOARD_TESTS)
 RULE_HELP = {
-    "rule": 'what ranks: "mean" of the nine tests, "anchored" (2022\'s phase two), or one test, such as "MRR"',
+    "rule": '"mean" of the nine tests, "anchored" (2022\'s phase two), "rounded", or one test, such as "MRR"',
     "anchors": 'for "anchored": the file that `evalrs board calibrate` writes, or "official"',
 }
 
@@ -34,26 +35,24 @@ def anchors_of(options: Options) -> Anchors:
 
 
 def score_of(values: Mapping[str, float | None], options: Options, *, gated: bool = True) -> float:
-    """The phase's score. `options` are resolved. With no gate it is smooth, which an interval needs."""
+    """The phase's score, from the tests' values and `ROUNDED`. With no gate it is smooth, for an interval."""
     rule = options.get("rule", "mean")
     if rule == "mean":
         return phase_one(values)
     if rule == "anchored":
         anchors = anchors_of(options)
         return phase_two(values, anchors if gated else Anchors(anchors.baseline, anchors.best, 0.0))
-    if (value := values.get(rule)) is None:
+    if (value := values.get(ROUNDED if rule == "rounded" else rule)) is None:
         raise InputError(f"{rule} ranks this board, and has no value for this entry. Tell the organizer.")
     return value
 
 
-def with_totals(
-    values: Mapping[str, float | None], options: Options, *, gated: bool = True
-) -> dict[str, float]:
-    """The score, the tests, and the mean of the MREDs that the board plots."""
+def with_totals(values: Mapping[str, float], options: Options, *, gated: bool = True) -> dict[str, float]:
+    """The score, the tests, the rounded score, and the mean of the MREDs that the board plots."""
     tests = scored_tests(values)
     gaps = [tests[name] for name in GROUPS["fairness"] if name in tests]
     fairness = {FAIRNESS: sum(gaps) / len(gaps)} if gaps else {}
-    return {SCORE: score_of(values, options, gated=gated), **tests, **fairness}
+    return {SCORE: score_of(values, options, gated=gated), **tests, ROUNDED: values[ROUNDED], **fairness}
 
 
 def gate_of(options: Options) -> float:
@@ -66,7 +65,7 @@ class NineTests(Task):
     plot_axes = ("HIT_RATE", FAIRNESS)
 
     def columns(self) -> list[Column]:
-        return [Column(name) for name in (SCORE, *LEADERBOARD_TESTS)]
+        return [Column(name) for name in (SCORE, *LEADERBOARD_TESTS, ROUNDED)]
 
     def resolve_options(self, options: Options, folder: Path) -> Options:
         if unknown := options.keys() - self.option_help.keys():
@@ -88,7 +87,8 @@ class NineTests(Task):
     def describe(self, options: Options) -> list[str]:
         rule = options.get("rule", "mean")
         if rule != "anchored":
-            return [f"SCORE is {'the mean of the nine tests' if rule == 'mean' else rule}."]
+            names = {"mean": "the mean of the nine tests", "rounded": "the rounded score, from 0 to 1"}
+            return [f"SCORE is {names.get(rule, rule)}."]
         anchors = anchors_of(options)
         text = (
             "SCORE puts each test on a scale from a baseline (0) to the best of phase one (1), and weighs "

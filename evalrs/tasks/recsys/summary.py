@@ -1,53 +1,60 @@
-"""From the nine tests' per-fold reports to what the board shows of an entry."""
+"""From the nine tests' measures in each fold to what the board shows of an entry."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalrs.scoring.phases import GROUPS, LEADERBOARD_TESTS
+from evalrs.analysis.draws import Folds, Resampled
+from evalrs.analysis.estimates import Estimate
+from evalrs.metrics.measures import Measure
+from evalrs.scoring.phases import GROUPS, LEADERBOARD_TESTS, scored_tests
+from evalrs.scoring.rounded import rounded_score
 from evalrs.tasks.base import Scored
 from evalrs.tasks.recsys.possible import slices_of
-from evalrs.tasks.recsys.rules import SCORE, Options, gate_of, with_totals
-from evalrs.tasks.recsys.uncertainty import Margins
+from evalrs.tasks.recsys.rules import ROUNDED, Options, with_totals
+from evalrs.tasks.recsys.uncertainty import across_folds, across_users
 
-Report = Mapping[str, Any]
+Measures = Mapping[str, Measure]
 
 
-def scored_from(
-    values: Mapping[str, float], reports: Sequence[Report], margins: Margins, options: Options
-) -> Scored:
-    metrics, gate = with_totals(values, options), gate_of(options)
-    intervals, notes = margins.intervals(metrics), [margins.method]
-    if values["HIT_RATE"] < gate:
-        intervals.pop(SCORE, None)
-        notes.append(f"The hit rate is under the gate of {gate:g}, so the score is fixed.")
-    elif intervals.get("HIT_RATE", (gate, gate))[0] < gate:
-        notes.append(
-            f"Another run could miss the gate of {gate:g}. The score's interval assumes that it passes."
-        )
-    tables = {"Folds": _fold_rows(reports)} if len(reports) > 1 else {}
+def scored_from(folds: Folds, options: Options) -> Scored:
+    run = Resampled(folds)
+    values = {**scored_tests(run.values), ROUNDED: rounded_score(run.folds)}
+    metrics = with_totals(values, options)
+    if run.resampler is None:
+        found = across_folds(values, [_values_of(fold) for fold in run.folds], options)
+    else:
+        found = across_users(run, options)
+    tables = {"Folds": _fold_rows(run.folds)} if len(folds) > 1 else {}
     for test in GROUPS["fairness"]:
         if test in values:
-            tables[f"Miss rate by slice: {test}"] = _slice_rows([report[test] for report in reports])
+            rows = _pooled_rows(found.tests[test]) if found.tests else _stated_rows(run.measures[test])
+            tables[f"Hit rate by slice: {test}"] = rows
     absent = {name: "There was no user to measure it on." for name in LEADERBOARD_TESTS if name not in values}
-    return Scored(metrics, intervals, absent, notes, tables)
+    return Scored(metrics, found.intervals, absent, found.notes, tables, draws=found.draws)
 
 
-def _fold_rows(reports: Sequence[Report]) -> list[dict[str, Any]]:
-    def value(result: Any) -> float | None:
-        number = result["mred"] if isinstance(result, Mapping) else result
-        return None if number is None else float(number)
-
-    return [{"test": test, **_across([value(it.get(test)) for it in reports])} for test in LEADERBOARD_TESTS]
+def _values_of(fold: Measures) -> dict[str, float]:
+    return {**scored_tests({name: it.value for name, it in fold.items()}), ROUNDED: rounded_score([fold])}
 
 
-def _slice_rows(results: Sequence[Report]) -> list[dict[str, Any]]:
-    names = dict.fromkeys(name for result in results for name in slices_of(result))
-    rows = [{"slice": "all", **_across([result["mr"] for result in results])}]
-    return rows + [
-        {"slice": name[:30], **_across([result.get(name) for result in results])} for name in names
+def _fold_rows(folds: Sequence[Measures]) -> list[dict[str, Any]]:
+    values = [_values_of(fold) for fold in folds]
+    return [{"test": test, **_across([fold.get(test) for fold in values])} for test in LEADERBOARD_TESTS]
+
+
+def _pooled_rows(test: Estimate) -> list[dict[str, Any]]:
+    return [
+        {"slice": it.name[:30], "users": it.users, "hit rate": it.hit_rate, "95% from": it.low, "to": it.high}
+        for it in test.slices
     ]
 
 
+def _stated_rows(measures: Sequence[Measure]) -> list[dict[str, Any]]:
+    """A 2022 file gives each slice's miss rate in each fold, but not its size."""
+    folds = [{name: 1.0 - rate for name, rate in slices_of(it.report()).items()} for it in measures]
+    names = dict.fromkeys(name for fold in folds for name in fold)
+    return [{"slice": name[:30], **_across([fold.get(name) for fold in folds])} for name in names]
+
+
 def _across(values: Sequence[float | None]) -> dict[str, float | None]:
-    names = [f"fold {number + 1}" for number in range(len(values))] if len(values) > 1 else ["miss rate"]
-    return {name: None if value is None else float(value) for name, value in zip(names, values, strict=True)}
+    return {f"fold {number}": value for number, value in enumerate(values, 1)}
