@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from evalrs.splits.challenge import ChallengeDataset
     from evalrs.suites.reclist import RecList
     from evalrs.suites.rectest import rec_test
+    from evalrs.tuning.tuned import Tuned
 
 # Each name is imported when it is first used, so that `import evalrs` is quick.
 _HOMES = {
@@ -24,6 +25,7 @@ _HOMES = {
     "RecList": "suites.reclist",
     "RecModel": "models.base",
     "Result": "runs.result",
+    "Tuned": "tuning.tuned",
     "evaluate": "runs.loop",
     "rec_test": "suites.rectest",
     "submit": "leaderboard.participant",
@@ -36,6 +38,7 @@ __all__ = [
     "RecList",
     "RecModel",
     "Result",
+    "Tuned",
     "__version__",
     "evaluate",
     "models",

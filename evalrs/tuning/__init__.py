@@ -1,0 +1,1 @@
+"""Searching for a model's settings inside each fold's train rows."""

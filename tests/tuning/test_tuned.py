@@ -1,0 +1,214 @@
+import time
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evalrs
+from evalrs import Tuned
+from evalrs.errors import InputError, ModelError
+from evalrs.models import ALS, ItemKNN, Popular
+from evalrs.splits import LeaveLastN, RandomHoldout, UserKFold
+from tests.support import need_module
+from tests.support.runs import tiny_data
+
+need_module("optuna")
+
+
+@pytest.fixture(scope="module")
+def train():
+    return tiny_data().get_sample_train_test()[0]
+
+
+def pairs(frame):
+    return set(zip(frame["user_id"], frame.get("item_id", frame.get("track_id")), strict=True))
+
+
+class Dial:
+    """Recommends nothing of use, and shows its setting to the objective."""
+
+    def __init__(self, x=0.0, delay=0.0):
+        self.x, self.delay = x, delay
+
+    def train(self, train_df, **options):
+        if self.x < 0:
+            raise ValueError("x is negative")
+        time.sleep(self.delay)
+        self.rows, self.options = len(train_df), options
+
+    def predict(self, user_ids):
+        return pd.DataFrame({"0": -1}, index=user_ids["user_id"])
+
+
+def near_three(fold):
+    return -abs(fold.model.x - 3)
+
+
+def tuned(train, *arguments, **options):
+    model = Tuned(*arguments, **options)
+    model.train(train)
+    return model
+
+
+def repeated_plays():
+    random = np.random.default_rng(0)
+    events = {"user": random.integers(60, size=1500), "item": random.integers(40, size=1500)}
+    frame = pd.DataFrame(events).astype(str).add("x").assign(timestamp=1_600_000_000 + np.arange(1500))
+    return evalrs.Dataset.read(frame, train_vectors=False)
+
+
+class Spy(Popular):
+    seen: ClassVar[list] = []
+
+    def train(self, train_df):
+        self.seen.append(("train", train_df.copy()))
+        super().train(train_df)
+
+
+@pytest.mark.parametrize(
+    ("open_data", "split"),
+    [(tiny_data, None), (repeated_plays, UserKFold(folds=3, n=2)), (repeated_plays, LeaveLastN(n=2))],
+)
+def test_no_outer_target_is_visible_to_the_search(open_data, split):
+    data, seen = open_data(), Spy.seen
+    split = split or data.split
+    seen.clear()
+
+    def objective(fold):
+        seen.append(("objective", fold.train, fold.targets.rename("item_id").reset_index(), len(fold.items)))
+        return fold.hit
+
+    model = Tuned(Spy, {"k": (1, 1000)}, trials=2, objective=objective)
+    evalrs.evaluate(model, data, split=split, seed=7, verbose=False)
+    assert [event[0] for event in seen] == [
+        "train",
+        "objective",
+        "train",
+        "objective",
+        "train",
+    ] * split.n_folds
+    for number in range(split.n_folds):
+        outer = split.fold(data, number, 7)
+        rows, targets = outer.train(), pairs(outer.test())
+        *search, (_, refit) = seen[5 * number : 5 * number + 5]
+        pd.testing.assert_frame_equal(refit, rows)
+        for (_, given), (_, inner_train, inner_targets, items) in zip(search[::2], search[1::2], strict=True):
+            pd.testing.assert_frame_equal(given, rows.loc[given.index])
+            assert pairs(given) == pairs(inner_train)
+            assert pairs(inner_targets) and pairs(inner_targets) <= pairs(rows) - pairs(given)
+            assert targets and not targets & (pairs(given) | pairs(inner_targets))
+            assert items == rows[data.columns.item].nunique()
+
+
+def test_other_outer_targets_leave_the_search_as_it_was():
+    events = repeated_plays().events()
+    choices, values = [], []
+    for item in ("1x", "new"):
+        known = events[events["item_id"] != "1x"]
+        known = pd.concat(
+            [known, pd.DataFrame({"user_id": ["fan"], "item_id": "1x", "timestamp": 1_600_000_000})]
+        )
+        test = known[known["user_id"] != "fan"].drop_duplicates("user_id").assign(item_id=item)
+        data = evalrs.Dataset.read(known, test=test, train_vectors=False)
+        result = evalrs.evaluate(
+            Tuned(ItemKNN, {"neighbours": (1, 30)}, trials=5), data, seed=1, verbose=False
+        )
+        choices.append(result.folds[0].choices)
+        values.append(result["HIT_RATE"])
+    assert values == [1, 0]
+    assert choices[0] == choices[1]
+
+
+def test_the_choices_of_each_fold_are_saved(tmp_path):
+    model = Tuned(ItemKNN(shrink=1.0), {"k": [1, 100]}, trials=8, objective="HIT_RATE")
+    result = evalrs.Result.load(evalrs.evaluate(model, tiny_data(), verbose=False).save(tmp_path / "r.json"))
+    assert [fold.choices["params"] for fold in result.folds] == [{"k": 100}] * 4
+    assert all(len(fold.choices["trials"]) == 2 for fold in result.folds)  # repeats are not run again
+    assert len({fold.choices["inner_value"] for fold in result.folds}) > 1
+    assert (model.model.k, model.model.shrink) == (100, 1.0)
+    assert result["MRR"] == evalrs.evaluate(ItemKNN(shrink=1.0), tiny_data(), verbose=False)["MRR"]
+
+
+def test_an_inner_value_is_what_evaluate_gives_on_the_same_split(train):
+    split = RandomHoldout(folds=2)
+    model = tuned(train, ItemKNN, {"neighbours": [7]}, objective="nDCG@10", split=split, seed=5, limit=50)
+    data = evalrs.Dataset.read(train[["user_id", "track_id", "user_track_count"]], train_vectors=False)
+    result = evalrs.evaluate(
+        ItemKNN(neighbours=7), data, tests="nDCG@10", split=split, seed=5, limit=50, verbose=False
+    )
+    assert model.choices_["inner_value"] == pytest.approx(result["nDCG@10"])
+
+
+def test_the_search_finds_the_peak_and_refits_on_all_rows(train):
+    model = Tuned(Dial, {"x": (0.0, 10.0)}, trials=30, objective=near_three)
+    model.train(train, speed=2)
+    assert model.model.x == pytest.approx(3, abs=0.2)
+    assert (model.model.rows, model.model.options) == (len(train), {"speed": 2})
+    assert len(model.choices_["trials"]) == 30 and not model.choices_["out_of_time"]
+
+
+def test_a_lower_objective_can_be_better(train):
+    loss = evalrs.rec_test("LOSS", higher_is_better=False)(lambda fold: abs(fold.model.x - 3))
+    assert tuned(train, Dial, {"x": (1, 5)}, trials=24, objective=loss).choices_["params"] == {"x": 3}
+
+
+def test_the_seed_fixes_the_trials_on_every_executor(train):
+    def choices(**options):
+        space = {"neighbours": (2, 50, "log"), "shrink": (0.0, 20.0)}
+        return tuned(train, ItemKNN, space, trials=13, **options).choices_
+
+    serial = choices()
+    assert choices(executor="processes:2") == serial
+    assert choices(seed=1)["params"] != serial["params"]
+
+
+def test_no_trial_starts_after_the_budget(train):
+    model = tuned(
+        train, partial(Dial, delay=0.2), {"x": (0.0, 9.0)}, trials=500, seconds=0.1, objective=near_three
+    )
+    assert len(model.choices_["trials"]) == 1 and model.choices_["out_of_time"]
+    assert model.model.rows == len(train)
+
+
+def test_a_failing_trial_is_reported_and_never_chosen(train, capsys):
+    choices = tuned(train, Dial, {"x": [-1, 9]}, trials=8, objective=near_three).choices_
+    (failed,) = [trial for trial in choices["trials"] if trial["error"]]
+    assert failed["error"].startswith("ValueError: x is negative (test_tuned.py, line")
+    assert (failed["value"], choices["params"], choices["failed_trials"]) == (None, {"x": 9}, 1)
+    assert "{'x': -1} failed. ValueError" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("x", "objective", "message"),
+    [
+        (-1, "MRR", "raise ValueError"),
+        (1, lambda fold: np.nan, "no finite value"),
+        (1, "MRED_GENDER", "train rows"),
+    ],
+)
+def test_a_search_with_no_value_fails(train, x, objective, message):
+    with pytest.raises(ModelError, match=message):
+        tuned(train, Dial, {"x": [x]}, objective=objective)
+
+
+@pytest.mark.parametrize(
+    ("model", "space", "options", "message"),
+    [
+        (ALS, {}, {}, "space is"),
+        (ALS, {"factors": (8, 16, 32)}, {}, "list of choices"),
+        (ALS, {"alpha": (0, 1.0, "log")}, {}, "above 0"),
+        (ALS, {"alpha": (2, 1)}, {}, "rises"),
+        (ALS, {"rank": [8]}, {}, "rank.*It takes"),
+        (ALS(), {"rank": [8]}, {}, "no setting 'rank'"),
+        (Dial(), {"x": [8]}, {}, "Pass its class"),
+        (ALS, {"factors": [8]}, {"trials": 0}, "trials is 0"),
+        (ALS, {"factors": [8]}, {"seconds": -1}, "seconds is -1"),
+        (ALS, {"factors": [8]}, {"objective": "best"}, "best"),
+        (ALS, {"factors": [8]}, {"split": 3}, "split is 3"),
+    ],
+)
+def test_bad_arguments_are_refused_at_once(model, space, options, message):
+    with pytest.raises(InputError, match=message):
+        Tuned(model, space, **options)
