@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from evalrs.splits.challenge import ChallengeDataset
     from evalrs.suites.reclist import RecList
     from evalrs.suites.rectest import rec_test
+    from evalrs.suites.slices import slice_test
     from evalrs.tuning.tuned import Tuned
 
 # Each name is imported when it is first used, so that `import evalrs` is quick.
@@ -28,6 +29,7 @@ _HOMES = {
     "Tuned": "tuning.tuned",
     "evaluate": "runs.loop",
     "rec_test": "suites.rectest",
+    "slice_test": "suites.slices",
     "submit": "leaderboard.participant",
 }
 
@@ -43,6 +45,7 @@ __all__ = [
     "evaluate",
     "models",
     "rec_test",
+    "slice_test",
     "splits",
     "submit",
 ]
