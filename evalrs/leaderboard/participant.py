@@ -17,6 +17,9 @@ from evalrs.runs.result import Result
 
 LEADERBOARD_FOLDS = 4
 
+# A board has no use for the lists. A bucket gets the file as it is, as in 2022, unless they make it large.
+MAX_BYTES_WITH_LISTS = 8 << 20
+
 
 def submit(model: Any, data: Dataset, **options: Any) -> Result:
     """`evaluate` with the same `options`, then save the result here, and upload it if `upload.env` says where."""
@@ -53,7 +56,7 @@ def upload_file(path: Path, settings: Settings) -> str:
             raise InputError(
                 f"{path} is not for a leaderboard: {reason}. Run the whole challenge on its data."
             )
-        if settings.over_http and record.catalogue is not None:
+        if record.catalogue is not None and (settings.over_http or len(content) > MAX_BYTES_WITH_LISTS):
             content = encode_record(record, lists=False)
     if settings.over_http:
         from evalrs.leaderboard.client import upload_over_http

@@ -7,6 +7,7 @@ import numpy as np
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.splits.fold import Fold, Split
+from evalrs.splits.pairs import is_relevant
 
 MAX_CORE_ROUNDS = 10
 
@@ -43,13 +44,17 @@ class Bootstrap(Split):
                 f"{self.core} events for each user and each item (the {self.core}-core). Use more data, or a split "
                 "such as evalrs.splits.Bootstrap(fraction=1.0, core=2)."
             )
-        held_out = _one_row_per_user(users, seed)
+        if dataset.columns.relevance:
+            relevant = np.flatnonzero(is_relevant(dataset, rows))
+            held_out = relevant[_one_row_per_user(users[relevant], seed)] if len(relevant) else relevant
+        else:
+            held_out = _one_row_per_user(users, seed)
         in_train = np.ones(len(rows), dtype=bool)
         in_train[held_out] = False
         if dataset.columns.item != "track_id":
             # Only the challenge's layout promises one row per pair. A twin in train would give the target away.
             items = tables.item_codes.take(rows)
-            target = np.empty(len(tables.user_ids), dtype=items.dtype)
+            target = np.full(len(tables.user_ids), -1, dtype=items.dtype)
             target[users[held_out]] = items[held_out]
             in_train &= items != target.take(users)
         return Fold(dataset, number, _in_index_order(dataset, rows[in_train]), rows[held_out])

@@ -54,3 +54,30 @@ def golden_result(name="lfm2b", model="knn"):
 
 def tiny_data(seed=7, **options):
     return evalrs.ChallengeDataset(seed=seed, source="synthetic:tiny", **options)
+
+
+def dataset_of(events, *, users=None, items=None, vectors=None):
+    """A dataset of exactly these frames. `vectors` maps item ids to lists of numbers."""
+    from evalrs.data.dataset import Tables
+    from evalrs.data.ids import Ids
+    from evalrs.data.vectors import ItemVectors
+
+    item = "item_id" if "item_id" in events else "track_id"
+    user_ids = Ids.of(events["user_id"])
+    item_ids = Ids.of(events[item], *([list(vectors)] if vectors else []))
+    given = vectors and ItemVectors.of(list(vectors.values()), item_ids.codes(list(vectors)), len(item_ids))
+    tables = Tables(
+        column_names=tuple(events.columns),
+        user_ids=user_ids,
+        item_ids=item_ids,
+        user_codes=user_ids.codes(events["user_id"]),
+        item_codes=item_ids.codes(events[item]),
+        values={name: events[name].to_numpy() for name in events.columns if name not in ("user_id", item)},
+        content_hash=str(pd.util.hash_pandas_object(events).sum()),
+        name="frames",
+        row_index=events.index.to_numpy(),
+        load_users=None if users is None else users.copy,
+        load_items=None if items is None else items.copy,
+        load_vectors=(lambda: given) if vectors else None,
+    )
+    return evalrs.Dataset(tables)

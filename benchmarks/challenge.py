@@ -1,0 +1,100 @@
+"""A whole run of the challenge on synthetic data, beside plain pandas: time, peak memory, and agreement.
+
+python benchmarks/challenge.py --size official
+
+Each side is a process of its own, timed from start to exit, with the same popularity model. evalrs also
+computes its intervals and saves its result file.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+SEED = 42
+
+
+class Popular:
+    def train(self, train_df):
+        self.top = train_df["track_id"].value_counts().nlargest(100).index.to_numpy()
+
+    def predict(self, user_ids):
+        import numpy as np
+        import pandas as pd
+
+        return pd.DataFrame(np.tile(self.top, (len(user_ids), 1)), index=user_ids["user_id"])
+
+
+def run_side(side, folder, scratch):
+    if side == "pandas":
+        import plain_pandas
+
+        folds = plain_pandas.run(folder, Popular, SEED)
+    else:
+        import evalrs
+
+        result = evalrs.evaluate(Popular(), evalrs.ChallengeDataset(seed=SEED, source=folder), verbose=False)
+        result.save(Path(scratch, "result.json"))
+        folds = [fold.results for fold in result.folds]
+    values = [value for fold in folds for name, value in fold.items() if name != "stats"]
+    print(json.dumps([value["mred"] if isinstance(value, dict) else value for value in values]))
+
+
+def measure(side, folder, scratch):
+    """Wall seconds, CPU seconds, peak MiB (mapped pages included), and the 36 values."""
+    command = [sys.executable, __file__, "--side", side, "--folder", str(folder), "--scratch", scratch]
+    start = time.perf_counter()
+    with subprocess.Popen(
+        command, env={**os.environ, "EVALRS_CACHE": scratch}, stdout=subprocess.PIPE
+    ) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"the {side} run failed")
+    mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, mebibytes, json.loads(output)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", default="official", help="a synthetic size")
+    parser.add_argument("--folder", type=Path, help="keep the CSV files here, and reuse them")
+    parser.add_argument("--warm-runs", type=int, default=3, help="their median is shown")
+    parser.add_argument("--side", help=argparse.SUPPRESS)
+    parser.add_argument("--scratch", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.side:
+        run_side(options.side, options.folder, options.scratch)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.folder or Path(scratch, "data")
+        if not (folder / "evalrs_events.csv").exists():
+            # In a child, since a process's peak memory passes to those that it starts.
+            write = (
+                "import sys; from evalrs.data.export import write_synthetic; write_synthetic(*sys.argv[1:])"
+            )
+            subprocess.run([sys.executable, "-c", write, str(folder), options.size], check=True)
+        runs = {"plain pandas": [measure("pandas", folder, scratch)]}
+        runs["evalrs, cold cache"] = [measure("evalrs", folder, scratch)]
+        runs["evalrs, warm cache"] = [measure("evalrs", folder, scratch) for _ in range(options.warm_runs)]
+    their_wall, _, their_peak, expected = runs["plain pandas"][0]
+    for label, repeats in runs.items():
+        wall, cpu, peak = (statistics.median(run[figure] for run in repeats) for figure in range(3))
+        gap = max(
+            abs(ours - theirs) for run in repeats for ours, theirs in zip(run[3], expected, strict=True)
+        )
+        print(
+            f"{label:<19} {wall:5.1f} s wall {cpu:5.1f} s CPU {peak:5.0f} MiB | {their_wall / wall:4.1f}x as fast, "
+            f"{peak / their_peak:.2f} of the memory, values within {gap:.0e}"
+        )
+        if gap > 1e-5:
+            sys.exit("the two sides disagree")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""`evalrs run` on a repository in the style of 2022, written for this test."""
+
+import json
+
+import pytest
+
+from tests.support import run_cli, run_python
+
+FILES = {
+    "submission.py": """
+import sys
+if __name__ == "__main__":
+    from evaluation.EvalRSRunner import ChallengeDataset, EvalRSRunner
+    from submission.MyModel import MyModel
+    dataset = ChallengeDataset(force_download=True)
+    runner = EvalRSRunner(dataset=dataset, email="old@example.org", participant_id=None, bucket_name=None)
+    model = MyModel(dataset.df_tracks)
+    runner.evaluate(model=model, upload="--no" not in sys.argv, shift=0)
+    print("trained on", model.rows, "with", sys.argv[1:])
+""",
+    "submission/MyModel.py": """
+import numpy as np, pandas as pd
+from reclist.abstractions import RecModel
+from reclist.utils.train_w2v import train_embeddings
+class MyModel(RecModel):
+    def __init__(self, items, top_k=100, **kwargs):
+        self.top_k = top_k
+    def train(self, train_df, shift):
+        self.rows = len(train_df)
+        self.top = train_df["track_id"].value_counts().index[shift : shift + self.top_k]
+    def predict(self, user_ids):
+        table = np.hstack([user_ids[["user_id"]].values, np.tile(self.top, (len(user_ids), 1))]).astype(float)
+        return pd.DataFrame(table, columns=["user_id", *map(str, range(self.top_k))]).set_index("user_id")
+""",
+    "evaluation/__init__.py": "",
+    "evaluation/EvalRSRunner.py": "raise SystemExit('the copied runner ran')",
+    "evaluation/utils.py": "TOP_K_CHALLENGE = 100\nSHORT_K = 10\n",
+    "evaluation/EvalRSRecList.py": """
+from reclist.abstractions import RecDataset, RecList, rec_test
+from evaluation.utils import SHORT_K, TOP_K_CHALLENGE
+class EvalRSRecList(RecList):
+    @rec_test("HIT_RATE")
+    def hit_rate_at_100(self):
+        raise SystemExit("the copied test ran")
+    @rec_test(test_type="HITS_BY_HAND")
+    def own_test(self):
+        from reclist.metrics.standard_metrics import hit_rate_at_k
+        return {k: hit_rate_at_k(self.rec_model.predict(self._x_test), self._y_test, k=k) for k in (SHORT_K, TOP_K_CHALLENGE)}
+class EvalRSDataset(RecDataset):
+    pass
+""",
+}
+DATA = {"EVALRS_DATASET": "synthetic:tiny", "EVALRS_SEED": 7}
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def saved(folder):
+    return json.loads(next(folder.glob("old_example.org_*.json")).read_text())
+
+
+def test_its_own_tests_run_and_its_copy_of_the_kit_does_not(tmp_path):
+    write(tmp_path, FILES)
+    run = run_python(
+        "-m", "evalrs", "run", "--no-upload", tmp_path / "submission.py", "--epochs", "3", env=DATA
+    )
+    assert run.returncode == 0, run.stderr
+    document = saved(tmp_path)
+    first = {entry["test_name"]: entry["test_result"] for entry in document["reclist_reports"][0]["data"]}
+    assert 0 < first["HITS_BY_HAND"]["10"] < first["HITS_BY_HAND"]["100"] == pytest.approx(first["HIT_RATE"])
+    assert f"trained on {document['folds'][3]['train_rows']} with ['--epochs', '3']" in run.stdout
+
+
+def test_a_test_file_that_cannot_be_imported_fails_alone(tmp_path):
+    write(tmp_path, {**FILES, "evaluation/EvalRSRecList.py": "import long_gone"})
+    run = run_python("-m", "evalrs", "run", tmp_path, "--no", env=DATA)
+    assert run.returncode == 0, run.stderr
+    assert "long_gone" in saved(tmp_path)["folds"][0]["failed"]["evaluation/EvalRSRecList.py"]
+
+
+def test_without_a_copy_of_the_kit_plain_python_runs_it(tmp_path):
+    files = {name: text for name, text in FILES.items() if not name.startswith("evaluation")}
+    write(tmp_path, {**files, "submission/__init__.py": ""})
+    run = run_python("submission.py", "--no", cwd=tmp_path, env=DATA)
+    assert run.returncode == 0, run.stderr
+    assert saved(tmp_path)["results"]["HIT_RATE"] > 0
+
+
+def test_a_missing_script_is_named(tmp_path):
+    run = run_cli("run", tmp_path / "submission.py")
+    assert run.returncode == 2 and "There is no" in run.stderr

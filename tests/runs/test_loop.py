@@ -1,0 +1,160 @@
+import re
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evalrs
+from tests.support.runs import Popular, tiny_data
+
+
+def evaluate(model, data=None, **options):
+    return evalrs.evaluate(model, tiny_data() if data is None else data, verbose=False, **options)
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return evaluate(Popular())
+
+
+def test_the_result_records_how_it_was_made(plain):
+    assert (plain.seed, plain.data.hash, plain.data.synthetic) == (7, tiny_data().content_hash, True)
+    assert plain.versions["pandas"] == pd.__version__
+    assert all(fold.train_seconds > 0 and fold.predict_seconds > 0 for fold in plain.folds)
+    assert "synthetic" in str(plain) and "official data" in " ".join(str(plain).split())
+
+
+def test_the_seed_comes_from_the_environment_or_is_picked_and_printed(monkeypatch, capsys):
+    picked = evalrs.evaluate(Popular(), tiny_data(seed=0))
+    assert f"seed {picked.seed}" in capsys.readouterr().err
+    monkeypatch.setenv("EVALRS_SEED", str(picked.seed))
+    assert evaluate(Popular(), tiny_data(seed=None)).values == picked.values
+    monkeypatch.setenv("EVALRS_SEED", "soon")
+    with pytest.raises(evalrs.EvalRSError, match="EVALRS_SEED is 'soon'"):
+        tiny_data(seed=None)
+
+
+def test_what_a_model_does_to_its_frames_reaches_neither_tests_nor_later_folds(plain):
+    data = tiny_data()
+    before = data.df_users.copy()
+
+    class Vandal(Popular):
+        def __init__(self, users):
+            self.users = users
+
+        def train(self, train_df):
+            super().train(train_df)
+            for users in (self.users, data.df_users):
+                assert (users["gender"] != "x").all()
+            for users in (self.users, data.df_users):
+                users.loc[:, "gender"] = "x"
+            train_df.loc[:, "user_track_count"] = 0
+            train_df.iloc[0, 0] = -5
+
+        def predict(self, user_ids):
+            lists = super().predict(user_ids.copy())
+            user_ids.loc[:, "user_id"] = 0
+            return lists
+
+    assert evaluate(Vandal(data.df_users.copy()), data).values == plain.values
+    pd.testing.assert_frame_equal(data.df_users, before)
+
+
+def test_a_model_that_cannot_be_copied_is_reused_and_the_result_says_so():
+    model = Popular()
+    model.lock = threading.Lock()
+    assert any("could not be copied" in line for line in evaluate(model).remarks)
+
+
+@pytest.mark.parametrize("builder", [Popular, lambda: Popular()])
+def test_a_class_or_a_function_builds_the_model(builder, plain):
+    result = evaluate(builder)
+    assert (result.model, result.values) == ("Popular", plain.values)
+
+
+def test_something_that_is_no_model_is_refused():
+    with pytest.raises(evalrs.EvalRSError, match="lacks train"):
+        evaluate("als")
+
+
+def failing_model(*, in_fold):
+    calls = []
+
+    class Fragile(Popular):
+        def train(self, train_df):
+            calls.append(1)
+            if len(calls) == in_fold:
+                raise ZeroDivisionError("no luck")
+            super().train(train_df)
+
+    return Fragile(), calls
+
+
+def fail_in_third_fold(data):
+    with pytest.raises(evalrs.EvalRSError) as caught:
+        evaluate(failing_model(in_fold=3)[0], data)
+    return str(caught.value), re.search(r"EVALRS_RESUME=(\S+)", str(caught.value))[1]
+
+
+def test_a_models_error_names_the_fold_and_finished_folds_are_resumed(plain):
+    message, folder = fail_in_third_fold(tiny_data())
+    assert "Fold 3 of 4" in message and 'raise ZeroDivisionError("no luck")' in message
+    mended, calls = failing_model(in_fold=0)
+    result = evaluate(mended, resume=folder)
+    assert (len(calls), result.values) == (2, plain.values)
+    assert any("resumed" in line for line in result.remarks)
+    with pytest.raises(evalrs.EvalRSError, match="no finished folds"):
+        evaluate(mended, resume=folder)
+
+
+def test_resuming_keeps_a_seed_that_was_picked(monkeypatch):
+    first = tiny_data(seed=None)
+    monkeypatch.setenv("EVALRS_RESUME", fail_in_third_fold(first)[1])
+    assert evaluate(failing_model(in_fold=0)[0], tiny_data(seed=None)).seed == first.seed
+
+
+def test_folds_of_another_seed_or_model_are_not_resumed():
+    folder = fail_in_third_fold(tiny_data())[1]
+    with pytest.raises(evalrs.EvalRSError, match="the seed 7, and this one has 8"):
+        evaluate(failing_model(in_fold=0)[0], tiny_data(seed=8), resume=folder)
+    with pytest.raises(evalrs.EvalRSError, match="the model Fragile"):
+        evaluate(Popular(), resume=folder)
+
+
+def test_a_wrong_shape_names_the_fold_and_the_cure():
+    class Bare(Popular):
+        def predict(self, user_ids):
+            return super().predict(user_ids).to_numpy()
+
+    with pytest.raises(
+        evalrs.EvalRSError, match=r"Fold 1 of 4: predict returned ndarray.*indexed by user id"
+    ):
+        evaluate(Bare())
+
+
+def test_a_custom_test_that_raises_loses_nothing_else(plain):
+    @evalrs.rec_test
+    def broken(fold):
+        fold.rank[:] = 1
+        return fold.users["shoe_size"]
+
+    @evalrs.rec_test
+    def hits(fold):
+        return fold.rank > 0
+
+    result = evaluate(Popular(), tests=[broken, hits])
+    assert re.fullmatch(r"KeyError: 'shoe_size' \(test_loop.py, line \d+\)", result.failed["broken"])
+    assert result.values == {**plain.values, "hits": plain["HIT_RATE"]}
+    assert "broken failed" in str(result)
+
+
+def test_a_run_over_the_budget_says_so(monkeypatch, plain):
+    assert "budget" not in str(plain)
+    monkeypatch.setattr("evalrs.results.record.BUDGET_SECONDS", 0)
+    assert "60-minute budget" in str(evaluate(Popular()))
+
+
+def test_a_limit_samples_the_users_that_pandas_would(plain):
+    for fold, whole in zip(evaluate(Popular(), limit=25).folds, plain.folds, strict=True):
+        assert np.array_equal(fold.users, np.sort(pd.Series(whole.users).sample(n=25, random_state=0)))
