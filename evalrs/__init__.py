@@ -8,6 +8,8 @@ from evalrs.version import __version__
 
 if TYPE_CHECKING:
     from evalrs import models, splits
+    from evalrs.analysis.compare import compare
+    from evalrs.analysis.gate import assert_passes
     from evalrs.data.dataset import Dataset
     from evalrs.leaderboard.participant import submit
     from evalrs.models.base import RecModel
@@ -27,6 +29,8 @@ _HOMES = {
     "RecModel": "models.base",
     "Result": "runs.result",
     "Tuned": "tuning.tuned",
+    "assert_passes": "analysis.gate",
+    "compare": "analysis.compare",
     "evaluate": "runs.loop",
     "rec_test": "suites.rectest",
     "slice_test": "suites.slices",
@@ -42,6 +46,8 @@ __all__ = [
     "Result",
     "Tuned",
     "__version__",
+    "assert_passes",
+    "compare",
     "evaluate",
     "models",
     "rec_test",

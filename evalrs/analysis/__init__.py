@@ -1,0 +1,1 @@
+"""What follows from a record: intervals, comparisons, weak slices and the gate."""

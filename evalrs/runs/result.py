@@ -1,11 +1,14 @@
 """What `evaluate` returns."""
 
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from evalrs.analysis.estimates import SCORE_TITLES, SliceEstimate
+from evalrs.analysis.intervals import estimates_of
+from evalrs.analysis.weak_slices import weak_slices
 from evalrs.data.columns import USER
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
@@ -18,6 +21,7 @@ from evalrs.results.remarks import remarks
 from evalrs.results.writing import encode_record
 from evalrs.runs.finish import finish
 from evalrs.runs.provenance import describe_tests
+from evalrs.scoring.rounded import rounded_score
 from evalrs.suites.evidence import Evidence
 from evalrs.suites.running import run_tests
 from evalrs.suites.selection import RESERVED_NAMES, select_tests
@@ -59,6 +63,35 @@ class Result(Record):
     def remarks(self) -> list[str]:
         """What to know before trusting the numbers: skipped tests, faults in the lists, and so on."""
         return remarks(self)
+
+    @property
+    def rounded_score(self) -> float:
+        """Accuracy, equity and behaviour in one number from 0 to 1. A lost hit never raises it."""
+        return rounded_score([fold.measures for fold in self.folds])
+
+    def intervals(self) -> pd.DataFrame:
+        """A row for each test and score: its 95% interval and, for a test of slices, its chance level."""
+        found = estimates_of(self)
+        rows = {**found.tests, **{SCORE_TITLES[key]: score for key, score in found.scores.items()}}
+        numbers = ["value", "low", "high", "chance", "p_value"]
+        table = pd.DataFrame(map(vars, rows.values()), index=pd.Index(list(rows), name="test"))
+        return table[[*numbers, "note"]].astype(dict.fromkeys(numbers, float))
+
+    def slices(self) -> pd.DataFrame:
+        """A row for each slice of each test: its hit rate over all folds, its interval and its chance range."""
+        tests = estimates_of(self).tests
+        rows = [{"test": name, **asdict(part)} for name, test in tests.items() for part in test.slices]
+        columns = ["test", *(field.name for field in fields(SliceEstimate))]
+        return pd.DataFrame(rows, columns=columns).rename(columns={"name": "slice"})
+
+    def weak_slices(
+        self, test: str = "HIT_RATE", *, fdr: float = 0.05, min_users: int = 20, top: int | None = 20
+    ) -> pd.DataFrame:
+        """The groups served worst, by user and item columns alone and in pairs, with size, gap and interval.
+
+        `test` is any with a value for each user. At most `fdr` of the findings are expected to be false.
+        """
+        return weak_slices(self, test, fdr=fdr, min_users=min_users, top=top)
 
     def outcomes(self) -> pd.DataFrame:
         """A row for each test user of each fold: the rank of the first hit, each test's value or slice."""
@@ -103,6 +136,12 @@ class Result(Record):
         from evalrs.reports.page import write_report
 
         return write_report([self], path)
+
+    def to_reclist(self, **options: Any) -> Any:
+        """This result as a suite of the RecList library, for its loggers and stores."""
+        from evalrs.reports.reclist_bridge import as_reclist
+
+        return as_reclist(self, **options)
 
     def _repr_html_(self) -> str:
         from evalrs.reports.page import notebook_html

@@ -1,0 +1,150 @@
+"""The interval of every test, slice and score of a run, and the chance level of each test of slices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from evalrs.analysis.draws import Folds, Resampled, folds_of
+from evalrs.analysis.estimates import NOT_BY_USER, Estimate, Estimates, SliceEstimate
+from evalrs.metrics.measures import SUMMARIES, Mean, Measure
+from evalrs.results.record import FoldRecord, Record
+from evalrs.scoring import phases, rounded
+from evalrs.scoring.phases import GATED_SCORE, LEADERBOARD_TESTS, OFFICIAL_ANCHORS, Anchors
+from evalrs.stats.draws import Draws
+from evalrs.stats.means import TAILS, Interval, Moments, rate_interval, student_interval
+from evalrs.stats.resampling import Resampler
+from evalrs.stats.slices import SlicedSample
+
+# Each summary's range, and its sign where slices are served unequally.
+_SUMMARIES = {"mred": (-1, 0, -1), "worst": (0, 1, -1), "cv": (0, np.inf, 1), "gini": (0, 1, 1)}
+
+_known: WeakKeyDictionary[FoldRecord, tuple[list[tuple[str, Measure]], Estimates]] = WeakKeyDictionary()
+
+
+def estimates_of(record: Record) -> Estimates:
+    """Always from the per-user measures: what a file states under `estimates` is never read."""
+    measures = [entry for fold in record.folds for entry in fold.measures.items()]
+    known = _known.get(record.folds[0])
+    if known is None or known[0] != measures:  # measures compare by identity
+        known = _known[record.folds[0]] = (measures, estimate(folds_of(record)))
+    return known[1]
+
+
+def estimate(folds: Folds | Resampled, *, anchors: Anchors = OFFICIAL_ANCHORS) -> Estimates:
+    run = folds if isinstance(folds, Resampled) else Resampled(folds)
+    tests = {name: _test(run, name) for name in run.measures}
+    scores = _scores(run, tests, anchors) if run.values.get("HIT_RATE") is not None else {}
+    if run.resampler is None:
+        return Estimates(tests, scores, 0, 0)
+    return Estimates(tests, scores, run.resampler.n_users, run.resampler.resamples)
+
+
+def _test(run: Resampled, name: str) -> Estimate:
+    value, measures = run.values[name], run.measures[name]
+    if name not in run.tests or run.resampler is None or value is None:
+        return Estimate(value, note="no value" if value is None else NOT_BY_USER)
+    if name in run.sliced:
+        return _sliced(value, run.tests[name], run.sliced[name])
+    if type(measures[0]) is Mean:
+        return _within(value, _mean_interval(run.tests[name], measures, run.resampler))
+    error = float(np.nanstd(run.tests[name].errors[0])) if run.tests[name].interval() else 0.0
+    return _within(value, student_interval(value, error, run.resampler.n_users) if error else None)
+
+
+def _within(
+    value: float, interval: Interval | None, lowest: float = -np.inf, highest: float = np.inf
+) -> Estimate:
+    if interval is None or not np.isfinite(interval).all():
+        return Estimate(value, note="no interval: it did not vary among users")
+    low, high = np.clip(interval, lowest, highest)
+    return Estimate(value, min(float(low), value) + 0.0, max(float(high), value) + 0.0)
+
+
+def _mean_interval(draws: Draws, measures: Sequence[Mean], resampler: Resampler) -> Interval | None:
+    """The interval of as many independent users as would give the resamples' spread."""
+    values = np.concatenate([measure.values for measure in measures])
+    users = np.count_nonzero(np.bincount(np.concatenate(resampler.positions)[~np.isnan(values)]))
+    moments = Moments.of(values)
+    error = float(np.nanstd(draws.errors[0]))
+    variance = moments.squares / moments.count
+    count = round(min(variance / error**2, moments.count)) if error and variance and users > 1 else users
+    if moments.count == users and all(measure.weights is None for measure in measures) and len(measures) == 1:
+        return moments.interval()  # independent users: the spread is known exactly
+    count = max(count, min(users, 2))
+    return replace(moments, count=count, mean=draws.value, squares=(error * count) ** 2).interval()
+
+
+def _sliced(value: float, draws: Draws, sample: SlicedSample) -> Estimate:
+    summary = sample.measures[0].summary
+    lowest, highest, sign = _SUMMARIES[summary]
+    found = _within(value, draws.interval(), lowest, highest)
+    by_chance = sample.by_chance(SUMMARIES[summary])
+    by_chance = by_chance[np.isfinite(by_chance)]
+    as_bad = np.count_nonzero(sign * (by_chance - value) >= -1e-12)
+    overall = 1 - float((sample.rates * sample.rows).sum() / sample.rows.sum())
+    return replace(
+        found,
+        chance=float(by_chance.mean()) + 0.0 if len(by_chance) else None,
+        p_value=(as_bad + 1) / (len(by_chance) + 1),
+        overall=overall,
+        slices=_slices(sample, overall),
+    )
+
+
+def _slices(sample: SlicedSample, overall: float) -> list[SliceEstimate]:
+    from scipy.special import bdtrik
+
+    groups, slices = sample.pooled, []
+    for cell, name in enumerate(sample.names, start=1):
+        if groups.rows[cell]:
+            rate, size = 1 - float(groups.means[cell]), max(round(groups.effective[cell]), 1)
+            counts = (
+                np.ceil(np.nan_to_num(bdtrik(TAILS, size, overall))) if 0 < overall < 1 else size * overall
+            )
+            chance = np.clip(counts * np.ones(2) / size, 0, 1)
+            bounds = map(float, (*rate_interval(rate, groups.effective[cell]), *chance))
+            slices.append(SliceEstimate(name, int(groups.rows[cell]), int(groups.users[cell]), rate, *bounds))
+    return slices
+
+
+def _scores(run: Resampled, tests: dict[str, Estimate], anchors: Anchors) -> dict[str, Estimate]:
+    terms = rounded.rounded_terms(run.folds)
+    values = {
+        "rounded": float(rounded.combine(terms)),
+        "phase_one": phases.phase_one(run.values),
+        "phase_two": phases.phase_two(run.values, anchors),
+    }
+    if draws := run.scores(anchors):
+        scores = {
+            "rounded": _within(values["rounded"], _rounded_interval(draws["rounded"], terms, tests), 0, 1),
+            "phase_one": _within(values["phase_one"], draws["phase_one"].interval()),
+            "phase_two": _gated(values["phase_two"], draws["phase_two"], tests["HIT_RATE"], anchors.gate),
+        }
+    else:
+        scores = {name: Estimate(value, note=NOT_BY_USER) for name, value in values.items()}
+    for name, score in scores.items():
+        count = len(terms if name == "rounded" else phases.scored_tests(run.values))
+        if count < len(LEADERBOARD_TESTS):
+            fewer = f"over {count} of the {len(LEADERBOARD_TESTS)} tests"
+            scores[name] = replace(score, note="; ".join(filter(None, (fewer, score.note))))
+    return scores
+
+
+def _rounded_interval(draws: Draws, terms: dict[str, float], tests: dict[str, Estimate]) -> Interval | None:
+    if terms["HIT_RATE"] > 0:
+        return draws.interval()
+    # With no hit, no resample has one. The bound is the score of the highest hit rate that fits.
+    by_hits = [name for name in terms if name not in phases.GROUPS["behaviour"]]
+    return 0.0, float(rounded.combine({**terms, **dict.fromkeys(by_hits, tests["HIT_RATE"].high or 0.0)}))
+
+
+def _gated(value: float, ungated: Draws, hit_rate: Estimate, gate: float) -> Estimate:
+    if hit_rate.high is not None and hit_rate.high < gate:
+        return Estimate(value, value, value, "the hit rate is surely under the gate")
+    interval = ungated.interval()
+    if interval is None or hit_rate.low is None or hit_rate.low >= gate:
+        return _within(value, interval)
+    note = f"the hit rate may be on either side of the gate: {GATED_SCORE:g}, or {interval[0]:.3g} to {interval[1]:.3g}"
+    return Estimate(value, min(interval[0], GATED_SCORE), max(interval[1], GATED_SCORE), note)

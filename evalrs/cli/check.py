@@ -1,0 +1,37 @@
+"""`evalrs check`: gate a release on floors and regressions."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalrs.analysis.gate import Check, check, summary
+from evalrs.analysis.junit import junit_xml
+from evalrs.cli.outputs import refuse_overwriting
+from evalrs.errors import EvalRSError
+from evalrs.files import write_atomic
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def command(
+    result: Annotated[Path, typer.Argument(help="A saved result.")],
+    rules: Annotated[Path, typer.Option(help="A TOML file of rules.")],
+    against: Annotated[Path | None, typer.Option(help="The baseline, from the same data and folds.")] = None,
+    junit: Annotated[Path | None, typer.Option(help="Also write the checks as JUnit XML.")] = None,
+) -> None:
+    """Exit 1 if a floor is broken or a regression is significant, and 2 if the input cannot be used."""
+    if junit:
+        refuse_overwriting(junit, (result, rules, against))
+    try:
+        checks = check(result, rules, against=against)
+    except EvalRSError as error:
+        if junit:  # or CI would show the last run's file
+            write_atomic(junit, junit_xml([Check("the gate can run", False, str(error))], kind="error"))
+        raise
+    print(*sorted(checks, key=lambda it: not it.passed), summary(checks), sep="\n")
+    if junit:
+        write_atomic(junit, junit_xml(checks))
+    if not all(it.passed for it in checks):
+        raise typer.Exit(1)

@@ -1,0 +1,46 @@
+"""The mean of a value in each of several groups, where a user may have many rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalrs.metrics.measures import ratio
+
+# A group's own likeness of rows counts for more than that of all groups past about this many pairs of rows.
+_PRIOR_PAIRS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Each field has an entry for each group. The mean and the variance of an empty one are NaN."""
+
+    rows: np.ndarray
+    users: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+    effective: np.ndarray  # the number of independent rows that would say as much
+
+    @classmethod
+    def of(cls, values: np.ndarray, codes: np.ndarray, owners: np.ndarray, size: int) -> "Groups":
+        """Row i has `values[i]`, is in the group `codes[i]`, below `size`, and belongs to user `owners[i]`."""
+        rows = np.bincount(codes, minlength=size).astype(np.float64)
+        means = ratio(np.bincount(codes, values, size), rows)
+        residuals = values - means[codes]
+        squares = np.bincount(codes, residuals**2, size)
+        variances = ratio(squares, rows)
+        cells, cell_of_row = np.unique(owners.astype(np.int64) * size + codes, return_inverse=True)
+        group = cells % size
+        pairs = np.bincount(group, np.bincount(cell_of_row) ** 2.0, size) - rows
+        products = np.bincount(group, np.bincount(cell_of_row, residuals) ** 2, size) - squares
+        likeness = _likeness(products, pairs, np.nan_to_num(variances), rows)
+        effective = rows / (1 + likeness * pairs / np.maximum(rows, 1))
+        return cls(rows, np.bincount(group, minlength=size), means, variances, effective)
+
+
+def _likeness(products: np.ndarray, pairs: np.ndarray, variances: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The correlation of two rows of one user. With nothing to show it, they count as one."""
+    evidence = pairs * variances
+    if evidence.sum() <= 0:
+        return np.ones(len(pairs))
+    prior = _PRIOR_PAIRS * np.average(variances, weights=rows)
+    return np.clip((products + prior * products.sum() / evidence.sum()) / (evidence + prior), 0, 1)

@@ -1,0 +1,80 @@
+"""Resamples of users. A user has one weight in all folds."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from evalrs.metrics.measures import PerUser, Sliced
+from evalrs.metrics.outcomes import owners_of
+from evalrs.seeds import generator
+
+RESAMPLES = 1000
+MAX_BUCKETS = 4096
+
+# Poisson(1) − 1 in steps of 1/256, with a mean of exactly 0 and a variance of exactly 1.
+_EXTRA_WEIGHTS = np.repeat(np.arange(-1, 5, dtype=np.float32), [94, 95, 46, 16, 4, 1])
+
+
+class Resampler:
+    """Poisson weights on users. The same users get the same resamples, so two runs on them are paired.
+
+    Past `MAX_BUCKETS` users, they are dealt at random into that many buckets, which are resampled whole. Buckets
+    are independent as users are, so the spread is the same, and the cost no longer grows with users × resamples.
+    """
+
+    def __init__(self, users: Sequence[np.ndarray], resamples: int = RESAMPLES) -> None:
+        everyone, positions = np.unique(np.concatenate(users), return_inverse=True)
+        self.n_users, self.resamples = len(everyone), resamples
+        self.n_buckets = min(self.n_users, MAX_BUCKETS)
+        self.positions = np.split(positions, np.cumsum([len(part) for part in users])[:-1])
+        self._buckets = self.random("buckets").permutation(self.n_users) % self.n_buckets
+
+    def random(self, purpose: str) -> np.random.Generator:
+        return generator(1, f"resampling {purpose}", self.n_users)
+
+    @cached_property
+    def extra_weights(self) -> np.ndarray:
+        """Each bucket's weight less 1, with a row for each resample."""
+        shape = (self.resamples, self.n_buckets)
+        return _EXTRA_WEIGHTS[self.random("weights").integers(256, size=shape, dtype=np.uint8)]
+
+    def owners(self, fold: int, measure: Sliced) -> np.ndarray:
+        """The user of each row of the measure, as a position among the users of all folds."""
+        positions = self.positions[fold]
+        return positions if measure.starts is None else positions[owners_of(measure.starts)]
+
+    def bucket_sums(self, fold: int, measure: PerUser) -> np.ndarray:
+        """The measure's terms, summed within each bucket."""
+        if not isinstance(measure, Sliced):
+            buckets = self._buckets[self.positions[fold]]
+            return np.column_stack([np.bincount(buckets, term, self.n_buckets) for term in measure.terms().T])
+        counted, width = ~np.isnan(measure.misses), len(measure.labels.names) + 1
+        cells = (self._buckets[self.owners(fold, measure)] * width + measure.labels.codes + 1)[counted]
+        halves = [
+            np.bincount(cells, weights, self.n_buckets * width).reshape(-1, width).astype(np.float64)
+            for weights in (measure.misses[counted], None)
+        ]
+        for half in halves:
+            half[:, 0] = half.sum(axis=1)
+        return np.hstack(halves)
+
+    def changes(self, bucket_sums: np.ndarray) -> np.ndarray:
+        """How far each resample moves each column's total."""
+        return weighted_sums(self.extra_weights, bucket_sums)
+
+    def resampled(self, fold: int, measure: PerUser) -> np.ndarray:
+        """The measure's sums in each resample."""
+        return moved(measure.sums, self.changes(self.bucket_sums(fold, measure)))
+
+
+def weighted_sums(weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """In float32 for speed, scaled so that no size of value overflows."""
+    scale = np.exp2(np.frexp(np.abs(columns).max(axis=0, initial=0))[1].astype(np.float64))
+    return (weights @ (columns / scale).astype(np.float32)) * scale
+
+
+def moved(totals: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """A total that should cancel becomes exactly 0, whatever float32 left of it."""
+    sums = totals + changes
+    return np.where(np.abs(sums) < 1e-6 * np.abs(totals), 0.0, sums)
