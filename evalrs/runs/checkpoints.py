@@ -22,16 +22,24 @@ class Checkpoints:
     def __init__(self, resume: StrPath | None) -> None:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
         self.folder = Path(resume).expanduser() if resume else cache_directory() / "runs" / name
-        self.earlier = [load_record(path) for path in sorted(self.folder.glob(_PATTERN))]
-        if resume and not self.earlier:
+        self._earlier: dict[str, list[Record]] = {}
+        for path in sorted(self.folder.glob(_PATTERN)):
+            self._earlier.setdefault(path.stem.partition("-run-")[2], []).append(load_record(path))
+        if resume and not self._earlier:
             raise InputError(
                 f"{resume} holds no finished folds; a run that ends well removes them. "
                 "Name the folder that the failed run printed, or start anew without resume or EVALRS_RESUME."
             )
 
-    def finished(self, run: Record) -> list[FoldRecord]:
-        """The folds that `run` need not repeat."""
-        for earlier in self.earlier:
+    @property
+    def seed(self) -> int | None:
+        """The seed of a run that is resumed."""
+        return next((records[0].seed for records in self._earlier.values()), None)
+
+    def finished(self, run: Record, index: int) -> list[Record]:
+        """The folds that `run` need not repeat. `index` is its place among the runs evaluated together."""
+        records = self._earlier.get(str(index + 1) if index else "", [])
+        for earlier in records:
             for what, then, now in (
                 ("data", earlier.data.hash, run.data.hash),
                 ("seed", earlier.seed, run.seed),
@@ -45,10 +53,11 @@ class Checkpoints:
                         f"{self.folder} is from a run with the {what} {then}, and this one has {now}. "
                         "Use the same, or start anew without resume or EVALRS_RESUME."
                     )
-        return [fold for earlier in self.earlier for fold in earlier.folds]
+        return records
 
-    def keep(self, run: Record, fold: FoldRecord) -> None:
-        write_atomic(self.folder / f"fold-{fold.number + 1}.json", encode_record(replace(run, folds=[fold])))
+    def keep(self, run: Record, index: int, fold: FoldRecord) -> None:
+        name = f"fold-{fold.number + 1}{f'-run-{index + 1}' if index else ''}.json"
+        write_atomic(self.folder / name, encode_record(replace(run, folds=[fold])))
 
     def advice(self) -> str:
         count = len(list(self.folder.glob(_PATTERN)))

@@ -5,18 +5,20 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evalrs.data.columns import USER
 from evalrs.data.dataset import Dataset
 from evalrs.errors import EvalRSError, InputError, ModelError
-from evalrs.metrics.predictions import align
+from evalrs.metrics.predictions import Predictions, align
 from evalrs.results.record import FoldRecord
 from evalrs.runs.assess import assess, truth_of
 from evalrs.splits.challenge import private_frames
-from evalrs.splits.fold import Split
+from evalrs.splits.fold import Fold, Split
 from evalrs.suites.rectest import RecTest
 from evalrs.suites.view import plain
 
@@ -30,6 +32,11 @@ class Plan:
     tests: list[RecTest]
     limit: int
     train_options: Mapping[str, Any]
+    title: str = ""  # tells this run from others that are evaluated with it
+
+    def place(self, number: int) -> str:
+        fold = f"{number + 1} of {self.split.n_folds}"
+        return f"{self.title}, fold {fold}" if self.title else f"Fold {fold}"
 
 
 def run_fold(
@@ -42,42 +49,60 @@ def run_fold(
     say: Callable[[str], None],
 ) -> tuple[FoldRecord, str]:
     """The fold's record and the model's name. `get_spare` gives untrained models to tests that retrain."""
-    place = f"Fold {number + 1} of {plan.split.n_folds}"
+    place = plan.place(number)
     fold = plan.split.fold(dataset, number, plan.seed)
     truth = truth_of(fold, plan.limit)
-
-    def retrain(train: pd.DataFrame) -> Any:
-        spare = get_spare()
-        spare.train(train, **plan.train_options)
-        return spare
-
     with private_frames(dataset):
-        with _blaming_the_model(place, "building the model"):
-            model = get_model()
-        say(f"{place}: training on {len(fold.train_rows):,} rows")
-        train = fold.train()
-        started = time.perf_counter()
-        with _blaming_the_model(place, "the model's train"):
-            model.train(train, **plan.train_options)
-        trained = time.perf_counter()
-        del train
-        with _blaming_the_model(place, "the model's predict"):
-            lists = model.predict(pd.DataFrame({USER: truth.users.copy()}))
-        predicted = time.perf_counter()
-        try:
-            predictions = align(lists, truth.users, dataset.tables.item_ids)
-        except InputError as error:
-            raise ModelError(f"{place}: {error}") from None
+        model, train_seconds = train_model(plan, fold, get_model, say)
+        lists, predict_seconds = ask_for_lists(model, truth.users, place)
+        predictions = aligned(lists, truth.users, dataset, place)
         del lists
+        retrain = partial(train_spare, plan, get_spare)
         record = assess(fold, truth, predictions, plan.tests, seed=plan.seed, model=model, retrain=retrain)
-    record.train_seconds, record.predict_seconds = trained - started, predicted - trained
-    if isinstance(choices := getattr(model, "choices_", None), Mapping):
-        record.choices = plain(choices)
-    say(
-        f"{place}: hit rate {record.measures['HIT_RATE'].value:.4f} for {record.test_users:,} users "
-        f"(train {record.train_seconds:.1f} s, predict {record.predict_seconds:.1f} s)"
-    )
+    record.train_seconds, record.predict_seconds = train_seconds, predict_seconds
+    record.choices = choices_of(model)
     return record, type(model).__name__
+
+
+def train_model(
+    plan: Plan, fold: Fold, get_model: Callable[[], Any], say: Callable[[str], None]
+) -> tuple[Any, float]:
+    """The trained model, and the seconds that took."""
+    place = plan.place(fold.number)
+    with _blaming_the_model(place, "building the model"):
+        model = get_model()
+    say(f"{place}: training on {len(fold.train_rows):,} rows")
+    train = fold.train()
+    started = time.perf_counter()
+    with _blaming_the_model(place, "the model's train"):
+        model.train(train, **plan.train_options)
+    return model, time.perf_counter() - started
+
+
+def train_spare(plan: Plan, get_spare: Callable[[], Any], train: pd.DataFrame) -> Any:
+    spare = get_spare()
+    spare.train(train, **plan.train_options)
+    return spare
+
+
+def ask_for_lists(model: Any, users: np.ndarray, place: str) -> tuple[Any, float]:
+    """What `predict` returned, and the seconds that took."""
+    started = time.perf_counter()
+    with _blaming_the_model(place, "the model's predict"):
+        lists = model.predict(pd.DataFrame({USER: users.copy()}))
+    return lists, time.perf_counter() - started
+
+
+def aligned(lists: Any, users: np.ndarray, dataset: Dataset, place: str) -> Predictions:
+    try:
+        return align(lists, users, dataset.tables.item_ids)
+    except InputError as error:
+        raise ModelError(f"{place}: {error}") from None
+
+
+def choices_of(model: Any) -> dict[str, Any]:
+    choices = getattr(model, "choices_", None)
+    return plain(choices) if isinstance(choices, Mapping) else {}
 
 
 @contextmanager

@@ -17,8 +17,8 @@ class ModelSource:
     """Gives models from a class, from a function that builds one, or by copying an untrained object."""
 
     def __init__(self, model: Any, dataset: Dataset) -> None:
-        self.builds = inspect.isclass(model) or (callable(model) and not _is_model(model))
-        if not self.builds and not _is_model(model):
+        self.builds = inspect.isclass(model) or (callable(model) and not is_model(model))
+        if not self.builds and not is_model(model):
             raise InputError(
                 f"The model is a {type(model).__name__}, which lacks train(train_df) or predict(user_ids). "
                 "Pass an object with both, its class, or a function that builds one."
@@ -58,5 +58,5 @@ class ModelSource:
         return copy.deepcopy(model, {id(self._dataset.tables): self._dataset.tables})
 
 
-def _is_model(candidate: Any) -> bool:
+def is_model(candidate: Any) -> bool:
     return all(callable(getattr(candidate, method, None)) for method in ("train", "predict"))

@@ -2,22 +2,24 @@
 
 import numbers
 import os
-import sys
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from evalrs.data.dataset import Dataset
-from evalrs.errors import InputError, ModelError
+from evalrs.errors import InputError
+from evalrs.executors.base import Executor
+from evalrs.executors.choice import choose_executor
+from evalrs.executors.resources import whole_number
 from evalrs.files import StrPath
-from evalrs.results.record import Record
 from evalrs.runs.checkpoints import Checkpoints
 from evalrs.runs.finish import finish
 from evalrs.runs.fold_run import Plan, run_fold
-from evalrs.runs.fresh import ModelSource
+from evalrs.runs.fresh import ModelSource, is_model
+from evalrs.runs.progress import Progress, Run
 from evalrs.runs.provenance import new_record, versions
 from evalrs.runs.result import Result
+from evalrs.runs.spread import spread_folds
 from evalrs.seeds import resolve_seed
 from evalrs.splits.challenge import ChallengeDataset
 from evalrs.splits.fold import Split
@@ -36,6 +38,8 @@ def evaluate(
     name: str | None = None,
     train_options: Mapping[str, Any] | None = None,
     resume: StrPath | None = None,
+    executor: Executor | str | None = None,
+    shards: int = 1,
     verbose: bool = True,
 ) -> Result:
     """Train and test `model` on each fold of `data`.
@@ -50,86 +54,140 @@ def evaluate(
     name: what the result calls the model. By default, its class.
     train_options: keyword arguments for `train`.
     resume: the folder that a failed run printed (else `EVALRS_RESUME`), whose finished folds are not repeated.
+    executor: "serial" (the default), "processes", "ray", "ray:HOST:PORT", or one of `evalrs.executors`.
+        Workers train copies, so your own object then stays untrained, as it does with shards.
+    shards: predict and score each fold's users in this many tasks.
     verbose: print progress, and the table at the end.
     """
+    _check(data, limit)
+    executor, shards = choose_executor(executor), whole_number("shards", shards, least=1)
+    source = ModelSource(model, data)
+    checkpoints = Checkpoints(resume or os.environ.get("EVALRS_RESUME"))
+    seed = _seed(seed, data, checkpoints)
+    plan = Plan(_split(split, data), seed, select_tests(tests), int(limit), dict(train_options or {}))
+    record = new_record(plan, data, model=name or ("" if source.builds else type(model).__name__))
+    run = Run(plan, source, record)
+    run.worked_for(0)
+    return _evaluate([run], data, checkpoints, executor, shards, verbose=verbose, trains_original=True)[0]
+
+
+def evaluate_many(
+    models: Any,
+    data: Dataset,
+    *,
+    seeds: Iterable[int] | None = None,
+    tests: Any = (),
+    split: Split | str | None = None,
+    limit: int = 0,
+    train_options: Mapping[str, Any] | None = None,
+    resume: StrPath | None = None,
+    executor: Executor | str | None = None,
+    shards: int = 1,
+    verbose: bool = True,
+) -> list[Result]:
+    """`evaluate` each model under each seed, with all their folds as tasks of one pool.
+
+    models: one, a list, or a dict from names to models. Your own objects stay untrained.
+    seeds: by default one, chosen as in `evaluate`. The models share each seed's folds.
+
+    The results are in the order of the models, and within a model, of the seeds.
+    """
+    _check(data, limit)
+    executor, shards = choose_executor(executor), whole_number("shards", shards, least=1)
+    sources = {name: ModelSource(model, data) for name, model in _named(models).items()}
+    checkpoints = Checkpoints(resume or os.environ.get("EVALRS_RESUME"))
+    seeds = [_seed(None, data, checkpoints)] if seeds is None else _seeds(seeds)
+    split, tests, runs = _split(split, data), select_tests(tests), []
+    for name, source in sources.items():
+        for seed in seeds:
+            title = f"{name}, seed {seed}" if len(seeds) > 1 else name
+            plan = Plan(split, seed, tests, int(limit), dict(train_options or {}), title)
+            runs.append(Run(plan, source, new_record(plan, data, model=name)))
+    return _evaluate(runs, data, checkpoints, executor, shards, verbose=verbose, trains_original=False)
+
+
+def _evaluate(
+    runs: list[Run],
+    data: Dataset,
+    checkpoints: Checkpoints,
+    executor: Executor,
+    shards: int,
+    *,
+    verbose: bool,
+    trains_original: bool,
+) -> list[Result]:
+    progress = Progress(runs, checkpoints, verbose=verbose)
+    seeds = ", ".join(dict.fromkeys(str(run.plan.seed) for run in runs))
+    progress.say(
+        f"Evaluating on {data.name}{' (synthetic data)' * data.synthetic}: {len(data):,} events, seed {seeds}"
+    )
+    with progress.advising():
+        if executor.inline and shards == 1:
+            _run_here(progress, data, trains_original=trains_original)
+        else:
+            spread_folds(progress, data, executor, shards)
+    results = []
+    for run in runs:
+        run.record.folds.sort(key=lambda fold: fold.number)
+        run.record.versions = {**versions(), **run.worker_versions}
+        results.append(Result.of(finish(run.record, data), data))
+        if verbose:
+            print(results[-1])
+    checkpoints.clear()
+    return results
+
+
+def _run_here(progress: Progress, data: Dataset, *, trains_original: bool) -> None:
+    several = progress.folds_left > 1
+    for run in progress.runs:
+        plan, source = run.plan, run.source
+        last_model = partial(source.for_last_fold, keep_untrained=len(plan.tests) > len(CHALLENGE_TESTS))
+        run.worked_for(0)
+        for number in run.left:
+            get_model = last_model if trains_original and progress.folds_left == 1 else source.fresh
+            ended = run_fold(plan, data, number, get_model, get_spare=source.spare, say=progress.say)
+            progress.add(run, *ended)
+        if source.reuse_note and several:
+            run.record.notes.append(source.reuse_note)
+
+
+def _check(data: Any, limit: Any) -> None:
     if not isinstance(data, Dataset):
         raise InputError(
             f"data is a {type(data).__name__}. Pass evalrs.ChallengeDataset() or evalrs.Dataset.read(your_events)."
         )
     if not isinstance(limit, numbers.Integral) or limit < 0:
         raise InputError(f"limit is {limit!r}. Give a number of test users, or 0 for all.")
-    source = ModelSource(model, data)
-    checkpoints = Checkpoints(resume or os.environ.get("EVALRS_RESUME"))
-    seed = _seed(seed, data, checkpoints)
-    plan = Plan(_split(split, data), seed, select_tests(tests), int(limit), dict(train_options or {}))
-    record = new_record(plan, data, model=name or ("" if source.builds else type(model).__name__))
-    say = _say if verbose else lambda line: None
-    say(f"Evaluating on {data.name}{' (synthetic data)' * data.synthetic}: {len(data):,} events, seed {seed}")
-    _run_folds(plan, data, source, record, checkpoints, say)
-    result = Result.of(finish(record, data), data)
-    checkpoints.clear()
-    if verbose:
-        print(result)
-    return result
 
 
-def _run_folds(
-    plan: Plan,
-    data: Dataset,
-    source: ModelSource,
-    record: Record,
-    checkpoints: Checkpoints,
-    say: Callable[[str], None],
-) -> None:
-    record.folds = checkpoints.finished(record)
-    if record.folds:
-        record.notes.append(
-            f"{len(record.folds)} fold(s) were resumed from an earlier run, with its model code."
-        )
-    left = sorted(set(range(plan.split.n_folds)) - {fold.number for fold in record.folds})
-    started = time.monotonic() - max((earlier.seconds for earlier in checkpoints.earlier), default=0.0)
-    last_model = partial(source.for_last_fold, keep_untrained=len(plan.tests) > len(CHALLENGE_TESTS))
-    try:
-        for number in left:
-            last = number == left[-1]
-            fold, model_name = run_fold(
-                plan, data, number, last_model if last else source.fresh, get_spare=source.spare, say=say
-            )
-            record.model = record.model or model_name
-            record.folds.append(fold)
-            record.seconds = time.monotonic() - started
-            if not last:
-                _keep(checkpoints, record)
-    except ModelError as error:
-        error.args = (f"{error}\n{checkpoints.advice()}".rstrip(),)
-        raise
-    except BaseException:
-        if advice := checkpoints.advice():
-            _say(advice)
-        raise
-    record.folds.sort(key=lambda fold: fold.number)
-    record.versions = versions()
-    if source.reuse_note and len(left) > 1:
-        record.notes.append(source.reuse_note)
+def _named(models: Any) -> dict[str, Any]:
+    if is_model(models) or not isinstance(models, Mapping | Sequence) or isinstance(models, str):
+        models = [models]
+    if not models:
+        raise InputError("models is empty. Pass a model, a list of models, or a dict from names to models.")
+    if isinstance(models, Mapping):
+        return {str(name): model for name, model in models.items()}
+    named: dict[str, Any] = {}
+    for model in models:
+        builder = getattr(model, "func", model) if isinstance(model, partial) else model
+        name = getattr(builder, "__name__", type(builder).__name__).replace("<lambda>", "model")
+        choices = (name, *(f"{name} ({number})" for number in range(2, len(models) + 1)))
+        named[next(choice for choice in choices if choice not in named)] = model
+    return named
 
 
-def _keep(checkpoints: Checkpoints, record: Record) -> None:
-    try:
-        checkpoints.keep(record, record.folds[-1])
-    except InputError as error:  # a full disk should not end a run that can finish in memory
-        _say(f"This fold could not be kept for resuming. {error}")
+def _seeds(seeds: Any) -> list[int]:
+    given = list(seeds) if isinstance(seeds, Iterable) and not isinstance(seeds, str) else []
+    checked = [resolve_seed(whole_number("A seed", seed, least=1)) for seed in given]
+    if not checked or len(set(checked)) < len(checked):
+        raise InputError(f"seeds is {seeds!r}. Give a list of different seeds, such as [100, 200, 300].")
+    return checked
 
 
 def _seed(seed: int | None, data: Dataset, checkpoints: Checkpoints) -> int:
-    if (
-        not seed
-        and isinstance(data, ChallengeDataset)
-        and not (checkpoints.earlier and data._seed_was_picked)
-    ):
+    if not seed and isinstance(data, ChallengeDataset) and not (checkpoints.seed and data._seed_was_picked):
         return data.seed
-    if not seed and checkpoints.earlier:
-        seed = checkpoints.earlier[0].seed
-    return resolve_seed(seed)
+    return resolve_seed(seed or checkpoints.seed)
 
 
 def _split(split: Split | str | None, data: Dataset) -> Split:
@@ -142,7 +200,3 @@ def _split(split: Split | str | None, data: Dataset) -> Split:
     if split is not None and not isinstance(split, str):
         raise InputError(f"split is {split!r}. Pass one of evalrs.splits, such as Bootstrap(folds=4).")
     return default_split(data) if split is None else parse_split(split)
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
