@@ -1,0 +1,102 @@
+"""Hit rate by list length and by the target's popularity, with intervals."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalrs.analysis.intervals import estimate
+from evalrs.metrics.labels import Labels
+from evalrs.metrics.measures import Mean, Measure, Sliced
+from evalrs.reports.bars import Lane
+from evalrs.reports.subjects import Subject
+from evalrs.reports.wording import percent
+from evalrs.results.record import FoldRecord
+from evalrs.suites.challenge import K
+
+CUTS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
+POPULARITY_EDGES = (0, 1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """`points[subject][step]`, where the steps are evenly spaced and the axis runs from 0 to `ticks[-1]`."""
+
+    title: str
+    axis: str
+    steps: list[str]
+    points: Mapping[Subject, Mapping[str, Lane]]
+
+    @property
+    def ticks(self) -> list[float]:
+        top = max(max(lane.numbers) for lanes in self.points.values() for lane in lanes.values()) or 0.01
+        unit = 10.0 ** math.floor(math.log10(top / 5))
+        step = next(unit * size for size in (1, 2, 5, 10, 20) if unit * size * 5 >= top * (1 - 1e-9))
+        return [step * place for place in range(math.ceil(top / step - 1e-9) + 1)]
+
+    def x(self, step: str, subject: Subject | None = None) -> float:
+        """Results stand a little apart, so that their bars do not hide each other."""
+        shift = 0.0 if subject is None else list(self.points).index(subject) - (len(self.points) - 1) / 2
+        apart = min(0.12, 0.6 / len(self.points))
+        return round(100 * (self.steps.index(step) + 0.5 + apart * shift) / len(self.steps), 2)
+
+    def y(self, value: float) -> float:
+        return round(100 * value / self.ticks[-1], 2)
+
+
+def curves(subjects: Sequence[Subject]) -> list[Curve]:
+    by_k = {subject: _by_k(subject) for subject in subjects if subject.has_users}
+    by_popularity = {subject: _by_popularity(subject) for subject in subjects if subject.has_lists}
+    return [
+        Curve(title, axis, [step for step in steps if any(step in lanes for lanes in found.values())], found)
+        for title, axis, steps, found in (
+            ("By length of list", "k, the number of picks", map(str, CUTS), by_k),
+            (
+                "By popularity of the held-out item",
+                f"its train rows (hits within {K} picks)",
+                map(_from, POPULARITY_EDGES),
+                by_popularity,
+            ),
+        )
+        if any(found.values())
+    ]
+
+
+def _by_k(subject: Subject) -> dict[str, Lane]:
+    folds = subject.record.folds
+    deepest = max(K, *(int(fold.outcomes.ranks.max(initial=0)) for fold in folds if fold.outcomes))
+    cuts = [k for k in CUTS if k <= deepest or (k == CUTS[np.searchsorted(CUTS, min(deepest, CUTS[-1]))])]
+    measures = [
+        (fold.users, {str(k): Mean(fold.outcomes.hit(k).astype(np.float64)) for k in cuts})
+        for fold in folds
+        if fold.outcomes
+    ]
+    return {
+        k: Lane(subject, found.value, found.low, found.high, show=percent)
+        for k, found in estimate(measures).tests.items()
+        if found.value is not None
+    }
+
+
+def _by_popularity(subject: Subject) -> dict[str, Lane]:
+    found = estimate([(fold.users, _popularity_slices(fold)) for fold in subject.record.folds]).tests
+    return {
+        _from(int(part.name)): Lane(
+            subject, part.hit_rate, part.low, part.high, note=f"n = {part.size:,}", show=percent
+        )
+        for each in found.values()
+        for part in each.slices
+    }
+
+
+def _popularity_slices(fold: FoldRecord) -> dict[str, Measure]:
+    if fold.outcomes is None or fold.target_popularity is None:
+        return {}
+    starts = None if (fold.outcomes.n_targets == 1).all() else fold.outcomes.starts
+    labels = Labels.binned(fold.target_popularity, POPULARITY_EDGES)
+    return {"popularity": Sliced(1.0 - fold.outcomes.found(K), labels, starts)}
+
+
+def _from(edge: int) -> str:
+    return "0" if edge == 0 else f"{edge}+" if edge < 1000 else f"{edge // 1000}k+"

@@ -1,0 +1,155 @@
+"""Results as one HTML page that needs no data, no network and no script."""
+
+import functools
+import re
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from evalrs.analysis.estimates import COVERS
+from evalrs.errors import InputError
+from evalrs.files import StrPath, write_atomic
+from evalrs.reports import bars, wording
+from evalrs.reports.curves import curves
+from evalrs.reports.sample_users import sample_users
+from evalrs.reports.subjects import Subject, pair, subjects_of
+from evalrs.reports.verdict import comparison_verdicts, verdict_of
+from evalrs.results.reading import load_record
+from evalrs.results.record import Record
+from evalrs.results.remarks import remarks
+from evalrs.version import __version__
+
+MAX_RESULTS = 8  # as many as colour and shape can tell apart
+
+# Control codes, lone surrogates, and the marks that would turn the text around a name backwards.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def write_report(records: Sequence[Record], path: StrPath, *, names: Sequence[str] | None = None) -> Path:
+    """With several records, each later one is compared with the first."""
+    _check(len(records), path)
+    subjects = subjects_of(records, names)
+    pairing = pair(subjects)
+    page = _render(
+        "report.html",
+        subjects,
+        pairing=pairing,
+        comparisons=comparison_verdicts(pairing, subjects),
+        verdicts=[verdict_of(subject) for subject in subjects],
+        differences=bars.difference_rows(pairing),
+        slice_differences=bars.slice_difference_rows(pairing),
+        panels=bars.slice_panels(subjects),
+        weak=[bars.weak_panel(subject) for subject in subjects if subject.weak is not None],
+        curves=curves(subjects),
+        users=sample_users(subjects),
+        facts=[_facts(subject.record) for subject in subjects],
+    )
+    return write_atomic(path, page)
+
+
+def write_report_of_files(files: Sequence[Path], path: Path) -> Path:
+    """Where models have the same name, the files' names tell them apart."""
+    _check(len(files), path)
+    if any(file.resolve() == path.resolve() for file in files):
+        raise InputError(f"The report would overwrite the result {path}. Choose another name for it.")
+    records = [load_record(file) for file in files]
+    models = [record.model for record in records]
+    names = [
+        model if model and models.count(model) == 1 else file.stem
+        for model, file in zip(models, files, strict=True)
+    ]
+    return write_report(records, path, names=names)
+
+
+def notebook_html(record: Record) -> str:
+    """The verdict and the tests, with styles that reach nothing else in the notebook."""
+    subjects = subjects_of([record])
+    return _render("notebook.html", subjects, verdict=verdict_of(subjects[0], search=False))
+
+
+def _check(n_results: int, path: StrPath) -> None:
+    if not 1 <= n_results <= MAX_RESULTS:
+        raise InputError(
+            f"A report shows 1 to {MAX_RESULTS} results, not {n_results}. For more, use `evalrs compare`."
+        )
+    if Path(path).suffix.lower() == ".json":
+        raise InputError(f"{path} is a name for a result. End the report's name in .html.")
+
+
+def _render(template: str, subjects: list[Subject], **parts: Any) -> str:
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            subjects=subjects,
+            several=len(subjects) > 1,
+            settings=list(dict.fromkeys(_setting(subject) for subject in subjects)),
+            synthetic=any(subject.record.data.synthetic for subject in subjects),
+            scores=bars.score_rows(subjects),
+            tests=bars.rows_of_tests(subjects),
+            remarks=_remarks(subjects),
+            **parts,
+        )
+    )
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("evalrs.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+    )
+    environment.globals.update(covers=COVERS, version=__version__, count=wording.count)
+    return environment
+
+
+def _printable(value: Any) -> Any:
+    return _UNPRINTABLE.sub(" ", value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _setting(subject: Subject) -> str:
+    record = subject.record
+    users = subject.estimates.users
+    cases = sum(fold.test_users for fold in record.folds)
+    tested = wording.count(users, "test user") if users else wording.count(cases, "test case")
+    seed = [] if record.seed is None else [f"seed {record.seed}"]
+    return " · ".join([record.data.name, wording.count(len(record.folds), "fold"), tested, *seed])
+
+
+def _remarks(subjects: Sequence[Subject]) -> list[str]:
+    """A remark names its results unless it holds for all."""
+    whose: dict[str, list[str]] = {}
+    for subject in subjects:
+        for line in dict.fromkeys(remarks(subject.record)):
+            whose.setdefault(line, []).append(subject.name)
+    return [
+        line if len(names) == len(subjects) else f"{wording.listed(names)}: {line}"
+        for line, names in whose.items()
+    ]
+
+
+def _facts(record: Record) -> dict[str, str]:
+    def pairs(entries: dict[str, Any]) -> str:
+        return ", ".join(f"{key} {value}" for key, value in entries.items())
+
+    train = sum(fold.train_seconds for fold in record.folds)
+    predict = sum(fold.predict_seconds for fold in record.folds)
+    facts = {
+        "Data": record.data.name + (f" (content {record.data.hash[:12]})" if record.data.hash else ""),
+        "Split": pairs(record.split).removeprefix("kind "),
+        "Chosen": "; ".join(f"fold {f.number + 1}: {pairs(f.choices)}" for f in record.folds if f.choices),
+        "Time": f"train {train:,.1f} s, predict {predict:,.1f} s" if train or predict else "",
+        "Run on": f"{datetime.fromtimestamp(record.created, timezone.utc):%Y-%m-%d %H:%M} UTC"
+        if record.created
+        else "",
+        "Versions": pairs(record.versions),
+    }
+    return {name: text for name, text in facts.items() if text}

@@ -1,0 +1,85 @@
+"""The results on a page, each with what is worked out about it once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from evalrs.analysis.compare import compare
+from evalrs.analysis.estimates import Estimates
+from evalrs.analysis.intervals import estimates_of
+from evalrs.analysis.pairing import why_unpaired
+from evalrs.analysis.weak_slices import weak_slices
+from evalrs.results.record import Record
+
+WEAK_SLICES_SHOWN = 8
+
+
+@dataclass(eq=False)
+class Subject:
+    """`series` chooses its colour and its shape."""
+
+    name: str
+    series: int
+    record: Record
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return estimates_of(self.record)
+
+    @property
+    def has_users(self) -> bool:
+        return all(fold.users is not None and fold.outcomes is not None for fold in self.record.folds)
+
+    @property
+    def has_lists(self) -> bool:
+        return all(fold.predictions is not None for fold in self.record.folds)
+
+    @property
+    def lack(self) -> str:
+        """Why a part of the page is missing for a result without lists."""
+        if self.has_users:
+            return f"{self.name} is an upload, which keeps no lists and no traits of users."
+        return f"{self.name} is a 2022 file, which keeps nothing by user."
+
+    @cached_property
+    def weak(self) -> Any:
+        """The table of `weak_slices`, or None where there is nothing to search."""
+        return weak_slices(self.record, top=WEAK_SLICES_SHOWN) if self.has_lists else None
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Each later result against the first. `refused` has the reason for each that cannot be paired."""
+
+    baseline: Subject
+    paired: list[Subject]
+    refused: dict[str, str]
+    comparison: Any
+
+    def differences(self, subject: Subject, *, of_slices: bool = False) -> list[Any]:
+        found = self.comparison.differences
+        return [
+            each for each in found if each.model == subject.name and (each.slice is not None) == of_slices
+        ]
+
+
+def subjects_of(records: Sequence[Record], names: Sequence[str] | None = None) -> list[Subject]:
+    subjects: list[Subject] = []
+    for series, record in enumerate(records):
+        name = (names[series] if names else record.model) or "unnamed model"
+        while name in [subject.name for subject in subjects]:
+            name = f"{name} ({series + 1})"
+        subjects.append(Subject(name, series, record))
+    return subjects
+
+
+def pair(subjects: Sequence[Subject]) -> Pairing:
+    first, *later = subjects
+    refused = {each.name: why for each in later if (why := why_unpaired(first.record, each.record))}
+    paired = [each for each in later if each.name not in refused]
+    comparison = None
+    if paired:
+        together = [first, *paired]
+        comparison = compare(*(each.record for each in together), names=[each.name for each in together])
+    return Pairing(first, paired, refused, comparison)

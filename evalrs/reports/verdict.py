@@ -1,0 +1,129 @@
+"""What the numbers come to, in plain words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evalrs.analysis.estimates import SCORE_TITLES, Estimate
+from evalrs.reports.subjects import Pairing, Subject
+from evalrs.reports.wording import count, listed, number, percent, slice_title, slicing_title
+from evalrs.suites.challenge import K
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Point:
+    lead: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    points: list[Point]
+    subject: Subject
+
+
+def verdict_of(subject: Subject, *, search: bool = True) -> Verdict:
+    """`search` also looks for weak slices, which takes a moment."""
+    hit_rate = subject.estimates.tests.get("HIT_RATE") or Estimate(None)
+    sure = "" if hit_rate.low is None else f" ({percent(hit_rate.low)} to {percent(hit_rate.high)})"
+    headline = (
+        f"{subject.name} finds a held-out item within {K} picks for {percent(hit_rate.value)} of users{sure}."
+    )
+    points = _evenness(subject) if subject.has_users else [Point("No intervals.", subject.lack)]
+    if search and subject.weak is not None:
+        points.append(_weakest(subject))
+    record = subject.record
+    if missing := [*record.failed, *record.skipped]:
+        points.append(Point("Not measured:", f"{listed(missing)}. The remarks say why."))
+    return Verdict(headline, points, subject)
+
+
+def comparison_verdicts(pairing: Pairing, subjects: Sequence[Subject]) -> list[Verdict]:
+    verdicts = []
+    for subject in subjects[1:]:
+        if subject.name in pairing.refused:
+            headline = f"{subject.name} cannot be compared with {pairing.baseline.name} user by user."
+            why = Point("Why:", pairing.refused[subject.name])
+            verdicts.append(Verdict(headline, [why], subject))
+        else:
+            verdicts.append(_against(pairing, subject))
+    return verdicts
+
+
+def _evenness(subject: Subject) -> list[Point]:
+    sliced = {name: found for name, found in subject.estimates.tests.items() if found.slices}
+    if not sliced:
+        return []
+    if not any(found.overall for found in sliced.values()):
+        return [Point("No hits,", "so the tests of slices have nothing to tell apart.")]
+    uneven = _beyond_chance({name: found.p_value or 1.0 for name, found in sliced.items()})
+    points = []
+    if uneven:
+        spans = "; ".join(_span(name, sliced[name]) for name in uneven[:4])
+        more = f"; and by {listed([slicing_title(name) for name in uneven[4:]])}" if uneven[4:] else ""
+        points.append(Point("Uneven beyond chance", f"{spans}{more}."))
+    if even := [slicing_title(name) for name in sliced if name not in uneven]:
+        points.append(Point("No gap beyond chance", f"by {listed(even)}."))
+    return points
+
+
+def _beyond_chance(p_values: dict[str, float]) -> list[str]:
+    """By Holm's method, since one of many slicings is bound to look uneven."""
+    passed = set()
+    for done, name in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        if p_values[name] * (len(p_values) - done) > LEVEL:
+            break
+        passed.add(name)
+    return [name for name in p_values if name in passed]
+
+
+def _span(test: str, found: Estimate) -> str:
+    # By their bounds, so that a slice of three users is not the one that is quoted.
+    low, high = min(found.slices, key=lambda part: part.high), max(found.slices, key=lambda part: part.low)
+    if low.hit_rate >= high.hit_rate:
+        return f"by {slicing_title(test)}"
+    ends = [f"{percent(part.hit_rate)} for “{slice_title(test, part.name)}”" for part in (low, high)]
+    return f"by {slicing_title(test)}, with {' against '.join(ends)}"
+
+
+def _weakest(subject: Subject) -> Point:
+    if subject.weak.empty:
+        return Point("No weak group", f"was found among {subject.weak.attrs['searched']:,} searched.")
+    group = next(subject.weak.itertuples())
+    rates = f"{percent(group.value)} against {percent(group.rest)} for the rest"
+    return Point("Weakest group:", f"{group.group} ({count(group.users, 'user')}), with {rates}.")
+
+
+def _against(pairing: Pairing, subject: Subject) -> Verdict:
+    baseline, found = pairing.baseline.name, pairing.differences(subject)
+    main = next((each for each in found if each.test == SCORE_TITLES["rounded"]), None)
+    headline = f"{subject.name} against {baseline}."
+    if main is not None:
+        relation = {"better": "is better than", "worse": "is worse than", "unclear": "cannot be told from"}
+        headline = (
+            f"{subject.name} {relation.get(main.verdict, 'is untested against')} {baseline} on the rounded "
+            f"score: {number(main.value)} against {number(main.baseline)}."
+        )
+    leads = {
+        "better": "Better on",
+        "worse": "Worse on",
+        "differs": "Different on",
+        "unclear": "No clear difference on",
+        "untested": "Cannot be tested on",
+    }
+    points = [
+        Point(lead, f"{listed(tests)}.")
+        for kind, lead in leads.items()
+        if (tests := [each.test for each in found if each.verdict == kind and each is not main])
+    ]
+    worse = [each for each in pairing.differences(subject, of_slices=True) if each.verdict == "worse"]
+    if worse:
+        names = [f"“{slice_title(each.test, each.slice)}” by {slicing_title(each.test)}" for each in worse]
+        points.append(Point("Fewer hits for", f"{listed(names, most=4)}."))
+    if movers := pairing.comparison.movers.get(subject.name):
+        cases = movers.gained + movers.lost + movers.both + movers.neither
+        moved = f"{movers.gained:,} gained a hit and {movers.lost:,} lost one."
+        points.append(Point(f"Of {count(cases, 'test case')},", moved))
+    return Verdict(headline, points, subject)
