@@ -1,0 +1,1 @@
+"""Scoring saved lists against a truth table, with no model."""

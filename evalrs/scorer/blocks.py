@@ -1,0 +1,111 @@
+"""Some users' lists, best first, in the shape that they came in: reshaping would cost more than scoring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from evalrs.scorer.fingerprints import fingerprints
+from evalrs.scorer.ids import like
+
+Places = tuple[np.ndarray, np.ndarray]  # rows, and places in those rows from 0
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Integer ids, a row for each user."""
+
+    users: pa.Array
+    items: np.ndarray
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.full(len(self.users), self.items.shape[1])
+
+    def prints(self) -> np.ndarray:
+        return self.items
+
+    def spread(self, per_row: np.ndarray) -> np.ndarray:
+        """A value for each row, in a shape that lines up with `prints`."""
+        return per_row[:, None]
+
+    def locate(self, marked: np.ndarray) -> Places:
+        if marked.flags.c_contiguous:
+            return np.divmod(np.flatnonzero(marked), marked.shape[1])
+        return np.divmod(np.flatnonzero(marked.T), len(marked))[::-1]
+
+    def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
+        return pa.array(self.items[rows, places].astype(np.int64, copy=False))
+
+    def like(self, other: pa.Array) -> "Lists":
+        if pa.types.is_integer(other.type):
+            return self
+        return Columns(self.users, pa.array(self.items.T.ravel().astype(np.int64))).like(other)
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """All users' first picks, then all their second picks, and so on."""
+
+    users: pa.Array
+    items: pa.Array
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.full(len(self.users), len(self.items) // len(self.users))
+
+    def prints(self) -> np.ndarray:
+        return fingerprints(self.items).reshape(-1, len(self.users))
+
+    def spread(self, per_row: np.ndarray) -> np.ndarray:
+        return per_row
+
+    def locate(self, marked: np.ndarray) -> Places:
+        return np.divmod(np.flatnonzero(marked), len(self.users))[::-1]
+
+    def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
+        return self.items.take(places * len(self.users) + rows)
+
+    def like(self, other: pa.Array) -> "Lists":
+        return Columns(self.users, like(self.items, other))
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """The list of `users[u]` is `items[starts[u]:starts[u + 1]]`."""
+
+    users: pa.Array
+    starts: np.ndarray
+    items: pa.Array
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def prints(self) -> np.ndarray:
+        return fingerprints(self.items)
+
+    def spread(self, per_row: np.ndarray) -> np.ndarray:
+        return np.repeat(per_row, self.lengths)
+
+    def locate(self, marked: np.ndarray) -> Places:
+        cells = np.flatnonzero(marked)
+        rows = np.repeat(np.arange(len(self.users)), np.diff(np.searchsorted(cells, self.starts)))
+        return rows, cells - self.starts[rows]
+
+    def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
+        return self.items.take(self.starts[rows] + places)
+
+    def like(self, other: pa.Array) -> "Lists":
+        return Ragged(self.users, self.starts, like(self.items, other))
+
+
+Lists = Matrix | Columns | Ragged
+
+
+def as_ragged(lists: Lists) -> Ragged:
+    if isinstance(lists, Ragged):
+        return lists
+    width = int(lists.lengths[0])
+    rows, places = np.divmod(np.arange(len(lists.users) * width), width)
+    return Ragged(lists.users, np.arange(len(lists.users) + 1) * width, lists.take(rows, places))

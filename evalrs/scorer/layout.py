@@ -1,0 +1,195 @@
+"""Which form a table of lists or of targets has, and what each column is."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evalrs.data.table.cells import Table
+from evalrs.data.table.delimited import DelimitedTable
+from evalrs.data.table.reader import open_table
+from evalrs.data.table.roles import find_roles, known_keys, name_key
+from evalrs.data.table.source import Source
+from evalrs.errors import InputError
+from evalrs.scorer.inputs import PREDICTIONS, TRUTH, Part
+
+_RUN = ("user_id", "Q0", "item_id", "ignored", "score", "tag")
+_QRELS = ("user_id", "iteration", "item_id", "relevance")
+_NUMBERS = {TRUTH: ("relevance",), PREDICTIONS: ("rank", "score")}
+LIST_NAMES = (
+    "items",
+    "itemids",
+    "list",
+    "prediction",
+    "predictions",
+    "recs",
+    "recommendations",
+    "targets",
+    "topk",
+)
+_NUMBERED = re.compile(r"(\D*)(\d{1,9})(\D*)")
+_NOT_ITEMS = re.compile(r"score|prob|sim|dist|rating|weight|conf", re.IGNORECASE)
+_ROW_INDEX = ("column 1", "Unnamed: 0", "index")
+_FORMS = {
+    TRUTH: "Give the columns user_id and item_id, and relevance if there are grades.",
+    PREDICTIONS: "Give the columns user_id, item_id and rank (or score); or user_id and a column for each place.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Long, with an `item` column, whose cells may be whole lists; or wide, with a column for each place."""
+
+    side: str
+    table: Table
+    user: str
+    item: str | None = None
+    numbers: dict[str, str] = field(default_factory=dict)  # the columns of rank, score or relevance
+    places: tuple[str, ...] = ()
+    trec: bool = False
+    frame: pd.DataFrame | None = None
+    users_are_row_numbers: bool = False
+
+    @property
+    def form(self) -> str:
+        if self.trec:
+            return "TREC's columns"
+        return " and ".join(f"a {role} column" for role in self.numbers) or "only users and items"
+
+
+def open_layout(part: Part) -> Layout:
+    content, row_numbers = part.content, False
+    if isinstance(content, pd.DataFrame):
+        content, row_numbers = _with_users(content, part)
+    table = _open(part, content)
+    if trec := _as_trec(part, table):
+        return trec
+    layout = _named(part, table) if table.has_header else _unnamed(part, table)
+    if layout.places and isinstance(table, DelimitedTable):
+        table = _open(part, content, ragged=True)
+        layout = replace(
+            layout, table=table, places=layout.places if table.has_header else (*table.names[1:],)
+        )
+    frame = content if isinstance(content, pd.DataFrame) else None
+    return replace(layout, frame=frame, users_are_row_numbers=row_numbers)
+
+
+def _open(part: Part, content: Any, ragged: bool = False, **options: Any) -> Table:
+    known = [*part.columns.values(), *LIST_NAMES]
+    return open_table(
+        content, options=replace(part.options, **options), known=known, ragged=ragged, name=part.side
+    )
+
+
+def _with_users(frame: pd.DataFrame, part: Part) -> tuple[pd.DataFrame, bool]:
+    """A frame with no column that could be the user has its users in its index."""
+    names = [str(name) for name in frame.columns]
+    if frame.index.nlevels > 1 or frame.index.name is not None or _roles(part, names, ["user"], part.side):
+        return frame, False
+    known = known_keys([*part.columns.values(), *LIST_NAMES])
+    if not all(_NUMBERED.fullmatch(name) or name_key(name) in known for name in names):
+        return frame, False
+    row_numbers = frame.index.equals(pd.RangeIndex(len(frame)))
+    if row_numbers and len(names) > 1 and all(name.isdigit() for name in names):
+        counts_rows = len(frame) > 2 and np.array_equal(frame.iloc[:, 0].to_numpy(), frame.index)
+        if part.side == TRUTH or counts_rows:
+            raise InputError(
+                f"{part.side}: the first column could hold users or items. Name the column, or else the "
+                "index, user_id."
+            )
+    frame = frame.copy(deep=False)
+    frame.index = frame.index.rename("user_id")
+    return frame, row_numbers
+
+
+def _roles(part: Part, names: list[str], roles: list[str], where: object) -> dict[str, str]:
+    # One mapping serves both tables, which need not name a column alike; `api` refuses a name that is in neither.
+    keys = {name_key(name) for name in names}
+    columns = {role: name for role, name in part.columns.items() if name is None or name_key(name) in keys}
+    return find_roles(names, required=[], optional=roles, columns=columns, where=where)
+
+
+def _as_trec(part: Part, table: Table) -> Layout | None:
+    names = _QRELS if part.side == TRUTH else _RUN
+    if not isinstance(table, DelimitedTable) or len(table.names) not in (len(_QRELS), len(_RUN)):
+        return None
+    if table.has_header and (table.names[1].upper() != "Q0" or _roles(part, table.names, ["user"], table)):
+        return None
+    table = _open(part, part.content, header=False)
+    first = next(_open(part, part.content, True, header=table.names).batches(table.names[1:2]), None)
+    marks = (
+        {str(mark).upper() for mark in first[table.names[1]].text().unique().to_pylist()} if first else set()
+    )
+    file_name = part.content.file_name if isinstance(part.content, Source) else ""
+    if len(table.names) != len(names):
+        if marks == {"Q0"} or (marks == {"0"} and len(table.names) == len(_QRELS) and table.separator == " "):
+            raise InputError(f"{table} is a TREC file, but not the kind for {part.side}. Swap the two files.")
+        return None
+    usual = {"Q0", "0"} if part.side == TRUTH or table.separator in (" ", "\t") else {"Q0"}
+    if not (marks and marks <= usual) and not (part.side == TRUTH and "qrel" in file_name):
+        return None
+    number = "relevance" if part.side == TRUTH else "score"
+    return Layout(
+        part.side, _open(part, part.content, header=names), "user_id", "item_id", {number: number}, trec=True
+    )
+
+
+def _unnamed(part: Part, table: Table) -> Layout:
+    user, *others = table.names
+    if len(others) == 1:
+        return Layout(part.side, table, user, others[0])
+    if not others or part.side == TRUTH:
+        raise InputError(f"{table} has {len(table.names)} column(s) and no header. {_FORMS[part.side]}")
+    table.note(f"{table} has no header. Each row is read as a user and then that user's items.")
+    return Layout(part.side, table, user, places=tuple(others))
+
+
+def _named(part: Part, table: Table) -> Layout:
+    names = table.names
+    roles = _roles(part, names, ["user", "item", *_NUMBERS[part.side]], table)
+    user, item = roles.pop("user", None), roles.pop("item", None)
+    others = [name for name in names[1 if user is None else 0 :] if name != user]
+    if user is not None and names[0] in _ROW_INDEX and names[0] in others:
+        others.remove(names[0])
+    lists = [name for name in others if name_key(name) in LIST_NAMES]
+    places = () if item else _places(others, table)
+    if user is None and (
+        names[0] == item or names[0] in roles.values() or (len(names) > 2 and places != (*others,))
+    ):
+        find_roles(names, required=["user"], columns=part.columns, where=table)
+    user = user or names[0]
+    if item is None and (len(lists) == 1 or len(others) == 1):
+        return Layout(part.side, table, user, (lists or others)[0])
+    if item is None:
+        if not places or (roles and len(places) < 2):
+            find_roles(names, required=["item"], columns=part.columns, where=table)
+        return Layout(part.side, table, user, places=places)
+    if part.side == TRUTH and not roles and "relevance" not in part.columns:
+        for name in _roles(part, others, ["weight", "score", "rank"], table).values():
+            table.note(f"{table}: {name!r} is not used. To grade the targets by it, name it relevance.")
+    return Layout(part.side, table, user, item, roles)
+
+
+def _places(names: list[str], table: Table) -> tuple[str, ...]:
+    """The numbered columns, by number: a sorted header puts 10 before 2."""
+    series: dict[tuple[str, str], list[tuple[int, str]]] = {}
+    for name in names:
+        if (found := _NUMBERED.fullmatch(name)) and not _NOT_ITEMS.search(name):
+            series.setdefault((name_key(found[1]), name_key(found[3])), []).append((int(found[2]), name))
+    if len(series) > 1:
+        series.pop(("column", ""), None)  # what a trailing separator leaves
+    if len(series) > 1:
+        first, second, *_ = (numbered[0][1] for numbered in series.values())
+        raise InputError(
+            f"{table}: both {first!r} and {second!r} could start a list. Keep the columns of one."
+        )
+    places = tuple(name for numbered in series.values() for _, name in sorted(numbered))
+    if places and (
+        unused := [name for name in names if name not in places and not name.startswith("column ")]
+    ):
+        table.note(
+            f"{table}: {len(unused)} column(s) such as {unused[0]!r} are not places, and are not used."
+        )
+    return places

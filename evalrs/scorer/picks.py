@@ -1,0 +1,112 @@
+"""The rows of a long table, and their order within each user's list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from evalrs.data.table.cells import to_mask
+from evalrs.metrics.outcomes import owners_of
+from evalrs.scorer.blocks import Ragged
+from evalrs.scorer.fingerprints import are_equal, grouping, ranges, starts_of
+from evalrs.scorer.ids import joined, tie_order
+
+
+@dataclass(frozen=True, eq=False)
+class Picks:
+    """Runs of rows: run r is `starts[r]:starts[r + 1]`, all of `users[r]`. A user may have several runs."""
+
+    users: pa.Array
+    starts: np.ndarray
+    items: pa.Array
+    numbers: tuple[np.ndarray, ...] = ()  # a truth's relevance; or what sorts a list, the lowest first
+
+    @classmethod
+    def join(cls, parts: Sequence["Picks"]) -> "Picks":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            joined([part.users for part in parts]),
+            starts_of(np.concatenate([part.lengths for part in parts])),
+            joined([part.items for part in parts]),
+            tuple(np.concatenate(column) for column in zip(*(part.numbers for part in parts), strict=True)),
+        )
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def cut(self, first: int, stop: int) -> "Picks":
+        """These runs, with nothing copied."""
+        rows = slice(int(self.starts[first]), int(self.starts[stop]))
+        starts = self.starts[first : stop + 1] - rows.start
+        return Picks(self.users[first:stop], starts, self.items[rows], tuple(n[rows] for n in self.numbers))
+
+    def take(self, runs: np.ndarray) -> "Picks":
+        lengths = self.starts[runs + 1] - self.starts[runs]
+        rows = ranges(self.starts[runs], lengths)
+        numbers = tuple(column[rows] for column in self.numbers)
+        return Picks(self.users.take(runs), starts_of(lengths), self.items.take(rows), numbers)
+
+    def by_user(self) -> "Picks":
+        """With one run for each user, in the order of their fingerprints."""
+        order, first, _ = grouping(self.users)
+        runs = self.take(order)
+        if first.all():
+            return runs
+        return Picks(runs.users.filter(first), runs.starts[np.append(first, True)], runs.items, runs.numbers)
+
+
+def in_order(picks: Picks, *, ranked: bool, trec: bool) -> tuple[Ragged, dict[str, np.ndarray]]:
+    """The lists of `picks`, which has one run for each user; and for each oddity, the runs that have it."""
+    items, numbers, starts = picks.items, picks.numbers, picks.starts
+    within = np.ones(len(items) - 1, dtype=bool)  # whether a row and the next are one user's
+    within[starts[1:-1] - 1] = False
+    oddities = {}
+    if ((numbers[0][1:] <= numbers[0][:-1]) & within).any():
+        if len(numbers) > 1 or ((numbers[0][1:] < numbers[0][:-1]) & within).any():
+            order = _sorting(picks)
+            items, numbers = items.take(order), tuple(column[order] for column in numbers)
+        for column in numbers:
+            within &= column[1:] == column[:-1]
+        if within.any():
+            picks, oddities = _untied(Picks(picks.users, starts, items, numbers), within, trec)
+            items, numbers, starts = picks.items, picks.numbers, picks.starts
+    if ranked:
+        top, bottom = numbers[0][starts[:-1]], numbers[0][starts[1:] - 1]
+        oddities["gaps"] = np.flatnonzero(
+            np.isfinite(bottom) & (bottom > np.minimum(top, 1) + np.diff(starts) - 1)
+        )
+    return Ragged(picks.users, starts, items), oddities
+
+
+def _sorting(picks: Picks) -> np.ndarray:
+    lengths = picks.lengths
+    if (lengths == lengths[0]).all():  # many short sorts are much quicker than one long one
+        grids = [column.reshape(len(lengths), -1) for column in picks.numbers[::-1]]
+        order = np.argsort(grids[0]) if len(grids) == 1 else np.lexsort(grids)
+        return (order + picks.starts[:-1, None]).ravel()
+    return np.lexsort((*picks.numbers[::-1], owners_of(picks.starts)))
+
+
+def _untied(picks: Picks, with_next: np.ndarray, trec: bool) -> tuple[Picks, dict[str, np.ndarray]]:
+    """Order tied rows by item id, and drop a row that only repeats another."""
+    with_last = np.append(False, with_next)
+    tied = np.flatnonzero(with_last | np.append(with_next, False))
+    ties = np.cumsum(~with_last[tied])
+    present = to_mask(picks.items.take(tied).is_valid())
+    tied, ties = tied[present], ties[present]
+    if not len(tied):
+        return picks, {}
+    order = np.arange(len(picks.items))
+    order[tied] = tied[np.lexsort((tie_order(picks.items.take(tied), trec=trec), ties))]
+    items = picks.items.take(order[tied])
+    same_tie, same_item = ties[1:] == ties[:-1], are_equal(items[1:], items[:-1])
+    copies, rivals = tied[1:][same_tie & same_item], tied[1:][same_tie & ~same_item]
+    oddities = {
+        name: np.unique(np.searchsorted(picks.starts, rows, side="right") - 1)
+        for name, rows in {"copies": copies, "ties": rivals}.items()
+    }
+    order, starts = np.delete(order, copies), picks.starts - np.searchsorted(copies, picks.starts)
+    return Picks(picks.users, starts, picks.items.take(order), (picks.numbers[0][order],)), oddities

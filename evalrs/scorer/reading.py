@@ -1,0 +1,173 @@
+"""A table's rows, a block at a time."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalrs.data.table.cells import Batch, Cells, array_of, matches, to_mask
+from evalrs.data.table.numbers import to_numbers
+from evalrs.data.table.roles import name_key
+from evalrs.errors import InputError
+from evalrs.scorer.blocks import Columns, Lists, Matrix, Ragged
+from evalrs.scorer.fingerprints import are_equal, starts_of
+from evalrs.scorer.ids import derived, joined, read_ids
+from evalrs.scorer.inputs import TRUTH
+from evalrs.scorer.layout import LIST_NAMES, Layout
+from evalrs.scorer.picks import Picks
+
+BLOCK_CELLS = 1 << 19
+
+_BRACKETED = r"(?s)\[.*\]"
+_ENTRY = re.compile(r"""(?:np\.\w+\()?(?:"([^"]*)"|'([^']*)'|([^\s,;|\[\]()]+))""")
+
+
+def read_blocks(layout: Layout, depth: int | None = None) -> Iterator[Lists | Picks]:
+    """`Picks` from a long table; else lists. Wide ones are cut at `depth`."""
+    if layout.item is None:
+        yield from _wide(layout, layout.places[:depth])
+        return
+    tags = ["tag"] if layout.trec and "score" in layout.numbers else []
+    for batch in layout.table.batches([layout.user, layout.item, *layout.numbers.values(), *tags]):
+        if tags:
+            _one_run(batch["tag"])
+        if not _holds_lists(batch[layout.item], alone=not layout.numbers):
+            long = layout.numbers or layout.side == TRUTH
+            yield _picks(batch, layout) if long else _single(batch, layout.user, layout.item)
+        elif layout.numbers:
+            name = next(iter(layout.numbers.values()))
+            raise batch[layout.item].error(
+                0, f", a whole list. Lists are read in their order: remove {name!r}."
+            )
+        else:
+            yield _listed(batch[layout.user], batch[layout.item])
+
+
+def read_alike(layouts: Sequence[Layout], depth: int | None) -> Iterator[Lists | Picks]:
+    """The blocks of several files, which must be of one form."""
+    for layout in layouts:
+        for block in read_blocks(layout, depth):
+            if layout.form != layouts[0].form:
+                raise other_form(layout.table, layout.form, layouts[0].table, layouts[0].form)
+            yield block
+
+
+def _wide(layout: Layout, places: tuple[str, ...]) -> Iterator[Lists]:
+    step, done = max(1, BLOCK_CELLS // len(places)), 0
+    matrix = _integer_matrix(layout, places)
+    for batch in layout.table.batches([layout.user] if matrix is not None else [layout.user, *places]):
+        users = read_ids(batch[layout.user])
+        if matrix is not None:
+            for start in range(0, len(users), 4 * step):
+                some = users.slice(start, 4 * step)
+                yield Matrix(some, matrix.iloc[done + start : done + start + len(some)].to_numpy())
+            done += len(users)
+            continue
+        columns = [read_ids(batch[name], missing_ok=True) for name in places]
+        for start in range(0, len(users), step):
+            yield Columns(users.slice(start, step), joined([ids.slice(start, step) for ids in columns]))
+
+
+def _integer_matrix(layout: Layout, places: tuple[str, ...]) -> pd.DataFrame | None:
+    """The places of a frame, if they are plain integers side by side, which need no copy and no check."""
+    if (frame := layout.frame) is None:
+        return None
+    names = layout.table.names[-frame.shape[1] :]
+    first = names.index(places[0]) if places[0] in names else 0
+    if tuple(names[first : first + len(places)]) != places:
+        return None
+    kinds = set(frame.dtypes.iloc[first : first + len(places)])
+    if not all(isinstance(kind, np.dtype) and kind.kind in "iu" and kind != np.uint64 for kind in kinds):
+        return None
+    return frame if len(places) == len(names) else frame.iloc[:, first : first + len(places)]
+
+
+def _picks(batch: Batch, layout: Layout) -> Picks:
+    cells = batch[layout.user]
+    starts = _runs(cells.values)
+    users = read_ids(derived(cells, cells.values.take(starts[:-1]), lambda run: int(starts[run])))
+    items = read_ids(batch[str(layout.item)], missing_ok=layout.side != TRUTH)
+    blank = to_mask(items.is_null()) if items.null_count else None
+    numbers = []
+    for role, name in layout.numbers.items():
+        spare = role == "score" and "rank" in layout.numbers  # it only settles tied ranks
+        values = to_numbers(batch[name], missing_ok=spare or blank is not None, infinite_ok=role == "score")
+        values = -values if role == "score" else values
+        if spare:
+            values[np.isnan(values)] = np.inf
+        elif blank is not None:
+            batch[name].refuse(
+                np.isnan(values) & ~blank, ", but must be a number. Fill it in, or delete the row."
+            )
+            values = np.where(np.isnan(values), np.inf, values)
+        numbers.append(values)
+    return Picks(users, starts, items, tuple(numbers))
+
+
+def _runs(values: pa.Array) -> np.ndarray:
+    """Where each run of equal values starts, and the last ends."""
+    changes = np.ones(len(values) + 1, dtype=bool)
+    if pa.types.is_integer(values.type) and not values.null_count:
+        np.not_equal(values.to_numpy()[1:], values.to_numpy()[:-1], out=changes[1:-1])
+    elif pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+        changes[1:-1] = ~are_equal(values[1:], values[:-1])
+    return np.flatnonzero(changes)
+
+
+def _one_run(tags: Cells) -> None:
+    text = tags.text().fill_null("")
+    first = tags.table.decided.setdefault((tags.name, "run"), text[0].as_py())
+    tags.refuse(
+        pc.not_equal(text, first), f", but the run above is {first!r}. Give each run a file of its own."
+    )
+
+
+def _single(batch: Batch, user: str, item: str) -> Ragged:
+    return Ragged(read_ids(batch[user]), np.arange(len(batch) + 1), read_ids(batch[item], missing_ok=True))
+
+
+def _holds_lists(cells: Cells, *, alone: bool) -> bool:
+    kind = cells.values.type
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return True
+    if not alone or not cells.are_text:
+        return False
+    key, decided = (cells.name, "holds lists"), cells.table.decided
+    if key not in decided:
+        top = derived(cells, cells.values[:1000], int).text().drop_null()
+        if not len(top):
+            return False
+        decided[key] = name_key(cells.name) in LIST_NAMES or bool(matches(top, _BRACKETED).all())
+    return bool(decided[key])
+
+
+def _listed(users: Cells, cells: Cells) -> Ragged:
+    if cells.are_text:
+        text = cells.text()
+        cells.refuse(
+            matches(text, r"(?s).*\s\.\.\.[\s,].*"), ", a list cut short with dots. Save it as Parquet."
+        )
+        rows = [["".join(parts) for parts in _ENTRY.findall(row or "")] for row in text.to_pylist()]
+        lengths, items = (
+            np.array([len(row) for row in rows]),
+            array_of([item for row in rows for item in row]),
+        )
+    else:
+        lengths, items = pc.list_value_length(cells.values).fill_null(0).to_numpy(), cells.values.flatten()
+    starts = starts_of(lengths)
+    entries = derived(cells, items, lambda entry: int(np.searchsorted(starts, entry, side="right")) - 1)
+    return Ragged(read_ids(users), starts, read_ids(entries, missing_ok=True))
+
+
+def several_rows(where: object, user: object) -> InputError:
+    return InputError(
+        f"{where}: user {user!r} has several rows, and nothing to order them by. Give each user one row, or "
+        "name the columns user_id, item_id and rank (or score)."
+    )
+
+
+def other_form(where: object, form: str, first: object, first_form: str) -> InputError:
+    return InputError(f"{where} has {form}, but {first} has {first_form}. Save all the files one way.")

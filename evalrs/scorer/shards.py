@@ -1,0 +1,99 @@
+"""Scoring one file of lists, which is what a worker does."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from evalrs.scorer.blocks import Lists, Matrix
+from evalrs.scorer.ids import examples
+from evalrs.scorer.inputs import Part
+from evalrs.scorer.layout import Layout, open_layout
+from evalrs.scorer.matching import find_hits
+from evalrs.scorer.picks import Picks, in_order
+from evalrs.scorer.reading import read_blocks
+from evalrs.scorer.targets import Targets
+
+
+@dataclass(eq=False)
+class Finding:
+    """What one block of rows shows. It stands only for users who have no row elsewhere."""
+
+    users: np.ndarray  # positions in the truth
+    targets: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    ranks: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int32))
+    oddities: dict[str, np.ndarray] = field(default_factory=dict)  # the users who have each
+    scattered: bool = False  # some user's rows were apart, so the block was not scored
+    rows: int = 0
+    surplus_rows: int = 0
+
+
+@dataclass(eq=False)
+class Shard:
+    name: str
+    form: str
+    long: bool
+    findings: Iterable[Finding]
+    notes: list[str]
+    some_users: str = ""
+    some_items: str = ""
+
+
+def score_part(truth: Targets, depth: int, part: Part) -> Shard:
+    shard = open_shard(open_layout(part), truth, depth)
+    shard.findings = list(shard.findings)
+    return shard
+
+
+def open_shard(layout: Layout, truth: Targets, depth: int) -> Shard:
+    """The file is read as its findings are asked for."""
+
+    def findings() -> Iterator[Finding]:
+        for block in _whole_runs(read_blocks(layout, depth)):
+            if not shard.some_users:
+                shard.some_users = examples(block.users)
+                shard.some_items = examples(
+                    pa.array(block.items[0]) if isinstance(block, Matrix) else block.items
+                )
+            yield score_block(block, truth.positions(block.users), truth, layout)
+
+    shard = Shard(str(layout.table), layout.form, bool(layout.numbers), findings(), layout.table.notes)
+    return shard
+
+
+def score_block(block: Lists | Picks, positions: np.ndarray, truth: Targets, layout: Layout) -> Finding:
+    known = positions >= 0
+    finding = Finding(positions[known], rows=int(known.sum()), surplus_rows=int((~known).sum()))
+    if isinstance(block, Picks):
+        finding.rows = int(block.lengths[known].sum())
+        finding.surplus_rows = len(block.items) - finding.rows
+        ordered = np.sort(finding.users)
+        if (again := ordered[1:] == ordered[:-1]).any():
+            finding.users, finding.scattered = ordered[np.append(True, ~again)], True
+            return finding
+        block, runs = in_order(block, ranked="rank" in layout.numbers, trec=layout.trec)
+        finding.oddities = {name: positions[some][known[some]] for name, some in runs.items()}
+    finding.targets, finding.ranks = find_hits(block, positions, truth)
+    return finding
+
+
+def _whole_runs(blocks: Iterator[Lists | Picks]) -> Iterator[Lists | Picks]:
+    """The same rows, cut where the user changes."""
+    held: Picks | None = None
+    for block in blocks:
+        if not isinstance(block, Picks):
+            yield block
+            continue
+        first, last = 0, len(block.users) - 1
+        if held is not None and str(held.users[0]) == str(block.users[0]):
+            held, first = Picks.join([held, block.cut(0, 1)]).by_user(), 1
+            if not last:
+                continue
+        if held is not None:
+            yield held
+        if first < last:
+            yield block.cut(first, last)
+        held = block.cut(last, last + 1)
+    if held is not None:
+        yield held

@@ -1,0 +1,95 @@
+"""The truth of saved lists, in the user's own ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalrs.data.table.cells import to_mask
+from evalrs.errors import InputError
+from evalrs.metrics.outcomes import Truth, owners_of
+from evalrs.scorer.blocks import Lists, as_ragged
+from evalrs.scorer.fingerprints import MIXER, are_equal, fingerprints, join, ranges
+from evalrs.scorer.ids import like
+from evalrs.scorer.layout import Layout
+from evalrs.scorer.picks import Picks
+from evalrs.scorer.reading import read_alike
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """The targets of `users[u]` are `items[starts[u]:starts[u + 1]]`, each once. A user may have none."""
+
+    users: pa.Array
+    prints: np.ndarray  # the users' fingerprints, which rise
+    starts: np.ndarray
+    items: pa.Array
+    gains: np.ndarray | None
+
+    def positions(self, users: pa.Array) -> np.ndarray:
+        """Where each of `users` stands here, or -1."""
+        users = like(users, self.users)
+        prints = fingerprints(users)
+        order = np.argsort(prints)  # a search for keys in order stays in the processor's cache
+        positions = np.empty(len(users), dtype=np.int64)
+        if pa.types.is_integer(users.type) and not users.null_count:
+            wanted = prints[order]
+            at = np.searchsorted(self.prints, wanted)
+            positions[order] = np.where(self.prints.take(at, mode="clip") == wanted, at, -1)
+        else:
+            positions[order] = join(
+                self.prints,
+                prints[order],
+                lambda at, of: are_equal(self.users.take(at), users.take(order[of])),
+            )
+        return positions
+
+    def of(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The targets of the users at `positions`, and how many each has. Position -1 has none."""
+        firsts = self.starts[positions]
+        counts = np.where(positions < 0, 0, self.starts[positions + 1] - firsts)
+        return ranges(firsts, counts), counts
+
+
+def read_targets(layouts: Sequence[Layout], where: object) -> Targets:
+    blocks = [
+        block if isinstance(block, Picks) else _without_padding(block) for block in read_alike(layouts, None)
+    ]
+    if not blocks:
+        raise InputError(f"{where} has no rows. Give each test user's held-out items.")
+    rows = Picks.join(blocks)
+    del blocks
+    n_rows, rows = len(rows.users), rows.by_user()
+    if layouts[0].places and n_rows > len(rows.users):
+        raise InputError(
+            f"{where} has a column for each target, but several rows for one user. Give each user one row, or "
+            "name the columns user_id, item_id and relevance."
+        )
+    starts, items, gains = rows.starts, rows.items, rows.numbers[0] if rows.numbers else None
+    if (gains is not None and (gains <= 0).any()) or _may_repeat(rows):
+        encoded = items.dictionary_encode()
+        kept = Truth.from_rows(owners_of(starts), encoded.indices.to_numpy(), gains)
+        starts = kept.starts[np.searchsorted(kept.users, np.arange(len(starts)))]
+        items, gains = encoded.dictionary.take(kept.items), kept.gains
+    if not len(items):
+        raise InputError(f"{where} has no target. Give at least one item, with a relevance above 0.")
+    return Targets(rows.users, fingerprints(rows.users), starts, items, gains)
+
+
+def _without_padding(lists: Lists) -> Picks:
+    lists = as_ragged(lists)
+    padding = like(pa.array([-1]), lists.items)[0]
+    kept = to_mask(pc.not_equal(lists.items, padding))
+    return Picks(lists.users, np.searchsorted(np.flatnonzero(kept), lists.starts), lists.items.filter(kept))
+
+
+def _may_repeat(rows: Picks) -> bool:
+    lengths = rows.lengths
+    if lengths.max() <= 1:
+        return False
+    keys = fingerprints(rows.items).view(np.uint64) * MIXER
+    keys += np.repeat(np.arange(len(lengths), dtype=np.uint64), lengths)
+    keys.sort()
+    return bool((keys[1:] == keys[:-1]).any())
