@@ -1,19 +1,21 @@
-"""Ray nodes that listen on loopback only, and contact no other host."""
+"""A private Ray that listens on loopback only, and contacts no other host."""
 
+import json
 import os
 import secrets
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from evalrs.errors import EvalRSError
 from evalrs.executors.children import Children
-from evalrs.executors.resources import usable_cpus
+from evalrs.files import write_atomic
 
 LOOPBACK = "127.0.0.1"
 
@@ -23,60 +25,48 @@ _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 _TOKEN = "RAY_AUTH_TOKEN"
-_FREE_PORTS = ("min-worker-port", "max-worker-port", "dashboard-agent-listen-port")
 _LARGEST_STORE = 2 << 30  # what does not fit goes to disk
 _LONGEST_FOLDER = 16  # Ray's sockets lie below it, and their paths may have 103 characters
-_START_SECONDS = 120
+_START_SECONDS = 180
 
 
 class LocalRay:
-    """A head node, to which others can be added. `close` ends them all.
+    """A node for each of `nodes`, the head first, with resources as in `{"num_cpus": 2}`. `close` ends them.
 
-    Until then this process holds a new token, without which Ray lets none of the machine's other users in.
+    Until then this process holds a new token, which keeps the machine's other users out where Ray checks one.
     """
 
-    def __init__(self, *, cpus: int | None = None, store_bytes: int | None = None) -> None:
+    def __init__(
+        self,
+        nodes: Sequence[Mapping[str, Any]],
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> None:
         too_long = os.name == "posix" and len(tempfile.gettempdir()) > _LONGEST_FOLDER
         self._children = Children("/tmp" if too_long else None)
-        self._store_bytes = store_bytes or min(_LARGEST_STORE, psutil.virtual_memory().total // 8)
-        self._nodes = 0
         self._earlier_token = os.environ.get(_TOKEN)
-        _use_token(secrets.token_hex(32))
-        head = ["--head", "--port=0", "--include-dashboard=false", "--no-monitor"]
         try:
-            self._start(
-                [*head, f"--temp-dir={self._children.folder}"], usable_cpus() if cpus is None else cpus, {}
-            )
-            self.address = (self._children.folder / "ray_current_cluster").read_text().strip()
+            _use_token(secrets.token_hex(32))
+            started = self._start(nodes, env or {}, cwd)
         except BaseException:
             self.close()
             raise
-
-    def add_node(self, *, cpus: int, env: Mapping[str, str], cwd: Path) -> int:
-        """Returns the id of the process that the node's processes descend from."""
-        return self._start([f"--address={self.address}"], cpus, env, cwd)
+        self.address: str = started["address"]
+        self.raylets: list[int] = started["raylets"]  # each node's workers are children of its raylet
 
     def close(self) -> None:
         _use_token(self._earlier_token)
         self._children.close()
 
-    def _start(
-        self, options: Iterable[str], cpus: int, env: Mapping[str, str], cwd: Path | None = None
-    ) -> int:
-        self._nodes += 1
-        log, ready = (self._children.folder / f"node-{self._nodes}.{end}" for end in ("log", "ready"))
-        common = [
-            f"--node-ip-address={LOOPBACK}",
-            f"--num-cpus={cpus}",
-            f"--object-store-memory={self._store_bytes}",
-            "--disable-usage-stats",
-            *(f"--{name}=0" for name in _FREE_PORTS),
-        ]
+    def _start(self, nodes: Sequence[Mapping[str, Any]], env: Mapping[str, str], cwd: Path | None) -> Any:
+        folder = self._children.folder
+        log, ready = folder / "start.log", folder / "started.json"
         with log.open("wb") as output:
-            node = self._children.start(
+            child = self._children.start(
                 f"{__name__}:serve",
-                [ready, *options, *common],
-                env={**_ENVIRONMENT, "RAY_TMPDIR": str(self._children.folder), **env},
+                [ready, json.dumps(nodes)],
+                env={**_ENVIRONMENT, "RAY_TMPDIR": str(folder), **env},
                 cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -84,13 +74,40 @@ class LocalRay:
             )
         deadline = time.monotonic() + _START_SECONDS
         while not ready.exists():
-            if node.poll() is not None or time.monotonic() > deadline:
+            if child.poll() is not None or time.monotonic() > deadline:
                 said = log.read_text(errors="replace")[-1500:].strip()
                 raise EvalRSError(
                     f"Ray did not start. The processes executor needs no Ray. Ray said:\n{said}"
                 )
             time.sleep(0.05)
-        return node.pid
+        return json.loads(ready.read_text())
+
+
+def serve(ready: str, nodes: str) -> None:
+    """The program that starts the nodes, and leads their session."""
+    from ray._private.node import Node
+    from ray.cluster_utils import Cluster
+
+    # Ray's API server starts even with no dashboard, and asks the clouds' metadata addresses where it is even
+    # with usage statistics off. Ray has no option against either, and tasks do not need the server.
+    if not hasattr(Node, "start_api_server"):
+        raise SystemExit(
+            "This version of Ray is unknown to evalrs. Start Ray yourself, and pass its address."
+        )
+    Node.start_api_server = lambda *_, **__: None
+    common = {
+        "node_ip_address": LOOPBACK,
+        "include_dashboard": False,
+        "no_monitor": True,
+        "dashboard_agent_listen_port": 0,
+        "object_store_memory": min(_LARGEST_STORE, psutil.virtual_memory().total // 8),
+    }
+    cluster = Cluster(shutdown_at_exit=False)
+    started = [cluster.add_node(**{**common, **node}) for node in json.loads(nodes)]
+    raylets = [node.all_processes["raylet"][0].process.pid for node in started]
+    write_atomic(ready, json.dumps({"address": cluster.address, "raylets": raylets}))
+    while True:
+        time.sleep(3600)
 
 
 def _use_token(token: str | None) -> None:
@@ -100,21 +117,3 @@ def _use_token(token: str | None) -> None:
         os.environ[_TOKEN] = token
     if loader := getattr(sys.modules.get("ray._raylet"), "AuthenticationTokenLoader", None):
         loader.instance().reset_cache()
-
-
-def serve(ready: str, *options: str) -> None:
-    """A node's program: `ray start`, without the API server."""
-    from ray._private.node import Node
-    from ray.scripts.scripts import start
-
-    # That server starts even with no dashboard, and asks the clouds' metadata addresses where it is even with
-    # usage statistics off. Ray has no option against either, and tasks do not need the server.
-    if not hasattr(Node, "start_api_server"):
-        raise SystemExit(
-            "This version of Ray is unknown to evalrs. Start Ray yourself, and pass its address."
-        )
-    Node.start_api_server = lambda *_, **__: None
-    start.main(list(options), standalone_mode=False)
-    Path(ready).touch()
-    while True:  # as the leader of the node's session
-        time.sleep(3600)

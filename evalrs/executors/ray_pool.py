@@ -14,7 +14,7 @@ from evalrs.errors import EvalRSError, InputError
 from evalrs.executors import ray_worker
 from evalrs.executors.packing import Packed
 from evalrs.executors.ray_node import LOOPBACK, LocalRay
-from evalrs.executors.resources import Needs, local_slots, usable_cpus
+from evalrs.executors.resources import Needs, local_slots, visible_gpus
 from evalrs.executors.task import Died, Ending, Pool, Shared, Task
 from evalrs.executors.user_code import bare_packages, sources
 from evalrs.executors.worker import pack_for_workers
@@ -38,8 +38,7 @@ class RayPool(Pool):
             if ray.is_initialized():
                 _check_same_cluster(ray, address)
             elif address is None:
-                slots = local_slots(needs, workers)
-                local = LocalRay(cpus=max(usable_cpus(), slots * needs.cpus))
+                local = LocalRay([_room_for(local_slots(needs, workers), needs)])
                 stack.callback(local.close)
                 _connect(ray, local.address, stack)
             else:
@@ -113,6 +112,11 @@ class RayPool(Pool):
         elif time.monotonic() - self._stranded_since > NODE_WAIT_SECONDS:
             self._stranded_since = None
             raise InputError(f"{problem}. Add such a node, or ask for less for each task.")
+
+
+def _room_for(slots: int, needs: Needs) -> dict[str, int]:
+    room = {"num_cpus": slots * needs.cpus, "num_gpus": len(visible_gpus()) if needs.gpus else 0}
+    return {**room, "memory": slots * needs.memory} if needs.memory else room
 
 
 def _as_task() -> Any:
