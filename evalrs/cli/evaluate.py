@@ -1,0 +1,107 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evalrs.executors.choice import choose_executor
+from evalrs.models.by_name import MODEL_HELP, find_model, key_values, parse_params, with_params
+from evalrs.runs import loop
+from evalrs.runs.command import DEFAULT_SEED, check_output, command_seed, run_name, unused_path
+from evalrs.splits.registry import SPLIT_HELP, parse_split
+from evalrs.splits.sources import DATA_HELP, open_data
+
+app = typer.Typer(add_completion=False)
+
+
+def _reading(help: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Reading your own data", show_default=False)
+
+
+def _parallel(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="Running in parallel", show_default=False)
+
+
+@app.command()
+def evaluate(
+    model: Annotated[str, typer.Option(help=MODEL_HELP)],
+    data: Annotated[
+        str | None, typer.Option(help=f"{DATA_HELP} Else EVALRS_DATASET, else the official.")
+    ] = None,
+    param: Annotated[list[str] | None, typer.Option(help="key=value for the model. Repeat it.")] = None,
+    split: Annotated[str | None, typer.Option(help=SPLIT_HELP)] = None,
+    test: Annotated[
+        list[str] | None, typer.Option(help="A further test, such as nDCG@10. Repeat it.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(help=f"Fixes the folds. Else EVALRS_SEED, else {DEFAULT_SEED}.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=0, help="Test only this many users of each fold.")] = 0,
+    name: Annotated[str | None, typer.Option(help="What the result calls the model.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The result file. Else a new one, named after the model."),
+    ] = None,
+    resume: Annotated[Path | None, typer.Option(help="The folder that a failed run printed.")] = None,
+    executor: Annotated[
+        str | None, _parallel("serial (the default), processes, ray or ray:HOST:PORT.")
+    ] = None,
+    workers: Annotated[int | None, _parallel("The most tasks at once.")] = None,
+    cpus_per_task: Annotated[int | None, _parallel("CPUs, and so threads, for each task.")] = None,
+    gpus_per_task: Annotated[float | None, _parallel("GPUs for each task.")] = None,
+    memory_per_task: Annotated[str | None, _parallel("Such as 4GB.")] = None,
+    shards: Annotated[int, _parallel("Predict and score each fold's users in this many tasks.")] = 1,
+    users: Annotated[str | None, _reading("The user table.")] = None,
+    items: Annotated[str | None, _reading("The item table.")] = None,
+    test_file: Annotated[
+        str | None, _reading("Your own held-out rows; --data is then the train rows.")
+    ] = None,
+    vectors: Annotated[str | None, _reading("Item vectors.")] = None,
+    train_vectors: Annotated[
+        bool | None, _reading("Whether to train item vectors when none are given.")
+    ] = None,
+    column: Annotated[list[str] | None, _reading("role=name, as in user=customer; time= for none.")] = None,
+    separator: Annotated[str | None, _reading("Between cells.")] = None,
+    encoding: Annotated[str | None, _reading("Such as cp1252.")] = None,
+    header: Annotated[bool | None, _reading("Whether the file has a header row.")] = None,
+    decimal: Annotated[str | None, _reading("The decimal mark.")] = None,
+    date_format: Annotated[str | None, _reading("Such as %d/%m/%Y.")] = None,
+    time_unit: Annotated[str | None, _reading("Of times that are numbers: s, ms, us or ns.")] = None,
+) -> None:
+    """Evaluate a baseline or your own model, and save the result."""
+    found, params = find_model(model), parse_params(param or [])
+    build, folds = with_params(found, params), parse_split(split) if split else None
+    seed, name = command_seed(seed, resume=resume), name or run_name(found, params)
+    check_output(output, inputs=[data, users, items, test_file, vectors, model.rpartition(":")[0]])
+    runner = choose_executor(
+        executor, workers=workers, cpus=cpus_per_task, gpus=gpus_per_task, memory=memory_per_task
+    )
+    columns = {role: text or None for role, text in key_values(column or [], flag="--column").items()}
+    dataset = open_data(
+        data,
+        seed=seed,
+        users=users,
+        items=items,
+        test=test_file,
+        vectors=vectors,
+        train_vectors=train_vectors,
+        columns=columns or None,
+        separator=separator,
+        encoding=encoding,
+        header=header,
+        decimal=decimal,
+        date_format=date_format,
+        time_unit=time_unit,
+    )
+    result = loop.evaluate(
+        build(dataset),
+        dataset,
+        tests=test or (),
+        split=folds,
+        seed=seed,
+        limit=limit,
+        name=name,
+        resume=resume,
+        executor=runner,
+        shards=shards,
+    )
+    print(f"Saved {result.save(output or unused_path(name))}")
