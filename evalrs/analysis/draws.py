@@ -33,12 +33,15 @@ class Resampled:
         self.resampler = Resampler(users, resamples) if len(users) == len(folds) else None
         self.sliced: dict[str, SlicedSample] = {}
         self.tests: dict[str, Draws] = {}
+        self._equity: dict[str, Draws] = {}
         for name, measures in self.measures.items():
             if self.resampler is None or self.values[name] is None or not is_by_user(measures):
                 continue
             if isinstance(measures[0], Sliced):
                 self.sliced[name] = SlicedSample(measures, self.resampler)
-                self.tests[name] = self.sliced[name].draws(SUMMARIES[measures[0].summary])
+                also = [rounded.equity] if name in phases.GROUPS["fairness"] else []
+                self.tests[name], *equity = self.sliced[name].draws(SUMMARIES[measures[0].summary], *also)
+                self._equity.update(zip([name], equity, strict=False))
             else:
                 self.tests[name] = _smooth(measures, self.resampler)
 
@@ -48,10 +51,7 @@ class Resampled:
         if self.resampler is None or "HIT_RATE" not in scored or not set(scored) <= set(self.tests):
             return {}
         nine = {name: self.tests[name] for name in scored}
-        terms = {
-            **nine,
-            **{name: self.sliced[name].draws(rounded.equity) for name in nine if name in self.sliced},
-        }
+        terms = {**nine, **self._equity}
         closeness = by_test([rounded.ingredients(fold) for fold in self.folds]).get(rounded.CLOSENESS)
         if closeness and is_by_user(closeness):
             terms[rounded.CLOSENESS] = _smooth(closeness, self.resampler)

@@ -13,7 +13,7 @@ from evalrs.results.record import FoldRecord, Record
 from evalrs.scoring import phases, rounded
 from evalrs.scoring.phases import GATED_SCORE, LEADERBOARD_TESTS, OFFICIAL_ANCHORS, Anchors
 from evalrs.stats.draws import Draws
-from evalrs.stats.means import TAILS, Interval, Moments, rate_interval, student_interval
+from evalrs.stats.means import ALPHA, TAILS, Interval, Moments, rate_interval, student_interval
 from evalrs.stats.resampling import Resampler
 from evalrs.stats.slices import SlicedSample
 
@@ -79,17 +79,25 @@ def _mean_interval(draws: Draws, measures: Sequence[Mean], resampler: Resampler)
 def _sliced(value: float, draws: Draws, sample: SlicedSample) -> Estimate:
     summary = sample.measures[0].summary
     lowest, highest, sign = _SUMMARIES[summary]
-    found = _within(value, draws.interval(), lowest, highest)
     by_chance = sample.by_chance(SUMMARIES[summary])
     by_chance = by_chance[np.isfinite(by_chance)]
     as_bad = np.count_nonzero(sign * (by_chance - value) >= -1e-12)
     overall = 1 - float((sample.rates * sample.rows).sum() / sample.rows.sum())
+    p_value, interval, slices = (
+        (as_bad + 1) / (len(by_chance) + 1),
+        draws.interval(),
+        _slices(sample, overall),
+    )
+    if summary == "worst" and interval:
+        # The truly worst slice may be any of them. And one without hits stops at 0, whatever the overall rate.
+        best = float(rate_interval(overall, sample.pooled.effective.sum())[1]) if p_value >= ALPHA else 0.0
+        interval = min(interval[0], *(part.low for part in slices)), max(interval[1], best)
     return replace(
-        found,
+        _within(value, interval, lowest, highest),
         chance=float(by_chance.mean()) + 0.0 if len(by_chance) else None,
-        p_value=(as_bad + 1) / (len(by_chance) + 1),
+        p_value=p_value,
         overall=overall,
-        slices=_slices(sample, overall),
+        slices=slices,
     )
 
 

@@ -192,7 +192,10 @@ def ratio(above: Any, below: Any) -> np.ndarray:
 
 
 def mean_of_defined(values: np.ndarray) -> np.ndarray:
-    return ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
+    blank = np.isnan(values)
+    if values.shape[-1] and not blank.any():
+        return np.asarray(values.mean(axis=-1))
+    return ratio(np.nansum(values, axis=-1), (~blank).sum(axis=-1))
 
 
 def finite_or_none(number: Any) -> float | None:

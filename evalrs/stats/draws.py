@@ -8,7 +8,9 @@ import numpy as np
 
 from evalrs.stats.means import ALPHA, Interval
 
-WORLDS = 2
+# In each world, every slice's true gap is the sample's, widened by this many standard errors or narrowed towards 0.
+WORLDS = (-4.0, -2.0, -1.2, -0.6, 0.0, 0.7, 1.5, 3.0)
+FEW_GAPS, AS_SEEN = WORLDS.index(-2.0), WORLDS.index(0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,8 +18,7 @@ class Draws:
     """In world w the true value is `truths[w]`, and the test finds `replicates[w]` in the resamples.
 
     A statistic of slices is biased, the more so the more alike the slices truly are, which is not known. So it
-    is resampled in two worlds: one keeps only the gaps that stand out from noise, and one keeps them all. For
-    a smooth statistic both are the sample itself.
+    is resampled in each of `WORLDS`. For a smooth statistic, they are all the sample itself.
     """
 
     value: float
@@ -26,7 +27,7 @@ class Draws:
 
     @classmethod
     def smooth(cls, value: float, replicates: np.ndarray) -> "Draws":
-        return cls(value, np.full(WORLDS, value), np.tile(replicates, (WORLDS, 1)))
+        return cls(value, np.full(len(WORLDS), value), np.tile(replicates, (len(WORLDS), 1)))
 
     @property
     def errors(self) -> np.ndarray:
@@ -35,20 +36,37 @@ class Draws:
     @property
     def plausible(self) -> np.ndarray:
         """The value with each resample's noise and no correction of bias, for pairing with another run's."""
-        errors = np.nan_to_num(self.errors[-1])
+        errors = np.nan_to_num(self.errors[AS_SEEN])
         return self.value + errors - errors.mean()
 
     def interval(self) -> Interval | None:
-        """The value less its errors, wide enough for either world. None if it never varied."""
-        errors = [row[np.isfinite(row)] for row in self.errors]
-        if min(map(len, errors)) < 2 or max(np.ptp(row) for row in errors) <= 1e-9 * abs(self.value):
+        """The true values under which the value found is not rare. None if it never varied."""
+        order = np.argsort(self.truths, kind="stable")
+        truths, errors = self.truths[order], [row[np.isfinite(row)] for row in self.errors[order]]
+        usable = [place for place, row in enumerate(errors) if len(row) > 1]
+        if not usable or max(np.ptp(errors[place]) for place in usable) <= 1e-9 * abs(self.value):
             return None
-        # The interval holds the value itself. A tail that this closes passes its share to the other.
-        over, under = (max(float(np.mean(sign * row > 0)) for row in errors) for sign in (1, -1))
-        upper_tail = min(over, ALPHA / 2) + max(ALPHA / 2 - under, 0)
-        most = max(0.0, *(float(np.quantile(row, 1 - upper_tail)) for row in errors))
-        least = min(0.0, *(float(np.quantile(row, ALPHA - upper_tail)) for row in errors))
-        return self.value - most, self.value - least
+        least, most = np.array([_usual(errors[place]) for place in usable]).T
+        truths = truths[usable]
+        return -_highest(-truths[::-1], -most[::-1], -self.value), _highest(truths, least, self.value)
+
+
+def _usual(errors: np.ndarray) -> Interval:
+    """A range with 95% of the errors. It holds 0, so that an interval holds its own value."""
+    over, under = float(np.mean(errors > 0)), float(np.mean(errors < 0))
+    upper_tail = min(over, ALPHA / 2) + max(ALPHA / 2 - under, 0)  # one tail gets what the other cannot use
+    least, most = np.quantile(errors, (max(ALPHA - upper_tail, 0), 1 - upper_tail))
+    return min(float(least), 0.0), max(float(most), 0.0)
+
+
+def _highest(truths: np.ndarray, least: np.ndarray, value: float) -> float:
+    """The highest truth that can still give `value`. The least error is interpolated between the worlds."""
+    reach = truths + least
+    within = np.flatnonzero(reach <= value + 1e-12)
+    if not len(within) or within[-1] == len(truths) - 1:
+        return float(value - least[-1 if len(within) else 0])
+    between = slice(within[-1], within[-1] + 2)
+    return float(np.interp(value, reach[between], truths[between]))
 
 
 def derive(formula: Callable[[Mapping[str, Any]], Any], parts: Mapping[str, Draws]) -> Draws:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalrs.stats.draws import Draws
+from evalrs.stats.draws import AS_SEEN, FEW_GAPS, Draws
 from evalrs.stats.means import ALPHA
 from evalrs.stats.resampling import Resampler
 
@@ -27,9 +27,9 @@ class Contrast:
         cls, baseline: Draws, other: Draws, null: np.ndarray | None = None, floor: float = 0.0
     ) -> "Contrast":
         """`floor` is the error that is left when no user differs."""
-        errors = np.nan_to_num(other.errors - baseline.errors)
+        errors = np.nan_to_num(other.errors - baseline.errors)[[FEW_GAPS, AS_SEEN]]
         biases = errors.mean(axis=1)
-        smooth = np.array_equal(errors[0], errors[-1]) and other.truths[0] == other.value
+        smooth = not (np.ptp(baseline.truths) or np.ptp(other.truths))
         bias = (0.0, 0.0) if smooth else (min(biases.min(), 0.0), max(biases.max(), 0.0))
         error = float(np.hypot(errors.std(axis=1).max(), floor))
         return cls(

@@ -1,7 +1,7 @@
 """Resamples of users. A user has one weight in all folds."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from evalrs.metrics.outcomes import owners_of
 from evalrs.seeds import generator
 
 RESAMPLES = 1000
-MAX_BUCKETS = 4096
+MAX_BUCKETS = 1024
 
 # Poisson(1) − 1 in steps of 1/256, with a mean of exactly 0 and a variance of exactly 1.
 _EXTRA_WEIGHTS = np.repeat(np.arange(-1, 5, dtype=np.float32), [94, 95, 46, 16, 4, 1])
@@ -32,12 +32,6 @@ class Resampler:
 
     def random(self, purpose: str) -> np.random.Generator:
         return generator(1, f"resampling {purpose}", self.n_users)
-
-    @cached_property
-    def extra_weights(self) -> np.ndarray:
-        """Each bucket's weight less 1, with a row for each resample."""
-        shape = (self.resamples, self.n_buckets)
-        return _EXTRA_WEIGHTS[self.random("weights").integers(256, size=shape, dtype=np.uint8)]
 
     def owners(self, fold: int, measure: Sliced) -> np.ndarray:
         """The user of each row of the measure, as a position among the users of all folds."""
@@ -61,11 +55,18 @@ class Resampler:
 
     def changes(self, bucket_sums: np.ndarray) -> np.ndarray:
         """How far each resample moves each column's total."""
-        return weighted_sums(self.extra_weights, bucket_sums)
+        return weighted_sums(_extra_weights(self.resamples, self.n_buckets), bucket_sums)
 
     def resampled(self, fold: int, measure: PerUser) -> np.ndarray:
         """The measure's sums in each resample."""
         return moved(measure.sums, self.changes(self.bucket_sums(fold, measure)))
+
+
+@lru_cache(maxsize=1)
+def _extra_weights(resamples: int, buckets: int) -> np.ndarray:
+    """Each bucket's weight less 1, with a row for each resample."""
+    steps = generator(1, "resampling weights").integers(256, size=(resamples, buckets), dtype=np.uint8)
+    return _EXTRA_WEIGHTS[steps]
 
 
 def weighted_sums(weights: np.ndarray, columns: np.ndarray) -> np.ndarray:

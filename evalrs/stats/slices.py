@@ -5,20 +5,19 @@ slice without hits. So each slice's misses are drawn as a binomial count at a ch
 users supply only how those counts move together: between folds, between tests and between models.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from evalrs.metrics.measures import Sliced, mean_of_defined, ratio
-from evalrs.stats.draws import Draws
+from evalrs.stats.draws import WORLDS, Draws
 from evalrs.stats.groups import Groups
 from evalrs.stats.resampling import Resampler
 
 Summary = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of the overall miss rate and the slices'
 
-# In standard errors: what a gap must reach to count as real in the world of few gaps, and a fold's own part of it.
-_REAL_GAP, _REAL_IN_FOLD = 1.5, 3.0
+_REAL_IN_FOLD = 3.0  # standard errors, past which a fold's gap differs from the other folds'
 _NORMAL_FROM = 50  # the variance of a count past which it is drawn as normal
 
 
@@ -30,7 +29,8 @@ class SlicedSample:
         self.names = tuple(dict.fromkeys(name for measure in measures for name in measure.labels.names))
         shape = (len(measures), len(self.names) + 1)
         self.rows, self.rates, self.effective = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-        self.noise = resampler.random("idle cells").standard_normal((resampler.resamples, *shape))
+        # This faint noise orders the resamples where the users' own gives ties, as in a tiny slice.
+        self.noise = 1e-3 * resampler.random("ties").random((resampler.resamples, *shape))
         self.resampled_rows = np.zeros(self.noise.shape)
         self._parts = [self._add_fold(fold, measure) for fold, measure in enumerate(measures)]
         self.overall = ratio((self.rates * self.rows).sum(axis=1), self.rows.sum(axis=1))[:, None]
@@ -46,11 +46,14 @@ class SlicedSample:
         misses, cells, owners = map(np.concatenate, zip(*self._parts, strict=True))
         return Groups.of(misses, cells, owners, len(self.names) + 1)
 
-    def draws(self, summary: Summary) -> Draws:
-        truths = [self._summarise(summary, rates, self.rows) for rates, _ in self._worlds]
-        replicates = [self._summarise(summary, drawn, self.resampled_rows) for _, drawn in self._worlds]
-        value = float(self._summarise(summary, self.rates, self.rows))
-        return Draws(value, np.array(truths), np.array(replicates))
+    def draws(self, *summaries: Summary) -> list[Draws]:
+        truths, replicates = [], []
+        for rates in self._worlds():
+            drawn = self._draw(rates)
+            truths.append([self._summarise(summary, rates, self.rows) for summary in summaries])
+            replicates.append([self._summarise(summary, drawn, self.resampled_rows) for summary in summaries])
+        values = [float(self._summarise(summary, self.rates, self.rows)) for summary in summaries]
+        return list(map(Draws, values, np.transpose(truths), np.swapaxes(replicates, 0, 1)))
 
     def by_chance(self, summary: Summary) -> np.ndarray:
         """What the test finds in each resample if all slices are served alike, at this overall rate."""
@@ -73,58 +76,71 @@ class SlicedSample:
         # Leaning on the overall rate by one row keeps the residuals of a slice without hits from vanishing.
         residuals = bucket_misses - bucket_rows * (total + total.sum() / max(rows.sum(), 1)) / (rows + 1)
         lengths = np.sqrt((residuals**2).sum(axis=0))
-        moving = lengths > 1e-9
-        self.noise[:, fold, cells[moving]] = self.resampler.changes(residuals[:, moving] / lengths[moving])
-        self.resampled_rows[:, fold, cells] = np.maximum(rows + self.resampler.changes(bucket_rows), 0)
+        columns = np.hstack([residuals / np.maximum(lengths, 1e-9), bucket_rows])
+        noise, more_rows = np.split(self.resampler.changes(columns), 2, axis=1)
+        self.noise[:, fold, cells] += noise
+        self.resampled_rows[:, fold, cells] = np.maximum(rows + more_rows, 0)
         return misses, cells[codes], owners
 
     def _summarise(self, summary: Summary, rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        overall = ratio((rates * rows).sum(axis=-1), rows.sum(axis=-1))
+        overall = ratio(np.einsum("...c,...c->...", rates, rows), np.einsum("...c->...", rows))
         return mean_of_defined(summary(overall, np.where(self.rows > 0, rates, np.nan)[..., 1:]))
 
     @cached_property
     def _alike(self) -> np.ndarray:
-        return self._draw(np.broadcast_to(np.nan_to_num(self.overall), self.rows.shape))
+        return self._draw(np.broadcast_to(self._centre, self.rows.shape))
 
-    @cached_property
-    def _worlds(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The true rates and the drawn ones, with few gaps and with all of them."""
-        overall = np.nan_to_num(self.overall)
+    def _worlds(self) -> Iterator[np.ndarray]:
+        """Each cell's true rate. A slice has one gap in all folds, unless they clearly differ."""
         shares = self.rows / np.maximum(self.rows.sum(axis=0), 1)
-        gaps, chance_gaps = self.rates - overall, self._alike - overall
+        gaps, chance_gaps = self.rates - np.nan_to_num(self.overall), self._alike - self._centre
         common, chance_common = (gaps * shares).sum(axis=0), (chance_gaps * shares).sum(axis=1, keepdims=True)
-        own = _shrunk(gaps - common, _REAL_IN_FOLD * (chance_gaps - chance_common).std(axis=0))
-        few = overall + own + _shrunk(common, _REAL_GAP * chance_common.std(axis=0))
-        # No world has a rate of exactly 0 or 1, which a sample cannot show.
-        margin = 0.5 / (self.rows.sum() + 1)
-        edge = np.clip(np.minimum(overall, 1 - overall) / (self.rows.sum(axis=0) + 1), margin, None)
-        worlds = [np.clip(rates, edge, 1 - edge) for rates in (few, overall + own + common)]
-        return [(rates, self._draw(rates)) for rates in worlds]
+        error, own_error = chance_common.std(axis=0), (chance_gaps - chance_common).std(axis=0)
+        # No world has a rate of exactly 0 or 1, which no sample can show.
+        edge = np.minimum(self._centre, 1 - self._centre) / (self.rows.sum(axis=0) + 1)
+        for step in WORLDS:
+            own = _widened(gaps - common, (min(step, 0) - _REAL_IN_FOLD) * own_error)
+            yield np.clip(self._centre + own + _widened(common, step * error), edge, 1 - edge)
 
     @cached_property
-    def _quantiles(self) -> np.ndarray:
-        """Each resample's place among all, from 0 to 1. Ties, which tiny slices have, are broken at random."""
-        jitter = 1e-3 * self.resampler.random("ties").standard_normal(self.noise.shape)
-        return ((self.noise + jitter).argsort(axis=0).argsort(axis=0) + 0.5) / len(self.noise)
+    def _centre(self) -> np.ndarray:
+        """The overall rate, kept half a row from 0 and 1."""
+        margin = 0.5 / (self.rows.sum() + 1)
+        return np.clip(np.nan_to_num(self.overall), margin, 1 - margin)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Where each resample stands in a table that has each cell's draws in rising order."""
+        order = np.ascontiguousarray(self.noise.reshape(len(self.noise), -1).T).argsort(axis=1)
+        places = np.empty_like(order)
+        np.put_along_axis(places, order, np.arange(order.size).reshape(order.shape), axis=1)
+        return np.ascontiguousarray(places.T).reshape(self.noise.shape)
 
     def _draw(self, rates: np.ndarray) -> np.ndarray:
-        from scipy.special import bdtr, ndtri
-
         sizes = np.maximum(self.effective, 1)
-        drawn = rates + ndtri(self._quantiles) * np.sqrt(rates * (1 - rates) / sizes)
-        for fold, cell in np.argwhere((sizes * rates * (1 - rates) < _NORMAL_FROM) & (self.rows > 0)):
-            size, rate = round(sizes[fold, cell]), rates[fold, cell]
-            rare = min(rate, 1 - rate)
-            steps = bdtr(np.arange(min(size, 4 * _NORMAL_FROM)), size, rare)
-            quantiles = self._quantiles[:, fold, cell]
-            share = np.searchsorted(steps, quantiles if rate <= 0.5 else 1 - quantiles) / size
-            drawn[:, fold, cell] = share if rate <= 0.5 else 1 - share
-        return np.clip(drawn, 0, 1)
+        return binomial_quantiles(rates.ravel(), sizes.ravel(), len(self.noise)).take(self._places)
 
 
-def _shrunk(gaps: np.ndarray, threshold: np.ndarray) -> np.ndarray:
-    """0 up to the threshold, and nearly the whole gap far past it."""
-    return gaps * np.maximum(1 - np.nan_to_num(ratio(threshold**2, gaps**2)), 0)
+def binomial_quantiles(rates: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
+    """For each rate and size, `count` evenly spaced quantiles of the share of successes."""
+    from scipy.special import ndtri
+
+    normal = ndtri((np.arange(count) + 0.5) / count)
+    table = rates[:, None] + np.sqrt(rates * (1 - rates) / sizes)[:, None] * normal
+    few = sizes * rates * (1 - rates) < _NORMAL_FROM
+    size, rare = np.round(sizes[few, None]), np.minimum(rates, 1 - rates)[few, None]
+    steps = np.arange(4 * _NORMAL_FROM)
+    factors = np.hstack([(1 - rare) ** size, np.maximum(size - steps, 0) / (steps + 1) * rare / (1 - rare)])
+    ends = np.round(np.cumprod(factors, axis=1).cumsum(axis=1) * count).astype(np.int64)
+    repeats = np.diff(ends, axis=1, prepend=0, append=count)
+    counts = np.repeat(np.tile(np.arange(repeats.shape[1]), len(repeats)), repeats.ravel())
+    shares = counts.reshape(-1, count) / size
+    table[few] = np.where(rates[few, None] <= 0.5, shares, 1 - shares[:, ::-1])
+    return np.clip(table, 0, 1)
+
+
+def _widened(gaps: np.ndarray, by: np.ndarray) -> np.ndarray:
+    return np.where(gaps < 0, -1, 1) * np.maximum(np.abs(gaps) + by, 0)
 
 
 def _dispersion(misses: np.ndarray, rates: np.ndarray) -> float:

@@ -1,0 +1,181 @@
+"""How often the intervals cover the truth, and how often the tests cry wolf, on simulated runs.
+
+Run from the repository's root: python -m benchmarks.uncertainty [--runs 1000] [--only coverage]
+"""
+
+import argparse
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from evalrs.analysis.differences import differences
+from evalrs.analysis.draws import Resampled, folds_of
+from evalrs.analysis.intervals import estimate
+from evalrs.analysis.weak_slices import weak_slices
+from evalrs.metrics.measures import SUMMARIES, mean_of_defined
+from evalrs.scoring import phases, rounded
+from tests.support.simulated import COSINE, DIVERSITY, MEAN_RECIPROCAL_RANK, World, with_traits
+
+COUNTRIES = (30, 14, 9, 8, 8, 8, 5, 4, 3, 3, 3, 2, 2, 1)
+WAVE = np.array([0, 1, -1, 0.5, -0.5, 1, -1, 0, 2, -2, 1, -1, 0.5, -0.5])
+WORLDS = {
+    "14 slices, no gap": World(4000, COUNTRIES, (0.3,) * 14),
+    "14 slices, gaps under the noise": World(4000, COUNTRIES, tuple(0.3 + 0.03 * WAVE)),
+    "14 slices, wide gaps": World(4000, COUNTRIES, tuple(0.3 + 0.12 * WAVE)),
+    "14 slices, one weak": World(4000, COUNTRIES, (0.3, 0.3, 0.1, *(0.3,) * 11)),
+    "14 slices, hit rate 0.02": World(8000, COUNTRIES, (0.02,) * 14),
+    "2 slices, no gap": World(4000, (85, 15), (0.3, 0.3)),
+    "2 slices, a slight gap": World(4000, (85, 15), (0.3, 0.27)),
+    "4 slices, steep": World(4000, (20, 50, 25, 5), (0.05, 0.2, 0.5, 0.8)),
+    "a slice of 5 users, no gap": World(4000, (700, 295, 5), (0.3,) * 3),
+    "a slice of 5 users, weak": World(4000, (700, 295, 5), (0.3, 0.35, 0.1)),
+    "one fold of 300 users": World(300, (60, 30, 10), (0.35, 0.3, 0.2), folds=1, share=1),
+    "all users in all folds": World(1000, (60, 30, 10), (0.3,) * 3, share=1, likeness=0.8),
+}
+
+
+def truths(world):
+    misses, overall = 1 - np.array(world.rates), np.array(1 - world.hit_rate)
+    summaries = {name: float(summary(overall, misses)) for name, summary in SUMMARIES.items()}
+    tests = {
+        "HIT_RATE": world.hit_rate,
+        "MRR": world.hit_rate * MEAN_RECIPROCAL_RANK,
+        "MRED_COUNTRY": summaries["mred"],
+        "BEING_LESS_WRONG": COSINE,
+        "LATENT_DIVERSITY": DIVERSITY,
+    }
+    terms = {
+        **tests,
+        "MRED_COUNTRY": rounded.equity(overall, misses),
+        "BEING_LESS_WRONG": world.hit_rate + overall * (1 + COSINE) / 2,
+    }
+    return {**tests, **summaries, "rounded": rounded.combine(terms), "phase_two": phases.phase_two(tests)}
+
+
+def covers(low, high, truth):
+    return low - 1e-12 <= truth <= high + 1e-12
+
+
+def one_run(world, truth, random):
+    (record,) = world.sample(random)
+    for fold in record.folds:
+        fold.measures["worst"] = replace(fold.measures["MRED_COUNTRY"], summary="worst")
+    run = Resampled(folds_of(record))
+    found = estimate(run)
+    both, mred = {**found.tests, **found.scores}, found.tests["MRED_COUNTRY"]
+    measures = enumerate(run.measures["MRED_COUNTRY"])
+    plain = mean_of_defined(
+        np.stack([it.reduce(run.resampler.resampled(n, it)) for n, it in measures], axis=-1)
+    )
+
+    def covered(name):
+        return covers(both[name].low, both[name].high, truth[name])
+
+    return {
+        "hit rate": covered("HIT_RATE"),
+        "MRR": covered("MRR"),
+        "cosine": covered("BEING_LESS_WRONG"),
+        "slices": np.mean([covers(it.low, it.high, world.rates[int(it.name[1:])]) for it in mred.slices]),
+        "MRED": covered("MRED_COUNTRY"),
+        "MRED, plain bootstrap": covers(*np.quantile(plain, (0.025, 0.975)), truth["mred"]),
+        "worst slice": covered("worst"),
+        "rounded": covered("rounded"),
+        "phase two": covered("phase_two"),
+        "p < 0.05": mred.p_value < 0.05,
+    }
+
+
+def coverage(runs, random):
+    for name, world in WORLDS.items():
+        truth = truths(world)
+        yield name, [one_run(world, truth, random) for _ in range(runs)]
+
+
+def comparisons(runs, random):
+    even, rare = WORLDS["14 slices, no gap"], WORLDS["14 slices, hit rate 0.02"]
+    cases = {
+        "alike, 14 slices": (even, even.rates),
+        "alike, hit rate 0.02": (rare, rare.rates),
+        "alike, all users in all folds": (WORLDS["all users in all folds"], (0.3,) * 3),
+        "hit rate 0.30 to 0.33": (even, (0.33,) * 14),
+        "hit rate 0.30 to 0.05, both even": (even, (0.05,) * 14),
+        "one slice falls from 0.30 to 0.15": (even, (0.3, 0.3, 0.15, *(0.3,) * 11)),
+    }
+    for name, (world, rates) in cases.items():
+        yield name, [one_comparison(world, rates, random) for _ in range(runs)]
+
+
+def one_comparison(world, rates, random):
+    before, after = truths(world), truths(replace(world, rates=rates))
+    keys = {"rounded score": "rounded", "phase-two score": "phase_two"}
+    baseline, other = world.sample(random, rates)
+    alarms, findings, covered = [], [], []
+    for row in differences(baseline, {"": other}, lambda test, _: test != "phase-one score"):
+        if row.verdict != "untested":
+            key, place = keys.get(row.test, row.test), int(row.slice[1:]) if row.slice else None
+            truth = after[key] - before[key] if place is None else rates[place] - world.rates[place]
+            (alarms if abs(truth) < 1e-12 else findings).append(row.verdict != "unclear")
+            covered.append(covers(row.low, row.high, truth))
+    return {
+        "any false alarm": any(alarms),
+        "all intervals cover": all(covered),
+        "a true change found": any(findings),
+    }
+
+
+def searches(runs, random):
+    cases = {
+        "no weak group": ({}, None),
+        "no weak group, hit rate 0.03": ({"rate": 0.03}, None),
+        "a weak value (0.24 against 0.30)": (
+            {"weak": lambda users, genre: users[0] == 1, "weak_rate": 0.24},
+            "c0 = s1",
+        ),
+        "a weak pair (0.10 against 0.30)": (
+            {"weak": lambda users, genre: (users[0] == 1) & (genre == 2)},
+            "c0 = s1 and genre = s2",
+        ),
+    }
+    for name, (options, planted) in cases.items():
+        records = (with_traits(random, **options) for _ in range(runs))
+        tables = [(weak_slices(record), weak_slices(record, "MRR")) for record in records]
+        yield (
+            name,
+            [
+                {
+                    "finds any": len(hits) > 0,
+                    "finds any, by MRR": len(mrr) > 0,
+                    "planted one first": [planted] == list(hits.group[:1]),
+                }
+                for hits, mrr in tables
+            ],
+        )
+
+
+def show(cases):
+    for place, (name, outcomes) in enumerate(cases):
+        columns = defaultdict(list)
+        for outcome in outcomes:
+            for key, value in outcome.items():
+                columns[key].append(value)
+        if not place:
+            print(f"\n| % of {len(outcomes):,} runs | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+        print(f"| {name} | {' | '.join(f'{100 * np.mean(it):.1f}' for it in columns.values())} |", flush=True)
+
+
+def main():
+    parts = {part.__name__: part for part in (coverage, comparisons, searches)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
+    with threadpool_limits(1):
+        for name, part in parts.items():
+            if options.only in (None, name):
+                show(part(options.runs, np.random.default_rng(2022)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""Runs with a known truth, made without any model. benchmarks/uncertainty.py uses them too."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from evalrs.metrics.labels import Labels
+from evalrs.metrics.measures import Mean, Sliced
+from evalrs.metrics.outcomes import Outcomes
+from evalrs.results.record import DataInfo, FoldRecord, Record, RecTestInfo
+
+RANKS = np.arange(1, 101)
+RANK_SHARES = RANKS**-0.5 / (RANKS**-0.5).sum()
+MEAN_RECIPROCAL_RANK = float((RANK_SHARES / RANKS).sum())  # of a hit
+COSINE, DIVERSITY = 0.3, -0.25
+
+
+def labels(codes, size=None):
+    codes = np.asarray(codes, dtype=np.int32)
+    return Labels(codes, tuple(f"s{code}" for code in range(size or codes.max() + 1)))
+
+
+def fold_of(users, ranks, number=0, slices=None, **measures):
+    """One target for each user. `slices` has each user's code for MRED_COUNTRY."""
+    ranks = np.asarray(ranks, dtype=np.int32)
+    hits = (ranks > 0).astype(float)
+    tests = {"HIT_RATE": Mean(hits), "MRR": Mean(hits / np.maximum(ranks, 1))}
+    if slices is not None:
+        tests["MRED_COUNTRY"] = Sliced(1 - hits, slices if isinstance(slices, Labels) else labels(slices))
+    outcomes = Outcomes(np.arange(len(ranks) + 1), ranks)
+    return FoldRecord(number, len(ranks), {**tests, **measures}, users=np.asarray(users), outcomes=outcomes)
+
+
+def record_of(*folds, model="model"):
+    tests = {name: RecTestInfo() for name in folds[0].measures}
+    return Record(model, DataInfo("simulated", "0", synthetic=True), 1, {"kind": "none"}, tests, list(folds))
+
+
+def run_of(ranks, slices=None, model="model", **measures):
+    return record_of(fold_of(np.arange(len(ranks)), ranks, slices=slices, **measures), model=model)
+
+
+@dataclass(frozen=True)
+class World:
+    """Each fold tests a `share` of the users. A user's luck is correlated between folds by `likeness`."""
+
+    users: int
+    sizes: tuple  # each slice's share of the users
+    rates: tuple  # and its hit rate
+    folds: int = 4
+    share: float = 0.25
+    likeness: float = 0.5
+
+    @property
+    def shares(self):
+        return np.array(self.sizes) / sum(self.sizes)
+
+    @property
+    def hit_rate(self):
+        return float(self.shares @ self.rates)
+
+    def sample(self, random, *other_rates):
+        """A run, and one on the same users for each of `other_rates`, with some of its luck."""
+        slices = random.choice(len(self.sizes), self.users, p=self.shares)
+        own = random.standard_normal(self.users)
+        runs = [[] for _ in range(1 + len(other_rates))]
+        for number in range(self.folds):
+            users = np.sort(random.permutation(self.users)[: round(self.users * self.share)])
+            shared = _mixed(own[users], self.likeness, random)
+            for folds, rates in zip(runs, (self.rates, *other_rates), strict=True):
+                luck = _mixed(shared, 0.8, random) if other_rates else shared
+                hits = ndtr(luck) < np.array(rates)[slices[users]]
+                fold = fold_of(
+                    users,
+                    hits * random.choice(RANKS, len(users), p=RANK_SHARES),
+                    number,
+                    labels(slices[users], len(self.sizes)),
+                    BEING_LESS_WRONG=Mean(
+                        np.where(hits, np.nan, COSINE + random.uniform(-0.5, 0.5, len(users)))
+                    ),
+                    LATENT_DIVERSITY=Mean(DIVERSITY + 0.1 * luck),
+                )
+                folds.append(fold)
+        return [record_of(*folds) for folds in runs]
+
+
+def with_traits(random, users=2000, columns=6, weak=None, rate=0.3, weak_rate=0.1):
+    """A run with columns of four values. `weak` gives the rows of the weak group from the columns."""
+    table = random.integers(4, size=(columns, users))
+    own, folds = random.standard_normal(users), []
+    for number in range(4):
+        chosen = np.sort(random.permutation(users)[: users // 2])
+        of_users, genre = table[:, chosen], random.integers(4, size=len(chosen))
+        rates = rate if weak is None else np.where(weak(of_users, genre), weak_rate, rate)
+        hits = ndtr(_mixed(own[chosen], 0.7, random)) < rates
+        fold = fold_of(chosen, hits * random.choice(RANKS, len(chosen), p=RANK_SHARES), number)
+        fold.user_traits = {f"c{place}": labels(column, 4) for place, column in enumerate(of_users)}
+        fold.target_traits = {"genre": labels(genre, 4)}
+        folds.append(fold)
+    return record_of(*folds)
+
+
+def _mixed(common, likeness, random):
+    return likeness**0.5 * common + (1 - likeness) ** 0.5 * random.standard_normal(len(common))
