@@ -51,7 +51,7 @@ def local_time(moment: datetime, zone: tzinfo) -> str:
 def number(value: float | None) -> str:
     if value is None:
         return "–"
-    return f"{value + 0.0:.{5 if abs(value) < 1 else 4 if abs(value) < 100 else 2}f}".replace("-", "−")
+    return f"{value + 0.0:.{5 if abs(value) <= 1 else 4 if abs(value) < 100 else 2}f}".replace("-", "−")
 
 
 def spans(places: Sequence[int]) -> str:

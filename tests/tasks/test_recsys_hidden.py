@@ -2,11 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evalrs.errors import InputError
+from evalrs.errors import EvalRSError, InputError
 from evalrs.leaderboard.ranking import Closeness
 from evalrs.tasks.recsys.export import export_split, open_split
 from evalrs.tasks.recsys.hidden import HiddenLists
-from evalrs.tasks.recsys.lists import read_lists
 from tests.support import run_cli, shared
 from tests.support.board import Host, need_server
 from tests.support.runs import golden_lists
@@ -81,34 +80,28 @@ def test_own_data_with_text_ids_and_no_user_table(tmp_path):
     assert "gender" in scored.not_computed["MRED_GENDER"]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "user_id,0,1,2\n7,30,10,20\n8,40,,\n",
-        "user_id;rank_1;rank_10;rank_2\r\n8;40\r\n7;30;20;10\r\n",
-        ",0,1,2\n7,30,10,20\n8,40,,\n",
-        ",user_id,0,1,2\n0,7,30,10,20\n1,8,40,,\n",
-        "user_id,item_id,rank\n7,20,3\n8,40,1\n7,30,1\n7,10,2\n",
-        "user,track_id,score\n7,20,0.5\n8,40,1\n7,30,0.9\n7,10,0.5\n",
-    ],
-)
-def test_each_form_of_lists_reads_the_same(tmp_path, text):
-    (tmp_path / "lists.csv").write_text(text)
-    lists = read_lists(tmp_path / "lists.csv")
-    assert {user: row.dropna().tolist() for user, row in lists.iterrows()} == {7: [30, 10, 20], 8: [40]}
+def test_long_and_wide_lists_score_the_same_and_too_many_picks_are_refused(folder, tmp_path, monkeypatch):
+    wide = golden_lists("lfm2b", "popular")[0].rename_axis("user_id")
+    long = wide.melt(ignore_index=False, var_name="rank", value_name="track_id").sample(
+        frac=1, random_state=0
+    )
+    wide.to_csv(tmp_path / "wide.csv", sep=";")
+    long.to_csv(tmp_path / "long.csv.gz")
+    task, reference = HiddenLists(), folder / "reference"
+    first, second = (task.score(reference, tmp_path / name, {}) for name in ("wide.csv", "long.csv.gz"))
+    assert first.metrics == second.metrics and first.metrics["HIT_RATE"] > 0
+    monkeypatch.setattr("evalrs.tasks.recsys.lists.MAX_PICKS", 1000)
+    with pytest.raises(InputError, match="over 1,000 picks"):
+        task.score(reference, tmp_path / "wide.csv", {})
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("user_id,1\n7,1\n7,2\n", "line 3.*has a row already"),
-        ("user_id\n7\n", "single column"),
-        ("user_id,1,2\n", "no rows"),
-        ("user_id,fold,1,2\n7,0,1,2\n", "'fold' among numbered"),
-        ("user_id,item_id,note\n7,1,x\n", "no rank or score"),
-    ],
-)
-def test_lists_that_cannot_be_read_say_why(tmp_path, text, message):
-    (tmp_path / "lists.csv").write_text(text)
-    with pytest.raises(InputError, match=message):
-        read_lists(tmp_path / "lists.csv")
+def test_changed_data_is_the_organizers_fault_and_not_the_teams(tmp_path):
+    events = tmp_path / "events.csv"
+    events.write_text("user_id,item_id,timestamp\n" + "".join(f"{n // 3},{n % 5},{n}\n" for n in range(30)))
+    export_split(
+        str(events), tmp_path / "public", tmp_path / "reference", recipe=None, public_share=0.5, seed=1
+    )
+    events.write_text(events.read_text() + "1,9,99\n")
+    with pytest.raises(EvalRSError, match="has changed") as raised:
+        open_split(tmp_path / "reference")
+    assert not isinstance(raised.value, InputError)

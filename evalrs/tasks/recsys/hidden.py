@@ -20,9 +20,9 @@ class HiddenLists(NineTests):
         return [*super().describe(options), parts]
 
     def check(self, submission: Path, options: Options) -> None:
-        from evalrs.tasks.recsys.lists import open_lists
+        from evalrs.tasks.recsys.lists import check_lists
 
-        open_lists(submission)
+        check_lists(submission)
 
     def score(self, reference: Path, submission: Path, options: Options) -> Scored:
         from evalrs.tasks.recsys.parts import score_lists
