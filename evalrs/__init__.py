@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from evalrs.models.base import RecModel
     from evalrs.runs.loop import evaluate
     from evalrs.runs.result import Result
+    from evalrs.scorer.api import score
     from evalrs.splits.challenge import ChallengeDataset
     from evalrs.suites.reclist import RecList
     from evalrs.suites.rectest import rec_test
@@ -33,6 +34,7 @@ _HOMES = {
     "compare": "analysis.compare",
     "evaluate": "runs.loop",
     "rec_test": "suites.rectest",
+    "score": "scorer.api",
     "slice_test": "suites.slices",
     "submit": "leaderboard.participant",
 }
@@ -51,6 +53,7 @@ __all__ = [
     "evaluate",
     "models",
     "rec_test",
+    "score",
     "slice_test",
     "splits",
     "submit",

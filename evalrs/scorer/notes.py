@@ -1,6 +1,7 @@
 """What the user should know of how their files were read."""
 
 import numpy as np
+import pyarrow as pa
 
 from evalrs.errors import InputError
 from evalrs.scorer.ids import examples
@@ -18,7 +19,7 @@ def refuse_strangers(tally: Tally, layout: Layout, where: object) -> None:
     if layout.users_are_row_numbers and missing.any():
         raise InputError(
             f"{where} has no user ids, and its row numbers leave out users of the truth, such as "
-            f"{examples(tally.truth.users.filter(missing))}. Give a frame with a column or an index named user_id."
+            f"{examples(tally.truth.users.filter(pa.array(missing)))}. Give a frame with a column or an index named user_id."
         )
     if missing.all():
         raise InputError(
@@ -33,7 +34,7 @@ def warnings_of(tally: Tally) -> list[str]:
     if n_missing := int(missing.sum()):
         found.append(
             f"{n_missing:,} of {len(missing):,} users have no list and count as misses, such as "
-            f"{examples(truth.users.filter(missing))}."
+            f"{examples(truth.users.filter(pa.array(missing)))}."
         )
     if not tally.ranks.any():
         found.append(

@@ -55,7 +55,12 @@ class Picks:
         runs = self.take(order)
         if first.all():
             return runs
-        return Picks(runs.users.filter(first), runs.starts[np.append(first, True)], runs.items, runs.numbers)
+        return Picks(
+            runs.users.take(np.flatnonzero(first)),
+            runs.starts[np.append(first, True)],
+            runs.items,
+            runs.numbers,
+        )
 
 
 def in_order(picks: Picks, *, ranked: bool, trec: bool) -> tuple[Ragged, dict[str, np.ndarray]]:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evalrs.metrics.names import Metric
 from evalrs.metrics.outcomes import Outcomes
@@ -62,7 +63,7 @@ class Scores(Mapping[str, Score]):
     @property
     def missing_users(self) -> pd.Index:
         """The users of the truth who have no row in the predictions."""
-        return pd.Index(self._users.filter(self._missing).to_pandas(), name="user_id").sort_values()
+        return pd.Index(self._users.filter(pa.array(self._missing)).to_pandas(), name="user_id").sort_values()
 
     def per_user(self) -> pd.DataFrame:
         """A row for each user of the truth, and a column for each metric."""

@@ -82,7 +82,9 @@ def _without_padding(lists: Lists) -> Picks:
     lists = as_ragged(lists)
     padding = like(pa.array([-1]), lists.items)[0]
     kept = to_mask(pc.not_equal(lists.items, padding))
-    return Picks(lists.users, np.searchsorted(np.flatnonzero(kept), lists.starts), lists.items.filter(kept))
+    return Picks(
+        lists.users, np.searchsorted(np.flatnonzero(kept), lists.starts), lists.items.filter(pa.array(kept))
+    )
 
 
 def _may_repeat(rows: Picks) -> bool:
