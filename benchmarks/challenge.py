@@ -16,17 +16,18 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 SEED = 42
 
 
 class Popular:
     def train(self, train_df):
-        self.top = train_df["track_id"].value_counts().nlargest(100).index.to_numpy()
+        tracks, counts = np.unique(train_df["track_id"].to_numpy(), return_counts=True)
+        self.top = tracks[np.argsort(-counts, kind="stable")[:100]]
 
     def predict(self, user_ids):
-        import numpy as np
-        import pandas as pd
-
         return pd.DataFrame(np.tile(self.top, (len(user_ids), 1)), index=user_ids["user_id"])
 
 

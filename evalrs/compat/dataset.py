@@ -9,8 +9,8 @@ from evalrs.data.export import challenge_folder
 from evalrs.data.layout import EVENTS, TRACKS, USERS
 from evalrs.errors import InputError
 from evalrs.splits import challenge
-from evalrs.splits.bootstrap import users_by_first_appearance
 from evalrs.splits.fold import Fold
+from evalrs.splits.stretches import Stretches
 
 
 class ChallengeDataset(challenge.ChallengeDataset):
@@ -36,7 +36,9 @@ class ChallengeDataset(challenge.ChallengeDataset):
 
     @cached_property
     def unique_user_ids_df(self) -> pd.DataFrame:
-        return pd.DataFrame({USER: self.tables.user_ids.values[users_by_first_appearance(self)]})
+        return pd.DataFrame(
+            {USER: self.tables.user_ids.values[Stretches.of(self.tables.user_codes).by_first_appearance()]}
+        )
 
     @cached_property
     def _test_set(self) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from evalrs.data.columns import USER, Columns
 from evalrs.data.ids import Ids
+from evalrs.data.mapped import gather
 from evalrs.data.vectors import ItemVectors
 
 
@@ -129,17 +130,17 @@ class Dataset:
         tables = self.tables
         rows = np.arange(len(self)) if rows is None else rows
         columns = {name: self.column(name, rows) for name in tables.column_names}
-        index = rows.copy() if tables.row_index is None else tables.row_index.take(rows)
+        index = rows.copy() if tables.row_index is None else gather(tables.row_index, rows)
         return pd.DataFrame(columns, index=pd.Index(index, copy=False), copy=False)
 
     def column(self, name: str, rows: np.ndarray) -> np.ndarray:
         """One column of the events at the positions `rows`."""
         tables = self.tables
         if name == USER:
-            return tables.user_ids.values.take(tables.user_codes.take(rows))
+            return tables.user_ids.values.take(gather(tables.user_codes, rows))
         if name == self.columns.item:
-            return tables.item_ids.values.take(tables.item_codes.take(rows))
-        return tables.values[name].take(rows)
+            return tables.item_ids.values.take(gather(tables.item_codes, rows))
+        return gather(tables.values[name], rows)
 
     def users(self) -> pd.DataFrame:
         """The user table, indexed by user id. Without one, a frame of no columns."""

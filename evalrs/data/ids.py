@@ -45,9 +45,8 @@ class Ids:
                 ids + ids.dtype.type(1) if ids.itemsize >= 4 else ids + np.int32(1), mode="clip"
             )
         if self._index is None:
-            self._index = pd.Index(self.values, dtype=self.values.dtype)
-        wanted = pd.Index(ids.ravel(), dtype=object if ids.dtype.kind in "OU" else None)
-        return self._index.get_indexer(wanted).astype(np.int32).reshape(ids.shape)
+            self._index = _index_of(self.values)
+        return self._index.get_indexer(_index_of(ids.ravel())).astype(np.int32).reshape(ids.shape)
 
     def _direct_table(self, wanted: int) -> np.ndarray | None:
         fits = self.are_integers and len(self) and self.values[0] >= 0 and self.values[-1] < _MAX_TABLE
@@ -57,3 +56,8 @@ class Ids:
             table[self.values.astype(np.int64) + 1] = np.arange(len(self), dtype=np.int32)
             self._table = table
         return self._table
+
+
+def _index_of(ids: np.ndarray) -> pd.Index:
+    # pandas builds its hash table anew for each look-up whose integers have another width.
+    return pd.Index(ids, dtype={"i": np.int64, "O": object, "U": object}.get(ids.dtype.kind))

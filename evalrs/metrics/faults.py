@@ -47,7 +47,7 @@ def count_heard(
     span = int(max(lists.max(), train_items.max())) + 2
     picked = np.zeros(span, dtype=bool)
     picked[lists] = True  # padding marks the spare last place
-    rows = np.flatnonzero(picked[train_items])
+    rows = np.flatnonzero(picked.take(train_items, mode="clip"))
     if not len(rows):
         return 0
     heard = np.sort(train_users[rows].astype(np.int64) * span + train_items[rows])

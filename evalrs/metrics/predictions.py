@@ -49,9 +49,10 @@ def align(frame: Any, users: np.ndarray, catalogue: Ids) -> Predictions:
         ids, blank = _as_ids(frame.iloc[:, place], catalogue, where=f"column {frame.columns[place]!r}")
         by_rank[place] = np.where(blank, PAD, catalogue.codes(ids))
         stray = np.flatnonzero((by_rank[place] == ABSENT) & ~blank & asked)
-        stray = stray[~_is_padding(ids[stray])]
         strays.append((place * len(frame) + stray, ids[stray]))
     cells, stray_ids = (np.concatenate(part) for part in zip(*strays, strict=True))
+    meant = ~_is_padding(stray_ids)
+    cells, stray_ids = cells[meant], stray_ids[meant]
     stray_codes, unknown_ids = pd.factorize(stray_ids, sort=True)
     by_rank.ravel()[cells] = len(catalogue) + stray_codes
     codes = np.full((len(users), width), PAD, dtype=np.int32)

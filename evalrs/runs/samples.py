@@ -20,7 +20,7 @@ def sample_users(evidence: Evidence) -> list[dict[str, Any]]:
     drawn = generator(evidence.seed, "samples", fold.number).permutation(len(truth.users))[:USERS_PER_FOLD]
     samples = []
     for user in np.sort(drawn):
-        rows = np.flatnonzero(fold.train_user_codes == evidence.user_codes[user])
+        rows = fold.train_stretches[fold.train_stretches.users == evidence.user_codes[user]].positions()
         telling = evidence.dataset.columns.weight or evidence.dataset.columns.time
         if telling:
             rows = rows[
@@ -44,17 +44,15 @@ def sample_users(evidence: Evidence) -> list[dict[str, Any]]:
 
 def _names(evidence: Evidence, codes: np.ndarray) -> list[str]:
     catalogue, items = evidence.catalogue, evidence.dataset.shared_items
-    columns = [next((name for name in _TITLE_COLUMNS if name in items.columns), None), "artist"]
+    ids = catalogue.take(codes, mode="clip")
+    rows = items.index.get_indexer(ids.astype(np.int64) if items.index.dtype == np.int64 else ids)
+    title_column = next((name for name in _TITLE_COLUMNS if name in items.columns), None)
+    columns = [items[name].array if name in items.columns else None for name in (title_column, "artist")]
     names = []
-    for code in codes:
+    for code, item, row in zip(codes, ids, rows, strict=True):
         if code >= len(catalogue):
             names.append(f"{evidence.predictions.unknown_ids[code - len(catalogue)]} (not in the catalogue)")
             continue
-        row = items.index.get_indexer([catalogue[code]])[0]
-        title, artist = (
-            items[name].iloc[row] if row >= 0 and name in items.columns else None for name in columns
-        )
-        names.append(
-            f"{catalogue[code] if pd.isna(title) else title}{'' if pd.isna(artist) else f' — {artist}'}"
-        )
+        title, artist = (None if row < 0 or column is None else column[row] for column in columns)
+        names.append(f"{item if pd.isna(title) else title}{'' if pd.isna(artist) else f' — {artist}'}")
     return names

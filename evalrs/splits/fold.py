@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
+from evalrs.data.mapped import gather
+from evalrs.splits.stretches import Stretches
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +32,15 @@ class Fold:
 
     @cached_property
     def train_user_codes(self) -> np.ndarray:
-        return self.dataset.tables.user_codes.take(self.train_rows)
+        return gather(self.dataset.tables.user_codes, self.train_rows)
+
+    @cached_property
+    def train_stretches(self) -> Stretches:
+        return Stretches.of(self.train_user_codes)
 
     @cached_property
     def train_item_codes(self) -> np.ndarray:
-        return self.dataset.tables.item_codes.take(self.train_rows)
+        return gather(self.dataset.tables.item_codes, self.train_rows)
 
 
 @dataclass(frozen=True)

@@ -50,8 +50,7 @@ def mred_country(evidence: Evidence) -> Sliced:
 
 def mred_user_activity(evidence: Evidence) -> Sliced:
     """The gap in miss rate among users with few, some and many plays."""
-    plays = evidence.plays(evidence.fold.train_user_codes, len(evidence.dataset.tables.user_ids))
-    return Sliced(_user_misses(evidence), Labels.binned(plays[evidence.user_codes], ACTIVITY_EDGES))
+    return Sliced(_user_misses(evidence), Labels.binned(evidence.user_plays, ACTIVITY_EDGES))
 
 
 def mred_track_popularity(evidence: Evidence) -> Sliced:
@@ -62,17 +61,9 @@ def mred_track_popularity(evidence: Evidence) -> Sliced:
 
 def mred_artist_popularity(evidence: Evidence) -> Sliced:
     """The gap in miss rate among held-out tracks by rarely and often played artists."""
-    dataset, fold = evidence.dataset, evidence.fold
-    if dataset.columns.creator is None:
-        codes, artists = pd.factorize(evidence.item_column("artist_id", np.arange(len(evidence.catalogue))))
-        codes = codes[fold.train_item_codes]
-    else:
-        codes, artists = pd.factorize(dataset.column(dataset.columns.creator, fold.train_rows))
-    codes += 1  # rows with no artist go to 0
-    plays = pd.Series(evidence.plays(codes, len(artists) + 1)[1:], index=artists)
-    wanted = _target_artists(evidence)
-    target_plays = np.where(wanted.isna(), np.nan, plays.reindex(wanted).fillna(0))
-    return by_target(evidence, Labels.binned(target_plays, ARTIST_EDGES))
+    return by_target(
+        evidence, Labels.binned(_artist_plays(evidence, _target_artists(evidence)), ARTIST_EDGES)
+    )
 
 
 def mred_gender(evidence: Evidence) -> Sliced:
@@ -106,14 +97,32 @@ def _user_misses(evidence: Evidence) -> np.ndarray:
     return 1.0 - evidence.outcomes.hit(K)
 
 
+def _artist_plays(evidence: Evidence, wanted: pd.Series) -> np.ndarray:
+    """The plays of each of the artists `wanted`; NaN for a blank."""
+    dataset, fold = evidence.dataset, evidence.fold
+    if dataset.columns.creator is None:
+        by_item = evidence.item_column("artist_id", np.arange(len(evidence.catalogue))).to_numpy()
+        artists = by_item[fold.train_item_codes]
+    else:
+        artists = dataset.column(dataset.columns.creator, fold.train_rows)
+    if artists.dtype.kind == "i" and len(artists) and 0 <= artists.min() <= artists.max() <= len(artists):
+        plays = pd.Series(
+            evidence.plays(artists, 0)
+        )  # small ids are their own codes, which spares hashing them
+    else:
+        codes, ids = pd.factorize(artists)
+        plays = pd.Series(evidence.plays(codes + 1, len(ids) + 1)[1:], index=ids)  # -1 is no artist
+    return np.where(wanted.isna(), np.nan, plays.reindex(wanted).fillna(0))
+
+
 def _target_artists(evidence: Evidence) -> pd.Series:
     """By the item table, else by the held-out rows."""
     dataset, targets = evidence.dataset, evidence.truth.items
     known = (
         evidence.item_column("artist_id", targets) if "artist_id" in dataset.shared_items.columns else None
     )
-    if known is not None and (dataset.columns.creator is None or known.notna().all()):
-        return known
+    if dataset.columns.creator is None or (known is not None and known.notna().all()):
+        return evidence.item_column("artist_id", targets) if known is None else known
     rows = evidence.fold.test_rows
     by_item = (
         pd.Series(dataset.column("artist_id", rows)).groupby(dataset.tables.item_codes.take(rows)).first()

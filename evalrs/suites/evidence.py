@@ -84,9 +84,13 @@ class Evidence:
     @cached_property
     def history_lengths(self) -> np.ndarray:
         """Train rows, for each test user."""
-        return np.bincount(self.fold.train_user_codes, minlength=len(self.dataset.tables.user_ids))[
-            self.user_codes
-        ]
+        return self.fold.train_stretches.totals(len(self.dataset.tables.user_ids))[self.user_codes]
+
+    @cached_property
+    def user_plays(self) -> np.ndarray:
+        """The sum of the train rows' weights, for each test user."""
+        size = len(self.dataset.tables.user_ids)
+        return self.fold.train_stretches.totals(size, self._train_weights)[self.user_codes]
 
     @cached_property
     def item_rows(self) -> np.ndarray:

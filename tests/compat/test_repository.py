@@ -45,7 +45,8 @@ class EvalRSRecList(RecList):
     @rec_test(test_type="HITS_BY_HAND")
     def own_test(self):
         from reclist.metrics.standard_metrics import hit_rate_at_k
-        return {k: hit_rate_at_k(self.rec_model.predict(self._x_test), self._y_test, k=k) for k in (SHORT_K, TOP_K_CHALLENGE)}
+        lists = self.rec_model.predict(self._x_test)
+        return {k: hit_rate_at_k(lists, self._y_test, k=k) for k in (SHORT_K, TOP_K_CHALLENGE)}
 class EvalRSDataset(RecDataset):
     pass
 """,
