@@ -7,6 +7,9 @@ from evalrs.metrics.predictions import PAD
 
 HEAD_SHARE = 0.2
 
+# Good and Toulmin's series f1 − f2 + f3 − ..., with term i damped by P(Binomial(4, 2/3) ≥ i).
+_SERIES = np.array([80, -72, 48, -16]) / 81
+
 
 def distinct_picks(lists: np.ndarray, k: int) -> np.ndarray:
     """The first k places of each list, with `PAD` wherever an item comes again."""
@@ -24,7 +27,13 @@ def coverage(picks: np.ndarray, n_items: int) -> Pooled:
     exposure = _exposure(picks, n_items)
     only_theirs = (_of_picks(exposure, picks) == 1).sum(axis=1)
     covered = np.count_nonzero(exposure)
-    return _jackknifed(covered / n_items, (covered - only_theirs) / n_items)
+    plain = _jackknifed(covered / n_items, (covered - only_theirs) / n_items)
+    # The jackknife takes each item seen once for a whole unit of variance, which is up to three times too much.
+    # Whether items are seen has the variance Σ p(1 − p), which the series estimates from how many are seen i times.
+    seen = np.bincount(np.minimum(exposure, 5), minlength=6)[1:5]
+    spread = len(picks) * only_theirs.var()
+    kept = np.clip(1 - (seen[0] - _SERIES @ seen) / spread, 1 / 3, 1) if spread else 1.0
+    return Pooled(plain.estimate, plain.influence * np.sqrt(kept))
 
 
 def exposure_gini(picks: np.ndarray, n_items: int) -> Pooled:

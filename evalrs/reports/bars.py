@@ -6,7 +6,7 @@ from typing import Any
 
 from evalrs.analysis.estimates import SCORE_TITLES, Estimate, SliceEstimate
 from evalrs.reports.subjects import Pairing, Subject
-from evalrs.reports.wording import NO_VALUE, count, number, p_text, percent, slice_title, slicing_title
+from evalrs.reports.wording import count, number, p_text, percent, points, slice_title, slicing_title
 from evalrs.results.remarks import score_remarks
 
 MAX_SLICES_SHOWN = 25
@@ -21,9 +21,9 @@ class Scale:
     high: float
 
     @classmethod
-    def over(cls, lanes: Iterable["Lane"], *, centred: bool = False) -> "Scale":
-        """It always holds zero, so that no small difference looks large."""
-        numbers = [0.0, *(each for lane in lanes for each in lane.numbers)]
+    def over(cls, lanes: Iterable["Lane"], *, centred: bool = False, zero: bool = True) -> "Scale":
+        """With `zero`, no small difference looks large."""
+        numbers = [each for lane in lanes for each in lane.numbers] + [0.0] * zero
         low, high = min(numbers), max(numbers)
         return cls(min(low, -high), max(high, -low)) if centred else cls(low, high)
 
@@ -146,7 +146,7 @@ def weak_panel(subject: Subject) -> Panel:
             group.low,
             group.high,
             note=f"{percent(group.value)} against {percent(group.rest)}; {p_text(group.p_adjusted)}",
-            show=_signed,
+            show=points,
         )
         for group in groups
     ]
@@ -191,12 +191,14 @@ def _slice_panel(subjects: Sequence[Subject], test: str) -> Panel:
     if len(names) > MAX_SLICES_SHOWN:
         footnote = f"The {MAX_SLICES_SHOWN} of {len(names):,} slices that lie lowest against chance."
         names = sorted(names, key=lambda name: min(map(_room_below, lanes[name])))[:MAX_SLICES_SHOWN]
-    scale = Scale.over(lane for name in names for lane in lanes[name])
+    # The bands say what is large here, and would be too thin to see on a scale from zero.
+    scale = Scale.over((lane for name in names for lane in lanes[name]), zero=False)
+    footnote += f" The scale runs from {percent(scale.low)} to {percent(scale.high)}."
     rows = [
         Row(slice_title(test, name), f"n = {' / '.join(dict.fromkeys(sizes[name]))}", lanes[name], scale)
         for name in names
     ]
-    return Panel(slicing_title(test), rows, lines, footnote)
+    return Panel(slicing_title(test), rows, lines, footnote.strip())
 
 
 def _slice_lane(subject: Subject, part: SliceEstimate, overall: float | None) -> Lane:
@@ -212,11 +214,19 @@ def _room_below(lane: Lane) -> float:
 def _difference_lane(subject: Subject, found: Any, show: Callable[[float | None], str]) -> Lane:
     note = _joined([f"{show(found.baseline)} → {show(found.value)}", p_text(found.p_adjusted)])
     flag = _VERDICTS.get(found.verdict, "")
-    return Lane(subject, found.difference, found.low, found.high, note=note, flag=flag, show=_signed)
+    return Lane(
+        subject,
+        found.difference,
+        found.low,
+        found.high,
+        note=note,
+        flag=flag,
+        show=points if show is percent else _signed,
+    )
 
 
 def _signed(value: float | None) -> str:
-    return NO_VALUE if value is None else number(value, signed=True)
+    return number(value, signed=True)
 
 
 def _joined(notes: Iterable[str]) -> str:

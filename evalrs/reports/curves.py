@@ -54,7 +54,7 @@ def curves(subjects: Sequence[Subject]) -> list[Curve]:
             ("By length of list", "k, the number of picks", map(str, CUTS), by_k),
             (
                 "By popularity of the held-out item",
-                f"its train rows (hits within {K} picks)",
+                f"bins of its train rows (hits within {K} picks)",
                 map(_from, POPULARITY_EDGES),
                 by_popularity,
             ),

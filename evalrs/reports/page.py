@@ -137,7 +137,9 @@ def _remarks(subjects: Sequence[Subject]) -> list[str]:
 
 
 def _facts(record: Record) -> dict[str, str]:
-    def pairs(entries: dict[str, Any]) -> str:
+    def pairs(entries: Any) -> str:
+        if not isinstance(entries, dict):
+            return str(entries)
         return ", ".join(f"{key} {value}" for key, value in entries.items())
 
     train = sum(fold.train_seconds for fold in record.folds)
@@ -145,7 +147,11 @@ def _facts(record: Record) -> dict[str, str]:
     facts = {
         "Data": record.data.name + (f" (content {record.data.hash[:12]})" if record.data.hash else ""),
         "Split": pairs(record.split).removeprefix("kind "),
-        "Chosen": "; ".join(f"fold {f.number + 1}: {pairs(f.choices)}" for f in record.folds if f.choices),
+        "Chosen": "; ".join(
+            f"fold {fold.number + 1}: {pairs(fold.choices.get('params', fold.choices))}"
+            for fold in record.folds
+            if fold.choices
+        ),
         "Time": f"train {train:,.1f} s, predict {predict:,.1f} s" if train or predict else "",
         "Run on": f"{datetime.fromtimestamp(record.created, timezone.utc):%Y-%m-%d %H:%M} UTC"
         if record.created

@@ -45,7 +45,7 @@ def comparison_verdicts(pairing: Pairing, subjects: Sequence[Subject]) -> list[V
     for subject in subjects[1:]:
         if subject.name in pairing.refused:
             headline = f"{subject.name} cannot be compared with {pairing.baseline.name} user by user."
-            why = Point("Why:", pairing.refused[subject.name])
+            why = Point("Why:", f"{pairing.refused[subject.name]}.")
             verdicts.append(Verdict(headline, [why], subject))
         else:
             verdicts.append(_against(pairing, subject))
@@ -59,13 +59,10 @@ def _evenness(subject: Subject) -> list[Point]:
     if not any(found.overall for found in sliced.values()):
         return [Point("No hits,", "so the tests of slices have nothing to tell apart.")]
     uneven = _beyond_chance({name: found.p_value or 1.0 for name, found in sliced.items()})
-    points = []
-    if uneven:
-        spans = "; ".join(_span(name, sliced[name]) for name in uneven[:4])
-        more = f"; and by {listed([slicing_title(name) for name in uneven[4:]])}" if uneven[4:] else ""
-        points.append(Point("Uneven beyond chance", f"{spans}{more}."))
-    if even := [slicing_title(name) for name in sliced if name not in uneven]:
-        points.append(Point("No gap beyond chance", f"by {listed(even)}."))
+    spans = {slicing_title(name): _span(name, sliced[name]) for name in uneven}
+    points = [Point(f"Uneven by {title},", f"beyond chance{span}.") for title, span in spans.items()]
+    if even := [title for title in dict.fromkeys(map(slicing_title, sliced)) if title not in spans]:
+        points.append(Point("No clear gap", f"by {listed(even)}."))
     return points
 
 
@@ -83,9 +80,9 @@ def _span(test: str, found: Estimate) -> str:
     # By their bounds, so that a slice of three users is not the one that is quoted.
     low, high = min(found.slices, key=lambda part: part.high), max(found.slices, key=lambda part: part.low)
     if low.hit_rate >= high.hit_rate:
-        return f"by {slicing_title(test)}"
+        return ""
     ends = [f"{percent(part.hit_rate)} for “{slice_title(test, part.name)}”" for part in (low, high)]
-    return f"by {slicing_title(test)}, with {' against '.join(ends)}"
+    return f": {' against '.join(ends)}"
 
 
 def _weakest(subject: Subject) -> Point:
@@ -103,9 +100,10 @@ def _against(pairing: Pairing, subject: Subject) -> Verdict:
     if main is not None:
         relation = {"better": "is better than", "worse": "is worse than", "unclear": "cannot be told from"}
         headline = (
-            f"{subject.name} {relation.get(main.verdict, 'is untested against')} {baseline} on the rounded "
+            f"{subject.name} {relation.get(main.verdict, 'cannot be tested against')} {baseline} on the rounded "
             f"score: {number(main.value)} against {number(main.baseline)}."
         )
+    scores = SCORE_TITLES.values()
     leads = {
         "better": "Better on",
         "worse": "Worse on",
@@ -116,7 +114,7 @@ def _against(pairing: Pairing, subject: Subject) -> Verdict:
     points = [
         Point(lead, f"{listed(tests)}.")
         for kind, lead in leads.items()
-        if (tests := [each.test for each in found if each.verdict == kind and each is not main])
+        if (tests := [each.test for each in found if each.verdict == kind and each.test not in scores])
     ]
     worse = [each for each in pairing.differences(subject, of_slices=True) if each.verdict == "worse"]
     if worse:

@@ -1,9 +1,10 @@
 """Numbers and the challenge's slices, in the words of a page."""
 
 import math
+import re
 from collections.abc import Sequence
 
-from evalrs.suites.challenge import ACTIVITY_EDGES, ARTIST_EDGES, TRACK_EDGES
+from evalrs.suites.challenge import ACTIVITY_EDGES, ARTIST_EDGES, TRACK_EDGES, K
 
 NO_VALUE = "–"
 
@@ -15,6 +16,7 @@ _SLICINGS: dict[str, tuple[str, Sequence[int]]] = {
     "MRED_ARTIST_POPULARITY": ("artist popularity", ARTIST_EDGES),
     "MRED_GENDER": ("gender", ()),
 }
+_NAMED_SLICING = re.compile(r"(?:\w+\((.{1,500}?)(?::[-+./\deq]+)?\)|PopularityGini)(?:@(\d+))?")
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
@@ -24,14 +26,21 @@ def number(value: float | None, *, signed: bool = False) -> str:
     if value == 0:
         return "0"
     size = math.floor(math.log10(abs(value)))
-    shape = f",.{max(0, 2 - size)}f" if -6 <= size < 9 else ".2e"
+    shape = f",.{_short_of(1, value, max(0, 2 - size))}f" if -6 <= size < 9 else ".2e"
     return format(value, f"{'+' if signed else ''}{shape}").replace("-", "−")
 
 
 def percent(share: float | None) -> str:
     if share is None:
         return NO_VALUE
-    return f"{share:.1%}" if share == 0 or share >= 0.01 else f"{100 * share:.2g}%"
+    if 0 < share < 0.01:
+        return f"{100 * share:.{1 - math.floor(math.log10(max(100 * share, 1e-6)))}f}%"
+    return f"{share:.{_short_of(100, 100 * share, 1)}%}"
+
+
+def points(difference: float | None) -> str:
+    """A difference of two shares, in percentage points."""
+    return number(None if difference is None else 100 * difference, signed=True)
 
 
 def p_text(p_value: float | None) -> str:
@@ -51,7 +60,14 @@ def listed(words: Sequence[str], most: int = 8) -> str:
 
 
 def slicing_title(test: str) -> str:
-    return _SLICINGS[test][0] if test in _SLICINGS else test
+    if test in _SLICINGS:
+        return _SLICINGS[test][0]
+    parts = _NAMED_SLICING.fullmatch(test)
+    if not parts:
+        return test
+    return (parts[1] or "popularity quintile") + (
+        f" at k = {parts[2]}" if parts[2] not in (None, str(K)) else ""
+    )
 
 
 def slice_title(test: str, name: str) -> str:
@@ -64,3 +80,10 @@ def slice_title(test: str, name: str) -> str:
                 return f"{edge:,}+ plays"
             return f"{edge:,}–{edges[place + 1] - 1:,} plays" if place else f"under {edges[1]:,} plays"
     return name
+
+
+def _short_of(whole: int, value: float, places: int) -> int:
+    """Enough decimal places that nearly all does not read as all."""
+    while value < whole <= round(value, places) and places < 7:
+        places += 1
+    return places

@@ -100,9 +100,9 @@ CATALOGUE: dict[str, tuple[Family, ...]] = {
         Family("InvFreqMissRate@100", list_tests.inverse_frequency_miss_rate, False,
                "The share of targets missed, each weighted by 1 / its train plays."),
         Family("ColdUserHR(5)@100", list_tests.cold_user_hit_rate, True,
-               "The hit rate of users with at most so many train rows (default 0).", arguments.count, "0"),
+               "The hit rate of users with no train rows, or at most the number in brackets.", arguments.count, "0"),
         Family("ColdItemHR(5)@100", list_tests.cold_item_hit_rate, True,
-               "The share found of targets with at most so many train users (default 0).", arguments.count, "0"),
+               "The share found of targets with no train users, or at most the number given.", arguments.count, "0"),
     ),
     "behaviour": (
         Family("VarietyAgreement(item.artist_id)@20", list_tests.variety_agreement, True,

@@ -43,7 +43,20 @@ def test_influences_are_those_of_leaving_each_user_out(fast, plain, lists):
     measure = fast(exposure.distinct_picks(lists, 5), N_ITEMS)
     without = np.array([plain(np.delete(lists, user, axis=0)) for user in range(len(lists))])
     assert measure.value == pytest.approx(plain(lists))
-    assert measure.influence == pytest.approx((len(lists) - 1) * (without.mean() - without))
+    jackknife = (len(lists) - 1) * (without.mean() - without)
+    scale = measure.influence.std() / jackknife.std() if jackknife.std() > 1e-9 else 1
+    assert measure.influence == pytest.approx(scale * jackknife)
+    assert (0.57 if fast is exposure.coverage else 0.999) < scale < 1.001
+
+
+@pytest.mark.parametrize("statistic", [exposure.coverage, exposure.exposure_gini])
+@pytest.mark.parametrize("n_items", [400, 2000])
+def test_influences_give_the_spread_among_samples_of_users(statistic, n_items):
+    random, weights = np.random.default_rng(0), 1 / np.arange(1, n_items + 1)
+    samples = random.choice(n_items, (400, 300, 10), p=weights / weights.sum())
+    measures = [statistic(exposure.distinct_picks(lists, 10), n_items) for lists in samples]
+    claimed = np.mean([measure.influence.std() / np.sqrt(300) for measure in measures])
+    assert claimed == pytest.approx(np.std([measure.value for measure in measures]), rel=0.17)
 
 
 def test_no_picks_have_no_gini():
