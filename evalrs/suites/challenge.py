@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from evalrs.errors import MissingInput
 from evalrs.metrics import accuracy, behaviour
 from evalrs.metrics.labels import NO_SLICE, Labels
 from evalrs.metrics.measures import Fixed, Mean, Sliced
@@ -36,12 +35,7 @@ def mrr_at_100(evidence: Evidence) -> Mean:
 def mred_country(evidence: Evidence) -> Sliced:
     """The gap in miss rate among 13 countries and the users who gave none."""
     country = evidence.user_column("country")
-    listed = country.isin(COUNTRIES)
-    if (
-        evidence.dataset.columns.item != "track_id"
-        and not evidence.dataset.shared_users["country"].isin(COUNTRIES).any()
-    ):
-        raise MissingInput(f"no user's country is one of the challenge's codes ({', '.join(COUNTRIES)})")
+    listed = country.isin(_countries(evidence))
     counted = (listed | country.isna()).to_numpy()
     labels = Labels.of(country.where(listed), missing="NaN")
     misses = np.where(counted, _user_misses(evidence), np.nan)
@@ -91,6 +85,18 @@ def by_target(evidence: Evidence, labels: Labels) -> Sliced:
     outcomes = evidence.outcomes
     one_each = (outcomes.n_targets == 1).all()
     return Sliced(1.0 - outcomes.found(K), labels, starts=None if one_each else outcomes.starts)
+
+
+def _countries(evidence: Evidence) -> list[object]:
+    """The challenge's own list, or for other data its commonest countries, however it spells them."""
+    if evidence.dataset.columns.item == "track_id":
+        return list(COUNTRIES)
+    counts = (
+        evidence.dataset.shared_users["country"]
+        .value_counts()
+        .sort_index(key=lambda index: index.astype(str))
+    )
+    return counts.sort_values(ascending=False, kind="stable").index[: len(COUNTRIES)].tolist()
 
 
 def _user_misses(evidence: Evidence) -> np.ndarray:

@@ -177,3 +177,13 @@ def test_heard_items_are_counted():
 def test_a_hit_beyond_100_is_a_miss():
     result = run({10: [4] * 100 + [1], 20: [4] * 99 + [2, 4], 30: [4] * 101})
     assert (result["HIT_RATE"], result["MRR"]) == (1 / 3, pytest.approx(0.01 / 3))
+
+
+def test_own_data_is_sliced_by_its_own_commonest_countries():
+    countries = [f"land {number:02}" for number in range(13)] * 2 + ["rare", None]
+    events = pd.DataFrame({"user_id": np.repeat(range(28), 3), "item_id": [0, 1, 2] * 28})
+    data = dataset_of(events, users=pd.DataFrame({"country": countries}))
+    result = evalrs.evaluate(
+        Popular(), data, split=evalrs.splits.Bootstrap(fraction=1, core=2), verbose=False
+    )
+    assert list(result.folds[0].results["MRED_COUNTRY"]) == ["mred", "mr", "NaN", *countries[:13]]
