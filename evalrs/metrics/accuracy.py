@@ -43,17 +43,35 @@ def ndcg(outcomes: Outcomes, k: int) -> np.ndarray:
 
     Järvelin and Kekäläinen, "Cumulated gain-based evaluation of IR techniques", 2002.
     """
-    gains = np.ones(len(outcomes.ranks)) if outcomes.gains is None else outcomes.gains
-    gained = outcomes.sum_by_user(gains * outcomes.found(k) / np.log2(np.maximum(outcomes.ranks, 1) + 1.0))
-    best_first = gains if outcomes.gains is None else gains[np.lexsort((-gains, outcomes.owners))]
-    place = np.arange(len(gains)) - outcomes.starts[outcomes.owners] + 1
-    ideal = outcomes.sum_by_user(best_first * (place <= k) / np.log2(place + 1.0))
+    hits = _hits_in_order(outcomes, k)
+    worth = 1 / np.log2(outcomes.ranks[hits] + 1.0)
+    if outcomes.gains is not None:
+        worth *= outcomes.gains[hits]
+    gained = np.bincount(outcomes.owners[hits], weights=worth, minlength=outcomes.n_users)
+    ideal = _ideal_gain(outcomes, k)
     return np.divide(gained, ideal, out=np.zeros(outcomes.n_users), where=ideal > 0)
 
 
+def _ideal_gain(outcomes: Outcomes, k: int) -> np.ndarray:
+    lengths = np.minimum(outcomes.n_targets, k)
+    discounts = 1 / np.log2(np.arange(lengths.max(initial=0)) + 2.0)
+    if outcomes.gains is None:
+        return np.append(0, np.cumsum(discounts))[lengths]
+    best_first = outcomes.gains[np.lexsort((-outcomes.gains, outcomes.owners))]
+    places = np.arange(len(best_first)) - outcomes.starts[outcomes.owners]
+    return outcomes.sum_by_user(best_first * np.append(discounts, 0).take(places, mode="clip"))
+
+
 def _summed_precision(outcomes: Outcomes, k: int) -> np.ndarray:
-    found = outcomes.found(k)
-    owners, ranks = outcomes.owners[found], outcomes.ranks[found]
-    ranks = ranks[np.lexsort((ranks, owners))]
+    hits = _hits_in_order(outcomes, k)
+    owners, ranks = outcomes.owners[hits], outcomes.ranks[hits]
     hits_so_far = np.arange(len(owners)) - np.searchsorted(owners, owners) + 1
     return np.bincount(owners, weights=hits_so_far / ranks, minlength=outcomes.n_users)
+
+
+def _hits_in_order(outcomes: Outcomes, k: int) -> np.ndarray:
+    """The targets among the first k, by user and rank, so that no sum depends on the order of the truth."""
+    hits = np.flatnonzero(outcomes.found(k))
+    if outcomes.n_targets.max(initial=0) <= 1:
+        return hits
+    return hits[np.argsort(outcomes.owners[hits].astype(np.int64) << 32 | outcomes.ranks[hits])]

@@ -70,11 +70,13 @@ class Outcomes:
         """Each user's best rank, or 0."""
         if (self.n_targets == 1).all():
             return self.ranks
-        never = np.iinfo(np.int32).max
         best = np.zeros(self.n_users, dtype=np.int32)
         some = self.n_targets > 0
-        best[some] = np.minimum.reduceat(np.where(self.ranks > 0, self.ranks, never), self.starts[:-1][some])
-        return np.where(best == never, 0, best)
+        above = self.ranks.astype(np.uint32) - np.uint32(
+            1
+        )  # a miss wraps round to the largest number, and back
+        best[some] = np.minimum.reduceat(above, self.starts[:-1][some]) + np.uint32(1)
+        return best
 
     def found(self, k: int) -> np.ndarray:
         """For each target, whether it is among the first k."""

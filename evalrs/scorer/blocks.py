@@ -19,20 +19,26 @@ class Matrix:
     items: np.ndarray
 
     @property
-    def lengths(self) -> np.ndarray:
-        return np.full(len(self.users), self.items.shape[1])
+    def width(self) -> int:
+        return int(self.items.shape[1])
 
-    def prints(self) -> np.ndarray:
-        return self.items
+    @property
+    def _by_column(self) -> bool:
+        return abs(self.items.strides[0]) < abs(self.items.strides[1])
+
+    def prints(self, ends_only: bool) -> np.ndarray:
+        """The fingerprint of every cell, in the order in which they lie in memory."""
+        return self.items.T if self._by_column else self.items
 
     def spread(self, per_row: np.ndarray) -> np.ndarray:
         """A value for each row, in a shape that lines up with `prints`."""
-        return per_row[:, None]
+        return per_row if self._by_column else per_row[:, None]
 
-    def locate(self, marked: np.ndarray) -> Places:
-        if marked.flags.c_contiguous:
-            return np.divmod(np.flatnonzero(marked), marked.shape[1])
-        return np.divmod(np.flatnonzero(marked.T), len(marked))[::-1]
+    def locate(self, cells: np.ndarray) -> Places:
+        """From rising positions in the flattened `prints`."""
+        if self._by_column:
+            return _divided(cells, len(self.items))[::-1]
+        return _divided(cells, self.items.shape[1])
 
     def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
         return pa.array(self.items[rows, places].astype(np.int64, copy=False))
@@ -51,17 +57,17 @@ class Columns:
     items: pa.Array
 
     @property
-    def lengths(self) -> np.ndarray:
-        return np.full(len(self.users), len(self.items) // len(self.users))
+    def width(self) -> int:
+        return len(self.items) // len(self.users)
 
-    def prints(self) -> np.ndarray:
-        return fingerprints(self.items).reshape(-1, len(self.users))
+    def prints(self, ends_only: bool) -> np.ndarray:
+        return fingerprints(self.items, ends_only).reshape(-1, len(self.users))
 
     def spread(self, per_row: np.ndarray) -> np.ndarray:
         return per_row
 
-    def locate(self, marked: np.ndarray) -> Places:
-        return np.divmod(np.flatnonzero(marked), len(self.users))[::-1]
+    def locate(self, cells: np.ndarray) -> Places:
+        return _divided(cells, len(self.users))[::-1]
 
     def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
         return self.items.take(places * len(self.users) + rows)
@@ -82,14 +88,13 @@ class Ragged:
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts)
 
-    def prints(self) -> np.ndarray:
-        return fingerprints(self.items)
+    def prints(self, ends_only: bool) -> np.ndarray:
+        return fingerprints(self.items, ends_only)
 
     def spread(self, per_row: np.ndarray) -> np.ndarray:
         return np.repeat(per_row, self.lengths)
 
-    def locate(self, marked: np.ndarray) -> Places:
-        cells = np.flatnonzero(marked)
+    def locate(self, cells: np.ndarray) -> Places:
         rows = np.repeat(np.arange(len(self.users)), np.diff(np.searchsorted(cells, self.starts)))
         return rows, cells - self.starts[rows]
 
@@ -103,9 +108,14 @@ class Ragged:
 Lists = Matrix | Columns | Ragged
 
 
+def _divided(numbers: np.ndarray, by: int) -> Places:
+    quotients = numbers // by  # several times as quick as divmod
+    return quotients, numbers - quotients * by
+
+
 def as_ragged(lists: Lists) -> Ragged:
     if isinstance(lists, Ragged):
         return lists
-    width = int(lists.lengths[0])
-    rows, places = np.divmod(np.arange(len(lists.users) * width), width)
+    width = lists.width
+    rows, places = _divided(np.arange(len(lists.users) * width), width)
     return Ragged(lists.users, np.arange(len(lists.users) + 1) * width, lists.take(rows, places))

@@ -10,17 +10,18 @@ from evalrs.data.table.cells import to_mask
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], dtype=np.uint64)
+_SHIFTS = np.arange(64, -1, -8).astype(np.uint64)
 _MAX_BYTES = 512
 _STEP = 1 << 15  # so that the temporary arrays stay in the processor's cache
 
 
-def fingerprints(ids: pa.Array) -> np.ndarray:
-    """An integer's is itself, a string's is a hash. A null's is arbitrary."""
+def fingerprints(ids: pa.Array, ends_only: bool = False) -> np.ndarray:
+    """An integer's is itself; a string's is a hash, or its last 8 bytes. A null's is arbitrary."""
     if pa.types.is_integer(ids.type):
         return (ids.fill_null(-1) if ids.null_count else ids).to_numpy()
-    prints = np.empty(len(ids), dtype=np.int64)
+    prints, of = np.empty(len(ids), dtype=np.int64), _ends if ends_only else _hashed
     for start in range(0, len(ids), _STEP):
-        prints[start : start + _STEP] = _hashed(*bytes_of(ids.slice(start, _STEP))).view(np.int64)
+        prints[start : start + _STEP] = of(*bytes_of(ids.slice(start, _STEP))).view(np.int64)
     return prints
 
 
@@ -30,6 +31,19 @@ def bytes_of(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     kind = np.int32 if pa.types.is_string(text.type) else np.int64
     bounds = np.frombuffer(offsets, kind, len(text) + 1, text.offset * np.dtype(kind).itemsize)
     return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds
+
+
+def _ends(letters: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    padded = np.concatenate([np.zeros(8, np.uint8), letters])
+    words = np.ndarray(len(letters) + 1, "<u8", padded, strides=(1,))  # one ends at every byte
+    lengths = bounds[1:] - bounds[:-1]
+    shortest = int(lengths.min())
+    ends = (
+        words[shortest::shortest].copy() if 0 < shortest == lengths.max() else words[bounds[1:] - bounds[0]]
+    )
+    if shortest < 8:
+        ends >>= _SHIFTS.take(lengths, mode="clip")
+    return ends
 
 
 def _hashed(letters: np.ndarray, bounds: np.ndarray) -> np.ndarray:

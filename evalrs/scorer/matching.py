@@ -1,7 +1,9 @@
 """Where each target stands in its user's list.
 
-A cheap pass over all cells marks the few that could be hits. Only those are compared with the targets.
+One cheap pass over all cells pairs a few with the target that each could be. Only those ids are compared.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,55 +12,85 @@ from evalrs.scorer.fingerprints import MIXER, are_equal, fingerprints, join, pai
 from evalrs.scorer.targets import Targets
 
 _SLOTS_FOR_EACH_TARGET = 16
-_ROW_MIXER = np.uint64(0xD6E8FEB86659FD93)
+_CROWDED = 255  # a slot that does not name one target
+
+
+class Pairs(NamedTuple):
+    rows: np.ndarray
+    places: np.ndarray
+    targets: np.ndarray  # positions among the block's targets
 
 
 def find_hits(lists: Lists, positions: np.ndarray, truth: Targets) -> tuple[np.ndarray, np.ndarray]:
     """The targets that `lists` hold, and the first rank of each. `positions` are the users' in `truth`."""
     targets, counts = truth.of(positions)
-    if not len(targets):
-        return targets, np.empty(0, dtype=np.int32)
-    lists, wanted = lists.like(truth.items), truth.items.take(targets)
-    prints, owners = fingerprints(wanted), np.repeat(np.arange(len(counts)), counts)
-    mark = _equal_to_the_target if counts.max() == 1 else _like_any_target
-    rows, places = lists.locate(mark(lists, owners, prints))
-    picked = lists.take(rows, places)
-    keys = pair_keys(owners, prints)
+    never = np.iinfo(np.int32).max
+    ranks = np.full(len(targets), never, dtype=np.int32)
+    if len(targets):
+        lists = lists.like(truth.items)
+        propose = _with_one_target if counts.max() == 1 else _with_many_targets
+        rows, places, which = propose(lists, targets, counts, truth)
+        hits = np.flatnonzero(are_equal(lists.take(rows, places), truth.items.take(targets[which])))
+        np.minimum.at(ranks, which[hits], (places[hits] + 1).astype(np.int32))
+    held = np.flatnonzero(ranks != never)
+    return targets[held], ranks[held]
+
+
+def _with_one_target(lists: Lists, targets: np.ndarray, counts: np.ndarray, truth: Targets) -> Pairs:
+    cells = lists.prints(truth.ends_differ)
+    wanted = np.full(len(counts), 113, dtype=cells.dtype)  # for a user with no target, anything but padding
+    wanted[counts > 0] = truth.item_prints(
+        targets
+    )  # one that wraps round in a narrow type is proposed in vain
+    rows, places = lists.locate(np.flatnonzero(cells == lists.spread(wanted)))
+    kept = np.flatnonzero(counts[rows])
+    return Pairs(rows[kept], places[kept], np.cumsum(counts)[rows[kept]] - 1)
+
+
+def _with_many_targets(lists: Lists, targets: np.ndarray, counts: np.ndarray, truth: Targets) -> Pairs:
+    """Each row has a small hash table, whose slots hold the numbers of its targets, from 1."""
+    bits = max(1, len(targets) * _SLOTS_FOR_EACH_TARGET // len(counts)).bit_length()
+    tables, firsts = np.arange(len(counts)) << bits, np.cumsum(counts) - counts
+    numbers = np.arange(1, len(targets) + 1) - np.repeat(firsts, counts)
+    numbers = np.minimum(numbers, _CROWDED).astype(np.uint8)
+    homes = _slots(truth.item_prints(targets), np.repeat(tables, counts), bits)
+    slots = np.zeros(len(counts) << bits, dtype=np.uint8)
+    slots[homes] = numbers
+    slots[homes[slots[homes] != numbers]] = _CROWDED
+
+    entries = slots.take(_slots(lists.prints(truth.ends_differ), lists.spread(tables), bits), mode="wrap")
+    cells = np.flatnonzero(entries != 0)
+    (rows, places), entries = lists.locate(cells), entries.ravel()[cells]
+    which = firsts[rows] + entries - 1
+    if len(unsure := np.flatnonzero(entries == _CROWDED)):
+        crowd = np.flatnonzero(slots[homes] == _CROWDED)
+        found = _search(lists, rows[unsure], places[unsure], homes[crowd] >> bits, targets[crowd], truth)
+        which[unsure] = np.where(found < 0, firsts[rows[unsure]], crowd[found])  # any of the row's will fail
+    return Pairs(rows, places, which)
+
+
+def _slots(prints: np.ndarray, tables: np.ndarray, bits: int) -> np.ndarray:
+    mixed = np.multiply(prints, MIXER.view(np.int64), dtype=np.int64, order="C")
+    np.right_shift(mixed.view(np.uint64), np.uint64(64 - bits), out=mixed.view(np.uint64))
+    mixed += tables
+    return mixed
+
+
+def _search(
+    lists: Lists,
+    rows: np.ndarray,
+    places: np.ndarray,
+    owners: np.ndarray,
+    targets: np.ndarray,
+    truth: Targets,
+) -> np.ndarray:
+    """For each of these cells, which of `targets` it holds, or -1."""
+    picked, wanted = lists.take(rows, places), truth.items.take(targets)
+    keys = pair_keys(owners, fingerprints(wanted))
     order = np.argsort(keys)
     found = join(
         keys[order],
         pair_keys(rows, fingerprints(picked)),
         lambda at, of: are_equal(wanted.take(order[at]), picked.take(of)),
     )
-    never = np.iinfo(np.int32).max
-    ranks = np.full(len(targets), never, dtype=np.int32)
-    hits = np.flatnonzero(found >= 0)
-    np.minimum.at(ranks, order[found[hits]], (places[hits] + 1).astype(np.int32))
-    held = np.flatnonzero(ranks != never)
-    return targets[held], ranks[held]
-
-
-def _equal_to_the_target(lists: Lists, owners: np.ndarray, prints: np.ndarray) -> np.ndarray:
-    cells = lists.prints()
-    target = np.full(len(lists.users), 113, dtype=cells.dtype)  # for a user with none, anything but padding
-    target[owners] = prints  # an id that wraps round in a narrow type marks a cell in vain, no more
-    return cells == lists.spread(target)
-
-
-def _like_any_target(lists: Lists, owners: np.ndarray, prints: np.ndarray) -> np.ndarray:
-    """A Bloom filter of (row, id), with one hash."""
-    bits = (len(owners) * _SLOTS_FOR_EACH_TARGET).bit_length()
-    salts = (np.arange(len(lists.users), dtype=np.uint64) * _ROW_MIXER).view(np.int64)
-    taken = np.zeros(1 << bits, dtype=bool)
-    taken[_slots(prints + salts[owners], bits)] = True
-    slots = _slots(lists.prints() + lists.spread(salts), bits)
-    if slots.flags.c_contiguous:
-        return taken.take(slots, mode="wrap")
-    return taken.take(slots.T, mode="wrap").T
-
-
-def _slots(salted: np.ndarray, bits: int) -> np.ndarray:
-    unsigned = salted.view(np.uint64)
-    unsigned *= MIXER
-    unsigned >>= np.uint64(64 - bits)
-    return salted
+    return np.where(found < 0, -1, order[found])

@@ -27,6 +27,11 @@ class Targets:
     starts: np.ndarray
     items: pa.Array
     gains: np.ndarray | None
+    ends_differ: bool  # whether the ends of the items' ids tell them apart, which spares hashing the rest
+    text_prints: np.ndarray | None  # the items' fingerprints, unless they are integers
+
+    def item_prints(self, targets: np.ndarray) -> np.ndarray:
+        return (self.items.to_numpy() if self.text_prints is None else self.text_prints)[targets]
 
     def positions(self, users: pa.Array) -> np.ndarray:
         """Where each of `users` stands here, or -1."""
@@ -68,14 +73,18 @@ def read_targets(layouts: Sequence[Layout], where: object) -> Targets:
             "name the columns user_id, item_id and relevance."
         )
     starts, items, gains = rows.starts, rows.items, rows.numbers[0] if rows.numbers else None
-    if (gains is not None and (gains <= 0).any()) or _may_repeat(rows):
+    ends_differ = _ends_differ(items)
+    prints = fingerprints(items, ends_differ)
+    if (gains is not None and (gains <= 0).any()) or _may_repeat(prints, rows.lengths):
         encoded = items.dictionary_encode()
         kept = Truth.from_rows(owners_of(starts), encoded.indices.to_numpy(), gains)
         starts = kept.starts[np.searchsorted(kept.users, np.arange(len(starts)))]
         items, gains = encoded.dictionary.take(kept.items), kept.gains
+        prints = fingerprints(items, ends_differ)
     if not len(items):
         raise InputError(f"{where} has no target. Give at least one item, with a relevance above 0.")
-    return Targets(rows.users, fingerprints(rows.users), starts, items, gains)
+    text_prints = None if pa.types.is_integer(items.type) else prints
+    return Targets(rows.users, fingerprints(rows.users), starts, items, gains, ends_differ, text_prints)
 
 
 def _without_padding(lists: Lists) -> Picks:
@@ -87,11 +96,20 @@ def _without_padding(lists: Lists) -> Picks:
     )
 
 
-def _may_repeat(rows: Picks) -> bool:
-    lengths = rows.lengths
+def _ends_differ(items: pa.Array) -> bool:
+    if pa.types.is_integer(items.type):
+        return True
+    sample = items.take(np.arange(0, len(items), len(items) // 2048 + 1)).unique()
+    return len(np.unique(fingerprints(sample, True))) == len(sample)
+
+
+def _may_repeat(prints: np.ndarray, lengths: np.ndarray) -> bool:
     if lengths.max() <= 1:
         return False
-    keys = fingerprints(rows.items).view(np.uint64) * MIXER
+    if (lengths == lengths[0]).all():  # many short sorts are quicker than one long one
+        keys = np.sort(prints.reshape(len(lengths), -1))
+        return bool((keys[:, 1:] == keys[:, :-1]).any())
+    keys = prints.view(np.uint64) * MIXER
     keys += np.repeat(np.arange(len(lengths), dtype=np.uint64), lengths)
     keys.sort()
     return bool((keys[1:] == keys[:-1]).any())

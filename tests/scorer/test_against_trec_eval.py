@@ -98,3 +98,23 @@ def test_ids_with_equal_fingerprints_stay_apart(form, tmp_path, monkeypatch):
     monkeypatch.setattr(fingerprints, "_MAX_BYTES", 0)
     truth, lists = cases.random_case(1, "names")
     check(truth, FORMS[form](lists, tmp_path), cases.by_trec_eval(truth, cases.scored(lists)))
+
+
+@pytest.mark.parametrize("spell", [int, "{:05}x".format, "t{}".format, "{}@example.org".format])
+def test_users_with_hundreds_of_targets_beside_users_with_one(spell):
+    random = np.random.default_rng(0)
+
+    def some_items(count):
+        return [spell(n) for n in random.permutation(2000)[:count].tolist()]
+
+    truth = {user: dict.fromkeys(some_items(900 if user < 2 else 1 + user % 3), 1) for user in range(100)}
+    lists = {user: some_items(300) for user in truth}
+    without_grades = {user: list(items) for user, items in truth.items()}
+    check(without_grades, lists, cases.by_trec_eval(truth, cases.scored(lists)))
+
+
+def test_the_order_of_rows_changes_no_digit():
+    truth, lists = cases.random_case(2, "names", most_targets=20)
+    frames = cases.long_frame(truth, "relevance").query("relevance > 0"), cases.ranked_frame(lists)
+    shuffled = [frame.sample(frac=1, random_state=0) for frame in frames]
+    assert score(*frames, cases.TREC_NAMES).per_user().equals(score(*shuffled, cases.TREC_NAMES).per_user())
