@@ -7,13 +7,13 @@ from evalrs.errors import EvalRSError
 from evalrs.version import __version__
 
 if TYPE_CHECKING:
-    from evalrs import models, splits
+    from evalrs import executors, models, splits
     from evalrs.analysis.compare import compare
     from evalrs.analysis.gate import assert_passes
     from evalrs.data.dataset import Dataset
     from evalrs.leaderboard.participant import submit
     from evalrs.models.base import RecModel
-    from evalrs.runs.loop import evaluate
+    from evalrs.runs.loop import evaluate, evaluate_many
     from evalrs.runs.result import Result
     from evalrs.scorer.api import score
     from evalrs.splits.challenge import ChallengeDataset
@@ -33,6 +33,7 @@ _HOMES = {
     "assert_passes": "analysis.gate",
     "compare": "analysis.compare",
     "evaluate": "runs.loop",
+    "evaluate_many": "runs.loop",
     "rec_test": "suites.rectest",
     "score": "scorer.api",
     "slice_test": "suites.slices",
@@ -51,6 +52,8 @@ __all__ = [
     "assert_passes",
     "compare",
     "evaluate",
+    "evaluate_many",
+    "executors",
     "models",
     "rec_test",
     "score",
@@ -61,7 +64,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("models", "splits"):
+    if name in ("executors", "models", "splits"):
         return import_module(f"evalrs.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'evalrs' has no attribute {name!r}")

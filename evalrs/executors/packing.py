@@ -7,18 +7,21 @@ import marshal
 import mmap
 import os
 import pickle
+import platform
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
-from evalrs.executors.user_code import pickled_by_value
+from evalrs.errors import InputError
+from evalrs.executors.resources import in_worker
+from evalrs.executors.user_code import pickled_by_value, publish, travels_by_value
 
 # For a type that refers to this machine's files: a function that gives its `__reduce__` value without them.
 STANDALONE: dict[type, Callable[[Any], tuple[Any, ...]]] = {}
@@ -34,15 +37,27 @@ class Packed:
 
     def view(self) -> Any:
         """The value, with its large arrays lying on these very bytes."""
-        return pickle.loads(self.parts[0].data, buffers=self.parts[1:])
+        return self._load(self.parts[1:])
 
     def copy(self, known: Sequence[Any] = ()) -> Any:
         """A value of the caller's own. `known` stands for the objects that `pack` left out."""
         token = _known.set(known)
         try:
-            return pickle.loads(self.parts[0].data, buffers=[part.copy() for part in self.parts[1:]])
+            return self._load([part.copy() for part in self.parts[1:]])
         finally:
             _known.reset(token)
+
+    def _load(self, buffers: list[np.ndarray]) -> Any:
+        try:
+            value, definitions = pickle.loads(self.parts[0].data, buffers=buffers)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"A task needs {error.name}, which cannot be imported on {platform.node()}. "
+                "Install it on every machine that takes part."
+            ) from error
+        if in_worker():
+            publish(definitions)
+        return value
 
     def write(self, path: Path) -> list[tuple[int, int]]:
         """Returns the start and the size of each part."""
@@ -82,17 +97,20 @@ class _Pickler(cloudpickle.CloudPickler):
     def __init__(self, known: Sequence[Any], same_machine: bool) -> None:
         self._file = io.BytesIO()
         self._buffers: list[np.ndarray] = []
+        self._definitions: list[Any] = []
         self._places = {id(kept): place for place, kept in enumerate(known)}
         self._same_machine = same_machine
         super().__init__(self._file, protocol=5, buffer_callback=_keeping_apart(self._buffers))
 
     def pack(self, value: Any) -> Packed:
-        self.dump(value)
+        self.dump((value, self._definitions))  # the list fills as the value is written
         return Packed([np.frombuffer(self._file.getvalue(), np.uint8), *self._buffers])
 
     def reducer_override(self, value: Any) -> Any:
         if id(value) in self._places:
             return _known_object, (self._places[id(value)],)
+        if isinstance(value, type | FunctionType) and travels_by_value(value):
+            self._definitions.append(value)
         if type(value) is CodeType:  # cloudpickle drops the file's name, which a traceback needs
             return _code, (marshal.dumps(value), linecache.getlines(value.co_filename))
         if self._same_machine:

@@ -70,7 +70,7 @@ class ProcessPool(Pool):
                     if self._workers[slot].poll() is not None:
                         self._children.end(self._workers[slot])
                 continue
-            if self._workers.get(slot) is not worker:
+            if worker not in self._workers.values():
                 continue  # its task was cancelled
             task = self._tasks.pop(slot)
             if answer is not None:

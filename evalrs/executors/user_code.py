@@ -4,18 +4,20 @@ import os
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import cloudpickle
 
 _NEVER = ("evalrs", "evaluation", "__main__", "__mp_main__")
 _LARGEST_SOURCE = 1 << 20
+_published: dict[str, dict[str, Any]] = {}
 
 
 def user_modules() -> dict[str, ModuleType]:
@@ -48,6 +50,44 @@ def pickled_by_value() -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
+def travels_by_value(definition: Any) -> bool:
+    """Whether this class or function is one of the user's, and has a name in its module."""
+    name = getattr(definition, "__module__", "")
+    if name != "__main__" and name not in cloudpickle.list_registry_pickle_by_value():
+        return False
+    return getattr(sys.modules.get(name), "__dict__", {}).get(definition.__name__) is definition
+
+
+def publish(definitions: Iterable[Any]) -> None:
+    """Let a worker find these by name, as `pickle`, `torch.save` and `multiprocessing` must.
+
+    Their module is still imported only if something asks for it.
+    """
+    for definition in definitions:
+        _published.setdefault(definition.__module__, {})[definition.__name__] = definition
+        if definition.__module__ in sys.modules:
+            setattr(sys.modules[definition.__module__], definition.__name__, definition)
+    if _published and _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
+
+
+class _Finder:
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in _published else None
+        if spec and type(spec.loader) is SourceFileLoader:
+            spec.loader = _Loader(name, spec.loader.path)
+        return spec
+
+
+_FINDER = _Finder()
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        vars(module).update(_published[self.name])
+
+
 def bare_packages() -> dict[str, list[str]]:
     """The packages with no `__init__.py`, and their folders."""
     return {
@@ -67,9 +107,16 @@ def declare_packages(packages: dict[str, list[str]]) -> None:
 
 def sources() -> dict[str, bytes]:
     """The .py files that a task on another machine may import, by their path from the import root."""
-    script = vars(sys.modules["__main__"]).get("__file__")
-    home = Path(script).parent if script and _is_the_users(script) else Path.cwd()
-    paths = {path.name: path for path in home.glob("*.py") if not script or path.name != Path(script).name}
+    script = Path(vars(sys.modules["__main__"]).get("__file__") or "").absolute()
+    homes = {script.parent if script.is_file() else Path.cwd(), Path.cwd()}
+    roots = [root for root in map(Path.absolute, map(Path, reversed(sys.path))) if root in homes]
+    paths = {
+        path.name: path
+        for root in roots
+        if _is_the_users(str(root))
+        for path in root.glob("*.py")
+        if path != script
+    }
     for name, module in user_modules().items():
         if "." in name:
             continue

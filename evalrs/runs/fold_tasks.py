@@ -1,6 +1,8 @@
 """What a worker does for a fold: all of it, or with shards, training, each shard, and the merging."""
 
 import pickle
+import random
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -37,9 +39,24 @@ class Finished:
     versions: dict[str, str] = field(default_factory=versions)
 
 
+class _GlobalRandomness:
+    """A model may seed these generators in `train` and draw from them in `predict`, in another process."""
+
+    def __init__(self) -> None:
+        self._python, self._numpy = random.getstate(), np.random.get_state()
+        self._torch = sys.modules["torch"].get_rng_state().tolist() if "torch" in sys.modules else None
+
+    def restore(self) -> None:
+        random.setstate(self._python)
+        np.random.set_state(self._numpy)
+        if self._torch and (torch := sys.modules.get("torch")):
+            torch.set_rng_state(torch.ByteTensor(self._torch))
+
+
 @dataclass(frozen=True)
 class Trained:
     model: Copies
+    randomness: _GlobalRandomness
     truth: Truth
     vectors: ItemVectors | None  # if they were trained for this fold
     seconds: float
@@ -61,6 +78,7 @@ def train_for_shards(dataset: Dataset, recipe: Copies, number: int, say: Callabl
     truth = truth_of(fold, plan.limit)
     with private_frames(dataset):
         model, seconds = train_model(plan, fold, partial(_built, model, dataset), say)
+    randomness = _GlobalRandomness()
     try:
         copies = Unpacked(model) if isinstance(recipe, Unpacked) else pack(model, parts_of(dataset))
         if isinstance(copies, Unpacked):
@@ -71,14 +89,16 @@ def train_for_shards(dataset: Dataset, recipe: Copies, number: int, say: Callabl
             f"({error}). Run without shards."
         ) from error
     vectors = _trained_vectors(fold, truth, plan.seed)
-    return Trained(copies, truth, vectors, seconds, type(model).__name__, choices_of(model))
+    return Trained(copies, randomness, truth, vectors, seconds, type(model).__name__, choices_of(model))
 
 
 def one_shard(dataset: Dataset, trained: Trained, bounds: tuple[int, int], seed: int, place: str) -> Shard:
     vectors = trained.vectors or dataset.shared_vectors
+    model = trained.model.copy(parts_of(dataset))
+    trained.randomness.restore()
     with private_frames(dataset):
         return score_shard(
-            trained.model.copy(parts_of(dataset)),
+            model,
             dataset,
             trained.truth,
             bounds,
