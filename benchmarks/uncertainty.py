@@ -65,10 +65,9 @@ def one_run(world, truth, random):
     run = Resampled(folds_of(record))
     found = estimate(run)
     both, mred = {**found.tests, **found.scores}, found.tests["MRED_COUNTRY"]
-    measures = enumerate(run.measures["MRED_COUNTRY"])
-    plain = mean_of_defined(
-        np.stack([it.reduce(run.resampler.resampled(n, it)) for n, it in measures], axis=-1)
-    )
+    measures = run.measures["MRED_COUNTRY"]
+    resamples = zip(measures, run.resampler.resampled(measures), strict=True)
+    plain = mean_of_defined(np.stack([measure.reduce(sums) for measure, sums in resamples], axis=-1))
 
     def covered(name):
         return covers(both[name].low, both[name].high, truth[name])

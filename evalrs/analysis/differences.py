@@ -115,9 +115,7 @@ class _Pair:
         for sample, sign in zip(samples, (1, -1), strict=True):
             measures = sample.measures
             values.append(_hit_rates(sample, [it.sums for it in measures]))
-            resampled.append(
-                _hit_rates(sample, [self.resampler.resampled(*it) for it in enumerate(measures)])
-            )
+            resampled.append(_hit_rates(sample, self.resampler.resampled(measures)))
             swapped.append(
                 _hit_rates(
                     sample, [it.sums + sign * shift for it, shift in zip(measures, shifts, strict=True)]

@@ -84,7 +84,9 @@ def run_value(measures: Sequence[Measure]) -> float | None:
 
 
 def _smooth(measures: Sequence[PerUser], resampler: Resampler) -> Draws:
-    by_fold = [measure.reduce(resampler.resampled(fold, measure)) for fold, measure in enumerate(measures)]
+    by_fold = [
+        measure.reduce(sums) for measure, sums in zip(measures, resampler.resampled(measures), strict=True)
+    ]
     return Draws.smooth(run_value(measures) or 0.0, measures[0].combine(np.stack(by_fold, axis=-1)))
 
 

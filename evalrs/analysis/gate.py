@@ -1,6 +1,6 @@
 """The gate: floors, ceilings and regressions that a release must keep to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +53,7 @@ def check(result: Record | StrPath, rules: Rules, *, against: Record | StrPath |
     if against is not None:
         baseline = as_record(against)
         require_paired(baseline, record, "The result and its baseline")
-        checks += _regressions(regressions or list(_NO_REGRESSION), record, baseline)
+        checks += _regressions(regressions or _NO_REGRESSION, record, baseline)
     return checks
 
 
@@ -112,7 +112,7 @@ def _keeps_to(rule: Rule, low: float, high: float) -> bool:
     return (rule.min is None or low >= rule.min - slack) and (rule.max is None or high <= rule.max + slack)
 
 
-def _regressions(rules: list[Rule], record: Record, baseline: Record) -> Iterator[Check]:
+def _regressions(rules: Sequence[Rule], record: Record, baseline: Record) -> Iterator[Check]:
     allowed: dict[Subject, float] = {}
     for rule in rules:
         tests = [rule.test] if rule.test != EVERY else _every_test(rule, baseline)
@@ -123,7 +123,7 @@ def _regressions(rules: list[Rule], record: Record, baseline: Record) -> Iterato
                     allowed[subject] = min(rule.max_regression or 0.0, allowed.get(subject, float("inf")))
             else:
                 yield Check(f"{_title(test, rule.slice)} does not regress", False, subjects)
-        if not tests and rule not in _NO_REGRESSION:
+        if not tests and rules is not _NO_REGRESSION:
             yield Check("every slice does not regress", False, "no slice of the baseline fits the rule")
     rows = differences(baseline, {"": record}, lambda *subject: subject in allowed)
     by_subject = {(row.test, row.slice): row for row in rows}

@@ -15,7 +15,7 @@ from evalrs.scoring.phases import GATED_SCORE, LEADERBOARD_TESTS, OFFICIAL_ANCHO
 from evalrs.stats.draws import Draws
 from evalrs.stats.means import ALPHA, TAILS, Interval, Moments, rate_interval, student_interval
 from evalrs.stats.resampling import Resampler
-from evalrs.stats.slices import SlicedSample
+from evalrs.stats.slices import SlicedSample, Summary
 
 # Each summary's range, and its sign where slices are served unequally.
 _SUMMARIES = {"mred": (-1, 0, -1), "worst": (0, 1, -1), "cv": (0, np.inf, 1), "gini": (0, 1, 1)}
@@ -81,24 +81,32 @@ def _sliced(value: float, draws: Draws, sample: SlicedSample) -> Estimate:
     lowest, highest, sign = _SUMMARIES[summary]
     by_chance = sample.by_chance(SUMMARIES[summary])
     by_chance = by_chance[np.isfinite(by_chance)]
-    as_bad = np.count_nonzero(sign * (by_chance - value) >= -1e-12)
+    p_value = float(np.count_nonzero(sign * (by_chance - value) >= -1e-12) + 1) / (len(by_chance) + 1)
     overall = 1 - float((sample.rates * sample.rows).sum() / sample.rows.sum())
-    p_value, interval, slices = (
-        (as_bad + 1) / (len(by_chance) + 1),
-        draws.interval(),
-        _slices(sample, overall),
-    )
-    if summary == "worst" and interval:
+    slices = _slices(sample, overall)
+    ends = list(draws.interval() or ())
+    if summary == "worst":
         # The truly worst slice may be any of them. And one without hits stops at 0, whatever the overall rate.
-        best = float(rate_interval(overall, sample.pooled.effective.sum())[1]) if p_value >= ALPHA else 0.0
-        interval = min(interval[0], *(part.low for part in slices)), max(interval[1], best)
+        ends.append(min(part.low for part in slices))
+        if p_value >= ALPHA:
+            ends.append(float(rate_interval(overall, sample.pooled.effective.sum())[1]))
+    elif overall in (0, 1) and ends:
+        ends += _unseen_gaps(SUMMARIES[summary], slices, overall)
     return replace(
-        _within(value, interval, lowest, highest),
+        _within(value, (min(ends), max(ends)) if ends else None, lowest, highest),
         chance=float(by_chance.mean()) + 0.0 if len(by_chance) else None,
         p_value=p_value,
         overall=overall,
         slices=slices,
     )
+
+
+def _unseen_gaps(summary: Summary, slices: Sequence[SliceEstimate], overall: float) -> list[float]:
+    """With only hits or only misses no gap shows. This is the summary with each slice in turn at its far bound."""
+    rates = np.full((len(slices), len(slices)), overall)
+    np.fill_diagonal(rates, [part.low if overall else part.high for part in slices])
+    means = np.average(rates, axis=1, weights=[part.size for part in slices])
+    return [float(value) for value in summary(1 - means, 1 - rates) if np.isfinite(value)]
 
 
 def _slices(sample: SlicedSample, overall: float) -> list[SliceEstimate]:

@@ -1,7 +1,6 @@
 """The rules file of the gate. What is not understood is refused, since a rule that is skipped would pass."""
 
 import difflib
-import math
 import numbers
 import os
 from collections.abc import Collection, Mapping
@@ -83,7 +82,7 @@ def _rule(entry: Mapping[str, Any], place: str) -> Rule:
 
 def _wanted(key: str, value: Any) -> str | None:
     """What the key takes, if `value` is not that."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < math.inf
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < 1e300
     if key in ("min", "max") and not is_number:
         return "a number, without quotes"
     if key == "max_regression" and not (is_number and value >= 0):

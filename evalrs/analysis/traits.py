@@ -98,7 +98,9 @@ def _binned(column: pd.Series) -> Labels:
     bottoms = ordered[np.r_[0, np.searchsorted(ordered, tops[:-1], side="right")]]
     codes = np.full(len(column), len(tops))
     codes[known] = sum(values > top for top in tops[:-1])
-    spans = [dict.fromkeys((_text(low), _text(high))) for low, high in zip(bottoms, tops, strict=True)]
+    ends = np.r_[bottoms, tops]
+    digits = next((n for n in range(4, 17) if len({_text(end, n) for end in ends}) == len(set(ends))), 17)
+    spans = [dict.fromkeys(_text(end, digits) for end in pair) for pair in zip(bottoms, tops, strict=True)]
     return _labels(codes, [*(" to ".join(span) for span in spans), BLANK])
 
 
@@ -110,7 +112,7 @@ def _labels(codes: np.ndarray, names: Sequence[str]) -> Labels:
     return Labels(recode[codes], tuple(distinct))
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, digits: int = 12) -> str:
     if isinstance(value, float | np.floating):
-        return str(int(value)) if float(value).is_integer() else f"{value:.4g}"
+        return str(int(value)) if float(value).is_integer() else f"{value:.{digits}g}"
     return str(value).removesuffix("T00:00:00").removesuffix(" 00:00:00")[:200]

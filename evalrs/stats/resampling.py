@@ -57,9 +57,13 @@ class Resampler:
         """How far each resample moves each column's total."""
         return weighted_sums(_extra_weights(self.resamples, self.n_buckets), bucket_sums)
 
-    def resampled(self, fold: int, measure: PerUser) -> np.ndarray:
-        """The measure's sums in each resample."""
-        return moved(measure.sums, self.changes(self.bucket_sums(fold, measure)))
+    def resampled(self, measures: Sequence[PerUser]) -> list[np.ndarray]:
+        """The sums of each fold's measure in each resample."""
+        parts = [self.bucket_sums(fold, measure) for fold, measure in enumerate(measures)]
+        changes = np.split(
+            self.changes(np.hstack(parts)), np.cumsum([part.shape[1] for part in parts])[:-1], axis=1
+        )
+        return [moved(measure.sums, change) for measure, change in zip(measures, changes, strict=True)]
 
 
 @lru_cache(maxsize=1)

@@ -125,18 +125,19 @@ def binomial_quantiles(rates: np.ndarray, sizes: np.ndarray, count: int) -> np.n
     """For each rate and size, `count` evenly spaced quantiles of the share of successes."""
     from scipy.special import ndtri
 
-    normal = ndtri((np.arange(count) + 0.5) / count)
-    table = rates[:, None] + np.sqrt(rates * (1 - rates) / sizes)[:, None] * normal
-    few = sizes * rates * (1 - rates) < _NORMAL_FROM
-    size, rare = np.round(sizes[few, None]), np.minimum(rates, 1 - rates)[few, None]
-    steps = np.arange(4 * _NORMAL_FROM)
+    table, few = np.empty((len(rates), count)), sizes * rates * (1 - rates) < _NORMAL_FROM
+    errors = np.sqrt(rates * (1 - rates) / sizes)
+    table[~few] = rates[~few, None] + errors[~few, None] * ndtri((np.arange(count) + 0.5) / count)
+    size, common = np.round(sizes[few, None]), rates[few] > 0.5
+    rare = np.minimum(rates, 1 - rates)[few, None]
+    steps = np.arange(int(2 * (size * rare).max(initial=0)) + 12)
     factors = np.hstack([(1 - rare) ** size, np.maximum(size - steps, 0) / (steps + 1) * rare / (1 - rare)])
     ends = np.round(np.cumprod(factors, axis=1).cumsum(axis=1) * count).astype(np.int64)
     repeats = np.diff(ends, axis=1, prepend=0, append=count)
-    counts = np.repeat(np.tile(np.arange(repeats.shape[1]), len(repeats)), repeats.ravel())
-    shares = counts.reshape(-1, count) / size
-    table[few] = np.where(rates[few, None] <= 0.5, shares, 1 - shares[:, ::-1])
-    return np.clip(table, 0, 1)
+    shares = np.arange(repeats.shape[1]) / size
+    shares[common], repeats[common] = 1 - shares[common, ::-1], repeats[common, ::-1]
+    table[few] = np.repeat(shares.ravel(), repeats.ravel()).reshape(-1, count)
+    return table
 
 
 def _widened(gaps: np.ndarray, by: np.ndarray) -> np.ndarray:
