@@ -12,7 +12,7 @@ class BPR(ImplicitBaseline):
     """Learns to score a liked item above one drawn from the other users' items."""
 
     factors: int = 64
-    regularization: float = 0.01
+    regularization: float = 0.03
     learning_rate: float = 0.05
     epochs: int = 100
 

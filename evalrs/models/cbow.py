@@ -19,7 +19,7 @@ class CBOW(Baseline):
     """Word2vec, with a user's history as a sentence. Ranks items by cosine to the mean of the user's vectors."""
 
     factors: int = 48
-    window: int = 20
+    window: int = 50
     learning_rate: float = 0.05
     epochs: int = 20
 

@@ -40,13 +40,15 @@ class History:
         (users, rows), (items, cells) = _coded(train_df[USER]), _coded(train_df[columns.item])
         weights = np.ones(len(train_df), dtype=np.float32)
         if columns.weight:
-            weights = np.fmax(train_df[columns.weight].to_numpy(dtype=np.float32, na_value=1), 1e-9)
+            np.fmax(train_df[columns.weight].to_numpy(dtype=np.float32, na_value=1), 1e-9, out=weights)
         if columns.relevance:
             weights *= train_df[columns.relevance].to_numpy(dtype=float, na_value=0) > 0
         heard = csr_matrix((weights, (rows, cells)), shape=(len(users), len(items)))
-        heard.data = (1 + np.log(np.maximum(heard.data, 1))) * (heard.data > 0)
+        is_liked, strengths = heard.data > 0, heard.data
+        np.log(np.maximum(strengths, 1, out=strengths), out=strengths)
+        strengths += is_liked
         liked = heard
-        if not heard.data.all():
+        if not is_liked.all():
             liked = heard.copy()
             liked.eliminate_zeros()
         listeners = np.bincount(liked.indices, minlength=len(items))
@@ -65,8 +67,8 @@ def rows_of(matrix: "csr_matrix") -> np.ndarray:
 
 
 def _coded(column: pd.Series) -> tuple[Ids, np.ndarray]:
-    if column.isna().any():
+    codes, distinct = pd.factorize(column.to_numpy())
+    if codes.min() < 0:
         raise InputError(f"The train frame has rows with no {column.name}. Drop them.")
-    values = column.to_numpy()
-    ids = Ids(np.sort(pd.unique(values)))
-    return ids, ids.codes(values)
+    order = np.argsort(distinct)
+    return Ids(distinct[order]), np.argsort(order).astype(np.int32).take(codes)

@@ -1,6 +1,8 @@
 """Any model of the `implicit` library."""
 
 import copy
+import importlib
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +21,12 @@ class ImplicitBaseline(Baseline):
     @property
     def model(self) -> Any:
         return getattr(self, "fitted", None)
+
+    def train(self, train_df: pd.DataFrame, **kwargs: Any) -> None:
+        with warnings.catch_warnings():  # in a notebook, of a progress bar that we never show
+            warnings.filterwarnings("ignore", "IProgress not found")
+            importlib.import_module("implicit")
+        super().train(train_df, **kwargs)
 
     def _best(self, users: np.ndarray, heard: Any) -> np.ndarray:
         from implicit.nearest_neighbours import ItemItemRecommender

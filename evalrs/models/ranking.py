@@ -31,9 +31,11 @@ def best_unheard(scores: np.ndarray, heard: "csr_matrix", history: History, k: i
 def popular_unheard(heard: "csr_matrix", history: History, k: int) -> np.ndarray:
     users = heard.shape[0]
     width = min(len(history.popular), k + int(np.diff(heard.indptr).max()))
-    is_heard = np.zeros((users, width + 1), dtype=bool)
-    is_heard[rows_of(heard), np.minimum(history.popular_rank.take(heard.indices), width)] = True
-    places = np.argsort(is_heard[:, :width], axis=1, kind="stable")[:, :k]
+    is_heard = np.zeros((users, width), dtype=bool)
+    ranks = history.popular_rank.take(heard.indices)
+    near = np.flatnonzero(ranks < width)
+    is_heard[np.searchsorted(heard.indptr, near, side="right") - 1, ranks[near]] = True
+    places = np.argsort(is_heard, axis=1, kind="stable")[:, :k]
     lists = np.full((users, k), PAD, dtype=np.int32)
     lists[:, :width] = np.where(np.take_along_axis(is_heard, places, axis=1), PAD, history.popular[places])
     return lists

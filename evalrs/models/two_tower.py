@@ -21,9 +21,9 @@ class TwoTower(Baseline):
     """
 
     factors: int = 64
-    epochs: int = 10
+    epochs: int = 5
     learning_rate: float = 0.1
-    temperature: float = 0.15
+    temperature: float = 0.25
     negatives: int = 256
     batch_size: int = 1024
 

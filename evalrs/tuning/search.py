@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -23,11 +24,17 @@ class Trial:
     outcome: Outcome
 
 
+def import_optuna() -> Any:
+    with warnings.catch_warnings():  # in a notebook, of a progress bar that we never show
+        warnings.filterwarnings("ignore", "IProgress not found")
+        return require("optuna", extra="tune")
+
+
 def search(
     bench: Bench, space: Mapping[str, Any], *, trials: int, deadline: float, executor: Executor
 ) -> Iterator[Trial]:
     """The trials that ran, in the order in which they were asked for. Settings that come again run once."""
-    optuna = require("optuna", extra="tune")
+    optuna = import_optuna()
     study = _study(optuna, bench)
     known: dict[tuple[Any, ...], Outcome | None] = {}
     with executor, ExitStack() as stack:

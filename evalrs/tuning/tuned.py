@@ -13,7 +13,6 @@ import pandas as pd
 from evalrs.errors import InputError, ModelError
 from evalrs.executors.base import Executor
 from evalrs.executors.choice import choose_executor
-from evalrs.extras import require
 from evalrs.models.base import RecModel
 from evalrs.models.by_name import check_arguments
 from evalrs.runs.assess import truth_of
@@ -21,7 +20,7 @@ from evalrs.seeds import MAX_SEED
 from evalrs.splits.fold import Split
 from evalrs.splits.registry import parse_split
 from evalrs.tuning.inner import inner_dataset, inner_split
-from evalrs.tuning.search import Trial, search
+from evalrs.tuning.search import Trial, import_optuna, search
 from evalrs.tuning.space import check_space
 from evalrs.tuning.trials import Bench, build, is_builder, objective_test
 
@@ -54,7 +53,7 @@ class Tuned(RecModel):
         seed: int = 0,
         executor: Executor | str | None = None,
     ) -> None:
-        require("optuna", extra="tune")
+        import_optuna()
         check_space(space)
         _check_model(model, space)
         for name, value, low in (("trials", trials, 1), ("limit", limit, 0), ("seed", seed, 0)):
