@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from evalrs.scorer.fingerprints import fingerprints
+from evalrs.scorer.fingerprints import fingerprints, taken
 from evalrs.scorer.ids import like
 
 Places = tuple[np.ndarray, np.ndarray]  # rows, and places in those rows from 0
@@ -70,7 +70,7 @@ class Columns:
         return _divided(cells, len(self.users))[::-1]
 
     def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
-        return self.items.take(places * len(self.users) + rows)
+        return taken(self.items, places * len(self.users) + rows)
 
     def like(self, other: pa.Array) -> "Lists":
         return Columns(self.users, like(self.items, other))
@@ -99,7 +99,7 @@ class Ragged:
         return rows, cells - self.starts[rows]
 
     def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
-        return self.items.take(self.starts[rows] + places)
+        return taken(self.items, self.starts[rows] + places)
 
     def like(self, other: pa.Array) -> "Lists":
         return Ragged(self.users, self.starts, like(self.items, other))

@@ -72,6 +72,13 @@ def pair_keys(owners: np.ndarray, prints: np.ndarray) -> np.ndarray:
     return (mixed >> np.uint64(24)) | (owners.astype(np.uint64) << np.uint64(40))
 
 
+def taken(ids: pa.Array, positions: np.ndarray) -> pa.Array:
+    """`ids.take`, by numpy where it can, which is several times as quick."""
+    if pa.types.is_integer(ids.type) and not ids.null_count:
+        return pa.array(ids.to_numpy().take(positions))
+    return ids.take(positions)
+
+
 def are_equal(first: pa.Array, second: pa.Array) -> np.ndarray:
     return to_mask(pc.equal(first, second))
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ LIST_NAMES = (
     "targets",
     "topk",
 )
-_NUMBERED = re.compile(r"(\D*)(\d{1,9})(\D*)")
+_NUMBERED = re.compile(r"(\D*)(\d{1,9})(?:\.0+)?(\D*)")
 _NOT_ITEMS = re.compile(r"score|prob|sim|dist|rating|weight|conf", re.IGNORECASE)
 _ROW_INDEX = ("column 1", "Unnamed: 0", "index")
 _FORMS = {
@@ -73,7 +74,7 @@ def open_layout(part: Part) -> Layout:
             layout, table=table, places=layout.places if table.has_header else (*table.names[1:],)
         )
     frame = content if isinstance(content, pd.DataFrame) else None
-    return replace(layout, frame=frame, users_are_row_numbers=row_numbers)
+    return replace(layout, frame=frame, users_are_row_numbers=row_numbers or layout.users_are_row_numbers)
 
 
 def _open(part: Part, content: Any, ragged: bool = False, **options: Any) -> Table:
@@ -150,45 +151,83 @@ def _named(part: Part, table: Table) -> Layout:
     names = table.names
     roles = _roles(part, names, ["user", "item", *_NUMBERS[part.side]], table)
     user, item = roles.pop("user", None), roles.pop("item", None)
-    others = [name for name in names[1 if user is None else 0 :] if name != user]
-    if user is not None and names[0] in _ROW_INDEX and names[0] in others:
-        others.remove(names[0])
-    lists = [name for name in others if name_key(name) in LIST_NAMES]
+    first_is_spare = user is None or names[0] in _ROW_INDEX
+    others = [name for name in names[first_is_spare:] if name != user]
     places = () if item else _places(others, table)
-    if user is None and (
-        names[0] == item or names[0] in roles.values() or (len(names) > 2 and places != (*others,))
-    ):
-        find_roles(names, required=["user"], columns=part.columns, where=table)
-    user = user or names[0]
-    if item is None and (len(lists) == 1 or len(others) == 1):
-        return Layout(part.side, table, user, (lists or others)[0])
-    if item is None:
-        if not places or (roles and len(places) < 2):
-            find_roles(names, required=["item"], columns=part.columns, where=table)
-        return Layout(part.side, table, user, places=places)
-    if part.side == TRUTH and not roles and "relevance" not in part.columns:
+    if user is None:
+        taken = names[0] in (item, *roles.values()) or (
+            names[0] not in _ROW_INDEX and _NUMBERED.fullmatch(names[0])
+        )
+        if taken or (len(others) > 1 and len(places) < len(others)):
+            raise _no_column("user", table)
+    layout = Layout(
+        part.side, table, user or names[0], users_are_row_numbers=not user and _counts_rows(table)
+    )
+    if item is not None:
+        _note_unused(part, table, [name for name in others if name != item], roles)
+        return replace(layout, item=item, numbers=roles)
+    lists = [name for name in others if name_key(name) in LIST_NAMES]
+    if len(lists) == 1 or (len(others) == 1 and others[0] not in roles.values()):
+        return replace(layout, item=(lists or others)[0])
+    if len(places) < 1 + bool(roles):
+        raise _no_column("item", table)
+    return replace(layout, places=places)
+
+
+def _note_unused(part: Part, table: Table, others: list[str], roles: dict[str, str]) -> None:
+    if roles or not others:
+        return
+    if part.side == PREDICTIONS:
+        table.note(f"{table}: each user has one pick. Other columns, such as {others[0]!r}, are not used.")
+    elif "relevance" not in part.columns:
         for name in _roles(part, others, ["weight", "score", "rank"], table).values():
             table.note(f"{table}: {name!r} is not used. To grade the targets by it, name it relevance.")
-    return Layout(part.side, table, user, item, roles)
+
+
+def _counts_rows(table: Table) -> bool:
+    """Whether the first column is the index that pandas saves for a frame that was given none."""
+    if table.names[0] not in _ROW_INDEX:
+        return False
+    try:
+        first = next(table.batches(table.names[:1]), None)
+    except InputError:
+        return False  # short rows, which pandas does not write
+    top = first[table.names[0]].text()[:100].to_pylist() if first else []
+    return len(top) > 1 and top == [str(row) for row in range(len(top))]
+
+
+def _no_column(role: str, table: Table) -> InputError:
+    shown = ", ".join(repr(name[:40]) for name in table.names[:8])
+    return InputError(
+        f"{table}: found no {role} column among {shown}{', ...' * (len(table.names) > 8)}. Name a column or the "
+        f'index {role}_id, or say which it is with --column {role}=NAME or columns={{"{role}": "NAME"}}.'
+    )
 
 
 def _places(names: list[str], table: Table) -> tuple[str, ...]:
     """The numbered columns, by number: a sorted header puts 10 before 2."""
+    while names and names[-1].startswith("column "):  # what a trailing separator leaves
+        names = names[:-1]
     series: dict[tuple[str, str], list[tuple[int, str]]] = {}
     for name in names:
         if (found := _NUMBERED.fullmatch(name)) and not _NOT_ITEMS.search(name):
             series.setdefault((name_key(found[1]), name_key(found[3])), []).append((int(found[2]), name))
     if len(series) > 1:
-        series.pop(("column", ""), None)  # what a trailing separator leaves
-    if len(series) > 1:
         first, second, *_ = (numbered[0][1] for numbered in series.values())
         raise InputError(
             f"{table}: both {first!r} and {second!r} could start a list. Keep the columns of one."
         )
-    places = tuple(name for numbered in series.values() for _, name in sorted(numbered))
-    if places and (
-        unused := [name for name in names if name not in places and not name.startswith("column ")]
-    ):
+    numbered = sorted(next(iter(series.values()), []))
+    if numbered and numbered[0][0] > 1:
+        raise InputError(f"{table}: the places start at {numbered[0][1]!r}. Number them from 0 or 1.")
+    for (number, name), (following, other) in pairwise(numbered):
+        if following != number + 1:
+            raise InputError(
+                f"{table}: the place {other!r} does not follow from {name!r}. Give each user a list of items, "
+                "in columns numbered one by one."
+            )
+    places = tuple(name for _, name in numbered)
+    if places and (unused := sorted(set(names) - set(places))):
         table.note(
             f"{table}: {len(unused)} column(s) such as {unused[0]!r} are not places, and are not used."
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalrs.scorer.blocks import Lists
-from evalrs.scorer.fingerprints import MIXER, are_equal, fingerprints, join, pair_keys
+from evalrs.scorer.fingerprints import MIXER, are_equal, fingerprints, join, pair_keys, taken
 from evalrs.scorer.targets import Targets
 
 _SLOTS_FOR_EACH_TARGET = 16
@@ -30,7 +30,7 @@ def find_hits(lists: Lists, positions: np.ndarray, truth: Targets) -> tuple[np.n
         lists = lists.like(truth.items)
         propose = _with_one_target if counts.max() == 1 else _with_many_targets
         rows, places, which = propose(lists, targets, counts, truth)
-        hits = np.flatnonzero(are_equal(lists.take(rows, places), truth.items.take(targets[which])))
+        hits = np.flatnonzero(are_equal(lists.take(rows, places), taken(truth.items, targets[which])))
         np.minimum.at(ranks, which[hits], (places[hits] + 1).astype(np.int32))
     held = np.flatnonzero(ranks != never)
     return targets[held], ranks[held]
@@ -53,12 +53,13 @@ def _with_many_targets(lists: Lists, targets: np.ndarray, counts: np.ndarray, tr
     tables, firsts = np.arange(len(counts)) << bits, np.cumsum(counts) - counts
     numbers = np.arange(1, len(targets) + 1) - np.repeat(firsts, counts)
     numbers = np.minimum(numbers, _CROWDED).astype(np.uint8)
-    homes = _slots(truth.item_prints(targets), np.repeat(tables, counts), bits)
+    wanted, prints = truth.item_prints(targets), lists.prints(truth.ends_differ)
+    homes = _slots(wanted, np.repeat(tables, counts), bits)
     slots = np.zeros(len(counts) << bits, dtype=np.uint8)
     slots[homes] = numbers
     slots[homes[slots[homes] != numbers]] = _CROWDED
 
-    entries = slots.take(_slots(lists.prints(truth.ends_differ), lists.spread(tables), bits), mode="wrap")
+    entries = slots.take(_slots(prints, lists.spread(tables), bits), mode="wrap")
     cells = np.flatnonzero(entries != 0)
     (rows, places), entries = lists.locate(cells), entries.ravel()[cells]
     which = firsts[rows] + entries - 1
@@ -66,7 +67,10 @@ def _with_many_targets(lists: Lists, targets: np.ndarray, counts: np.ndarray, tr
         crowd = np.flatnonzero(slots[homes] == _CROWDED)
         found = _search(lists, rows[unsure], places[unsure], homes[crowd] >> bits, targets[crowd], truth)
         which[unsure] = np.where(found < 0, firsts[rows[unsure]], crowd[found])  # any of the row's will fail
-    return Pairs(rows, places, which)
+    if truth.text_prints is None:
+        return Pairs(rows, places, which)
+    likely = np.flatnonzero(prints.ravel()[cells] == wanted[which])  # strings are slow to fetch
+    return Pairs(rows[likely], places[likely], which[likely])
 
 
 def _slots(prints: np.ndarray, tables: np.ndarray, bits: int) -> np.ndarray:

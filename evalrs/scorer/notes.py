@@ -16,10 +16,11 @@ def refuse_strangers(tally: Tally, layout: Layout, where: object) -> None:
     missing = tally.missing
     if not tally.shards:
         raise InputError(f"{where} has no rows. Check that the lists were saved.")
-    if layout.users_are_row_numbers and missing.any():
+    # Row numbers match some user ids by chance, and would give those users another's list.
+    if layout.users_are_row_numbers and missing.any() and (layout.frame is not None or tally.surplus_rows):
         raise InputError(
             f"{where} has no user ids, and its row numbers leave out users of the truth, such as "
-            f"{examples(tally.truth.users.filter(pa.array(missing)))}. Give a frame with a column or an index named user_id."
+            f"{examples(tally.truth.users.filter(pa.array(missing)))}. Name the ids' column or index user_id."
         )
     if missing.all():
         raise InputError(

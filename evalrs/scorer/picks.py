@@ -9,7 +9,7 @@ import pyarrow as pa
 from evalrs.data.table.cells import to_mask
 from evalrs.metrics.outcomes import owners_of
 from evalrs.scorer.blocks import Ragged
-from evalrs.scorer.fingerprints import are_equal, grouping, ranges, starts_of
+from evalrs.scorer.fingerprints import are_equal, grouping, ranges, starts_of, taken
 from evalrs.scorer.ids import joined, tie_order
 
 
@@ -47,7 +47,7 @@ class Picks:
         lengths = self.starts[runs + 1] - self.starts[runs]
         rows = ranges(self.starts[runs], lengths)
         numbers = tuple(column[rows] for column in self.numbers)
-        return Picks(self.users.take(runs), starts_of(lengths), self.items.take(rows), numbers)
+        return Picks(taken(self.users, runs), starts_of(lengths), taken(self.items, rows), numbers)
 
     def by_user(self) -> "Picks":
         """With one run for each user, in the order of their fingerprints."""
@@ -72,7 +72,7 @@ def in_order(picks: Picks, *, ranked: bool, trec: bool) -> tuple[Ragged, dict[st
     if ((numbers[0][1:] <= numbers[0][:-1]) & within).any():
         if len(numbers) > 1 or ((numbers[0][1:] < numbers[0][:-1]) & within).any():
             order = _sorting(picks)
-            items, numbers = items.take(order), tuple(column[order] for column in numbers)
+            items, numbers = taken(items, order), tuple(column[order] for column in numbers)
         for column in numbers:
             within &= column[1:] == column[:-1]
         if within.any():
