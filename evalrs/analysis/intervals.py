@@ -65,7 +65,7 @@ def _within(
 def _mean_interval(draws: Draws, measures: Sequence[Mean], resampler: Resampler) -> Interval | None:
     """The interval of as many independent users as would give the resamples' spread."""
     values = np.concatenate([measure.values for measure in measures])
-    users = np.count_nonzero(np.bincount(np.concatenate(resampler.positions)[~np.isnan(values)]))
+    users = int(np.count_nonzero(np.bincount(np.concatenate(resampler.positions)[~np.isnan(values)])))
     moments = Moments.of(values)
     error = float(np.nanstd(draws.errors[0]))
     variance = moments.squares / moments.count

@@ -1,11 +1,12 @@
 """The rules file of the gate. What is not understood is refused, since a rule that is skipped would pass."""
 
 import difflib
-import numbers
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
+
+import numpy as np
 
 from evalrs.errors import InputError
 from evalrs.files import StrPath, read_toml
@@ -82,7 +83,9 @@ def _rule(entry: Mapping[str, Any], place: str) -> Rule:
 
 def _wanted(key: str, value: Any) -> str | None:
     """What the key takes, if `value` is not that."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < 1e300
+    is_number = (
+        isinstance(value, int | float | np.floating) and not isinstance(value, bool) and abs(value) < 1e300
+    )
     if key in ("min", "max") and not is_number:
         return "a number, without quotes"
     if key == "max_regression" and not (is_number and value >= 0):

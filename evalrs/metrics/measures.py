@@ -193,8 +193,8 @@ def ratio(above: Any, below: Any) -> np.ndarray:
 
 def mean_of_defined(values: np.ndarray) -> np.ndarray:
     blank = np.isnan(values)
-    if values.shape[-1] and not blank.any():
-        return np.asarray(values.mean(axis=-1))
+    if values.ndim > 1 and values.size and not blank.any():  # resamples, where speed counts
+        return np.einsum("...i->...", values) / values.shape[-1]
     return ratio(np.nansum(values, axis=-1), (~blank).sum(axis=-1))
 
 
@@ -207,7 +207,7 @@ def _mred(overall: np.ndarray, slices: np.ndarray) -> np.ndarray:
 
 
 def _worst(overall: np.ndarray, slices: np.ndarray) -> np.ndarray:
-    return 1 - np.fmax.reduce(slices, axis=-1, initial=np.nan)
+    return 1 - np.fmax.reduce(np.moveaxis(slices, -1, 0).copy(), axis=0, initial=np.nan)
 
 
 def _cv(overall: np.ndarray, slices: np.ndarray) -> np.ndarray:

@@ -42,9 +42,11 @@ class Draws:
     def interval(self) -> Interval | None:
         """The true values under which the value found is not rare. None if it never varied."""
         order = np.argsort(self.truths, kind="stable")
-        truths, errors = self.truths[order], [row[np.isfinite(row)] for row in self.errors[order]]
+        truths, errors = self.truths[order], [row[np.isfinite(row)] for row in np.sort(self.errors[order])]
         usable = [place for place, row in enumerate(errors) if len(row) > 1]
-        if not usable or max(np.ptp(errors[place]) for place in usable) <= 1e-9 * abs(self.value):
+        if not usable or max(errors[place][-1] - errors[place][0] for place in usable) <= 1e-9 * abs(
+            self.value
+        ):
             return None
         least, most = np.array([_usual(errors[place]) for place in usable]).T
         truths = truths[usable]
@@ -52,10 +54,12 @@ class Draws:
 
 
 def _usual(errors: np.ndarray) -> Interval:
-    """A range with 95% of the errors. It holds 0, so that an interval holds its own value."""
-    over, under = float(np.mean(errors > 0)), float(np.mean(errors < 0))
+    """A range with 95% of the sorted errors. It holds 0, so that an interval holds its own value."""
+    over, under = (np.count_nonzero(side) / len(errors) for side in (errors > 0, errors < 0))
     upper_tail = min(over, ALPHA / 2) + max(ALPHA / 2 - under, 0)  # one tail gets what the other cannot use
-    least, most = np.quantile(errors, (max(ALPHA - upper_tail, 0), 1 - upper_tail))
+    # Of n draws, the ith lies at the quantile i / (n + 1) of what a further one would give.
+    places = np.array([ALPHA - upper_tail, 1 - upper_tail]) * (len(errors) + 1) - 1
+    least, most = np.interp(places, np.arange(len(errors)), errors)
     return min(float(least), 0.0), max(float(most), 0.0)
 
 

@@ -42,5 +42,6 @@ def _likeness(products: np.ndarray, pairs: np.ndarray, variances: np.ndarray, ro
     evidence = pairs * variances
     if evidence.sum() <= 0:
         return np.ones(len(pairs))
-    prior = _PRIOR_PAIRS * np.average(variances, weights=rows)
-    return np.clip((products + prior * products.sum() / evidence.sum()) / (evidence + prior), 0, 1)
+    prior, common = _PRIOR_PAIRS * np.average(variances, weights=rows), products.sum() / evidence.sum()
+    # A group that had few hits by luck also shows little likeness, and would look surer than it is.
+    return np.clip(np.maximum((products + prior * common) / (evidence + prior), common), 0, 1)

@@ -44,8 +44,8 @@ def test_copies_of_a_row_count_once():
 
 def test_an_interval_takes_a_known_bias_away_and_holds_its_value():
     errors = np.linspace(1, 2, 1001)
-    assert Draws.smooth(10, 10 + errors).interval() == pytest.approx((10 - 1.95, 10))
-    assert Draws.smooth(10, 8.5 + errors).interval() == pytest.approx((9.525, 10.475))
+    assert Draws.smooth(10, 10 + errors).interval() == pytest.approx((10 - 1.95, 10), abs=0.002)
+    assert Draws.smooth(10, 8.5 + errors).interval() == pytest.approx((9.525, 10.475), abs=0.002)
 
 
 def test_adjusted_p_values_by_hand():
