@@ -153,13 +153,12 @@ def _named(part: Part, table: Table) -> Layout:
     user, item = roles.pop("user", None), roles.pop("item", None)
     first_is_spare = user is None or names[0] in _ROW_INDEX
     others = [name for name in names[first_is_spare:] if name != user]
+    numbered = names[0] not in _ROW_INDEX and _NUMBERED.fullmatch(names[0])
+    if user is None and (numbered or names[0] in (item, *roles.values())):
+        raise _no_column("user", table)
     places = () if item else _places(others, table)
-    if user is None:
-        taken = names[0] in (item, *roles.values()) or (
-            names[0] not in _ROW_INDEX and _NUMBERED.fullmatch(names[0])
-        )
-        if taken or (len(others) > 1 and len(places) < len(others)):
-            raise _no_column("user", table)
+    if user is None and len(others) > max(1, len(places)):
+        raise _no_column("user", table)
     layout = Layout(
         part.side, table, user or names[0], users_are_row_numbers=not user and _counts_rows(table)
     )

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,6 +13,7 @@ from evalrs.data.table.roles import name_key
 from evalrs.errors import InputError
 from evalrs.scorer.blocks import Columns, Lists, Matrix, Ragged
 from evalrs.scorer.fingerprints import are_equal, starts_of
+from evalrs.scorer.frames import batches, integer_matrix
 from evalrs.scorer.ids import derived, joined, read_ids
 from evalrs.scorer.inputs import TRUTH
 from evalrs.scorer.layout import LIST_NAMES, Layout
@@ -31,7 +31,7 @@ def read_blocks(layout: Layout, depth: int | None = None) -> Iterator[Lists | Pi
         yield from _wide(layout, layout.places[:depth])
         return
     tags = ["tag"] if layout.trec and "score" in layout.numbers else []
-    for batch in layout.table.batches([layout.user, layout.item, *layout.numbers.values(), *tags]):
+    for batch in batches(layout, [layout.user, layout.item, *layout.numbers.values(), *tags]):
         if tags:
             _one_run(batch["tag"])
         if not _holds_lists(batch[layout.item], alone=not layout.numbers):
@@ -57,8 +57,8 @@ def read_alike(layouts: Sequence[Layout], depth: int | None) -> Iterator[Lists |
 
 def _wide(layout: Layout, places: tuple[str, ...]) -> Iterator[Lists]:
     step, done = max(1, BLOCK_CELLS // len(places)), 0
-    matrix = _integer_matrix(layout, places)
-    for batch in layout.table.batches([layout.user] if matrix is not None else [layout.user, *places]):
+    matrix = integer_matrix(layout, places)
+    for batch in batches(layout, [layout.user] if matrix is not None else [layout.user, *places]):
         users = read_ids(batch[layout.user])
         if matrix is not None:
             for start in range(0, len(users), 4 * step):
@@ -69,20 +69,6 @@ def _wide(layout: Layout, places: tuple[str, ...]) -> Iterator[Lists]:
         columns = [read_ids(batch[name], missing_ok=True) for name in places]
         for start in range(0, len(users), step):
             yield Columns(users.slice(start, step), joined([ids.slice(start, step) for ids in columns]))
-
-
-def _integer_matrix(layout: Layout, places: tuple[str, ...]) -> pd.DataFrame | None:
-    """The places of a frame, if they are plain integers side by side, which need no copy and no check."""
-    if (frame := layout.frame) is None:
-        return None
-    names = layout.table.names[-frame.shape[1] :]
-    first = names.index(places[0]) if places[0] in names else 0
-    if tuple(names[first : first + len(places)]) != places:
-        return None
-    kinds = set(frame.dtypes.iloc[first : first + len(places)])
-    if not all(isinstance(kind, np.dtype) and kind.kind in "iu" and kind != np.uint64 for kind in kinds):
-        return None
-    return frame if len(places) == len(names) else frame.iloc[:, first : first + len(places)]
 
 
 def _picks(batch: Batch, layout: Layout) -> Picks:

@@ -135,6 +135,8 @@ def test_refused_targets(content, message, tmp_path):
     [
         (np.array([[11, 10], [20, 21]]), "row numbers leave out users"),  # row 1 is not user 1's
         (pd.DataFrame([[0, 5], [1, 10], [2, 20]]), "could hold users or items"),
+        (pd.DataFrame({"user": [1.0, np.nan], "item": ["a", "b"], "rank": 1}), "row 2: 'user' is empty"),
+        (pd.DataFrame({"user": 1, "item": [10, 11], "score": [1, np.nan]}), "row 2: 'score' is empty"),
         ({1: {10, 11}}, "has no order"),
         ([[10], [20]], "is a list"),
     ],
