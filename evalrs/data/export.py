@@ -107,12 +107,22 @@ def _write_csv(tables: Iterable[pa.Table], path: Path) -> None:
             )
 
 
+class _PortableMatrix:
+    """Unpickles as an array on numpy 1 too. numpy 2's own pickles name a module that numpy 1.23 lacks."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self.matrix = np.ascontiguousarray(matrix, "<f4")
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return np.ndarray, (self.matrix.shape, "<f4", bytearray(self.matrix.data))
+
+
 def _write_vectors(ids: np.ndarray, matrix: np.ndarray, path: Path) -> None:
     from gensim.models import KeyedVectors
 
     vectors = KeyedVectors(matrix.shape[1])
     vectors.index_to_key = ids.tolist()
     vectors.key_to_index = {key: row for row, key in enumerate(vectors.index_to_key)}
-    vectors.vectors = np.array(matrix, np.float32)
+    vectors.vectors = _PortableMatrix(matrix)
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        vectors.save(file)  # given an open file, gensim keeps the matrix in it
+        vectors.save(file, pickle_protocol=5)  # given an open file, gensim keeps the matrix in it
