@@ -4,6 +4,7 @@ import os
 import runpy
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -18,9 +19,10 @@ from evalrs.compat.dataset import ChallengeDataset
 from evalrs.compat.runner import EvalRSRunner, PhaseOne
 from evalrs.errors import InputError
 from evalrs.files import StrPath
+from evalrs.leaderboard.settings import Settings
+from evalrs.suites.challenge import CHALLENGE_TESTS
 from evalrs.suites.reclist import marked_methods
 from evalrs.suites.rectest import RecTest
-from evalrs.suites.selection import RESERVED_NAMES
 
 
 def run_script(path: StrPath, arguments: Sequence[str] = (), *, upload: bool = True) -> None:
@@ -31,22 +33,32 @@ def run_script(path: StrPath, arguments: Sequence[str] = (), *, upload: bool = T
     if not script.is_file():
         raise InputError(f"There is no {script}. Name the repository's submission.py.")
     root = script.parent
+    _anchor_paths()
     os.chdir(root)
     sys.path.insert(0, str(root))
     sys.argv = [str(script), *arguments]
     provide_reclist(override=True)
-    _stand_in_for_kit(root / "evaluation", upload)
+    if not upload:
+        Settings.forbid_uploads()
+    _stand_in_for_kit(root / "evaluation")
     if (root / "submission").is_dir() and not (root / "submission" / "__init__.py").exists():
         _package("submission", root / "submission")  # else the script of the same name would hide it
     runpy.run_path(str(script), run_name="__main__")
 
 
-def _stand_in_for_kit(kit: Path, upload: bool) -> None:
+def _anchor_paths() -> None:
+    """Relative paths in our variables were typed in the folder that we are about to leave."""
+    for name in ("EVALRS_DATASET", "EVALRS_CACHE", "EVALRS_RESUME"):
+        value = os.environ.get(name, "").strip()
+        is_path = name != "EVALRS_DATASET" or (os.path.exists(value) and value.lower() != "synthetic")
+        if value and is_path:
+            os.environ[name] = os.path.abspath(os.path.expanduser(value))
+
+
+def _stand_in_for_kit(kit: Path) -> None:
     has_own_tests = (kit / "EvalRSRecList.py").is_file()
 
     class RepositoryRunner(EvalRSRunner):
-        _may_upload = upload
-
         def _custom_tests(self, given: type | None) -> list[Any]:
             own = _own_suite() if has_own_tests else None
             inherited = given and isinstance(own, type) and issubclass(given, own)
@@ -86,6 +98,9 @@ def _overlay(name: str, ours: dict[str, Any], their_file: Path) -> ModuleType:
         return copy
 
     def look_further(attribute: str) -> Any:
+        if attribute == "__all__":  # import *
+            with suppress(Exception):  # their copy may need libraries that are long gone
+                return list({*ours, *(key for key in vars(theirs()) if not key.startswith("_"))})
         if attribute.startswith("__") or not their_file.is_file():
             raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
         return getattr(theirs(), attribute)
@@ -106,6 +121,8 @@ def _own_suite() -> Any:
             raise failure
 
         return RecTest("evaluation/EvalRSRecList.py", fail)
-    for method in marked_methods(suite).values():
-        method.is_challenge_test = method.test_type in RESERVED_NAMES
+    # By both names: a new test may still wear the decorator of the one that it was copied from.
+    copies = {(test.method, test.name) for test in CHALLENGE_TESTS}
+    for name, method in marked_methods(suite).items():
+        method.is_challenge_test = (name, method.test_type) in copies
     return suite

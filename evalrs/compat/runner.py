@@ -2,12 +2,11 @@
 
 import os
 import sys
-from types import MappingProxyType
-from typing import Any
+from typing import Any, ClassVar
 
 from evalrs.data.dataset import Dataset
-from evalrs.leaderboard.participant import hand_in
-from evalrs.leaderboard.settings import Settings
+from evalrs.leaderboard.participant import hand_in, prepare
+from evalrs.leaderboard.settings import Settings, turned_off
 from evalrs.runs import loop
 from evalrs.runs.result import Result
 from evalrs.scoring.phases import OFFICIAL_ANCHORS
@@ -17,13 +16,11 @@ class PhaseOne:
     """The anchors of the phase-two score, which came from phase one."""
 
     HR_THRESHOLD = OFFICIAL_ANCHORS.gate
-    baseline = MappingProxyType(OFFICIAL_ANCHORS.baseline)
-    best = MappingProxyType(OFFICIAL_ANCHORS.best)
+    baseline: ClassVar[dict[str, float]] = dict(OFFICIAL_ANCHORS.baseline)
+    best: ClassVar[dict[str, float]] = dict(OFFICIAL_ANCHORS.best)
 
 
 class EvalRSRunner:
-    _may_upload = True
-
     def __init__(
         self,
         dataset: Dataset,
@@ -58,11 +55,12 @@ class EvalRSRunner:
             secret_key=self.aws_secret_access_key,
             bucket=self.bucket_name,
             upload=bool(upload)
-            and self._may_upload
+            and not turned_off(os.environ.get("UPLOAD"))
             and not limit
             and getattr(self.dataset, "num_folds", 4) == 4,
         )
-        settings.check()
+        saves = bool(self.email or settings.upload)
+        prepare(settings, saves=saves)
         if seed and seed != getattr(self.dataset, "seed", seed):
             print(
                 f"The folds follow the dataset's seed. To fix them: ChallengeDataset(seed={seed})",
@@ -75,7 +73,7 @@ class EvalRSRunner:
             limit=limit or 0,
             train_options=kwargs,
         )
-        if self.email or settings.upload:
+        if saves:
             hand_in(result, settings)
         return result
 

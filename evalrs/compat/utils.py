@@ -56,4 +56,4 @@ def upload_submission(
         bucket=bucket_name,
         upload=True,
     )
-    print(upload_file(Path(local_file), settings))
+    print(upload_file(Path(local_file), settings) if settings.upload else "Not uploaded: --no-upload.")

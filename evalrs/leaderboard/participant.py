@@ -1,6 +1,7 @@
 """A participant's run: evaluate, save the file, upload it."""
 
 import shlex
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from evalrs.data.dataset import Dataset
 from evalrs.errors import EvalRSError, InputError
 from evalrs.files import read_bytes
 from evalrs.leaderboard.settings import Settings
+from evalrs.reports.console import escape_unprintable
 from evalrs.results.reading import MAX_FILE_BYTES, parse_record
 from evalrs.results.record import Record
 from evalrs.results.writing import encode_record
@@ -24,10 +26,24 @@ MAX_BYTES_WITH_LISTS = 8 << 20
 def submit(model: Any, data: Dataset, **options: Any) -> Result:
     """`evaluate` with the same `options`, then save the result here, and upload it if `upload.env` says where."""
     settings = Settings.read()
-    settings.check()
+    prepare(settings)
     result = loop.evaluate(model, data, **options)
     hand_in(result, settings)
     return result
+
+
+def prepare(settings: Settings, *, saves: bool = True) -> None:
+    """Find out before the training what would lose the result after it."""
+    settings.check()
+    escape_unprintable()
+    if saves:
+        try:
+            tempfile.TemporaryFile(dir=Path()).close()
+        except OSError as error:
+            raise InputError(
+                f"The result file cannot be saved in {Path().absolute()}: {error.strerror or error}. "
+                "Run from a folder that you can write to."
+            ) from error
 
 
 def hand_in(result: Result, settings: Settings) -> None:

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 from dotenv.parser import parse_stream
 
@@ -26,6 +27,16 @@ class Settings:
     values: dict[str, str] = field(repr=False)
     upload: bool
     origin: str = SETTINGS_FILE
+    _forbidden: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if self._forbidden:
+            object.__setattr__(self, "upload", False)
+
+    @classmethod
+    def forbid_uploads(cls) -> None:
+        """For the rest of this process, whatever a script or its files ask."""
+        cls._forbidden = True
 
     @classmethod
     def read(cls, path: StrPath = SETTINGS_FILE) -> "Settings":
@@ -34,7 +45,7 @@ class Settings:
         values = {
             key: value for key in _KEYS if (value := written.get(key) or os.environ.get(key, "").strip())
         }
-        wish = values.get("UPLOAD", "").lower()
+        wish = "0" if turned_off(os.environ.get("UPLOAD")) else values.get("UPLOAD", "").lower()
         if wish and wish not in _YES + _NO:
             raise InputError(f"{path}: UPLOAD must be 1, 0 or blank.")
         # A half-filled file is an attempt to upload, and must not pass in silence.
@@ -60,6 +71,10 @@ class Settings:
                 f"To upload, fill in {', '.join(missing)} in {self.origin} (local.env is the template). "
                 "To run without uploading, set UPLOAD=0, or pass upload=False."
             )
+
+
+def turned_off(value: str | None) -> bool:
+    return (value or "").strip().lower() in _NO
 
 
 def _written(path: StrPath) -> dict[str, str]:

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.support import run_cli, run_python
+from evalrs.data.export import write_synthetic
+from tests.support import free_port, run_cli, run_python
 
 FILES = {
     "submission.py": """
@@ -72,6 +73,7 @@ def test_its_own_tests_run_and_its_copy_of_the_kit_does_not(tmp_path):
     assert run.returncode == 0, run.stderr
     document = saved(tmp_path)
     first = {entry["test_name"]: entry["test_result"] for entry in document["reclist_reports"][0]["data"]}
+    assert "HIT_RATE (custom)" not in first
     assert 0 < first["HITS_BY_HAND"]["10"] < first["HITS_BY_HAND"]["100"] == pytest.approx(first["HIT_RATE"])
     assert f"trained on {document['folds'][3]['train_rows']} with ['--epochs', '3']" in run.stdout
 
@@ -94,3 +96,40 @@ def test_without_a_copy_of_the_kit_plain_python_runs_it(tmp_path):
 def test_a_missing_script_is_named(tmp_path):
     run = run_cli("run", tmp_path / "submission.py")
     assert run.returncode == 2 and "There is no" in run.stderr
+
+
+def test_relative_paths_star_imports_and_a_copied_decorator(tmp_path):
+    write_synthetic(tmp_path / "data", "tiny")
+    (tmp_path / "entry").mkdir()
+    tests = """
+from reclist.abstractions import RecList, rec_test
+from evaluation.EvalRSRunner import *
+from evaluation.utils import *
+class EvalRSRecList(RecList):
+    @rec_test("MRED_GENDER")
+    def mred_age(self):
+        return SHORT_K + PhaseOne.HR_THRESHOLD
+"""
+    own = {"evaluation/EvalRSRecList.py": tests, "evaluation/EvalRSRunner.py": "import long_gone"}
+    write(tmp_path / "entry", {**FILES, **own})
+    env = {"EVALRS_DATASET": "data", "EVALRS_CACHE": "cache", "UPLOAD": 0}
+    run = run_python("-m", "evalrs", "run", "entry", cwd=tmp_path, env=env)
+    assert run.returncode == 0, run.stderr
+    assert saved(tmp_path / "entry")["values"]["MRED_GENDER (custom)"] == pytest.approx(10.015)
+    assert (tmp_path / "cache").is_dir() and not (tmp_path / "entry" / "cache").exists()
+
+
+def test_no_upload_holds_for_every_route(tmp_path):
+    (write_synthetic(tmp_path / "data", "tiny") / "SYNTHETIC.txt").unlink()
+    script = """
+import glob, evalrs
+from evaluation.utils import upload_submission
+evalrs.submit(evalrs.models.Popular(), evalrs.ChallengeDataset(source="data"))
+upload_submission(glob.glob("result_*.json")[0], "key", "secret", "team", "bucket")
+"""
+    keys = "PARTICIPANT_ID=team\nBUCKET_NAME=bucket\nAWS_ACCESS_KEY=key\nAWS_SECRET_KEY=secret\nUPLOAD=1\n"
+    write(tmp_path, {"submission.py": script, "upload.env": keys})
+    closed = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{free_port()}"}
+    run = run_python("-m", "evalrs", "run", "--no-upload", tmp_path, env=closed)
+    assert run.returncode == 0, run.stderr
+    assert "Not uploaded: --no-upload" in run.stdout

@@ -157,3 +157,29 @@ def test_init_overwrites_nothing(project):
     (project / "submission" / "MyModel.py").write_text("mine")
     assert run_cli("init", project).returncode == 2
     assert (project / "submission" / "MyModel.py").read_text() == "mine"
+
+
+def test_upload_0_in_the_environment_beats_the_file(project, monkeypatch):
+    (project / "upload.env").write_text("UPLOAD=1\n")
+    assert Settings.read().upload
+    monkeypatch.setenv("UPLOAD", "0")
+    assert not Settings.read().upload
+
+
+def test_a_folder_that_cannot_take_the_result_is_found_before_training(project, monkeypatch):
+    def refuse(**_):  # permissions would not stop root
+        raise PermissionError(13, "Permission denied")
+
+    data, model = tiny_data(), Popular()
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    with pytest.raises(evalrs.EvalRSError, match=r"cannot be saved in .*entry: Permission denied"):
+        evalrs.submit(model, data)
+    assert not hasattr(model, "top")
+
+
+def test_a_terminal_that_is_not_utf8_does_not_cost_the_result(project):
+    tests = project / "submission" / "my_tests.py"
+    tests.write_bytes(tests.read_bytes().replace(b"NEW_ARTIST_SHARE", "新".encode()))
+    run = run_python("submission.py", env={"EVALRS_DATASET": "synthetic:tiny", "PYTHONIOENCODING": "ascii"})
+    assert run.returncode == 0, run.stderr
+    assert "\\u65b0" in run.stdout and list(project.glob("result_*.json"))
