@@ -1,5 +1,6 @@
 """`ChallengeDataset` with the further attributes that 2022 code reads."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
@@ -17,6 +18,16 @@ class ChallengeDataset(challenge.ChallengeDataset):
     @property
     def _random_state(self) -> int:
         return self.seed
+
+    @property
+    def num_folds(self) -> int:
+        return self.split.n_folds
+
+    @num_folds.setter
+    def num_folds(self, folds: int) -> None:
+        self.split = replace(self.split, folds=folds)
+        for name in ("_test_set", "_train_set"):
+            vars(self).pop(name, None)
 
     @property
     def path_to_dataset(self) -> str:

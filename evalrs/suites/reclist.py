@@ -123,10 +123,25 @@ def instance_for(suite: type, evidence: Evidence) -> Any:
     if suite not in evidence.memo:
         dataset = _frames(evidence)
         needs_lists = "y_preds" in inspect.signature(suite).parameters
-        evidence.memo[suite] = suite(
-            evidence.trained, dataset, **({"y_preds": dataset._y_preds} if needs_lists else {})
-        )
+        instance = suite(evidence.trained, dataset, **({"y_preds": dataset._y_preds} if needs_lists else {}))
+        if isinstance(instance, RecList):
+            vars(instance).setdefault("rec_dataset", dataset)  # its __init__ may not have called ours
+            _offer_vectors(instance, evidence)
+        evidence.memo[suite] = instance
     return evidence.memo[suite]
+
+
+def _offer_vectors(instance: RecList, evidence: Evidence) -> None:
+    """A subclass may count on the runner to call `load_dense_repr`, its own or ours."""
+    held = vars(instance).get("_dense_repr")
+    if held is not None and not (isinstance(held, dict) and not held):
+        return
+    vars(instance).pop("_dense_repr", None)
+    if type(instance).load_dense_repr is not RecList.load_dense_repr and evidence.dataset.shared_vectors:
+        from evalrs.data.export import challenge_folder
+        from evalrs.data.layout import VECTORS
+
+        instance.load_dense_repr(str(challenge_folder(evidence.dataset.tables) / VECTORS))
 
 
 def _frames(evidence: Evidence) -> RecDataset:

@@ -23,14 +23,14 @@ def run_tests(
             measures[test.name] = test.run(evidence)
         except MissingInput as reason:
             skipped[test.name] = str(reason)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if test.name in RESERVED_NAMES:
                 raise  # a score that quietly lacks one of the nine would be wrong
             failed[test.name] = _one_line(error)
     return measures, failed, skipped
 
 
-def _one_line(error: Exception) -> str:
+def _one_line(error: BaseException) -> str:
     """The error and the user's line that led to it, without this machine's folders, since results are shared."""
     text = str(error) if isinstance(error, EvalRSError) else f"{type(error).__name__}: {error}"
     frames = traceback.extract_tb(error.__traceback__)

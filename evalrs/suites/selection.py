@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from evalrs.errors import InputError
-from evalrs.metrics.measures import Measure
+from evalrs.metrics.measures import Fixed, Measure
 from evalrs.suites.challenge import CHALLENGE_TESTS
 from evalrs.suites.evidence import Evidence
 from evalrs.suites.reclist import instance_for, marked_methods
 from evalrs.suites.rectest import RecTest
-from evalrs.suites.view import FoldView, as_measure
+from evalrs.suites.view import FoldView, as_measure, plain
 
 RESERVED_NAMES = frozenset(test.name for test in CHALLENGE_TESTS)
 
@@ -71,4 +71,7 @@ def _run_function(function: Any, evidence: Evidence) -> Measure:
 
 
 def _run_method(suite: type, name: str, evidence: Evidence) -> Measure:
-    return as_measure(getattr(instance_for(suite, evidence), name)(), evidence.truth.users)
+    answer = getattr(instance_for(suite, evidence), name)()
+    if isinstance(answer, list) and any(isinstance(entry, str | list | tuple | dict) for entry in answer):
+        return Fixed(plain(answer))  # in 2022 any JSON would do
+    return as_measure(answer, evidence.truth.users)
