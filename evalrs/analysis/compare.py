@@ -127,5 +127,5 @@ def _notes(baseline: Record, rows: Sequence[Difference]) -> list[str]:
             reasons[row.test] = "one of the runs has no value for it"
         elif row.verdict == "untested":
             of_score = "a run is under the hit-rate gate, or the runs have different tests"
-            reasons[row.test] = of_score if row.test in SCORE_TITLES.values() else "it keeps nothing by user"
+            reasons[row.test] = of_score if row.test in SCORE_TITLES.values() else "it has no interval"
     return notes + [f"{test} is untested: {reason}." for test, reason in reasons.items()]

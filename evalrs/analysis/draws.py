@@ -14,6 +14,8 @@ from evalrs.stats.draws import Draws, derive
 from evalrs.stats.resampling import RESAMPLES, Resampler
 from evalrs.stats.slices import SlicedSample
 
+MAX_CELLS = 10_000  # folds × slices of one test, each of which has a value in every resample
+
 Folds = Sequence[tuple[np.ndarray | None, Mapping[str, Measure]]]  # each fold's users and measures
 Formula = Callable[[Mapping[str, Any]], Any]
 
@@ -38,6 +40,11 @@ class Resampled:
             if self.resampler is None or self.values[name] is None or not is_by_user(measures):
                 continue
             if isinstance(measures[0], Sliced):
+                if (
+                    len(measures) * len({it for measure in measures for it in measure.labels.names})
+                    > MAX_CELLS
+                ):
+                    continue
                 self.sliced[name] = SlicedSample(measures, self.resampler)
                 also = [rounded.equity] if name in phases.GROUPS["fairness"] else []
                 self.tests[name], *equity = self.sliced[name].draws(SUMMARIES[measures[0].summary], *also)

@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from evalrs.analysis.draws import Folds, Resampled, folds_of
+from evalrs.analysis.draws import MAX_CELLS, Folds, Resampled, folds_of, is_by_user
 from evalrs.analysis.estimates import NOT_BY_USER, Estimate, Estimates, SliceEstimate
-from evalrs.metrics.measures import SUMMARIES, Mean, Measure
+from evalrs.metrics.measures import SUMMARIES, Consistency, Correlation, Mean, Measure
 from evalrs.results.record import FoldRecord, Record
 from evalrs.scoring import phases, rounded
 from evalrs.scoring.phases import GATED_SCORE, LEADERBOARD_TESTS, OFFICIAL_ANCHORS, Anchors
@@ -19,6 +19,10 @@ from evalrs.stats.slices import SlicedSample, Summary
 
 # Each summary's range, and its sign where slices are served unequally.
 _SUMMARIES = {"mred": (-1, 0, -1), "worst": (0, 1, -1), "cv": (0, np.inf, 1), "gini": (0, 1, 1)}
+
+_RANGES: dict[type, tuple[float, ...]] = {Correlation: (-1, 1), Consistency: (-np.inf, 1)}
+
+TOO_MANY = f"no interval: folds × slices is over {MAX_CELLS:,}"
 
 _known: WeakKeyDictionary[FoldRecord, tuple[list[tuple[str, Measure]], Estimates]] = WeakKeyDictionary()
 
@@ -44,13 +48,15 @@ def estimate(folds: Folds | Resampled, *, anchors: Anchors = OFFICIAL_ANCHORS) -
 def _test(run: Resampled, name: str) -> Estimate:
     value, measures = run.values[name], run.measures[name]
     if name not in run.tests or run.resampler is None or value is None:
-        return Estimate(value, note="no value" if value is None else NOT_BY_USER)
+        why = TOO_MANY if run.resampler and is_by_user(measures) else NOT_BY_USER
+        return Estimate(value, note="no value" if value is None else why)
     if name in run.sliced:
         return _sliced(value, run.tests[name], run.sliced[name])
     if type(measures[0]) is Mean:
         return _within(value, _mean_interval(run.tests[name], measures, run.resampler))
     error = float(np.nanstd(run.tests[name].errors[0])) if run.tests[name].interval() else 0.0
-    return _within(value, student_interval(value, error, run.resampler.n_users) if error else None)
+    interval = student_interval(value, error, run.resampler.n_users) if error else None
+    return _within(value, interval, *_RANGES.get(type(measures[0]), ()))
 
 
 def _within(
@@ -84,6 +90,10 @@ def _sliced(value: float, draws: Draws, sample: SlicedSample) -> Estimate:
     p_value = float(np.count_nonzero(sign * (by_chance - value) >= -1e-12) + 1) / (len(by_chance) + 1)
     overall = 1 - float((sample.rates * sample.rows).sum() / sample.rows.sum())
     slices = _slices(sample, overall)
+    if len(slices) == 1 and slices[0].size == sample.rows.sum() and summary != "worst":
+        return Estimate(
+            value, note="all are in one slice, so no gap can show", overall=overall, slices=slices
+        )
     ends = list(draws.interval() or ())
     if summary == "worst":
         # The truly worst slice may be any of them. And one without hits stops at 0, whatever the overall rate.

@@ -84,7 +84,8 @@ class SlicedSample:
 
     def _summarise(self, summary: Summary, rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
         overall = ratio(np.einsum("...c,...c->...", rates, rows), np.einsum("...c->...", rows))
-        return mean_of_defined(summary(overall, np.where(self.rows > 0, rates, np.nan)[..., 1:]))
+        by_fold = summary(overall, np.where(self.rows > 0, rates, np.nan)[..., 1:])
+        return np.round(mean_of_defined(by_fold), 14)  # or a lone slice's rounding error would pass for a gap
 
     @cached_property
     def _alike(self) -> np.ndarray:

@@ -75,7 +75,7 @@ def test_directions_and_tests_that_cannot_be_paired():
     found = evalrs.compare(*runs)
     verdicts = [row(found, name).verdict for name in ("cost", "level", "wide", "plain", "lone")]
     assert verdicts == ["worse", "differs", "better", "untested", "untested"]
-    assert "plain is untested: it keeps nothing by user." in found.notes
+    assert "plain is untested: it has no interval." in found.notes
 
 
 def test_several_models_are_each_set_against_the_first():

@@ -169,3 +169,16 @@ def test_a_2022_file_says_that_it_has_no_intervals():
     table = evalrs.Result.load(shared("lfm2b", "golden", "result_file_2022.json")).intervals()
     assert table.low.isna().all()
     assert table.note.str.contains("nothing is kept by user").all()
+
+
+def test_too_many_slices_are_not_resampled():
+    folds = (fold_of([0, 1], [1, 0], number, labels([0, 1], 1000)) for number in range(11))
+    found = estimates_of(record_of(*folds)).tests["MRED_COUNTRY"]
+    assert (found.value, found.low, found.note) == (-0.5, None, "no interval: folds × slices is over 10,000")
+
+
+def test_one_slice_has_no_gap_to_be_sure_of():
+    first, second = (run_of(hits(count, 300), [0] * 300) for count in (101, 206))
+    assert "one slice" in estimates_of(first).tests["MRED_COUNTRY"].note
+    gap = next(row for row in evalrs.compare(first, second).differences if row.test == "MRED_COUNTRY")
+    assert (gap.low, gap.high, gap.verdict) == (0, 0, "unclear")
