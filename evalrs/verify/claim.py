@@ -28,6 +28,7 @@ class Claim:
     seed: int | None
     data_name: str
     data_hash: str | None
+    official: bool
     contradictions: Sequence[str] = ()  # the figures that do not follow from the rest of the file
 
     def check_data(self, data: Dataset) -> None:
@@ -65,6 +66,7 @@ def read_claim(path: StrPath) -> Claim:
         seed=record.seed if record.seed and 0 < record.seed <= MAX_SEED else None,
         data_name=record.data.name,
         data_hash=record.data.hash,
+        official=record.data.official,
         contradictions=contradictions or _edited_totals(stated, record, values),
     )
 

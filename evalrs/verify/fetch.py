@@ -25,7 +25,8 @@ CLONE_SECONDS = 600
 
 _GIT_URL = re.compile(r"(https?|ssh|file)://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
 # Keys, history, environments and leftovers. None of them is part of an entry.
-_LEFT_OUT = {".git", "upload.env", ".env", "__pycache__", ".ipynb_checkpoints", ".DS_Store", ".evalrs"}
+_LEFT_OUT = {".git", "upload.env", ".env", "__pycache__", ".ipynb_checkpoints", ".DS_Store"}
+_RESULT_FILE = re.compile(r".*_\d{14}\.json")  # it holds the targets of its own seed
 
 
 class FetchFailed(InputError):
@@ -98,7 +99,7 @@ def _plain_files(origin: Path, *, skip: Path) -> Iterator[Path]:
             and not Path(parent, name, "pyvenv.cfg").exists()
             and Path(parent, name).resolve() != skip
         ]
-        paths = (Path(parent, name) for name in names if name not in _LEFT_OUT)
+        paths = (Path(parent, name) for name in set(names) - _LEFT_OUT if not _RESULT_FILE.fullmatch(name))
         yield from (path for path in paths if not path.is_symlink() and path.is_file())
 
 

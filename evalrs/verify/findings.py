@@ -51,17 +51,19 @@ def flags(judged: Judgement, entry: Path, events: int, *, confined: bool) -> lis
     return found
 
 
-def notes(judged: Judgement, claim: Claim, *, gated: bool) -> list[str]:
+def notes(judged: Judgement, claim: Claim, *, gated: bool, official_anchors: bool) -> list[str]:
     found = []
     replayed = [line for line in judged.lines if line.replay is not None and line.name != SCORE]
     if replayed and all(math.isclose(line.replay or 0, line.claim, abs_tol=1e-6) for line in replayed):
         found.append("The replay of its seed gives the claimed values exactly.")
     if below := _names(judged, "below"):
-        found.append(f"The claim is below its range in {below}. Is this the code that made it?")
+        found.append(f"The claim is below its range in {below}. That does not count against it.")
     if gated:
         found.append("The re-runs are under the hit-rate gate. The SCORE line leaves the gate out.")
     if claim.data_hash is None:
         found.append("The result file names no data and no seed, as in 2022. Check that --data is right.")
+    elif official_anchors and not claim.official:
+        found.append("SCORE uses the official data's anchors. On this data it serves only to compare.")
     if claim.folds != 4:
         found.append(f"The claim has {_count(claim.folds, 'fold')}, where the challenge has 4.")
     return found

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +45,7 @@ class Rerunner:
     work: Path
     settings: Settings
     scoring: Scoring
+    say: Callable[[str], None]
 
     def score(self, fold: Fold, seed: int, *, seconds_used: float) -> FoldScores:
         """Raises `EntryFailed` unless the entry gives lists within what is left of its run's time."""
@@ -86,6 +88,7 @@ class Rerunner:
             raise EntryFailed("Its requirements cannot be read.", str(error)) from error
         if not needs:
             return base
+        self.say("Installing the entry's requirements")
         return build_environment(
             self.entry,
             needs,

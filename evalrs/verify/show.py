@@ -25,7 +25,7 @@ def print_verification(found: Verification, console: Console) -> None:
     console.print(Text(_subject(found)))
     for item in found.checklist:
         mark = ("  yes  ", "green") if item.passed else ("  no   ", "red")
-        console.print(Text.assemble(mark, f"{item.name}: {item.detail}"))
+        console.print(Text.assemble(mark, f"{item.name}: {item.detail}"), soft_wrap=True)
     if found.lines:
         console.print(_table(found))
     if found.failure_output:

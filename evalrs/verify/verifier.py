@@ -45,7 +45,7 @@ def verify(
         )
         subject += "" if confined else " unconfined"
         with open_progress(path, subject) as progress:
-            rerunner = Rerunner(entry.folder, data, work, settings, scoring)
+            rerunner = Rerunner(entry.folder, data, work, settings, scoring, say)
             failure = _run_what_is_missing(rerunner, claim, progress, path, say)
         runs = progress.runs(claim.folds)
         replay = progress.replays.get(claim.seed or 0, []) if settings.replay else []
@@ -78,7 +78,10 @@ def verify(
             replayed_seed=claim.seed if replay else None,
             picked_seed=judged.picked_seed,
             flags=flags(judged, entry.folder, len(data), confined=confined),
-            notes=[*notes(judged, claim, gated=gated), *environment_notes(entry.folder)],
+            notes=[
+                *notes(judged, claim, gated=gated, official_anchors=scoring == Scoring()),
+                *environment_notes(entry.folder),
+            ],
             checklist=checklist(entry.folder),
             failure_output=failure.detail if failure else "",
         )

@@ -90,6 +90,8 @@ def _verify_team(board: Board, team: Finalist, data: Dataset, settings: Settings
         verdict = Verdict("inconclusive", summary="The final entry could not be fetched.")
         report, details = {"error": str(error)}, [str(error)]
     else:
+        sent = team.source if isinstance(team.source, str) else "a zip"
+        found = replace(found, entry=f"{team.team_name} ({sent})")
         verdict = Verdict(found.verdict, found.rerun_score, found.rerun_interval, found.runs, found.summary)
         report = found.to_dict()
         write_atomic(page, to_html(found))

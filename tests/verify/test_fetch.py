@@ -61,6 +61,7 @@ def test_keys_environments_and_links_stay_behind(project, tmp_path):
     (project / "link.txt").symlink_to(tmp_path / "organizer.txt")
     (project / "up").symlink_to(tmp_path)
     (project / "upload.env").write_text("secret")
+    (project / "team_example.org_17981827851439.json").write_text("secret")
     (project / "env").mkdir()
     (project / "env" / "pyvenv.cfg").write_text("secret")
     commit(project)
