@@ -60,7 +60,7 @@ def write_case(folder, case, n_users):
     else:
         columns = {str(n): items if names is None else names.take(items) for n, items in enumerate(lists.T)}
         frame = pa.table(columns).to_pandas().set_axis(pd.Index(users.to_pandas(), name="user_id"))
-        frame.to_parquet(folder / "lists.parquet")
+        frame.to_parquet(folder / "lists.parquet", compression=None, use_dictionary=False)
 
 
 def run(python, scorer, folders, repeats):

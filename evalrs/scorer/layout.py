@@ -10,9 +10,9 @@ import pandas as pd
 
 from evalrs.data.table.cells import Table
 from evalrs.data.table.delimited import DelimitedTable
+from evalrs.data.table.numbers import are_numbers
 from evalrs.data.table.reader import open_table
 from evalrs.data.table.roles import find_roles, known_keys, name_key
-from evalrs.data.table.source import Source
 from evalrs.errors import InputError
 from evalrs.scorer.inputs import PREDICTIONS, TRUTH, Part
 
@@ -113,28 +113,27 @@ def _roles(part: Part, names: list[str], roles: list[str], where: object) -> dic
 
 
 def _as_trec(part: Part, table: Table) -> Layout | None:
-    names = _QRELS if part.side == TRUTH else _RUN
     if not isinstance(table, DelimitedTable) or len(table.names) not in (len(_QRELS), len(_RUN)):
         return None
     if table.has_header and (table.names[1].upper() != "Q0" or _roles(part, table.names, ["user"], table)):
         return None
-    table = _open(part, part.content, header=False)
-    first = next(_open(part, part.content, True, header=table.names).batches(table.names[1:2]), None)
-    marks = (
-        {str(mark).upper() for mark in first[table.names[1]].text().unique().to_pylist()} if first else set()
-    )
-    file_name = part.content.file_name if isinstance(part.content, Source) else ""
-    if len(table.names) != len(names):
-        if marks == {"Q0"} or (marks == {"0"} and len(table.names) == len(_QRELS) and table.separator == " "):
-            raise InputError(f"{table} is a TREC file, but not the kind for {part.side}. Swap the two files.")
+    names, number = (_QRELS, "relevance") if len(table.names) == len(_QRELS) else (_RUN, "score")
+    first = next(_open(part, part.content, True, header=names).batches(), None)
+    if first is None:
         return None
-    usual = {"Q0", "0"} if part.side == TRUTH or table.separator in (" ", "\t") else {"Q0"}
-    if not (marks and marks <= usual) and not (part.side == TRUTH and "qrel" in file_name):
+    marks = {str(mark).upper() for mark in first[names[1]].text().unique().to_pylist()}
+    if names == _RUN:  # a wide table could have the item 0 at the top of each list
+        is_trec = marks == {"Q0"} or (marks == {"0"} and not are_numbers(first["tag"]))
+    elif part.side == TRUTH:
+        is_trec = marks <= {"Q0", "0"} or "qrel" in part.content.file_name
+    else:
+        is_trec = marks <= {"Q0", "0"} and table.separator == " "
+    if not is_trec:
         return None
-    number = "relevance" if part.side == TRUTH else "score"
-    return Layout(
-        part.side, _open(part, part.content, header=names), "user_id", "item_id", {number: number}, trec=True
-    )
+    if number not in _NUMBERS[part.side]:
+        raise InputError(f"{table} is a TREC file, but not the kind for {part.side}. Swap the two files.")
+    table = _open(part, part.content, header=names)
+    return Layout(part.side, table, "user_id", "item_id", {number: number}, trec=True)
 
 
 def _unnamed(part: Part, table: Table) -> Layout:
@@ -151,13 +150,16 @@ def _named(part: Part, table: Table) -> Layout:
     names = table.names
     roles = _roles(part, names, ["user", "item", *_NUMBERS[part.side]], table)
     user, item = roles.pop("user", None), roles.pop("item", None)
+    if part.columns.get("score") and "score" in roles and "rank" not in part.columns:
+        roles.pop("rank", None)
     first_is_spare = user is None or names[0] in _ROW_INDEX
     others = [name for name in names[first_is_spare:] if name != user]
     numbered = names[0] not in _ROW_INDEX and _NUMBERED.fullmatch(names[0])
     if user is None and (numbered or names[0] in (item, *roles.values())):
         raise _no_column("user", table)
     places = () if item else _places(others, table)
-    if user is None and len(others) > max(1, len(places)):
+    lists = [name for name in others if name_key(name) in LIST_NAMES]
+    if user is None and set(others) - {*places, *lists, item}:  # the header may even be a row of data
         raise _no_column("user", table)
     layout = Layout(
         part.side, table, user or names[0], users_are_row_numbers=not user and _counts_rows(table)
@@ -165,7 +167,6 @@ def _named(part: Part, table: Table) -> Layout:
     if item is not None:
         _note_unused(part, table, [name for name in others if name != item], roles)
         return replace(layout, item=item, numbers=roles)
-    lists = [name for name in others if name_key(name) in LIST_NAMES]
     if len(lists) == 1 or (len(others) == 1 and others[0] not in roles.values()):
         return replace(layout, item=(lists or others)[0])
     if len(places) < 1 + bool(roles):
@@ -198,8 +199,8 @@ def _counts_rows(table: Table) -> bool:
 def _no_column(role: str, table: Table) -> InputError:
     shown = ", ".join(repr(name[:40]) for name in table.names[:8])
     return InputError(
-        f"{table}: found no {role} column among {shown}{', ...' * (len(table.names) > 8)}. Name a column or the "
-        f'index {role}_id, or say which it is with --column {role}=NAME or columns={{"{role}": "NAME"}}.'
+        f"{table}: found no {role} column among {shown}{', ...' * (len(table.names) > 8)}. Call a column "
+        f'{role}_id in the header, or say which it is with --column {role}=NAME or columns={{"{role}": "NAME"}}.'
     )
 
 

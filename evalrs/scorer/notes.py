@@ -40,7 +40,7 @@ def warnings_of(tally: Tally) -> list[str]:
     if not tally.ranks.any():
         found.append(
             "Every score is 0: no list holds a target. Check that both sides use the same item ids. The lists "
-            f"hold such as {tally.shards[min(tally.shards)].some_items}, the truth such as {examples(truth.items)}."
+            f"hold: {tally.shards[min(tally.shards)].some_items}, and the truth: {examples(truth.items)}."
         )
     return found
 

@@ -68,7 +68,7 @@ def in_order(picks: Picks, *, ranked: bool, trec: bool) -> tuple[Ragged, dict[st
     items, numbers, starts = picks.items, picks.numbers, picks.starts
     within = np.ones(len(items) - 1, dtype=bool)  # whether a row and the next are one user's
     within[starts[1:-1] - 1] = False
-    oddities = {}
+    oddities: dict[str, np.ndarray] = {}
     if ((numbers[0][1:] <= numbers[0][:-1]) & within).any():
         if len(numbers) > 1 or ((numbers[0][1:] < numbers[0][:-1]) & within).any():
             order = _sorting(picks)

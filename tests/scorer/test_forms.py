@@ -77,6 +77,15 @@ def test_targets_in_memory(truth):
     assert values(truth, pd.DataFrame({"user_id": [2, 1], "1": [20, 11], "2": [-1, 10]})) == EXPECTED
 
 
+def test_a_wide_table_with_item_0_on_top_is_no_trec_run(tmp_path):
+    assert values(TRUTH, saved(tmp_path, "1 0 10 3 4 5\n2 0 10 3 4 5\n"))["MRR"] == {1: 1 / 2, 2: 0}
+
+
+def test_a_named_score_column_beats_rank():
+    lists = pd.DataFrame({"user": [1, 1, 2], "item": [10, 11, 20], "rank": [1, 2, 1], "rerank": [0, 1, 1]})
+    assert values(TRUTH, lists, columns={"score": "rerank"}) == EXPECTED
+
+
 def test_unusual_names_in_one_table_or_both():
     lists = pd.DataFrame({"who": [1, 1, 2], "what": [11, 10, 20], "p": [2, 1, 1]}, index=[2, 1, 1])
     columns = {"user": "who", "item": "what", "score": "p"}
@@ -120,6 +129,7 @@ def test_refused_lists(content, message, tmp_path):
     [
         ("user_id,item_id\n", "has no rows"),
         ("user_id,item_id\n1,10\n2,\n", "line 3: 'item_id' is empty"),
+        ("ann,apple\nbob,pear\n", "no user column"),  # taken for a header, Ann would be lost
         ("1,10,5\n2,20,3\n", "no header"),
         ("user_id,item_id,relevance\n1,10,0\n", "has no target"),
         (LISTS["TREC"], "Swap the two files"),
