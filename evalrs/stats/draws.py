@@ -50,7 +50,10 @@ class Draws:
             return None
         least, most = np.array([_usual(errors[place]) for place in usable]).T
         truths = truths[usable]
-        return -_highest(-truths[::-1], -most[::-1], -self.value), _highest(truths, least, self.value)
+        low, high = -_highest(-truths[::-1], -most[::-1], -self.value), _highest(truths, least, self.value)
+        # A score also moves with its smooth parts, and may do so with the gaps as they were seen.
+        seen = order[usable] == AS_SEEN
+        return float(min([low, *(self.value - most[seen])])), float(max([high, *(self.value - least[seen])]))
 
 
 def _usual(errors: np.ndarray) -> Interval:
