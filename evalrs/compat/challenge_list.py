@@ -43,7 +43,7 @@ class EvalRSRecList(RecList):
 
 
 def _misses(y_preds: pd.DataFrame, y_test: pd.DataFrame) -> np.ndarray:
-    return 1.0 - hits_at_k(y_preds, y_test, K).any(axis=(1, 2))
+    return np.where(hits_at_k(y_preds, y_test, K).any(axis=(1, 2)), 0.0, 1.0)
 
 
 def _by_slice(values: np.ndarray, slice_info: Any, slice_key: str, *, name: str) -> pd.Series:
