@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from evalrs.data.columns import IS_TEST, ITEM, USER
 from evalrs.data.own.inputs import Inputs
 from evalrs.data.own.values import exact_numpy, narrowest, other_columns, to_text, to_values
-from evalrs.data.table.cells import Batch, Cells, Table, as_text, is_text
+from evalrs.data.table.cells import Batch, Cells, Table, as_text, is_text, matches
 from evalrs.data.table.ids import to_ids
 from evalrs.data.table.numbers import to_numbers
 from evalrs.data.table.reader import open_table
@@ -24,6 +24,7 @@ TIME, ARTIST = "timestamp", "artist_id"
 CANONICAL = {"user": USER, "item": ITEM, "time": TIME, "weight": "weight", "relevance": "relevance"}
 CANONICAL |= {"artist": ARTIST, "country": "country", "gender": "gender"}
 _RESERVED = {*CANONICAL.values(), "user_track_count"}
+_MAX_GRADES = 10
 
 
 class TextAfterNumbers(Exception):
@@ -53,8 +54,13 @@ class EventTable:
         roles = find_roles(
             table.names, required=["user", "item"], optional=optional, columns=columns, where=table
         )
-        if "relevance" not in columns and name_key(roles.get("relevance", "relevance")) != "relevance":
-            table.note(f"{table}: read {roles['relevance']!r} as relevance, so rows of 0 are never targets.")
+        guess = roles.get("relevance", "relevance")
+        if "relevance" not in columns and name_key(guess) != "relevance":
+            if _holds_names(table, guess):  # a record label, say
+                del roles["relevance"]
+                table.note(f"{table}: {guess!r} holds names, so it is not read as relevance.")
+            else:
+                table.note(f"{table}: read {guess!r} as relevance, so rows of 0 are never targets.")
         sources = {kept: roles[role] for role, kept in CANONICAL.items() if role in roles}
         reserved = _RESERVED | ({IS_TEST} if inputs.test is not None else set())
         return cls(table, sources | other_columns(table, [*roles.values(), clock or ""], reserved), clock)
@@ -72,7 +78,10 @@ class EventTable:
         if name == TIME:
             return narrowest(to_times(self._with_clock(batch, cells)))
         if name in ("weight", "relevance"):
-            return narrowest(to_numbers(cells))
+            try:
+                return narrowest(to_numbers(cells))
+            except InputError as error:
+                raise InputError(f'{error} To use no {name}, pass columns={{"{name}": ""}}.') from None
         return to_text(cells) if text else to_values(cells)
 
     def _with_clock(self, batch: Batch, dates: Cells) -> Cells:
@@ -138,6 +147,15 @@ def _by_position(table: Table) -> dict[str, str]:
         )
     table.note(f"{table} has no header. Read its first column as the user and its second as the item.")
     return dict(zip(("user", "item"), table.names, strict=True))
+
+
+def _holds_names(table: Table, name: str) -> bool:
+    """Whether the column is names. A few words, such as like and dislike, could still be grades."""
+    batch = next(table.batches([name]), None)
+    if batch is None or not batch[name].are_text:
+        return False
+    distinct = pc.unique(batch[name].text().drop_null())
+    return len(distinct) > _MAX_GRADES and bool(matches(distinct, r"\pL.*").mean() > 0.5)
 
 
 def _date_and_clock(table: Table) -> tuple[str, str] | None:

@@ -27,7 +27,7 @@ from evalrs.data.table.roles import find_roles, name_key
 from evalrs.data.table.source import Source
 from evalrs.errors import InputError
 
-RULES = 1  # raise it when the same file would be read differently
+RULES = 2  # raise it when the same file would be read differently
 CACHE_FROM_BYTES = 8 << 20
 
 

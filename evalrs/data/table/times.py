@@ -14,7 +14,7 @@ from evalrs.data.table.numbers import are_numbers, number_text, to_numbers
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
-_PACKED = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_PACKED = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _EMPTY = ', but must be a time. Fill it in, delete the row, or pass columns={"time": ""} to use no times.'
 _UNREAD = (
     ', which is not a date that can be read. Correct it, or pass a pattern: date_format="%d/%m/%Y %H:%M".'
@@ -91,7 +91,8 @@ def _unit(cells: Cells, numbers: np.ndarray) -> str:
     for digits, pattern in _PACKED.items():
         if low >= 19 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2):
             month, day = numbers // 10 ** (digits - 6) % 100, numbers // 10 ** (digits - 8) % 100
-            if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+            hour = numbers // 10 ** (digits - 10) % 100 if digits > 8 else 0
+            if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31) & (hour < 24)).all():
                 cells.table.note(f"{cells.table}: read {cells.name!r} as dates written {pattern}.")
                 return pattern
     unit = "ns" if high >= 1e17 else "us" if high >= 1e14 else "ms" if high >= 1e11 else "s"
@@ -131,10 +132,25 @@ def from_dates(cells: Cells, text: pa.Array) -> np.ndarray:
                 ", and no date in the column shows whether the day or the month comes first. Pass "
                 'date_format="day-first" or date_format="month-first".',
             )
+        _refuse_year_first(cells, text, day_first=order != "month-first")
         table.decided[key] = order
     seconds = date_seconds(text, day_first=order != "month-first")
     cells.refuse(np.isnan(seconds), _UNREAD if order is None else f"{_UNREAD} The column is read {order}.")
     return seconds
+
+
+def _refuse_year_first(cells: Cells, text: pa.Array, *, day_first: bool) -> None:
+    """24-01-31 could be in 2024 or in 2031. Read the wrong way, the days scatter a column over decades."""
+    if not matches(text, r"\d\d[-/.]\d\d[-/.]\d\d(?:\D.*)?").all():
+        return
+    year_first = date_seconds(pc.replace_substring_regex(text, r"^(\d\d)", r"20\1"), True)
+    if np.ptp(year_first) < np.ptp(date_seconds(text, day_first)):  # false if either is no date
+        mark = text[0].as_py()[2]
+        raise cells.error(
+            0,
+            f', which could start with the year. Pass a pattern, such as date_format="%y{mark}%m{mark}%d", '
+            f'or else date_format="{"day" if day_first else "month"}-first".',
+        )
 
 
 def _order(cells: Cells) -> str | None:

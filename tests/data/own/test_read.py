@@ -8,6 +8,7 @@ import pytest
 
 from evalrs.data.dataset import Dataset
 from evalrs.data.own import read
+from evalrs.errors import InputError
 from tests.support import shared
 from tests.support.tables import refusal, saved, use_small_blocks
 
@@ -223,3 +224,36 @@ def test_what_may_be_a_slip_is_noted(content, words, tmp_path):
 def test_movielens_as_a_spreadsheet_saves_it(tmp_path):
     path = saved(tmp_path, "My ratings\t\t\t\t\n1\t10\t4\t5\t\n2\t11\t3\t6\t\n", "u.data")
     assert columns_of(Dataset.read(path))["item_id"] == [10, 11]
+
+
+def test_a_label_of_many_names_is_not_relevance_but_one_of_few_words_might_be(tmp_path):
+    rows = "".join(f"{n},{n},Studio {n}\n" for n in range(11))
+    dataset = Dataset.read(saved(tmp_path, f"user,item,label\n{rows}"))
+    assert dataset.columns.relevance is None
+    assert columns_of(dataset)["label"][0] == "Studio 0"
+    verdicts = saved(tmp_path, "user,item,label\n1,1,like\n1,2,dislike\n")
+    with pytest.raises(InputError, match=r'line 2.*columns=\{"relevance": ""\}'):
+        Dataset.read(verdicts)
+    assert len(Dataset.read(verdicts, columns={"relevance": ""})) == 2
+
+
+@pytest.mark.parametrize(
+    ("times", "options"),
+    [
+        (["2024013100", "2024021500"], {}),
+        (["31-01-24", "15-02-24"], {}),
+        (["01/31/24", "02/15/24"], {}),
+        (["24-01-31", "24-02-15"], {"date_format": "%y-%m-%d"}),
+    ],
+)
+def test_short_spellings_of_a_date(tmp_path, times, options):
+    path = saved(tmp_path, "user,item,time\n" + "".join(f"1,2,{time}\n" for time in times))
+    assert columns_of(Dataset.read(path, **options))["timestamp"] == [1_706_659_200, 1_707_955_200]
+
+
+@pytest.mark.parametrize("mark", "-/.")
+def test_a_date_that_may_start_with_a_two_digit_year_is_not_guessed(tmp_path, mark):
+    path = saved(tmp_path, "user,item,time\n1,2,24-01-31 10:00\n1,3,24-02-15 10:00\n".replace("-", mark))
+    with pytest.raises(InputError, match=r"line 2.*could start with the year"):
+        Dataset.read(path)
+    assert len(Dataset.read(path, date_format="day-first")) == 2
