@@ -8,6 +8,7 @@ CATEGORIES = 100
 GUESSES = 5
 
 _SEPARATORS = re.compile(r"[\s,;|]+")
+_GAP = re.compile(r'[^,;|][,;|](?:""|\s*)[,;|]+"?\d')  # closing it would promote the later guesses
 
 
 def read_labels(document: Document, *, most: int) -> dict[str, list[int]]:
@@ -18,6 +19,8 @@ def read_labels(document: Document, *, most: int) -> dict[str, list[int]]:
         cells = [cell for cell in _SEPARATORS.split(line.replace('"', " ")) if cell]
         if not cells:
             continue
+        if _GAP.search(line):
+            raise document.fault("a cell before a label is empty. Move the labels up to fill it.", number)
         name, values = cells[0].replace("\\", "/"), cells[1:]
         if not 1 <= len(values) <= most:
             wanted = "one label" if most == 1 else f"1 to {most} labels, best first"

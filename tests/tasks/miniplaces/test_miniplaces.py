@@ -38,6 +38,7 @@ def test_the_categories_can_be_withheld(tmp_path):
         (GUESSES + "e 1\n", "image 'e' is not in the test set"),
         (GUESSES + "c 1\n", "line 5: 'c' repeats line 2"),
         (GUESSES.replace("c 1", "c 1 2 3 4 5 6"), "line 2: 'c' has 6 labels"),
+        (GUESSES.replace("c 1", "c,,7"), "line 2: a cell before a label is empty"),
         (GUESSES.replace("c 1", "c"), "line 2: 'c' has 0 labels"),
         (GUESSES.replace("c 1", "c -1"), "line 2: '-1' is not a label"),
         (GUESSES.replace("c 1", "c 0.5"), "line 2: '0.5' is not a label"),
