@@ -37,7 +37,8 @@ def require_same_spelling(truth: list[Token], given: list[Token]) -> None:
     alike = set(map(_folded, known))
     for token in given:
         if token.label not in known and _folded(token.label) in alike:
-            problem = f"the test set writes the label {shortened(token.label)} with other case or dashes."
+            slip = "other case or dashes" if token.label.isascii() else "other case, accents or encoding"
+            problem = f"the test set writes the label {shortened(token.label)} with {slip}."
             raise token.document.fault(f"{problem} Spell it as the training data does.", token.line)
 
 
@@ -49,7 +50,7 @@ def note_on_unknown(kind: str, truth: set[str], given: set[str]) -> list[str]:
 
 
 def _folded(label: str) -> str:
-    return re.sub("[ _]", "-", label.lower())
+    return re.sub("[ _]", "-", re.sub(r"[^\0-\x7f]", "?", label).lower())
 
 
 def _skeleton(form: str) -> str:

@@ -120,3 +120,9 @@ def test_a_broken_reference_is_not_quoted(tmp_path, task, truth, given):
     with pytest.raises(BrokenReference, match="line 1") as caught:
         score_files(tmp_path, task, truth, given)
     assert "secret" not in str(caught.value)
+
+
+def test_a_label_in_another_encoding_does_not_pass_for_a_wrong_one(tmp_path):
+    text = "danes\tčas\nje\tO\n"
+    with pytest.raises(InputError, match=r"line 1.*encoding"):
+        score_files(tmp_path, TAB, text.encode("cp1250"), text)
