@@ -100,7 +100,8 @@ def _aligned(truth: Segments, given: Segments) -> tuple[list[str], list[str]]:
 
 def _words(segment: str) -> list[str]:
     # Punkt only splits sentences, and has nothing to decide unless one could end inside the segment.
-    one_sentence = not re.search(r"[.?!].", segment)
+    # None ends inside 3.5, example.com or a closing "...".
+    one_sentence = not re.search(r"[.?!][^\w.]", segment)
     try:
         return library("nltk.tokenize").word_tokenize(segment, preserve_line=one_sentence)
     except LookupError:

@@ -6,6 +6,7 @@ import pytest
 
 from evalrs.errors import InputError
 from evalrs.tasks.slobench.bertscore import MODELS, load_tokenizer
+from evalrs.tasks.slobench.translation import _words
 from tests.support import need_module, run_python, unavailable
 from tests.support.tasks import need_slobench, score_files, write_nltk_data
 
@@ -130,3 +131,12 @@ def test_word_lists_that_cannot_be_had_are_named(tmp_path):
     assert math.isclose(plain["metrics"]["BLEU (corpus)"], 1) and "METEOR (avg)" not in plain["metrics"]
     assert "METEOR (avg) was not computed. NLTK's WordNet is not installed" in plain["error_report"]
     assert two["status"] == "F" and "punkt_tab" in two["error_report"]
+
+
+def test_a_stop_inside_a_word_needs_no_punkt(monkeypatch):
+    import nltk
+
+    lines = ["It costs 3.5 euros.", "See example.com now...", "Ob 10.30 na rtvslo.si?x=1."]
+    expected = [nltk.word_tokenize(line) for line in lines]
+    monkeypatch.setattr(nltk.tokenize, "sent_tokenize", None)
+    assert [_words(line) for line in lines] == expected
