@@ -24,7 +24,8 @@ def audio_score(dnsmos: float, ideal: float) -> float:
 
 def score_call(scenario: Scenario, reference: Bundle, call: Bundle) -> Scored:
     """final = 0.2 × video + 0.1 × audio + network. Without both recordings there is no final score."""
-    packets, skipped = read_log(call.only(".log", ".txt"))
+    log = call.only(".log") if call.ending_in(".log") else call.only(".log", ".txt")
+    packets, skipped = read_log(log)
     network = network_score(packets, ideal_rate=scenario.ideal_rate)
     metrics, not_computed = {NETWORK: network.total, **network.parts()}, {}
     for name, add in ((VIDEO, _add_video), (AUDIO, _add_audio)):

@@ -95,7 +95,7 @@ def _select(reference: Bundle, options: OpenNetLabOptions) -> list[Scenario]:
     scenarios = read_scenarios(reference)
     if options.stage == "offline":
         return scenarios
-    named = [scenario for scenario in scenarios if options.scenario in (None, scenario.name)]
+    named = [each for each in scenarios if options.scenario in (None, each.name, f"{each.name}.json")]
     if not named:
         raise reference.fault(
             "the option scenario names none of its files. Give a file's name, without .json."

@@ -71,3 +71,9 @@ def test_a_log_without_packets_is_refused(line):
 def test_a_stage_of_the_board_never_scores_a_log(tmp_path):
     with pytest.raises(InputError, match="no BandwidthEstimator"):
         score_files(tmp_path, "opennetlab", trace(STEP), {"webrtc.log": HAND_WORKED}, stage="online")
+
+
+def test_a_log_may_have_notes_beside_it_and_a_scenario_its_suffix(tmp_path):
+    traces = {"a.json": trace(STEP), "b.json": trace(STEP, ideal_rate=8)}
+    call = {"webrtc.log": HAND_WORKED, "README.txt": "Our second try."}
+    assert score_files(tmp_path, "opennetlab", traces, call, scenario="b.json").metrics["Rate score"] == 50
