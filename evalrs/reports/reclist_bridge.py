@@ -15,6 +15,7 @@ def as_reclist(record: Record, **options: Any) -> Any:
         def test(self: Any) -> float:
             return value
 
+        test.__name__ = name  # it keeps one test for each function name
         test.__doc__ = record.tests[name].description if name in record.tests else ""
         return released.rec_test(name, display_type=released.CHART_TYPE.SCALAR)(test)
 

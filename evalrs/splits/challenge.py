@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from numbers import Integral
 
 import pandas as pd
 
@@ -36,7 +37,7 @@ class ChallengeDataset(Dataset):
         source: StrPath | None = None,
         fallback: bool = False,
     ) -> None:
-        self.split = Bootstrap(folds=num_folds)
+        self.split = Bootstrap(folds=int(num_folds) if isinstance(num_folds, Integral) else num_folds)
         self.seed = resolve_seed(seed)
         self._seed_was_picked = not seed and os.environ.get("EVALRS_SEED", "").strip() in ("", "0")
         super().__init__(open_challenge(source, force_download=force_download, fallback=fallback))

@@ -107,7 +107,12 @@ def _is_by_user(index: pd.Index, users: np.ndarray) -> bool:
 
 
 def _numbers(values: pd.Series) -> np.ndarray:
-    numbers = values.astype(object).where(values.notna(), np.nan).to_numpy(dtype=np.float64)
+    try:
+        numbers = values.astype(object).where(values.notna(), np.nan).to_numpy(dtype=np.float64)
+    except (ValueError, TypeError):
+        raise InputError(
+            "it returned no number for a user. To slice by labels, use evalrs.slice_test."
+        ) from None
     if np.isinf(numbers).any():
         raise InputError("it returned an infinite value for a user. Return NaN to leave a user out.")
     return numbers
