@@ -93,5 +93,5 @@ def _check(model: str, name: str, value: Any, default: Any) -> None:
     whole = isinstance(default, int)
     low = 1 if whole and name != "seed" else 0
     kind = numbers.Integral if whole else numbers.Real
-    if isinstance(value, bool) or not isinstance(value, kind) or not low <= value < math.inf:
+    if isinstance(value, bool) or not isinstance(value, kind) or not low <= float(value) < math.inf:
         raise InputError(f"{model}'s {name} is {value!r}. Give a {'whole ' * whole}number of at least {low}.")

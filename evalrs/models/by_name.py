@@ -1,6 +1,7 @@
 """What a command's `--model` and `--param` mean."""
 
 import ast
+import copy
 import importlib
 import importlib.util
 import inspect
@@ -83,7 +84,7 @@ def with_params(model: Any, params: Mapping[str, Any]) -> Callable[[Dataset], An
     check_arguments(model, [*params, *tables])
     if getattr(model, "__module__", "").startswith("evalrs.models."):
         model(**params)  # a bad value is better found before the data is read
-    return lambda data: partial(model, **params, **{name: getattr(data, name)() for name in tables})
+    return lambda data: partial(_built, model, {**params, **{name: getattr(data, name)() for name in tables}})
 
 
 def check_arguments(builder: Any, names: Iterable[str]) -> None:
@@ -98,6 +99,10 @@ def check_arguments(builder: Any, names: Iterable[str]) -> None:
 def model_name(model: Any) -> str:
     model = model.func if isinstance(model, partial) else model
     return getattr(model, "__name__", type(model).__name__)
+
+
+def _built(builder: Any, arguments: dict[str, Any]) -> Any:
+    return builder(**copy.deepcopy(arguments))  # what one fold's model does to them must not reach the next
 
 
 def _value(text: str) -> Any:

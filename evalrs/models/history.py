@@ -67,7 +67,15 @@ def rows_of(matrix: "csr_matrix") -> np.ndarray:
 
 
 def _coded(column: pd.Series) -> tuple[Ids, np.ndarray]:
-    codes, distinct = pd.factorize(column.to_numpy())
+    values = column.to_numpy()
+    if values.dtype.kind == "i" and values.min() >= 0 and values.max() < 4 * len(values):
+        present = np.zeros(int(values.max()) + 1, dtype=bool)  # twice as quick as hashing
+        present[values] = True
+        ids = Ids(np.flatnonzero(present).astype(values.dtype))
+        table = np.empty(len(present), dtype=np.int32)
+        table[ids.values] = np.arange(len(ids))
+        return ids, table.take(values)
+    codes, distinct = pd.factorize(values)
     if codes.min() < 0:
         raise InputError(f"The train frame has rows with no {column.name}. Drop them.")
     order = np.argsort(distinct)

@@ -67,4 +67,6 @@ class Implicit(ImplicitBaseline):
         if isinstance(inner, BayesianPersonalizedRanking | LogisticMatrixFactorization):
             inner.num_threads = 1  # their threads race, so the result would differ from run to run
         precision = np.float64 if isinstance(model, ItemItemRecommender) else np.float32
-        model.fit(self.history.liked.astype(precision), show_progress=False)
+        with warnings.catch_warnings():  # its own weighting makes the matrix that it then complains of
+            warnings.filterwarnings("ignore", "Method expects CSR input")
+            model.fit(self.history.liked.astype(precision), show_progress=False)

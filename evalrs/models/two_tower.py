@@ -51,8 +51,10 @@ class TwoTower(Baseline):
         def user_tower(pooled: Any) -> Any:
             return unit(unit(pooled) + layers(unit(pooled)))
 
-        groups = [{"params": [heard.weight, item_tower.weight]}]
-        groups.append({"params": list(layers.parameters()), "lr": self.learning_rate / 10})
+        groups = [
+            {"params": [heard.weight, item_tower.weight]},
+            {"params": list(layers.parameters()), "lr": self.learning_rate / 10},
+        ]
         optimizer = torch.optim.Adagrad(groups, lr=self.learning_rate)
         for batch in self._batches():
             users, items, negatives = map(torch.from_numpy, batch)

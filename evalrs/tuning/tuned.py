@@ -127,7 +127,7 @@ class Tuned(RecModel):
 def _check_model(model: Any, space: Mapping[str, Any]) -> None:
     if is_builder(model):
         check_arguments(model, space)
-    elif dataclasses.is_dataclass(model):
+    elif "__dataclass_fields__" in vars(type(model)):  # a plain subclass may have arguments of its own
         names = [field.name for field in dataclasses.fields(model) if field.init]
         if unknown := [name for name in space if name not in names]:
             raise InputError(

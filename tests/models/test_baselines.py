@@ -45,7 +45,6 @@ PERSONAL = {
 }
 ALL = {"random": Random, "popular": Popular, **PERSONAL}
 each_model = pytest.mark.parametrize("make", ALL.values(), ids=ALL)
-pytestmark = pytest.mark.filterwarnings("ignore:Method expects CSR", "ignore:OpenBLAS is configured")
 
 
 def tastes():
