@@ -33,6 +33,8 @@ def test_the_example_beats_a_fixed_low_and_a_fixed_high_rate(tmp_path):
     )
     assert example.metrics[SIMULATED] > max(low.metrics[SIMULATED], high.metrics[SIMULATED]) + 1
     assert len(example.tables["Scenarios"]) == 8
+    for ours, fixed in zip(example.tables["Scenarios"], low.tables["Scenarios"], strict=True):
+        assert ours[SIMULATED] > fixed[SIMULATED] - 0.5, ours["Scenario"]
     assert "Simulated and network-only, out of 70" in example.notes[0]
 
 
