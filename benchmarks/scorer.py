@@ -42,7 +42,7 @@ def synthetic(n_users, n_targets, length=K, seed=0):
     return users, lists, (first + step * places) % N_ITEMS
 
 
-def write_case(folder, case, n_users):
+def write_case(folder, case, n_users, shuffled=False):
     form, kind, n_targets = case.split("-")
     users, lists, targets = synthetic(n_users, int(n_targets))
     names = pa.array([f"track-{n}" for n in range(N_ITEMS)]) if kind == "str" else None
@@ -53,7 +53,9 @@ def write_case(folder, case, n_users):
         return {"user_id": owners, "item_id": items.ravel() if names is None else names.take(items.ravel())}
 
     folder.mkdir()
-    parquet.write_table(pa.table(rows(targets)), folder / "truth.parquet")
+    order = np.random.default_rng(1).permutation(n_users) if shuffled else np.arange(n_users)
+    truth = pa.table(rows(targets)).take(np.arange(targets.size).reshape(targets.shape)[order].ravel())
+    parquet.write_table(truth, folder / "truth.parquet")
     if form == "long":
         ranks = np.tile(np.arange(1, K + 1), n_users)
         parquet.write_table(pa.table({**rows(lists), "rank": ranks}), folder / "lists.parquet")
@@ -78,7 +80,11 @@ def python_with(peer, environments):
 def compare(folders, options):
     ours = run(sys.executable, "evalrs", folders, options.repeats)
     table = {"evalrs": {case: f"{found['seconds']:.3f}" for case, found in ours.items()}}
-    plain = {case: folder for case, folder in folders.items() if case.startswith("wide-int")}
+    plain = {
+        case: folder
+        for case, folder in folders.items()
+        if case.startswith("wide-int") and not options.shuffled
+    }
     others = [("numpy", sys.executable, plain, options.repeats)]
     others += [(peer, python_with(peer, options.peers), folders, 1) for peer in options.only]
     for name, python, cases, repeats in others:
@@ -97,13 +103,14 @@ def main():
     parser.add_argument("--peers", type=Path, nargs="+", default=[], help="virtual environments")
     parser.add_argument("--only", nargs="+", choices=PEERS, default=PEERS, help="the peers to run")
     parser.add_argument("--repeats", type=int, default=3, help="for evalrs and numpy")
+    parser.add_argument("--shuffled", action="store_true", help="the truth's users in another order")
     options = parser.parse_args()
     for n_users in options.users:
         print(f"{n_users:,} users: CPU seconds (and as a multiple of evalrs's). The values agree.")
         with tempfile.TemporaryDirectory() as scratch:
             folders = {case: Path(scratch, case) for case in options.cases}
             for case, folder in folders.items():
-                write_case(folder, case, n_users)
+                write_case(folder, case, n_users, options.shuffled)
             compare(folders, options)
 
 

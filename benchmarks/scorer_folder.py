@@ -22,7 +22,7 @@ USERS_IN_A_FILE = 250_000
 
 
 def write(folder, n_users, length, form):
-    """Returns the MRR. Each file has users from all over the range of ids, in no order."""
+    """Returns the MRR. Each file has users from all over the range of ids, in an order other than the truth's."""
     (folder / "lists").mkdir()
     n_files, reciprocal_ranks = max(1, n_users // USERS_IN_A_FILE), []
     with parquet.ParquetWriter(
@@ -32,7 +32,7 @@ def write(folder, n_users, length, form):
             users, lists, targets = synthetic(USERS_IN_A_FILE, 1, length, seed=number)
             users = users * n_files + number
             reciprocal_ranks.append(((lists == targets) @ (1 / np.arange(1, length + 1))).mean())
-            truth.write_table(pa.table({"user_id": users, "item_id": targets[:, 0]}))
+            truth.write_table(pa.table({"user_id": users[::-1], "item_id": targets[::-1, 0]}))
             if form == "wide":
                 columns = {
                     "user_id": users,

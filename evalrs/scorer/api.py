@@ -78,6 +78,7 @@ def _read(tally: Tally, parts: Sequence[Part], first: Layout, depth: int, execut
         sent = [
             replace(part, content=replace(part.content, path=part.content.path.absolute())) for part in parts
         ]
+        _ = truth.index  # made here once, and not by each worker
         with executor:
             shards = executor.map(
                 score_part, sent, shared=(truth, depth), label=lambda part: str(part.content)

@@ -98,8 +98,8 @@ def join(
     return found
 
 
-def grouping(ids: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """An order that brings equal ids together, where each id starts in it, and their rising fingerprints."""
+def grouping(ids: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """An order that brings equal ids together, and whether each place in it is the first of its id."""
     prints = fingerprints(ids)
     order = np.argsort(prints)
     ordered = prints[order]
@@ -111,7 +111,7 @@ def grouping(ids: pa.Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             codes = ids.dictionary_encode().indices.to_numpy()
             order = np.lexsort((codes, prints))
             first[1:] = np.diff(codes[order]) != 0
-    return order, first, ordered if first.all() else ordered[first]
+    return order, first
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

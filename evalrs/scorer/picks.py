@@ -9,7 +9,7 @@ import pyarrow as pa
 from evalrs.data.table.cells import to_mask
 from evalrs.metrics.outcomes import owners_of
 from evalrs.scorer.blocks import Ragged
-from evalrs.scorer.fingerprints import are_equal, grouping, ranges, starts_of, taken
+from evalrs.scorer.fingerprints import are_equal, fingerprints, grouping, ranges, starts_of, taken
 from evalrs.scorer.ids import joined, tie_order
 
 
@@ -50,11 +50,13 @@ class Picks:
         return Picks(taken(self.users, runs), starts_of(lengths), taken(self.items, rows), numbers)
 
     def by_user(self) -> "Picks":
-        """With one run for each user, in the order of their fingerprints."""
-        order, first, _ = grouping(self.users)
+        """With one run for each user, in no set order."""
+        prints = np.sort(fingerprints(self.users))
+        if (prints[1:] != prints[:-1]).all():
+            return self
+        del prints
+        order, first = grouping(self.users)
         runs = self.take(order)
-        if first.all():
-            return runs
         return Picks(
             runs.users.take(np.flatnonzero(first)),
             runs.starts[np.append(first, True)],

@@ -1,8 +1,8 @@
 """What `score` returns."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow as pa
 from evalrs.metrics.names import Metric
 from evalrs.metrics.outcomes import Outcomes
 from evalrs.scorer.targets import Targets
-from evalrs.stats.means import Moments, bounded_interval
+from evalrs.stats.means import bounded_interval
 
 _BLOCK_TARGETS = 1 << 16
 
@@ -85,19 +85,27 @@ class Scores(Mapping[str, Score]):
         return "\n".join([*lines, f"Means over {self.n_users:,} user(s)."])
 
     def _means(self, intervals: bool) -> dict[str, Score]:
-        sums: dict[str, list[float]] = {name: [] for name in self._metrics}
-        moments = dict.fromkeys(self._metrics, Moments())
+        sums, squares = (dict.fromkeys(self._metrics, Fraction()) for _ in range(2))
         for outcomes in _in_blocks(self._outcomes):
             for name, metric in self._metrics.items():
-                values = metric.per_user(outcomes)
-                sums[name].append(float(values.sum()))
-                if intervals:
-                    moments[name] += Moments.of(values)
-        scores = {name: Score(min(math.fsum(parts) / self.n_users, 1.0)) for name, parts in sums.items()}
-        for name, score in scores.items() if intervals else ():
-            low, high = bounded_interval(score.value, moments[name].squares / self.n_users, self.n_users)
-            scores[name] = Score(score.value, float(low), float(high))
+                values = np.minimum(metric.per_user(outcomes), 1)
+                sums[name] += _exact_sum(values)
+                squares[name] += _exact_sum(values * values) if intervals else 0
+        scores = {}
+        for name, total in sums.items():
+            mean = total / self.n_users
+            variance = max(0.0, float(squares[name] / self.n_users - mean**2))
+            ends = bounded_interval(float(mean), variance, self.n_users) if intervals else ()
+            scores[name] = Score(float(mean), *map(float, ends))
         return scores
+
+
+def _exact_sum(values: np.ndarray) -> Fraction:
+    """Of values from 0 to 1, in units of 2**-70, so that the order of the users changes no digit."""
+    scaled = values * 2.0**30
+    coarse = scaled.astype(np.int64)
+    fine = ((scaled - coarse) * 2.0**40).astype(np.int64)
+    return Fraction((int(coarse.sum()) << 40) + int(fine.sum()), 1 << 70)
 
 
 def _in_blocks(outcomes: Outcomes) -> Iterator[Outcomes]:

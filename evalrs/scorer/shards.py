@@ -50,13 +50,16 @@ def open_shard(layout: Layout, truth: Targets, depth: int) -> Shard:
     """The file is read as its findings are asked for."""
 
     def findings() -> Iterator[Finding]:
+        following = 0
         for block in _whole_runs(read_blocks(layout, depth)):
             if not shard.some_users:
                 shard.some_users = examples(block.users)
                 shard.some_items = examples(
                     pa.array(block.items[0]) if isinstance(block, Matrix) else block.items
                 )
-            yield score_block(block, truth.positions(block.users), truth, layout)
+            positions = truth.positions(block.users, following)
+            following = int(positions[-1]) + 1
+            yield score_block(block, positions, truth, layout)
 
     shard = Shard(str(layout.table), layout.form, bool(layout.numbers), findings(), layout.table.notes)
     return shard

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,6 @@ class Targets:
     """The targets of `users[u]` are `items[starts[u]:starts[u + 1]]`, each once. A user may have none."""
 
     users: pa.Array
-    prints: np.ndarray  # the users' fingerprints, which rise
     starts: np.ndarray
     items: pa.Array
     gains: np.ndarray | None
@@ -33,22 +33,33 @@ class Targets:
     def item_prints(self, targets: np.ndarray) -> np.ndarray:
         return (self.items.to_numpy() if self.text_prints is None else self.text_prints)[targets]
 
-    def positions(self, users: pa.Array) -> np.ndarray:
-        """Where each of `users` stands here, or -1."""
+    @cached_property
+    def index(self) -> tuple[np.ndarray, np.ndarray]:
+        """The users' fingerprints in rising order, and whose each is."""
+        prints = fingerprints(self.users)
+        owners = np.argsort(prints)
+        return prints[owners], owners
+
+    def positions(self, users: pa.Array, likely_first: int = 0) -> np.ndarray:
+        """Where each of `users` stands here, or -1. Lists often come in the truth's order, so try that first."""
         users = like(users, self.users)
-        prints = fingerprints(users)
+        likely = self.users.slice(likely_first, len(users))
+        if len(likely) == len(users) and are_equal(likely, users).all():
+            return np.arange(likely_first, likely_first + len(users))
+        (known, owners), prints = self.index, fingerprints(users)
         order = np.argsort(prints)  # a search for keys in order stays in the processor's cache
-        positions = np.empty(len(users), dtype=np.int64)
         if pa.types.is_integer(users.type) and not users.null_count:
             wanted = prints[order]
-            at = np.searchsorted(self.prints, wanted)
-            positions[order] = np.where(self.prints.take(at, mode="clip") == wanted, at, -1)
+            found = np.searchsorted(known, wanted)
+            found[known.take(found, mode="clip") != wanted] = -1
         else:
-            positions[order] = join(
-                self.prints,
+            found = join(
+                known,
                 prints[order],
-                lambda at, of: are_equal(self.users.take(at), users.take(order[of])),
+                lambda at, of: are_equal(self.users.take(owners[at]), users.take(order[of])),
             )
+        positions = np.empty(len(users), dtype=np.int64)
+        positions[order] = np.where(found < 0, -1, owners[found])
         return positions
 
     def of(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +95,7 @@ def read_targets(layouts: Sequence[Layout], where: object) -> Targets:
     if not len(items):
         raise InputError(f"{where} has no target. Give at least one item, with a relevance above 0.")
     text_prints = None if pa.types.is_integer(items.type) else prints
-    return Targets(rows.users, fingerprints(rows.users), starts, items, gains, ends_differ, text_prints)
+    return Targets(rows.users, starts, items, gains, ends_differ, text_prints)
 
 
 def _without_padding(lists: Lists) -> Picks:

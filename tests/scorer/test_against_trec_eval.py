@@ -117,4 +117,15 @@ def test_the_order_of_rows_changes_no_digit():
     truth, lists = cases.random_case(2, "names", most_targets=20)
     frames = cases.long_frame(truth, "relevance").query("relevance > 0"), cases.ranked_frame(lists)
     shuffled = [frame.sample(frac=1, random_state=0) for frame in frames]
-    assert score(*frames, cases.TREC_NAMES).per_user().equals(score(*shuffled, cases.TREC_NAMES).per_user())
+    first, second = score(*frames, cases.TREC_NAMES), score(*shuffled, cases.TREC_NAMES)
+    assert first.per_user().equals(second.per_user())
+    assert first.to_dict() == second.to_dict()
+
+
+@pytest.mark.parametrize("form", ["wide", "long", "long files"])
+def test_lists_mostly_in_the_order_of_the_truth(form, tmp_path, monkeypatch):
+    cases.use_tiny_blocks(monkeypatch)
+    truth, lists = cases.random_case(3)
+    lists = {user: lists.get(user) or [7] for user in truth}
+    del lists[list(truth)[20]]
+    check(truth, FORMS[form](lists, tmp_path), cases.by_trec_eval(truth, cases.scored(lists)))
