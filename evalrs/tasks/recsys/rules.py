@@ -42,6 +42,10 @@ def score_of(values: Mapping[str, float | None], options: Options, *, gated: boo
     if rule == "anchored":
         anchors = anchors_of(options)
         return phase_two(values, anchors if gated else Anchors(anchors.baseline, anchors.best, 0.0))
+    if rule == "rounded" and ROUNDED not in values:
+        raise InputError(
+            "The rounded score does not follow from the nine means. Use a phase with another rule."
+        )
     if (value := values.get(ROUNDED if rule == "rounded" else rule)) is None:
         raise InputError(f"{rule} ranks this board, and has no value for this entry. Tell the organizer.")
     return value

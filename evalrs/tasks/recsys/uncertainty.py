@@ -28,7 +28,7 @@ class Uncertainty:
 
 def across_users(run: Resampled, options: Options) -> Uncertainty:
     """The intervals that the team saw in its own terminal, worked out again."""
-    anchors, rule = anchors_of(options), options.get("rule", "mean")
+    anchors, rule = anchors_of(options), str(options.get("rule", "mean"))
     found, key = estimate(run, anchors=anchors), _ESTIMATED_AS.get(rule, rule)
     score = {**found.tests, **found.scores}[key]
     named = {SCORE: score, **found.tests, ROUNDED: found.scores["rounded"]}
