@@ -1,12 +1,13 @@
 """Wall time of four folds of a single-threaded model on each executor, as a share of the serial time.
 
-python benchmarks/executors.py [--data synthetic:small] [--epochs 3] [--ray]
+python benchmarks/executors.py [--data synthetic:small] [--epochs 200] [--ray]
 
 Each time covers all of `evaluate`: starting the workers, the folds, the tests and the intervals. Run it on an
 idle machine. It exits with 1 if the results differ, or if processes take more than 0.6 of the serial time.
 """
 
 import argparse
+import os
 import time
 
 import numpy as np
@@ -58,7 +59,7 @@ class Bpr:
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", default="synthetic:small")
-    parser.add_argument("--epochs", type=int, default=100)
+    parser.add_argument("--epochs", type=int, default=200)
     parser.add_argument("--ray", action="store_true", help="also time a private Ray, its start included")
     arguments = parser.parse_args()
     data = evalrs.ChallengeDataset(seed=42, source=arguments.data)
@@ -67,12 +68,13 @@ def main():
     seconds, values = {}, {}
     for executor in ["serial", "processes", *["ray"] * arguments.ray]:
         with threadpool_limits(1):
-            started = time.perf_counter()
+            started, cpu = time.perf_counter(), sum(os.times()[:4])
             result = evalrs.evaluate(Bpr(arguments.epochs), data, executor=executor, verbose=False)
             seconds[executor], values[executor] = time.perf_counter() - started, result.values
-        print(
-            f"{executor:<10} {seconds[executor]:6.1f} s  {seconds[executor] / seconds['serial']:.2f} x serial"
-        )
+        share = seconds[executor] / seconds["serial"]
+        # Ray's workers are not children of this process, so their CPU time is not known here.
+        work = "" if executor == "ray" else f"  {sum(os.times()[:4]) - cpu:.1f} CPU s"
+        print(f"{executor:<10} {seconds[executor]:6.1f} s  {share:.2f} x serial{work}")
     if any(found != values["serial"] for found in values.values()):
         raise SystemExit(f"The results differ: {values}")
     print(f"Every test has the same value on each (hit rate {result['HIT_RATE']:.4f}).")

@@ -1,5 +1,6 @@
 """One fold, from its rows to its record."""
 
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -103,6 +104,15 @@ def aligned(lists: Any, users: np.ndarray, dataset: Dataset, place: str) -> Pred
 def choices_of(model: Any) -> dict[str, Any]:
     choices = getattr(model, "choices_", None)
     return plain(choices) if isinstance(choices, Mapping) else {}
+
+
+def say_aloud(line: str) -> None:
+    sys.stderr.write(f"{line}\n")  # in one piece, since workers share the stream
+    sys.stderr.flush()
+
+
+def keep_quiet(line: str) -> None:
+    pass
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The runs under way: which folds are left, and keeping each fold that ends."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field
 from evalrs.errors import EvalRSError, InputError
 from evalrs.results.record import FoldRecord, Record
 from evalrs.runs.checkpoints import Checkpoints
-from evalrs.runs.fold_run import Plan
+from evalrs.runs.fold_run import Plan, keep_quiet, say_aloud
 from evalrs.runs.fresh import ModelSource
 
 
@@ -36,7 +35,7 @@ class Run:
 class Progress:
     def __init__(self, runs: list[Run], checkpoints: Checkpoints, *, verbose: bool) -> None:
         self.runs = runs
-        self.say: Callable[[str], None] = _say if verbose else _keep_quiet
+        self.say: Callable[[str], None] = say_aloud if verbose else keep_quiet
         self._checkpoints = checkpoints
         for index, run in enumerate(runs):
             if earlier := checkpoints.finished(run.record, index):
@@ -61,7 +60,7 @@ class Progress:
             try:
                 self._checkpoints.keep(record, self.runs.index(run), fold)
             except InputError as error:  # a full disk should not end a run that can finish in memory
-                _say(f"This fold could not be kept for resuming. {error}")
+                say_aloud(f"This fold could not be kept for resuming. {error}")
         self.say(
             f"{run.plan.place(fold.number)}: hit rate {fold.measures['HIT_RATE'].value:.4f} for "
             f"{fold.test_users:,} users (train {fold.train_seconds:.1f} s, predict {fold.predict_seconds:.1f} s)"
@@ -77,14 +76,5 @@ class Progress:
             raise
         except BaseException:
             if advice := self._checkpoints.advice():
-                _say(advice)
+                say_aloud(advice)
             raise
-
-
-def _say(line: str) -> None:
-    sys.stderr.write(f"{line}\n")  # in one piece, since workers share the stream
-    sys.stderr.flush()
-
-
-def _keep_quiet(line: str) -> None:
-    pass
