@@ -42,20 +42,20 @@ class Plan:
 
 def run_fold(
     plan: Plan,
-    dataset: Dataset,
-    number: int,
+    fold: Fold,
     get_model: Callable[[], Any],
     *,
     get_spare: Callable[[], Any],
     say: Callable[[str], None],
+    on_lists: Callable[[], None] = lambda: None,
 ) -> tuple[FoldRecord, str]:
     """The fold's record and the model's name. `get_spare` gives untrained models to tests that retrain."""
-    place = plan.place(number)
-    fold = plan.split.fold(dataset, number, plan.seed)
+    place, dataset = plan.place(fold.number), fold.dataset
     truth = truth_of(fold, plan.limit)
     with private_frames(dataset):
         model, train_seconds = train_model(plan, fold, get_model, say)
         lists, predict_seconds = ask_for_lists(model, truth.users, place)
+        on_lists()
         predictions = aligned(lists, truth.users, dataset, place)
         del lists
         retrain = partial(train_spare, plan, get_spare)

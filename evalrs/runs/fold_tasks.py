@@ -69,7 +69,8 @@ def whole_fold(dataset: Dataset, recipe: Copies, number: int, say: Callable[[str
     """`recipe` gives the plan and the untrained model or its builder, anew each time."""
     plan, model = recipe.copy(parts_of(dataset))
     get_model, get_spare = partial(_built, model, dataset), partial(_spare, recipe, dataset)
-    return Finished(*run_fold(plan, dataset, number, get_model, get_spare=get_spare, say=say))
+    fold = plan.split.fold(dataset, number, plan.seed)
+    return Finished(*run_fold(plan, fold, get_model, get_spare=get_spare, say=say))
 
 
 def train_for_shards(dataset: Dataset, recipe: Copies, number: int, say: Callable[[str], None]) -> Trained:

@@ -1,11 +1,11 @@
 """An untrained model for each fold, so that no fold's model has seen another's targets."""
 
-import copy
 import inspect
 from typing import Any
 
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError, MissingInput
+from evalrs.runs.copying import deep_copy
 
 REUSED = (
     "The model could not be copied ({reason}), so one object was trained on every fold, and later folds may "
@@ -55,7 +55,7 @@ class ModelSource:
 
     def _copy(self, model: Any) -> Any:
         # A model may hold the dataset, whose read-only arrays need no copy.
-        return copy.deepcopy(model, {id(self._dataset.tables): self._dataset.tables})
+        return deep_copy(model, sharing=self._dataset.tables)
 
 
 def is_model(candidate: Any) -> bool:

@@ -12,9 +12,11 @@ from evalrs.executors.base import Executor
 from evalrs.executors.choice import choose_executor
 from evalrs.executors.resources import whole_number
 from evalrs.files import StrPath
+from evalrs.reports.console import escape_unprintable
 from evalrs.runs.checkpoints import Checkpoints
 from evalrs.runs.finish import finish
 from evalrs.runs.fold_run import Plan, run_fold
+from evalrs.runs.folds_ahead import FoldsAhead
 from evalrs.runs.fresh import ModelSource, is_model
 from evalrs.runs.progress import Progress, Run
 from evalrs.runs.provenance import new_record, versions
@@ -132,6 +134,7 @@ def _evaluate(
         run.record.versions = {**versions(), **run.worker_versions}
         results.append(Result.of(finish(run.record, data), data))
         if verbose:
+            escape_unprintable()
             print(results[-1])
     checkpoints.clear()
     return results
@@ -143,10 +146,13 @@ def _run_here(progress: Progress, data: Dataset, *, trains_original: bool) -> No
         plan, source = run.plan, run.source
         last_model = partial(source.for_last_fold, keep_untrained=len(plan.tests) > len(CHALLENGE_TESTS))
         run.worked_for(0)
-        for number in run.left:
-            get_model = last_model if trains_original and progress.folds_left == 1 else source.fresh
-            ended = run_fold(plan, data, number, get_model, get_spare=source.spare, say=progress.say)
-            progress.add(run, *ended)
+        with FoldsAhead(plan.split, data, plan.seed, list(run.left)) as folds:
+            for fold in folds:
+                get_model = last_model if trains_original and progress.folds_left == 1 else source.fresh
+                ended = run_fold(
+                    plan, fold, get_model, get_spare=source.spare, say=progress.say, on_lists=folds.start_next
+                )
+                progress.add(run, *ended)
         if source.reuse_note and several:
             run.record.notes.append(source.reuse_note)
 

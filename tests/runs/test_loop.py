@@ -67,6 +67,18 @@ def test_a_model_that_cannot_be_copied_is_reused_and_the_result_says_so():
     assert any("could not be copied" in line for line in evaluate(model).remarks)
 
 
+def test_a_copys_lambdas_read_the_copy(plain):
+    class Indirect(Popular):
+        def __init__(self):
+            self.steps = {"predict": [lambda user_ids: Popular.predict(self, user_ids)]}
+
+        def predict(self, user_ids):
+            return self.steps["predict"][0](user_ids)
+
+    result = evaluate(Indirect())
+    assert (result.values, result.notes) == (plain.values, [])
+
+
 @pytest.mark.parametrize("builder", [Popular, lambda: Popular()])
 def test_a_class_or_a_function_builds_the_model(builder, plain):
     result = evaluate(builder)
