@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import pydantic_core
@@ -14,8 +15,10 @@ from evalrs.results.reading import EditedResult, parse_record, parse_stated
 from evalrs.results.record import Record
 from evalrs.sandbox.limits import MIB, printable
 from evalrs.scoring.phases import GROUPS, scored_tests
+from evalrs.scoring.rounded import rounded_score
 from evalrs.seeds import MAX_SEED
 from evalrs.splits.bootstrap import Bootstrap
+from evalrs.verify.judge import ROUNDED
 
 MAX_BYTES = 512 * MIB
 _LARGEST_VALUE = 1000  # every one of the nine lies between -2 and 1
@@ -43,7 +46,8 @@ class Claim:
             )
 
 
-def read_claim(path: StrPath) -> Claim:
+def read_claim(path: StrPath, *, rounded: bool = False) -> Claim:
+    """`rounded` adds the mean of the folds' rounded scores, which is how the re-runs are averaged too."""
     content, name = read_bytes(path, limit=MAX_BYTES), str(path)
     try:
         record, contradictions = parse_record(content, name=name, max_unpacked=MAX_BYTES), []
@@ -60,8 +64,9 @@ def read_claim(path: StrPath) -> Claim:
     if blank or any(abs(value) > _LARGEST_VALUE for value in values.values()):
         raise InputError(f"{name} holds values that no test can take. Use the file as the run wrote it.")
     stated = pydantic_core.from_json(decode_text(content, name=name), allow_inf_nan=True)
+    extra = {ROUNDED: fmean(rounded_score([it.measures]) for it in record.folds)} if rounded else {}
     return Claim(
-        values=values,
+        values=values | extra,
         folds=folds,
         seed=record.seed if record.seed and 0 < record.seed <= MAX_SEED else None,
         data_name=record.data.name,

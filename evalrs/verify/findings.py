@@ -6,7 +6,7 @@ from pathlib import Path
 from evalrs.sandbox.limits import MIB, printable
 from evalrs.verify.claim import Claim
 from evalrs.verify.environment import EntryFailed
-from evalrs.verify.judge import SCORE, Judgement, Standing
+from evalrs.verify.judge import ROUNDED, SCORE, Judgement, Standing
 from evalrs.verify.ranges import MAX_RUNS
 
 
@@ -60,6 +60,11 @@ def notes(judged: Judgement, claim: Claim, *, gated: bool, official_anchors: boo
         found.append(f"The claim is below its range in {below}. That does not count against it.")
     if gated:
         found.append("The re-runs are under the hit-rate gate. The SCORE line leaves the gate out.")
+    if ROUNDED in claim.values:
+        found.append(
+            "SCORE is the mean of the folds' rounded scores. The board pools the folds first, "
+            "so its figure for the claim is a little higher."
+        )
     if claim.data_hash is None:
         found.append("The result file names no data and no seed, as in 2022. Check that --data is right.")
     elif official_anchors and not claim.official:

@@ -9,11 +9,13 @@ from evalrs.data.dataset import Dataset
 from evalrs.errors import MissingInput
 from evalrs.metrics.predictions import Predictions
 from evalrs.runs.assess import truth_of
+from evalrs.scoring.rounded import rounded_score
 from evalrs.seeds import MAX_SEED
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.fold import Fold
 from evalrs.suites.evidence import Evidence
 from evalrs.suites.rectest import RecTest
+from evalrs.verify.judge import ROUNDED
 
 
 def secret_generator() -> np.random.Generator:
@@ -34,12 +36,14 @@ def secret_fold(data: Dataset, random: np.random.Generator) -> tuple[Fold, int]:
     return Fold(data, 0, np.sort(np.delete(rows, held_out)), rows[held_out]), seed
 
 
-def score_lists(fold: Fold, seed: int, lists: Predictions, tests: Sequence[RecTest]) -> dict[str, float]:
-    """The value of each test that has one."""
+def score_lists(
+    fold: Fold, seed: int, lists: Predictions, tests: Sequence[RecTest], *, rounded: bool = False
+) -> dict[str, float]:
+    """The value of each test that has one, and if asked the fold's rounded score."""
     evidence = Evidence(truth_of(fold), lists, fold.dataset.tables.item_ids.values, seed, source=fold)
-    values = {}
+    measures = {}
     for test in tests:
         with suppress(MissingInput):
-            if (value := test.run(evidence).value) is not None:
-                values[test.name] = float(value)
-    return values
+            measures[test.name] = test.run(evidence)
+    values = {name: float(value) for name, it in measures.items() if (value := it.value) is not None}
+    return {**values, ROUNDED: rounded_score([measures])} if rounded else values

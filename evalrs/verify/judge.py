@@ -8,6 +8,8 @@ from typing import Literal
 from evalrs.verify.ranges import Spread
 
 SCORE = "SCORE"
+ROUNDED = "ROUNDED"  # beside the tests' values where the rule reads it, but no test itself
+_ROUNDED_POWER = 0.625  # accuracy^(1/4) × equity^(1.5/4), both of which grow in step with the hit rate
 
 # The chance of wrongly calling an honest claim implausible, if folds are normal. It is a quarter of the 1%
 # that we promise, since real folds are skewed.
@@ -114,10 +116,14 @@ def _spreads(folds: Sequence[FoldScores], folds_per_run: int, rule: Rule) -> dic
     spreads = {}
     for name in overall:
         values = [fold.values[name] for fold in folds if name in fold.values]
-        if len(values) > 1:
+        if len(values) > 1 and name != ROUNDED:
             spreads[name] = Spread.of(values, folds_per_run, resolution=one_user)
     centre = rule(overall)
-    steps = [rule({**overall, name: value + one_user}) - centre for name, value in overall.items()]
+    moves = dict.fromkeys(overall, one_user)
+    if ROUNDED in overall:  # it is steep near zero, where one hit is worth far more than 1 / users
+        hit_rate = overall["HIT_RATE"]
+        moves[ROUNDED] = (hit_rate + one_user) ** _ROUNDED_POWER - hit_rate**_ROUNDED_POWER
+    steps = [rule({**overall, name: overall[name] + move}) - centre for name, move in moves.items()]
     scores = [rule({**overall, **fold.values}) for fold in folds]
     spreads[SCORE] = Spread.of(scores, folds_per_run, resolution=max(map(abs, steps)))
     return spreads

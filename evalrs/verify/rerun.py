@@ -73,9 +73,8 @@ class Rerunner:
             raise EntryFailed(
                 f"Its {SCRIPT} gave no model to evalrs.submit or EvalRSRunner.evaluate.", outcome.tail()
             )
-        return FoldScores(
-            score_lists(fold, seed, predictions, self.scoring.tests), len(users), outcome.seconds
-        )
+        values = score_lists(fold, seed, predictions, self.scoring.tests, rounded=self.scoring.rounded)
+        return FoldScores(values, len(users), outcome.seconds)
 
     @cached_property
     def _environment(self) -> Environment:

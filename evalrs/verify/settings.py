@@ -42,3 +42,4 @@ class Scoring:
     score: Rule = phase_two
     smooth: Rule = _without_gate
     tests: Sequence[RecTest] = tuple(test for test in CHALLENGE_TESTS if test.name != "stats")
+    rounded: bool = False  # the rules read ROUNDED, which does not follow from the nine values

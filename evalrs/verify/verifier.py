@@ -43,6 +43,7 @@ def verify(
         subject = " ".join(
             [entry.digest, data.content_hash, str(claim.folds), *(t.name for t in scoring.tests)]
         )
+        subject += " rounded" * scoring.rounded
         subject += "" if confined else " unconfined"
         with open_progress(path, subject) as progress:
             rerunner = Rerunner(entry.folder, data, work, settings, scoring, say)

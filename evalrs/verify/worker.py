@@ -74,15 +74,16 @@ def _board_data(board: Board, phase: str, source: str | None) -> Dataset:
 def _verify_team(board: Board, team: Finalist, data: Dataset, settings: Settings, say: Say) -> str:
     assert team.source is not None
     rule = partial(score_of, options=board.options(team.phase))
+    rounded = board.options(team.phase)["rule"] == "rounded"
     folder = Path(board.folder, FOLDER)
     page = folder / f"entry-{team.entry_id}.html"
     try:
         found = verify(
             team.source,
-            read_claim(team.claim),
+            read_claim(team.claim, rounded=rounded),
             data,
             replace(settings, attempts=max(settings.attempts, team.attempts)),
-            scoring=Scoring(score=rule, smooth=partial(rule, gated=False)),
+            scoring=Scoring(score=rule, smooth=partial(rule, gated=False), rounded=rounded),
             progress_file=folder / f"final-{team.final_id}.progress.json",
             say=say,
         )

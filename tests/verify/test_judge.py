@@ -106,3 +106,13 @@ def test_a_replay_flags_a_picked_seed_and_a_claim_that_it_does_not_reach():
     assert (picked.outcome, picked.picked_seed, picked.replay_falls_short) == ("plausible", True, [])
     usual = judge({"HIT_RATE": lucky}, RUNS, score, attempts=255, replay=run_of(*[0.49] * 4))
     assert (usual.picked_seed, usual.replay_falls_short) == (False, ["HIT_RATE", SCORE])
+
+
+def test_one_lucky_hit_is_plausible_under_the_rounded_rule():
+    hitless = [[FoldScores({"HIT_RATE": 0.0, "ROUNDED": 0.0}, 1000)] * 4] * 5
+
+    def outcome(rounded):
+        return judge({"HIT_RATE": 0.00025, "ROUNDED": rounded}, hitless, lambda it: it["ROUNDED"]).outcome
+
+    assert outcome(0.001**0.625 / 4) == "plausible"  # one hit, in one of four folds
+    assert outcome(0.1) == "implausible"

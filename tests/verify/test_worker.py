@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 import zipfile
 from pathlib import Path
@@ -103,3 +104,26 @@ def test_a_board_that_scores_by_itself_has_nothing_to_verify(tmp_path):
     with hosted(tmp_path, "miniplaces", reference=tmp_path / "truth.txt") as host:
         done = run_cli("board", "verify", host.folder)
     assert done.returncode == 2 and "no claims to verify" in done.stderr
+
+
+def test_a_phase_with_the_rounded_rule_is_verified(tmp_path, monkeypatch):
+    need_sandbox()
+    fix_the_secret(monkeypatch)
+    entry = write_entry(tmp_path / "entry")
+    claim = claim_of(entry, tmp_path / "home")
+    options, edits = {"data_hash": open_challenge(DATA).content_hash}, {'rule = "mean"': 'rule = "rounded"'}
+    with hosted(tmp_path, "evalrs", options=options, edits=edits) as host:
+        from evalrs.leaderboard.finals import set_final_zip
+
+        team = host.team("Ants")
+        host.upload(team, claim)
+        set_final_zip(host.board, team.id, zipped(entry))
+        done = run_cli("board", "verify", host.folder, "--data", DATA, "--runs", 2)
+        assert "1. Ants: plausible" in done.stdout, done.stderr
+        (row,) = host.rows()
+    report = json.loads(next((host.folder / "verification").glob("entry-*.json")).read_text())
+    *tests, score = report["lines"]
+    assert len(tests) == 9 and score["name"] == "SCORE"
+    assert score["replay"] == pytest.approx(score["claim"], abs=1e-6)
+    assert 0.9 * row["score"] < score["claim"] <= row["score"]
+    assert row["verdict"]["rerun_score"] == pytest.approx(score["mean"])
