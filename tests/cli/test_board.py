@@ -152,3 +152,19 @@ def test_a_folder_of_results_becomes_a_site_without_the_server_extra(tmp_path):
         path.unlink()
     assert run_cli("board", "export", results, site, "--data-hash", "other").returncode == 0
     assert [path.name for path in site.glob("entry.*")] == ["entry.1.html"] and (site / "CNAME").exists()
+
+
+@pytest.mark.parametrize(
+    ("task", "content"),
+    [
+        ("slobench/conll2002", "a.jpg 1\n"),
+        ("miniplaces", "Ljubljana B-LOC\n"),
+        ("opennetlab", "a.jpg 1\n"),
+        ("evalrs/hidden", "a.jpg 1\n"),
+    ],
+)
+def test_init_refuses_the_reference_of_another_task(tmp_path, task, content):
+    (tmp_path / "truth.txt").write_text(content)
+    done = run_cli("board", "init", tmp_path / "board", "--task", task, "--reference", tmp_path / "truth.txt")
+    assert done.returncode == 2 and "truth.txt" in done.stderr
+    assert not (tmp_path / "board").exists()
