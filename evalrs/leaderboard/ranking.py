@@ -35,7 +35,9 @@ def _value(standing: Standing, name: str, by_reruns: bool) -> tuple[float | None
     if not by_reruns:
         return standing.summary.metrics.get(name), standing.summary.intervals.get(name)
     verdict = standing.verdict
-    return (verdict.rerun_score, verdict.rerun_interval) if verdict else (None, None)
+    if verdict is None or verdict.outcome == "implausible":  # or a false claim could still win
+        return None, None
+    return verdict.rerun_score, verdict.rerun_interval
 
 
 def sort_by(rows: Sequence[Row], column: Column) -> list[Row]:

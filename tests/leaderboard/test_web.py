@@ -209,11 +209,11 @@ def test_final_entries_verdicts_and_the_table_by_reruns(start):
     )
     assert second.source.read_bytes() == packed.getvalue()
     record_verdict(
-        host.board, first, Verdict("implausible", 2.0, (1.0, 3.0), 3), {"log": "for the organizer"}
+        host.board, first, Verdict("implausible", 6.0, (5.0, 7.0), 3), {"log": "for the organizer"}
     )
     record_verdict(host.board, second, Verdict("plausible", 4.5, (4.0, 5.0), 3))
     ranked = [(row["rank"], row["team"], row["score"]) for row in host.rows()]
-    assert ranked == [(1, "B", 4.5), (2, "A", 2.0), (None, "C", None)]
+    assert ranked == [(1, "B", 4.5), (None, "A", None), (None, "C", None)]
     assert "✗ implausible" in host.page("/phases/main?view=public") and "✓ plausible" in host.page("/")
     assert "for the organizer" not in host.page(f"/entries/{first.entry_id}")
     assert send_url("https://example.org/other") == 409
