@@ -1,7 +1,8 @@
 import pytest
 
 from evalrs.verify.checklist import checklist
-from tests.support import ROOT
+from evalrs.verify.requirements import read_requirements
+from tests.support import ROOT, run_cli
 
 
 def passed(folder, files):
@@ -51,3 +52,9 @@ def test_a_dockerfile_and_a_link_will_do(tmp_path):
 )
 def test_what_does_not_count(tmp_path, files):
     assert passed(tmp_path, files) == {}
+
+
+def test_the_starter_project_has_requirements_that_install_nothing(tmp_path):
+    assert run_cli("init", tmp_path).returncode == 0
+    assert {item.name for item in checklist(tmp_path) if item.passed} == {"requirements", "submission.py"}
+    assert not read_requirements(tmp_path)
