@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,22 +44,31 @@ def convert(content: Content, folder: Path, *, name: str) -> dict[str, Any]:
         raise InputError(f"{name} has no events. Check that it is the right file, and that it is whole.")
     if (index := spools.get(ROW_INDEX)) and _counts_from_zero(index):
         spools.pop(ROW_INDEX).path.unlink()
-    parts: dict[str, Any] = {}
-    columns = {}
-    for column, spool in spools.items():
-        if isinstance(spool, IdSpool):
-            ids = _ids(spool, content, column)
-            spool.encode(ids)
-            parts[f"ids:{column}"] = _write_table(
-                pa.table({"id": ids.values}), spool.path.with_suffix(".ids")
+    tables = {
+        part: table
+        for part, table in (("users", content.users), ("items", content.items))
+        if table is not None
+    }
+    ids = {
+        column: _ids(spool, content, column) for column, spool in spools.items() if isinstance(spool, IdSpool)
+    }
+    with ThreadPoolExecutor(2) as threads:  # hashing and file work leave the interpreter free
+        jobs: dict[str, Future[Any]] = {}
+        for column in sorted(spools, key=lambda column: column not in ids):
+            jobs[f"events:{column}"] = threads.submit(_finish_column, spools[column], ids.get(column))
+        for column, known in ids.items():
+            path = spools[column].path.with_suffix(".ids")
+            jobs[f"ids:{column}"] = threads.submit(_write_table, pa.table({"id": known.values}), path)
+        if content.vectors:
+            jobs["vectors"] = threads.submit(
+                _write_vectors, *content.vectors, Ids(ids[content.item].values), folder
             )
-            if column == content.item and content.vectors:
-                parts["vectors"] = _write_vectors(*content.vectors, ids, folder)
-        parts[f"events:{column}"] = [spool.dtype.str, file_digest(spool.path)]
-        columns[column] = {"file": spool.path.name, "dtype": spool.dtype.str}
-    for part, table in (("users", content.users), ("items", content.items)):
-        if table is not None:
-            parts[part] = _write_table(table, folder / f"{part}.arrow")
+        for part, table in tables.items():
+            jobs[part] = threads.submit(_write_table, table, folder / f"{part}.arrow")
+        parts = {part: job.result() for part, job in jobs.items()}
+    columns = {
+        column: {"file": spool.path.name, "dtype": spool.dtype.str} for column, spool in spools.items()
+    }
     return {
         "content_hash": hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest(),
         "item": content.item,
@@ -74,6 +84,12 @@ def file_digest(path: Path) -> str:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
+
+
+def _finish_column(spool: Spool, ids: Ids | None) -> list[str]:
+    if ids is not None and isinstance(spool, IdSpool):
+        spool.encode(ids)
+    return [spool.dtype.str, file_digest(spool.path)]
 
 
 def _spool_events(content: Content, folder: Path) -> dict[str, Spool]:

@@ -18,6 +18,7 @@ from evalrs.data.table.source import Source
 from evalrs.data.table.text import Lines, text_blocks
 from evalrs.errors import InputError
 
+_PIECE_BYTES = 1 << 18
 _UNIT = re.compile(r"|-+|\(\D*\)|\[\D*\]")
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 
@@ -90,12 +91,17 @@ class DelimitedTable(Table):
         if self._width == 1 or not dialect.is_regular(lines.data):
             return None
         kinds = {name: pa.int64() if name in integers else pa.string() for name in self.names}
+        # Plain numbers can be cut at any line feed, and so parsed on every core, in pieces that fit its cache.
+        plain = bool(integers) and b'"' not in lines.data
+        piece = _PIECE_BYTES if plain else len(lines.data) + 1
         try:
             parsed = csv.read_csv(
                 pa.BufferReader(lines.data),
-                csv.ReadOptions(column_names=self.names, use_threads=False, block_size=len(lines.data) + 1),
+                csv.ReadOptions(column_names=self.names, use_threads=plain, block_size=piece),
                 csv.ParseOptions(
-                    delimiter=dialect.delimiter, quote_char=dialect.quotes and '"', newlines_in_values=True
+                    delimiter=dialect.delimiter,
+                    quote_char=not plain and dialect.quotes and '"',
+                    newlines_in_values=not plain,
                 ),
                 csv.ConvertOptions(column_types=kinds, null_values=[], check_utf8=False),
             )

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from evalrs.data.table.source import Source
 from evalrs.errors import InputError
 
@@ -85,7 +87,7 @@ def _whole_lines(blocks: Iterator[bytes], source: Source) -> Iterator[Lines]:
         data, rest = data[:cut], data[cut:]
         if data:
             yield Lines(data, line)
-            line += data.count(b"\n")
+            line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))  # far quicker than bytes.count
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(
                 f"{source}, line {line}: over the limit of {MAX_LINE_BYTES >> 20} MiB for a line. "
