@@ -77,6 +77,8 @@ class FolderSource(Source):
 
     def _team_of(self, path: Path) -> Team:
         stamped = _STAMPED.match(path.stem) if len(path.parts) == 1 else None
+        if stamped and stamped[1] == "result":  # a run with no EMAIL: nothing says that two are one team's
+            stamped = None
         key = stamped[1] if stamped else path.parts[0] if len(path.parts) > 1 else path.stem
         if key not in self._teams:
             team = Team(str(len(self._teams) + 1), printable(key))

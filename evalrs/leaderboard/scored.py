@@ -31,7 +31,8 @@ def staged(upload: bytes | Path, file_name: str, reference: Path | None = None) 
             yield path
         except InputError as error:
             message = str(error).replace(str(path), path.name)
-            message = message.replace(str(reference), "the reference") if reference else message
+            if reference and reference.is_absolute():  # a relative one, such as "results", is also a word
+                message = message.replace(str(reference), "the reference")
             raise InputError(printable(message)) from error
 
 

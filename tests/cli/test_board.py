@@ -168,3 +168,18 @@ def test_init_refuses_the_reference_of_another_task(tmp_path, task, content):
     done = run_cli("board", "init", tmp_path / "board", "--task", task, "--reference", tmp_path / "truth.txt")
     assert done.returncode == 2 and "truth.txt" in done.stderr
     assert not (tmp_path / "board").exists()
+
+
+def test_results_with_no_address_are_not_taken_for_one_team(tmp_path):
+    for stamp, hit_rate in [(1, 0.1), (2, 0.2)]:
+        (tmp_path / f"result_1798176758674{stamp}.json").write_bytes(file_2022(hit_rate, 0.01, 0, 0, 0))
+    assert run_cli("board", "export", tmp_path, tmp_path / "site", "--rule", "HIT_RATE").returncode == 0
+    rows = json.loads((tmp_path / "site" / "phase.main.public.json").read_text())["rows"]
+    assert [row["team"] for row in rows] == ["result_17981767586742", "result_17981767586741"]
+
+
+def test_the_name_of_an_exported_folder_does_not_garble_its_faults(tmp_path, monkeypatch):
+    (tmp_path / "other.json").write_text("{}")
+    monkeypatch.chdir(tmp_path)
+    done = run_cli("board", "export", ".")
+    assert done.returncode == 2 and "submission.json" in done.stderr and "reference" not in done.stderr

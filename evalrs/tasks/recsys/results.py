@@ -12,7 +12,7 @@ NO_HASH = "no data hash"
 
 class ResultFiles(NineTests):
     name = "evalrs"
-    summary = "Send the result file that `python submission.py` writes."
+    summary = "Send the result file that submission.py writes."
     max_bytes = 16 << 20
     needs_reference = False
     board_defaults = {  # noqa: RUF012
