@@ -84,7 +84,9 @@ def _rule(entry: Mapping[str, Any], place: str) -> Rule:
 def _wanted(key: str, value: Any) -> str | None:
     """What the key takes, if `value` is not that."""
     is_number = (
-        isinstance(value, int | float | np.floating) and not isinstance(value, bool) and abs(value) < 1e300
+        isinstance(value, int | float | np.floating)
+        and not isinstance(value, bool)
+        and -1e300 < value < 1e300
     )
     if key in ("min", "max") and not is_number:
         return "a number, without quotes"

@@ -12,7 +12,6 @@ from typing import Any
 from evalrs.errors import InputError
 from evalrs.files import write_atomic
 from evalrs.leaderboard.config import CONFIG_NAME, Limits, zone_named
-from evalrs.leaderboard.references import check_reference
 from evalrs.leaderboard.text import file_suffix
 from evalrs.tasks.base import Task
 
@@ -85,7 +84,7 @@ def create_board(
     if reference and not task.needs_reference:
         raise InputError(f"The task {task.name} has no hidden reference. Leave out --reference.")
     if reference and reference.exists():
-        check_reference(task, reference)
+        task.check_reference(reference)
     today = datetime.now(zone_named(time_zone)).date()
     phases, end = _phases(defaults.get("phases") or [{"name": "main"}], today)
     kept_as = _make_folder(folder, reference)

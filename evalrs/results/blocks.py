@@ -10,6 +10,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
+Dtype = Literal["<i4", "<i8", "<f8", "text"]
 
 # JSON text costs far more memory once it is parsed.
 _TEXT_COST = 16
@@ -18,13 +19,14 @@ _TEXT_COST = 16
 class Block(BaseModel):
     """`dtype` "text" is a JSON list of strings."""
 
-    dtype: Literal["<i4", "<i8", "<f8", "text"]
+    dtype: Dtype
     shape: Annotated[list[Count], Field(min_length=1, max_length=2)]
     size: Count  # in bytes, unpacked
     zstd: str
 
 
 def pack(array: np.ndarray) -> Block:
+    dtype: Dtype
     if array.dtype.kind in "OU":
         dtype, raw = "text", json.dumps(array.tolist()).encode()
     else:

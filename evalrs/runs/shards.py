@@ -78,7 +78,12 @@ def merge_predictions(shards: Sequence[Shard], n_items: int, place: str) -> Pred
         stray = block >= n_items
         block[stray] = n_items + np.searchsorted(unknown, part.unknown_ids)[block[stray] - n_items]
         start += len(block)
-    ways = {"missing_users": sum, "surplus_users": max, "unknown_items": sum, "unordered_columns": max}
+    ways: dict[str, Any] = {
+        "missing_users": sum,
+        "surplus_users": max,
+        "unknown_items": sum,
+        "unordered_columns": max,
+    }
     faults = {name: way([part.faults.get(name, 0) for part in parts]) for name, way in ways.items()}
     if faults["missing_users"] == len(codes):
         raise ModelError(f"{place}: predict returned no rows for any shard. Return a row for each user.")

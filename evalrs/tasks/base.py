@@ -64,6 +64,9 @@ class Task(ABC):
         """What a reader of the board should know about how this phase is scored."""
         return []
 
+    def check_reference(self, reference: Path) -> None:  # noqa: B027
+        """Raise if the reference cannot be read, so that the organizer learns of it before any team does."""
+
     @abstractmethod
     def columns(self) -> list[Column]:
         """The columns of the board. The first one ranks."""

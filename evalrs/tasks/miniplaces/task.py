@@ -47,6 +47,10 @@ class MiniPlaces(Task):
         read_options(MiniPlacesOptions, options)
         return dict(options)
 
+    def check_reference(self, reference: Path) -> None:
+        with Bundle(reference, hidden=True) as bundle:
+            read_labels(bundle.only(".txt", besides="categories.txt"), most=1)
+
     def check(self, submission: Path, options: Mapping[str, Any]) -> None:
         images = read_options(MiniPlacesOptions, options).images
         document, guesses = _read_guesses(submission)

@@ -70,6 +70,10 @@ class OpenNetLab(Task):
         online = options.get("stage") == "online"
         return [_CAVEAT, "One scenario, for reference." if online else "The mean over all scenarios."]
 
+    def check_reference(self, reference: Path) -> None:
+        with Bundle(reference, hidden=True, limits=_MEDIA_LIMITS) as bundle:
+            read_scenarios(bundle)
+
     def check(self, submission: Path, options: Mapping[str, Any]) -> None:
         """Only an estimator is an entry, since anyone can write a perfect log."""
         with Bundle(submission, limits=_CODE_LIMITS) as bundle:

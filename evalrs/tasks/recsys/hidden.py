@@ -1,7 +1,10 @@
 """The task `evalrs/hidden`: teams send lists, and the board scores them against a truth that it keeps."""
 
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
+from evalrs.errors import InputError
 from evalrs.tasks.base import Scored
 from evalrs.tasks.recsys.rules import RULE_HELP, NineTests, Options
 
@@ -18,6 +21,14 @@ class HiddenLists(NineTests):
             "Until the close, scores are on the public part of the test users. The private part then ranks."
         )
         return [*super().describe(options), parts]
+
+    def check_reference(self, reference: Path) -> None:
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(reference) as archive:
+            if "about.npy" in archive.namelist():
+                return
+        raise InputError(
+            f"{reference} is not a hidden split. Leave out --reference, and then run `evalrs board split`."
+        )
 
     def check(self, submission: Path, options: Options) -> None:
         from evalrs.tasks.recsys.lists import check_lists

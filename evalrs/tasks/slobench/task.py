@@ -2,10 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
+from evalrs.errors import MissingExtra
 from evalrs.extras import require
 from evalrs.tasks.base import Scored, Task
 from evalrs.tasks.bundle import Bundle
@@ -30,6 +32,10 @@ class SloBenchTask(Task, Generic[Examples]):
     def resolve_options(self, options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         read_options(self.options_type, options)
         return dict(options)
+
+    def check_reference(self, reference: Path) -> None:
+        with suppress(MissingExtra), Bundle(reference, hidden=True) as bundle:
+            self.read(bundle)
 
     def check(self, submission: Path, options: Mapping[str, Any]) -> None:
         with Bundle(submission) as bundle:
