@@ -1,6 +1,7 @@
 """Some users' lists, best first, in the shape that they came in: reshaping would cost more than scoring."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -88,13 +89,22 @@ class Ragged:
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts)
 
+    @cached_property
+    def _width(self) -> int:
+        """The length of every list, or 0 if they differ."""
+        lengths = self.lengths
+        return int(lengths[0]) if (lengths == lengths[0]).all() else 0
+
     def prints(self, ends_only: bool) -> np.ndarray:
-        return fingerprints(self.items, ends_only)
+        prints = fingerprints(self.items, ends_only)
+        return prints.reshape(-1, self._width) if self._width else prints
 
     def spread(self, per_row: np.ndarray) -> np.ndarray:
-        return np.repeat(per_row, self.lengths)
+        return per_row[:, None] if self._width else np.repeat(per_row, self.lengths)
 
     def locate(self, cells: np.ndarray) -> Places:
+        if self._width:
+            return _divided(cells, self._width)
         rows = np.repeat(np.arange(len(self.users)), np.diff(np.searchsorted(cells, self.starts)))
         return rows, cells - self.starts[rows]
 

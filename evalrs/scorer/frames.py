@@ -19,7 +19,7 @@ def batches(layout: Layout, names: Sequence[str]) -> Iterator[Batch]:
     if frame is None or any(column is None for column in columns.values()):
         yield from table.batches(names)
         return
-    step = max(1, typed.BATCH_CELLS // len(names))
+    step = max(1, typed.BATCH_CELLS // max(5, len(names)))  # more rows would outgrow the processor's cache
     for start in range(0, len(frame), step):
         arrays = {name: _cut(column, start, step) for name, column in columns.items()}
         yield Batch(table, arrays, partial(_place, str(table), start))

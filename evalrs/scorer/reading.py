@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.data.table.cells import Batch, Cells, array_of, matches, to_mask
+from evalrs.data.table.cells import Batch, Cells, array_of, is_text, matches, to_mask
 from evalrs.data.table.numbers import to_numbers
 from evalrs.data.table.roles import name_key
 from evalrs.errors import InputError
 from evalrs.scorer.blocks import Columns, Lists, Matrix, Ragged
-from evalrs.scorer.fingerprints import are_equal, starts_of
+from evalrs.scorer.fingerprints import starts_of
 from evalrs.scorer.frames import batches, integer_matrix
 from evalrs.scorer.ids import derived, joined, read_ids
 from evalrs.scorer.inputs import TRUTH
@@ -95,12 +95,12 @@ def _picks(batch: Batch, layout: Layout) -> Picks:
 
 def _runs(values: pa.Array) -> np.ndarray:
     """Where each run of equal values starts, and the last ends."""
-    changes = np.ones(len(values) + 1, dtype=bool)
-    if pa.types.is_integer(values.type) and not values.null_count:
-        np.not_equal(values.to_numpy()[1:], values.to_numpy()[:-1], out=changes[1:-1])
-    elif pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
-        changes[1:-1] = ~are_equal(values[1:], values[:-1])
-    return np.flatnonzero(changes)
+    if values.null_count or not (
+        pa.types.is_integer(values.type) or is_text(values.type) or values.type == pa.float64()
+    ):
+        return np.arange(len(values) + 1)
+    changes = pc.indices_nonzero(pc.not_equal(values[1:], values[:-1])) if len(values) > 1 else []
+    return np.concatenate([[0], np.asarray(changes, dtype=np.int64) + 1, [len(values)]])
 
 
 def _one_run(tags: Cells) -> None:
