@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+import pyarrow as pa
 
 from evalrs.data.convert import Content, convert
 from evalrs.data.dataset import Tables
@@ -50,7 +51,9 @@ def cached(key: str, stamp: str, content: Callable[[], Content], *, name: str) -
     if tables := slot.open(stamp):
         return tables
     with slot.locked():
-        return slot.open(stamp) or slot.fill(content(), stamp)
+        tables = slot.open(stamp) or slot.fill(content(), stamp)
+    pa.default_memory_pool().release_unused()  # or the run's peak would include the conversion's
+    return tables
 
 
 @contextmanager

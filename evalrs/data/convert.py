@@ -49,22 +49,24 @@ def convert(content: Content, folder: Path, *, name: str) -> dict[str, Any]:
         for part, table in (("users", content.users), ("items", content.items))
         if table is not None
     }
-    ids = {
-        column: _ids(spool, content, column) for column, spool in spools.items() if isinstance(spool, IdSpool)
-    }
+    coded = {column: spool for column, spool in spools.items() if isinstance(spool, IdSpool)}
     with ThreadPoolExecutor(2) as threads:  # hashing and file work leave the interpreter free
-        jobs: dict[str, Future[Any]] = {}
-        for column in sorted(spools, key=lambda column: column not in ids):
-            jobs[f"events:{column}"] = threads.submit(_finish_column, spools[column], ids.get(column))
+        jobs: dict[str, Future[Any]] = {
+            f"events:{column}": threads.submit(_finish_column, spool, None)
+            for column, spool in spools.items()
+            if column not in coded
+        }
+        for part, table in tables.items():
+            jobs[part] = threads.submit(_write_table, table, folder / f"{part}.arrow")
+        ids = {column: _ids(spool, content, column) for column, spool in coded.items()}
         for column, known in ids.items():
+            jobs[f"events:{column}"] = threads.submit(_finish_column, spools[column], known)
             path = spools[column].path.with_suffix(".ids")
             jobs[f"ids:{column}"] = threads.submit(_write_table, pa.table({"id": known.values}), path)
         if content.vectors:
             jobs["vectors"] = threads.submit(
                 _write_vectors, *content.vectors, Ids(ids[content.item].values), folder
             )
-        for part, table in tables.items():
-            jobs[part] = threads.submit(_write_table, table, folder / f"{part}.arrow")
         parts = {part: job.result() for part, job in jobs.items()}
     columns = {
         column: {"file": spool.path.name, "dtype": spool.dtype.str} for column, spool in spools.items()

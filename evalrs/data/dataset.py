@@ -137,9 +137,9 @@ class Dataset:
         """One column of the events at the positions `rows`."""
         tables = self.tables
         if name == USER:
-            return tables.user_ids.values.take(gather(tables.user_codes, rows))
+            return gather(tables.user_codes, rows, tables.user_ids.values)
         if name == self.columns.item:
-            return tables.item_ids.values.take(gather(tables.item_codes, rows))
+            return gather(tables.item_codes, rows, tables.item_ids.values)
         return gather(tables.values[name], rows)
 
     def users(self) -> pd.DataFrame:

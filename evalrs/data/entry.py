@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from evalrs.data.columns import USER
 from evalrs.data.convert import ROW_INDEX, file_digest
 from evalrs.data.dataset import Tables
 from evalrs.data.ids import Ids
+from evalrs.data.mapped import release
 from evalrs.data.vectors import ItemVectors
 from evalrs.files import write_atomic
 
@@ -42,13 +44,16 @@ def seal(folder: Path, description: dict[str, Any]) -> None:
     digests = description.pop("known_digests", {})
     # Dated back, so that a write shows even within the same tick of the file system's clock.
     sealed = (int(time.time()) - 4) * 10**9
-    files = {}
-    for path in folder.iterdir():
+
+    def seal_file(path: Path) -> tuple[str, list[object]]:
         with path.open("rb+") as file:
             os.fsync(file.fileno())
         os.utime(path, ns=(sealed, sealed))
         status = path.stat()
-        files[path.name] = [status.st_size, status.st_mtime_ns, digests.get(path.name) or file_digest(path)]
+        return path.name, [status.st_size, status.st_mtime_ns, digests.get(path.name) or file_digest(path)]
+
+    with ThreadPoolExecutor(4) as threads:  # most of them wait for the disk
+        files = dict(threads.map(seal_file, sorted(folder.iterdir())))
     write_record(folder / MANIFEST, {**description, "files": files})
 
 
@@ -143,4 +148,6 @@ def _load_frame(path: Path) -> pd.DataFrame:
 
 def _load_vectors(folder: Path, n_items: int) -> ItemVectors:
     codes, matrix = stored_vectors(folder)
-    return ItemVectors.of(matrix, codes, n_items)
+    vectors = ItemVectors.of(matrix, codes, n_items)
+    release(matrix)
+    return vectors

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,18 +51,20 @@ def read_layout(files: Folder | Archive) -> Content:
     events, tracks, users = (table_name(files, folder, stem, notes) for stem in (EVENTS, TRACKS, USERS))
     if files.size(events) >= _SLOW_FROM_BYTES:
         say(f"Converting {files.name} into the cache. This is done once.")
-    user_table = read_side_table(_source(files, users), USER_COLUMNS, notes)
-    track_table = read_side_table(_source(files, tracks), TRACK_COLUMNS, notes)
-    vectors = None
-    if (name := folder + VECTORS) in files.names:
-        vectors = read_word_vectors(lambda suffix: files.open(name + suffix), name=_label(files, name))
-    else:
+    vectors, on_tracks = None, list[str]()
+    with ThreadPoolExecutor(1) as thread:
+        track_table = thread.submit(read_side_table, _source(files, tracks), TRACK_COLUMNS, on_tracks)
+        user_table = read_side_table(_source(files, users), USER_COLUMNS, notes)
+        if (name := folder + VECTORS) in files.names:
+            vectors = read_word_vectors(lambda suffix: files.open(name + suffix), name=_label(files, name))
+    notes += on_tracks
+    if name not in files.names:
         notes.append(f"The data has no {VECTORS}, so track vectors are trained on each fold's train rows.")
     return Content(
         events=_events(files, events, notes),
         item="track_id",
         users=user_table,
-        items=track_table,
+        items=track_table.result(),
         vectors=vectors,
         synthetic=folder + SYNTHETIC_MARKER in files.names,
         notes=notes,

@@ -132,7 +132,7 @@ def _event_column(cells: Cells, column: str) -> np.ndarray:
 
 def _integers(cells: Cells) -> np.ndarray:
     problem = ", but must be a whole number. Correct it, or delete the row."
-    ids = to_ids(cells)
+    ids = cells.values if cells.values.type == pa.int32() and not cells.values.null_count else to_ids(cells)
     if pa.types.is_integer(ids.type):
         return ids.to_numpy()
     if matches(ids, r"-?\d{1,18}").all():

@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
+_STEP = 1 << 20
 
-def gather(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    values = column.take(rows)
-    release(column)
+
+def gather(column: np.ndarray, rows: np.ndarray, meanings: np.ndarray | None = None) -> np.ndarray:
+    """`column[rows]`; with `meanings`, the entries of that which those codes stand for."""
+    values = np.empty(len(rows), (column if meanings is None else meanings).dtype)
+    for start in range(0, len(rows), _STEP):
+        part = column.take(rows[start : start + _STEP])
+        values[start : start + _STEP] = part if meanings is None else meanings.take(part)
+        release(column)
     return values
 
 

@@ -53,4 +53,7 @@ def count_heard(
     heard = np.sort(train_users[rows].astype(np.int64) * span + train_items[rows])
     # With both sides in order, the search walks through memory once.
     picks = (users.astype(np.int64)[:, None] * span + np.sort(lists, axis=1)).ravel()
+    if 2 * len(heard) < len(picks) and (users[1:] > users[:-1]).all():  # look for the few among the many
+        heard = heard[np.append(True, heard[1:] != heard[:-1])]
+        return int((np.searchsorted(picks, heard, side="right") - np.searchsorted(picks, heard)).sum())
     return int((heard.take(np.searchsorted(heard, picks), mode="clip") == picks).sum())

@@ -11,8 +11,7 @@ class FoldsAhead:
     """The thread works only from `start_next` until that fold is taken, so never beside a model that is timed."""
 
     def __init__(self, split: Split, dataset: Dataset, seed: int, numbers: list[int]) -> None:
-        self._make = lambda number: split.fold(dataset, number, seed)
-        self._numbers = numbers
+        self._split, self._dataset, self._seed, self._numbers = split, dataset, seed, numbers
         self._thread = ThreadPoolExecutor(1)
         self._next: Future[Fold] | None = None
 
@@ -23,10 +22,25 @@ class FoldsAhead:
         self._thread.shutdown()
 
     def __iter__(self) -> Iterator[Fold]:
-        while self._numbers or self._next:
+        if self._numbers:
+            self.start_next()
+            _load_what_the_tests_need(self._dataset)
+        while self._next:
             started, self._next = self._next, None
-            yield started.result() if started else self._make(self._numbers.pop(0))
+            yield started.result()
+            self.start_next()
 
     def start_next(self) -> None:
-        if self._numbers:
+        if self._numbers and not self._next:
             self._next = self._thread.submit(self._make, self._numbers.pop(0))
+
+    def _make(self, number: int) -> Fold:
+        fold = self._split.fold(self._dataset, number, self._seed)
+        fold._make_train_ahead()
+        return fold
+
+
+def _load_what_the_tests_need(dataset: Dataset) -> None:
+    import scipy.special  # noqa: F401 (for the intervals)
+
+    _ = dataset.shared_users, dataset.shared_vectors, dataset.shared_items.index.is_unique

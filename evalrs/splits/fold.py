@@ -1,7 +1,7 @@
 """A fold is row positions; a split is the recipe that makes folds from a seed."""
 
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,10 +21,14 @@ class Fold:
     number: int  # from 0
     train_rows: np.ndarray
     test_rows: np.ndarray
+    _made_ahead: list[pd.DataFrame] = field(default_factory=list, init=False, repr=False)
 
     def train(self) -> pd.DataFrame:
         """A private, writable copy of the train rows."""
-        return self.dataset.events(self.train_rows)
+        return self._made_ahead.pop() if self._made_ahead else self.dataset.events(self.train_rows)
+
+    def _make_train_ahead(self) -> None:
+        self._made_ahead.append(self.dataset.events(self.train_rows))
 
     def test(self) -> pd.DataFrame:
         """The held-out rows, with every column."""

@@ -16,6 +16,7 @@ from evalrs.data.sources import open_challenge
 from evalrs.errors import InputError
 from tests.support import run_python, shared
 from tests.support.challenge_files import FILES, changed, write_folder, zipped
+from tests.support.tables import use_small_blocks
 
 EVENTS, TRACKS, USERS = FILES
 MATRIX = np.array([[1, 2], [0, 0], [3, 4], [5, 6]], np.float32)
@@ -40,6 +41,15 @@ def save_vectors(folder, keys=(900, 40, 12, 555), matrix=MATRIX, **options):
 @pytest.fixture(scope="module")
 def plain_hash(tmp_path_factory):
     return open_challenge(write_folder(tmp_path_factory.mktemp("plain"))).content_hash
+
+
+def test_a_large_number_in_a_late_block_widens_its_column(tmp_path, monkeypatch):
+    events = pd.read_csv(write_folder(tmp_path) / EVENTS, index_col=0)
+    events.loc[events.index[-2], "album_id"] = 2**31 + 5
+    events.to_csv(tmp_path / EVENTS)
+    use_small_blocks(monkeypatch)
+    monkeypatch.setattr("evalrs.data.mapped._STEP", 2)
+    assert Dataset(open_challenge(tmp_path)).events().to_dict() == events.to_dict()
 
 
 def test_frames_look_as_pandas_reads_them(tmp_path):

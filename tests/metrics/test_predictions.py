@@ -80,7 +80,7 @@ def test_zero_is_an_item_where_the_catalogue_has_it_and_a_run_of_it_is_reported(
 @given(st.integers(0, 1000))
 def test_heard_picks_are_those_that_a_set_finds(seed):
     rng = np.random.default_rng(seed)
-    lists, train = rng.integers(-1, 12, (4, 6)), rng.integers(0, 9, (2, 20))
+    lists, train = rng.integers(-1, 12, (4, 6)), rng.integers(0, 9, (2, 1 + seed % 30))
     users, heard = np.array([0, 2, 3, 8]), set(zip(*train.tolist(), strict=True))
     expected = sum((user, pick) in heard for user, row in zip(users, lists, strict=True) for pick in row)
     assert count_heard(lists, users, *train) == expected

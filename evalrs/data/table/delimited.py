@@ -42,6 +42,7 @@ class DelimitedTable(Table):
             if ragged and not self.has_header:
                 self._width = max(len(fields) for lines in self._blocks() for _, fields in self._rows(lines))
             self.set_names(layout.header or [""] * self._width)
+        self._integer_kinds = [pa.int32(), pa.int64()]
         self._filled = self._width
         while layout.header and self._filled > 1 and not layout.header[self._filled - 1]:
             self._filled -= 1
@@ -53,10 +54,10 @@ class DelimitedTable(Table):
         lines = next(blocks, None)
         while lines is not None:
             following = next(blocks, None)
-            columns = self._parse_regular(lines, self.integer_columns) if self.integer_columns else None
+            columns = self._parse_integers(lines) if self.integer_columns else None
             kept = None
             if columns is None:
-                columns = self._parse_regular(lines, ()) or self._parse_by_line(lines)
+                columns = self._parse_regular(lines) or self._parse_by_line(lines)
                 kept = self._data_rows(columns, lines, above, last=following is None)
             arrays = dict(zip(self.names, columns, strict=True))
             arrays = {name: arrays[name] for name in (self.names if names is None else names)}
@@ -86,11 +87,20 @@ class DelimitedTable(Table):
         line, _ = next(islice(self._rows(lines), row if kept is None else int(kept[row]), None))
         return f"{self}, line {line}"
 
-    def _parse_regular(self, lines: Lines, integers: Collection[str]) -> list[pa.Array] | None:
+    def _parse_integers(self, lines: Lines) -> list[pa.Array] | None:
+        """As int32, which is quicker, until a block needs int64."""
+        for place, kind in enumerate(self._integer_kinds):
+            if (columns := self._parse_regular(lines, kind)) is not None:
+                del self._integer_kinds[:place]
+                return columns
+        return None
+
+    def _parse_regular(self, lines: Lines, integer: pa.DataType | None = None) -> list[pa.Array] | None:
         dialect = self._layout.dialect
         if self._width == 1 or not dialect.is_regular(lines.data):
             return None
-        kinds = {name: pa.int64() if name in integers else pa.string() for name in self.names}
+        integers = self.integer_columns if integer else ()
+        kinds = {name: integer if name in integers else pa.string() for name in self.names}
         # Plain numbers can be cut at any line feed, and so parsed on every core, in pieces that fit its cache.
         plain = bool(integers) and b'"' not in lines.data
         piece = _PIECE_BYTES if plain else len(lines.data) + 1

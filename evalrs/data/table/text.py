@@ -10,7 +10,7 @@ import numpy as np
 from evalrs.data.table.source import Source
 from evalrs.errors import InputError
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 8 << 20
 
 _MARKS = (
