@@ -65,7 +65,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", default="official", help="a synthetic size")
     parser.add_argument("--folder", type=Path, help="keep the CSV files here, and reuse them")
-    parser.add_argument("--warm-runs", type=int, default=3, help="their median is shown")
+    parser.add_argument("--rounds", type=int, default=3, help="of all three in turn; medians are shown")
     parser.add_argument("--side", help=argparse.SUPPRESS)
     parser.add_argument("--scratch", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -80,17 +80,20 @@ def main():
                 "import sys; from evalrs.data.export import write_synthetic; write_synthetic(*sys.argv[1:])"
             )
             subprocess.run([sys.executable, "-c", write, str(folder), options.size], check=True)
-        runs = {"plain pandas": [measure("pandas", folder, scratch)]}
-        runs["evalrs, cold cache"] = [measure("evalrs", folder, scratch)]
-        runs["evalrs, warm cache"] = [measure("evalrs", folder, scratch) for _ in range(options.warm_runs)]
-    their_wall, _, their_peak, expected = runs["plain pandas"][0]
+        runs = {"plain pandas": [], "evalrs, cold cache": [], "evalrs, warm cache": []}
+        for _ in range(options.rounds):
+            with tempfile.TemporaryDirectory(dir=scratch) as cache:
+                for side, repeats in zip(("pandas", "evalrs", "evalrs"), runs.values(), strict=True):
+                    repeats.append(measure(side, folder, cache))
+    theirs = runs["plain pandas"]
+    their_peak, expected = statistics.median(run[2] for run in theirs), theirs[0][3]
     for label, repeats in runs.items():
         wall, cpu, peak = (statistics.median(run[figure] for run in repeats) for figure in range(3))
-        gap = max(
-            abs(ours - theirs) for run in repeats for ours, theirs in zip(run[3], expected, strict=True)
-        )
+        ratios = [plain[0] / run[0] for plain, run in zip(theirs, repeats, strict=True)]
+        gap = max(abs(ours - plain) for run in repeats for ours, plain in zip(run[3], expected, strict=True))
         print(
-            f"{label:<19} {wall:5.1f} s wall {cpu:5.1f} s CPU {peak:5.0f} MiB | {their_wall / wall:4.1f}x as fast, "
+            f"{label:<19} {wall:5.1f} s wall {cpu:5.1f} s CPU {peak:5.0f} MiB | "
+            f"{statistics.median(ratios):4.1f}x as fast ({min(ratios):.1f} to {max(ratios):.1f}), "
             f"{peak / their_peak:.2f} of the memory, values within {gap:.0e}"
         )
         if gap > 1e-5:
