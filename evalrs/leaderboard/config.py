@@ -219,7 +219,10 @@ def read_config(folder: Path) -> Config:
     path = folder / CONFIG_NAME
     if not path.is_file():
         raise InputError(f"{folder} holds no {CONFIG_NAME}. Make a board with: evalrs board init {folder}")
+    written = read_toml(path)
+    if isinstance(version := written.get("format"), int) and version > 1:
+        raise InputError(f"{path} has format {version}, from a newer evalrs. Upgrade evalrs.")
     try:
-        return Config.model_validate(read_toml(path))
+        return Config.model_validate(written)
     except ValidationError as error:
         raise InputError(f"{path}: {first_fault(error).rstrip('.')}.") from error

@@ -63,3 +63,8 @@ def test_init_overwrites_nothing(tmp_path):
     (tmp_path / "challenge.toml").write_text("mine")
     done = run_cli("board", "init", tmp_path)
     assert done.returncode == 2 and (tmp_path / "challenge.toml").read_text() == "mine"
+
+
+def test_a_newer_format_is_refused_as_such(tmp_path):
+    with pytest.raises(InputError, match="format 2, from a newer evalrs"):
+        config_of(tmp_path, f"format = 2\n{HEAD}{ONE}")

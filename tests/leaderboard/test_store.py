@@ -1,13 +1,17 @@
 """What must hold on SQLite and on PostgreSQL alike."""
 
+import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 
 from evalrs.errors import InputError
 from tests.support import run_cli
-from tests.support.board import Host, need_server
+from tests.support.board import Host, edit_config, need_server
 from tests.support.board_parts import Toy, toy
 
 need_server()
@@ -32,6 +36,45 @@ def test_the_migrations_build_the_schema_and_a_newer_one_is_refused(start_on_eac
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(InputError, match="newer evalrs"):
         database.migrate()
+
+
+def test_a_board_of_the_first_release_keeps_its_ranks_tokens_and_verdicts(tmp_path):
+    """Never write format_1/ again: if this fails, add a migration."""
+    frozen = Path(__file__).parent / "format_1"
+    shutil.copy(frozen / "challenge.toml", tmp_path)
+    with closing(sqlite3.connect(tmp_path / "board.sqlite3")) as connection:
+        connection.executescript((frozen / "board.sql").read_text(encoding="utf-8"))
+    host = Host(tmp_path)
+    with host.board, host.http:
+        with host.board.database.reading() as connection:
+            assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        assert host.scorer.drain() == 0  # scoring again would drop the verdicts
+        assert standing(host) == [(1, "Bees", -57.90344145117, 1), (2, "Ants", -76.21718378038149, 1)]
+        assert standing(host, view="reruns") == [(1, "Ants", -75.0, 1), (None, "Bees", None, 1)]
+        assert "MRED_COUNTRY" in host.page("/entries/1")
+        own = host.http.get(
+            "/api/v1/teams/ants/entries/1", headers={"Authorization": "Bearer evalrs_example"}
+        )
+        assert own.json()["arrived_at"] == "2026-01-02T03:04:05Z"
+
+
+@pytest.mark.parametrize(
+    ("setup", "user", "reason"),
+    [
+        ("CREATE TABLE teams (colour text)", "board", "already exists"),
+        ("REVOKE CREATE ON SCHEMA public FROM PUBLIC; CREATE ROLE guest LOGIN", "guest", "permission denied"),
+    ],
+)
+def test_a_database_that_cannot_take_the_tables_is_refused(postgres, tmp_path, setup, user, reason):
+    import psycopg
+
+    url = postgres.new_database()
+    with psycopg.connect(url) as connection:
+        connection.execute(setup)
+    run_cli("board", "init", tmp_path)
+    edit_config(tmp_path, {'database = ""': f'database = "{url.replace("board@", user + "@")}"'})
+    done = run_cli("board", "log", tmp_path)
+    assert done.returncode == 2 and reason in done.stderr and "that this user owns" in done.stderr
 
 
 def test_ranks_use_unrounded_values_and_skip_failed_entries(start_on_each):

@@ -53,9 +53,9 @@ class Database:
         except sa.exc.DatabaseError as error:
             if type(error) not in (sa.exc.OperationalError, sa.exc.DatabaseError):
                 raise
-            reason = str(error.orig).strip().splitlines()[0]
             raise DatabaseUnavailable(
-                f"Cannot use the database {self.name}: {reason}. Check that it is running and has space."
+                f"Cannot use the database {self.name}: {_reason(error)}. "
+                "Check that it is running and has space."
             ) from error
 
     @contextmanager
@@ -85,9 +85,18 @@ class Database:
                     f"The database {self.name} belongs to a newer evalrs or to another program ({error}). "
                     "Upgrade evalrs, or name an empty database."
                 ) from error
+            except sa.exc.ProgrammingError as error:
+                raise InputError(
+                    f"Cannot make the board's tables in {self.name}: {_reason(error)}. "
+                    "Name an empty database that this user owns."
+                ) from error
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def _reason(error: sa.exc.DBAPIError) -> str:
+    return str(error.orig).strip().splitlines()[0]
 
 
 def _address(url: str) -> sa.URL:
