@@ -105,3 +105,9 @@ def test_changed_data_is_the_organizers_fault_and_not_the_teams(tmp_path):
     with pytest.raises(EvalRSError, match="has changed") as raised:
         open_split(tmp_path / "reference")
     assert not isinstance(raised.value, InputError)
+
+
+def test_another_file_in_place_of_the_split_is_named_as_such(tmp_path):
+    (tmp_path / "plays.csv").write_text("user_id,item_id\n")
+    with pytest.raises(EvalRSError, match="not a file that `evalrs board split` wrote"):
+        open_split(tmp_path / "plays.csv")

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -104,6 +105,8 @@ def open_split(reference: Path) -> HiddenSplit:
 
 @lru_cache(maxsize=1)
 def _open(reference: Path, changed: int) -> HiddenSplit:
+    if not zipfile.is_zipfile(reference):
+        raise ValueError("it is not a file that `evalrs board split` wrote.")
     with np.load(reference) as stored:
         about = json.loads(stored["about"].item())
         train, public, private = stored["train"], stored["public"], stored["private"]
