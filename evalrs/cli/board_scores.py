@@ -57,6 +57,9 @@ def export(
         raise InputError(f"{source} is a board, whose challenge.toml sets all that. Leave out the options.")
     else:
         with opened(source) as board:
+            from evalrs.leaderboard.rules import refuse_stale_scores
+
+            refuse_stale_scores(board)
             count = export_site(board, site)
     print(f"Wrote {count} files. Open {site / 'index.html'}")
 

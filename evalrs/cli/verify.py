@@ -54,7 +54,9 @@ def verify(
     )
     claimed = read_claim(claim)
     dataset = Dataset(open_challenge(data))
-    found = verifier.verify(entry, claimed, dataset, settings, progress_file=progress, say=say)
+    found = verifier.verify(
+        entry, claimed, dataset, settings, progress_file=progress, report_file=html, say=say
+    )
     if as_json:
         sys.stdout.write(found.to_json())
     else:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -35,19 +35,39 @@ def check_rules(board: Board, config: Config) -> None:
 def apply_rules(board: Board) -> dict[str, Mapping[str, Any]]:
     """Queue again whatever was scored under other rules. Returns the options of the phases that can score."""
     ready: dict[str, Mapping[str, Any]] = {}
-    reference = _content_hash(board.reference) if board.task.needs_reference else ""
     with board.database.reading() as connection:
         stored = standings.stored_rules(connection)
-    for phase in board.config.phases:
-        try:
-            ready[phase.name] = board.options(phase.name)
-        except MissingInput:
-            continue
-        basis = json.dumps([board.task.name, ready[phase.name], reference], sort_keys=True, default=str)
-        digest = hashlib.sha256(basis.encode()).hexdigest()
+    for phase, options, digest in _written_rules(board):
+        ready[phase.name] = options
         if stored.get(phase.name) != (digest, phase.counts):
             _change(board, phase, digest, stored.get(phase.name))
     return ready
+
+
+def refuse_stale_scores(board: Board) -> None:
+    """For what reads the ranking with no server: only a server scores again after an edit."""
+    if board.task.needs_reference and not board.reference.exists():
+        return  # a backup may lack it, and then there is nothing to compare
+    with board.database.reading() as connection:
+        stored, used = standings.stored_rules(connection), standings.phases_with_entries(connection)
+    for phase, _, digest in _written_rules(board):
+        if phase.name in used and stored.get(phase.name) not in (None, (digest, phase.counts)):
+            raise InputError(
+                f"The rules of phase {phase.name!r} have changed since its entries were scored. "
+                f"Let `evalrs board serve {board.folder}` score them again, and then repeat this."
+            )
+
+
+def _written_rules(board: Board) -> Iterator[tuple[Phase, Mapping[str, Any], str]]:
+    """Each phase that can score, its options, and a digest of all that its scores depend on."""
+    reference = _content_hash(board.reference) if board.task.needs_reference else ""
+    for phase in board.config.phases:
+        try:
+            options = board.options(phase.name)
+        except MissingInput:
+            continue
+        basis = json.dumps([board.task.name, options, reference], sort_keys=True, default=str)
+        yield phase, options, hashlib.sha256(basis.encode()).hexdigest()
 
 
 def _change(board: Board, phase: Phase, digest: str, before: tuple[str, str] | None) -> None:

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +41,7 @@ class Entry:
     commit: str | None = None
 
 
-def fetch(source: StrPath, folder: Path) -> Entry:
+def fetch(source: StrPath, folder: Path, *, leave_out: Collection[Path] = ()) -> Entry:
     """Copy the entry into the new `folder`. A git URL may end in `#BRANCH`, `#TAG` or `#COMMIT`."""
     text = os.fspath(source)
     shown = printable(re.sub(r"(?<=://)[^/]*@", "", text))
@@ -60,14 +60,16 @@ def fetch(source: StrPath, folder: Path) -> Entry:
                 raise FetchFailed(str(error)) from error
         else:
             raise FetchFailed(f"There is no entry at {shown}. Give a folder, a zip file or a git URL.")
-        return Entry(folder, shown, _copy(origin, folder, shown), commit)
+        return Entry(folder, shown, _copy(origin, folder, shown, leave_out), commit)
 
 
-def _copy(origin: Path, folder: Path, shown: str) -> str:
-    files, size = [], 0
+def _copy(origin: Path, folder: Path, shown: str, leave_out: Collection[Path]) -> str:
+    files, size, unwanted = [], 0, {path.resolve() for path in leave_out}
     digest = hashlib.sha256()
     try:
         for path in _plain_files(origin, skip=folder.parent.resolve()):
+            if path.resolve() in unwanted:
+                continue
             files.append(path)
             size += path.stat().st_size
             if len(files) > MAX_FILES or size > MAX_BYTES:

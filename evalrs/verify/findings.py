@@ -20,6 +20,11 @@ def summary(judged: Judgement, claim: Claim, runs: int, failure: EntryFailed | N
         return f"The claim is far above what {reruns} allow, in {_names(judged, 'far above')}."
     if failure:
         return f"The entry could not be re-run. {failure}"
+    if judged.not_compared:
+        return (
+            f"The claim or the re-runs have no value for {', '.join(judged.not_compared)}, "
+            "so the claimed score cannot be checked."
+        )
     if judged.outcome == "plausible":
         return f"No test's claim is above the range that {reruns} give."
     if not (above := _names(judged, "above")):
@@ -58,6 +63,8 @@ def notes(judged: Judgement, claim: Claim, *, gated: bool, official_anchors: boo
         found.append("The replay of its seed gives the claimed values exactly.")
     if below := _names(judged, "below"):
         found.append(f"The claim is below its range in {below}. That does not count against it.")
+    if judged.not_compared:
+        found.append(f"The SCORE line leaves out {', '.join(judged.not_compared)}.")
     if gated:
         found.append("The re-runs are under the hit-rate gate. The SCORE line leaves the gate out.")
     if ROUNDED in claim.values:

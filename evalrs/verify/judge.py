@@ -1,6 +1,6 @@
 """From a claim and the re-run folds to a verdict."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
@@ -55,6 +55,7 @@ class Judgement:
     more_runs: int | None = None  # None where the case is settled, or where no likely number would settle it
     picked_seed: bool = False
     replay_falls_short: Sequence[str] = ()
+    not_compared: Sequence[str] = ()  # the tests that only the claim has, or only the re-runs
 
 
 def means(folds: Sequence[FoldScores]) -> dict[str, float]:
@@ -74,6 +75,8 @@ def judge(
     folds = [fold for run in runs for fold in run]
     if len(folds) < 2:
         return Judgement("inconclusive", [], -(-MIN_FOLDS // len(runs[0])) - len(runs) if runs else None)
+    measured = means(folds).keys()
+    rule = _over(measured & claim.keys(), rule)
     spreads = _spreads(folds, len(runs[0]), rule)
     claimed = {**claim, SCORE: rule(claim)}
     spreads = {name: spread for name, spread in spreads.items() if name in claimed}
@@ -102,7 +105,15 @@ def judge(
     score = spreads[SCORE]
     picked = bool(replayed) and replayed[SCORE] > score.mean + score.allowed(1, FLAG_RISK)
     outcome, more_runs = _outcome(lines, len(runs), len(runs[0]))
-    return Judgement(outcome, lines, more_runs, picked, short)
+    not_compared = sorted(measured ^ claim.keys())
+    if not_compared and outcome != "implausible":  # leaving out a weak test raises a score
+        outcome, more_runs = "inconclusive", None
+    return Judgement(outcome, lines, more_runs, picked, short, not_compared)
+
+
+def _over(names: Collection[str], rule: Rule) -> Rule:
+    """A score over eight tests cannot be compared with one over nine."""
+    return lambda values: rule({name: value for name, value in values.items() if name in names})
 
 
 def _with_score(folds: Sequence[FoldScores], rule: Rule) -> dict[str, float]:

@@ -28,10 +28,14 @@ class Progress(BaseModel):
         write_atomic(path, self.model_dump_json(indent=1))
 
 
+def lock_of(path: Path) -> Path:
+    return Path(f"{path}.lock")
+
+
 @contextmanager
 def open_progress(path: Path, subject: str) -> Iterator[Progress]:
     """What `path` holds of `subject`; the folds of any other are dropped. One process has it at a time."""
-    lock = filelock.FileLock(f"{path}.lock")
+    lock = filelock.FileLock(lock_of(path))
     try:
         lock.acquire(timeout=0)
     except filelock.Timeout:

@@ -15,7 +15,7 @@ from evalrs.verify.fetch import fetch
 from evalrs.verify.findings import flags, notes, summary
 from evalrs.verify.folds import secret_fold, secret_generator
 from evalrs.verify.judge import SCORE, Outcome, judge, means
-from evalrs.verify.progress import Progress, open_progress
+from evalrs.verify.progress import Progress, lock_of, open_progress
 from evalrs.verify.rerun import Rerunner, environment_notes
 from evalrs.verify.settings import Scoring, Settings
 from evalrs.verify.verification import Verification
@@ -31,6 +31,7 @@ def verify(
     *,
     scoring: Scoring = Scoring(),  # noqa: B008 (it is frozen)
     progress_file: Path | None = None,
+    report_file: Path | None = None,
     say: Say = lambda _: None,
 ) -> Verification:
     """Re-run the entry at `source`, and judge `claim`. Folds in `progress_file` are not run again."""
@@ -38,8 +39,10 @@ def verify(
     confined = is_confined(allow_unconfined=settings.allow_unconfined)
     with tempfile.TemporaryDirectory(prefix="evalrs-verify-") as name:
         work = Path(name).resolve()
-        entry = fetch(source, work / "entry")
         path = progress_file or work / "progress.json"
+        # In the entry's own folder these would make it another entry each time, and so lose the progress.
+        ours = [path, lock_of(path), *filter(None, [report_file])]
+        entry = fetch(source, work / "entry", leave_out=ours)
         subject = " ".join(
             [entry.digest, data.content_hash, str(claim.folds), *(t.name for t in scoring.tests)]
         )
@@ -59,6 +62,7 @@ def verify(
             verdict = "inconclusive"
         reruns = means([fold for run in runs for fold in run])
         gated = bool(reruns) and scoring.score(reruns) != scoring.smooth(reruns)
+        interval = next((line.interval for line in judged.lines if line.name == SCORE), None)
         return Verification(
             verdict=verdict,
             summary=summary(judged, claim, len(runs), failure),
@@ -74,7 +78,7 @@ def verify(
             more_runs=judged.more_runs if verdict == "inconclusive" and not failure else None,
             claimed_score=scoring.score(claim.values),
             rerun_score=scoring.score(reruns) if reruns else None,
-            rerun_interval=next((x.interval for x in judged.lines if x.name == SCORE and not gated), None),
+            rerun_interval=None if gated or judged.not_compared else interval,
             lines=judged.lines,
             replayed_seed=claim.seed if replay else None,
             picked_seed=judged.picked_seed,

@@ -13,6 +13,7 @@ from evalrs.leaderboard.board import Board
 from evalrs.leaderboard.entities import Verdict
 from evalrs.leaderboard.faults import Conflict
 from evalrs.leaderboard.finals import Finalist, finalists, record_verdict
+from evalrs.leaderboard.rules import refuse_stale_scores
 from evalrs.sandbox.limits import printable
 from evalrs.sandbox.runner import is_confined
 from evalrs.tasks.recsys.claims import ANY_DATA
@@ -48,8 +49,11 @@ def verify_board(
         )
     is_confined(allow_unconfined=settings.allow_unconfined)
     existing_environment(settings.python)
+    refuse_stale_scores(board)
     teams = finalists(board, phase, top)
-    if not teams:
+    if waiting := board.waiting(board.phase(phase).name):
+        yield f"Entries still to be scored: {waiting}. Places may change once the board has scored them."
+    elif not teams:
         yield f"No team has a place in the phase {board.phase(phase).name}. Choose another with --phase."
     data = None
     for team in teams:
@@ -78,9 +82,14 @@ def _verify_team(board: Board, team: Finalist, data: Dataset, settings: Settings
     folder = Path(board.folder, FOLDER)
     page = folder / f"entry-{team.entry_id}.html"
     try:
+        claim = read_claim(team.claim, rounded=rounded)
+        claim.check_data(data)  # a board with no data hash takes results on any data
+    except InputError as error:
+        return f"not verified. {error}"
+    try:
         found = verify(
             team.source,
-            read_claim(team.claim, rounded=rounded),
+            claim,
             data,
             replace(settings, attempts=max(settings.attempts, team.attempts)),
             scoring=Scoring(score=rule, smooth=partial(rule, gated=False), rounded=rounded),
@@ -94,6 +103,8 @@ def _verify_team(board: Board, team: Finalist, data: Dataset, settings: Settings
         sent = team.source if isinstance(team.source, str) else "a zip"
         found = replace(found, entry=f"{team.team_name} ({sent})")
         verdict = Verdict(found.verdict, found.rerun_score, found.rerun_interval, found.runs, found.summary)
+        if found.runs < settings.runs:  # or an entry that crashes or breaks a limit could win on a lucky run
+            verdict = replace(verdict, rerun_score=None, rerun_interval=None)
         report = found.to_dict()
         write_atomic(page, to_html(found))
         write_atomic(page.with_suffix(".json"), found.to_json())

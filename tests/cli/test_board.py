@@ -8,7 +8,7 @@ import pytest
 from evalrs.results.writing import encode_record
 from evalrs.scoring.phases import GROUPS, LEADERBOARD_TESTS, OFFICIAL_ANCHORS
 from tests.support import ROOT, run_cli, run_python, shared
-from tests.support.board import hosted
+from tests.support.board import edit_config, hosted
 from tests.support.runs import golden_result
 
 PUBLISHED = [
@@ -183,3 +183,20 @@ def test_the_name_of_an_exported_folder_does_not_garble_its_faults(tmp_path, mon
     monkeypatch.chdir(tmp_path)
     done = run_cli("board", "export", ".")
     assert done.returncode == 2 and "submission.json" in done.stderr and "reference" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "edit", [{'counts = "best"': 'counts = "last"'}, {"[options]": "[options]\nimages = 1"}]
+)
+def test_scores_from_before_an_edit_are_not_exported_under_the_new_rules(tmp_path, edit):
+    (tmp_path / "truth.txt").write_text("a.jpg 1\n")
+    with hosted(tmp_path, "miniplaces", reference=tmp_path / "truth.txt") as host:
+        host.upload(host.team("Ants"), tmp_path / "truth.txt")
+        edit_config(host.folder, edit)
+        command = ("board", "export", host.folder, tmp_path / "site")
+        done = run_cli(*command)
+        assert done.returncode == 2 and "have changed since" in done.stderr
+        host.scorer.drain()
+        assert run_cli(*command).returncode == 0
+        host.board.reference.unlink()
+        assert run_cli(*command).returncode == 0

@@ -61,6 +61,14 @@ def test_finished_folds_are_not_run_again_whatever_form_the_entry_takes(honest, 
     assert again.lines == honest.found.lines
 
 
+def test_progress_and_a_page_in_the_entrys_own_folder_are_no_part_of_it(honest, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(honest.entry, tmp_path / "entry"))
+    shutil.copy(honest.options[-1], "progress.json")
+    for _ in range(2):
+        again = verify(".", honest.claim, "--runs", 2, "--progress", "progress.json", "--html", "page.html")
+        assert "fold" not in again.said
+
+
 def edited(honest, path, change):
     claim = json.loads(honest.claim.read_text())
     change(claim)

@@ -116,3 +116,16 @@ def test_one_lucky_hit_is_plausible_under_the_rounded_rule():
 
     assert outcome(0.001**0.625 / 4) == "plausible"  # one hit, in one of four folds
     assert outcome(0.1) == "implausible"
+
+
+@pytest.mark.parametrize("other", [-0.4, 0.9])
+def test_a_claim_that_lacks_a_test_is_neither_accused_nor_cleared_for_it(other):
+    runs = [[FoldScores({**fold.values, "MRR": other}, fold.users) for fold in run] for run in RUNS]
+
+    def mean(values):
+        return sum(values.values()) / len(values)
+
+    judged = judge({"HIT_RATE": 0.5}, runs, mean)
+    assert (judged.outcome, judged.more_runs, judged.not_compared) == ("inconclusive", None, ["MRR"])
+    assert judged.lines[-1].mean == pytest.approx(0.5)
+    assert judge({"HIT_RATE": 0.9}, runs, mean).outcome == "implausible"

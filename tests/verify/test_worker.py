@@ -7,9 +7,12 @@ from pathlib import Path
 import pytest
 
 from evalrs.data.sources import open_challenge
+from evalrs.verify.claim import read_claim
+from evalrs.verify.environment import EntryFailed
+from evalrs.verify.judge import FoldScores
 from evalrs.verify.rerun import Rerunner
 from tests.support import run_cli
-from tests.support.board import hosted
+from tests.support.board import edit_config, hosted
 from tests.support.entries import DATA, claim_of, fix_the_secret, write_2022_entry, write_entry
 from tests.support.sandbox import need_sandbox
 
@@ -127,3 +130,45 @@ def test_a_phase_with_the_rounded_rule_is_verified(tmp_path, monkeypatch):
     assert score["replay"] == pytest.approx(score["claim"], abs=1e-6)
     assert 0.9 * row["score"] < score["claim"] <= row["score"]
     assert row["verdict"]["rerun_score"] == pytest.approx(score["mean"])
+
+
+def test_an_entry_that_breaks_after_one_run_has_no_place_by_reruns(tmp_path, monkeypatch):
+    need_sandbox()
+    entry = write_entry(tmp_path / "entry")
+    claim = claim_of(entry, tmp_path / "home")
+    folds = [FoldScores(read_claim(claim).values, users=100)] * 4
+
+    def four_folds(*_, **__):
+        if not folds:
+            raise EntryFailed("It ran longer than its limit.")
+        return folds.pop()
+
+    monkeypatch.setattr(Rerunner, "score", four_folds)
+    with hosted(tmp_path, "evalrs", options={"data_hash": open_challenge(DATA).content_hash}) as host:
+        from evalrs.leaderboard.finals import set_final_zip
+
+        team = host.team("Ants")
+        host.upload(team, claim)
+        set_final_zip(host.board, team.id, zipped(entry))
+        assert "could not be re-run" in run_cli("board", "verify", host.folder, "--data", DATA).stdout
+        (row,) = host.rows(view="reruns")
+    assert (row["rank"], row["score"], row["verdict"]["runs"]) == (None, None, 1)
+
+
+def test_a_claim_on_other_data_stops_nobody_else_and_a_queue_or_an_edit_is_noticed(tmp_path):
+    need_sandbox()
+    claim = claim_of(write_entry(tmp_path / "entry"), tmp_path / "home")
+    with hosted(tmp_path, "evalrs", options={"data_hash": "*"}) as host:
+        from evalrs.leaderboard.finals import set_final_zip
+
+        first, second, third = (host.team(name) for name in "ABC")
+        host.upload(first, claim)
+        host.upload(second, claim)
+        host.send(third, claim)
+        set_final_zip(host.board, first.id, zip_of("README.md"))
+        command = ("board", "verify", host.folder, "--data", "synthetic:small")
+        said = run_cli(*command).stdout
+        assert "A: not verified. The claim was made on" in said and "B: has sent no final entry" in said
+        assert "Entries still to be scored: 1." in said
+        edit_config(host.folder, {'rule = "mean"': 'rule = "MRR"'})
+        assert "have changed since" in run_cli(*command).stderr
