@@ -70,7 +70,7 @@ class Comparison:
 def compare(*results: Record | StrPath, names: Sequence[str] | None = None) -> Comparison:
     """The paired difference of each later result from the first, for every test, slice and score.
 
-    Each is a `Result` or the path of a saved one. All must have the same data, test users and targets.
+    Each is a `Result` or the path of a saved one. All must have the same data and folds.
     Intervals and adjusted p-values allow for the whole table.
     """
     if len(results) < 2:

@@ -21,7 +21,7 @@ class Movers:
 
 
 def why_unpaired(first: Record, second: Record) -> str | None:
-    """None if both have the same data, users and targets in every fold."""
+    """None if both have the same data, users, targets and number of train rows in every fold."""
     if any(fold.users is None for record in (first, second) for fold in record.folds):
         return "a 2022 file keeps nothing by user. Evaluate that model again"
     if first.data.hash != second.data.hash:
@@ -42,6 +42,8 @@ def why_unpaired(first: Record, second: Record) -> str | None:
                 return f"an upload keeps no targets, so nothing shows that they are the same{cure}"
         elif not (np.array_equal(targets[0], targets[1]) and _same_shape(one, other)):
             return f"fold {number} holds out other items{cure}"
+        if one.train_rows != other.train_rows:  # they decide who is in a slice of activity or popularity
+            return f"fold {number} has other train rows{cure}"
     return None
 
 

@@ -23,7 +23,7 @@ _LONGEST_SENTENCE = 10_000  # gensim ignores the rest of a longer one
 _CACHED_FILES = 32
 
 
-def train_item_vectors(fold: Fold, seed: int) -> ItemVectors:
+def train_item_vectors(fold: Fold, seed: int = 1) -> ItemVectors:
     """A vector for each item of the fold's train rows. They depend only on those rows and `seed`."""
     items = np.flatnonzero(np.bincount(fold.train_item_codes))
     path = cache_path("trained-vectors", f"{_key(fold, seed)}.npz")

@@ -63,7 +63,8 @@ class Evidence:
         if vectors is None and self.dataset.tables.trains_vectors:
             from evalrs.splits.trained_vectors import train_item_vectors
 
-            vectors = train_item_vectors(self.fold, self.seed)
+            # Not by the run's seed: a split by time has the same folds under any, and such runs are compared.
+            vectors = train_item_vectors(self.fold)
         if vectors is None or not len(vectors.matrix):
             raise MissingInput("the data has no item vectors")
         return vectors

@@ -33,3 +33,16 @@ def test_string_ids_several_targets_and_cold_users(split):
     result = evalrs.evaluate(SameForAll(), data, split=split, seed=1)
     assert result["HIT_RATE"] == pytest.approx(expected)
     assert "no item vectors" in result.skipped["BEING_LESS_WRONG"]
+
+
+def test_runs_on_the_same_folds_have_the_same_vectors_whatever_their_seeds():
+    data = evalrs.Dataset.read(EVENTS)
+    one, other = (evalrs.evaluate(SameForAll(), data, split=LeaveLastN(), seed=seed) for seed in (1, 2))
+    assert one["LATENT_DIVERSITY"] is not None and one.values == other.values
+
+
+def test_runs_with_the_same_targets_but_other_train_rows_are_not_paired():
+    data = evalrs.Dataset.read(EVENTS, train_vectors=False)
+    splits = RollingWindows(folds=1), RollingWindows(folds=1, history="10d")
+    with pytest.raises(evalrs.EvalRSError, match=r"fold 1 has other train rows\. They differ in split"):
+        evalrs.compare(*(evalrs.evaluate(SameForAll(), data, split=split, seed=1) for split in splits))
