@@ -180,8 +180,9 @@ def _slice_panel(subjects: Sequence[Subject], test: str) -> Panel:
         found = subject.estimates.tests.get(test)
         if found is None or not found.slices:
             continue
-        chance = f"{number(found.value)}, by chance {number(found.chance)}"
-        lines.append((subject, f"{test} is {chance} ({p_text(found.p_value)})"))
+        chance = f", by chance {number(found.chance)} ({p_text(found.p_value)})"
+        remark = chance if found.chance is not None else f": {found.note}" if found.note else ""
+        lines.append((subject, f"{test} is {number(found.value)}{remark}"))
         for part in found.slices:
             lanes.setdefault(part.name, []).append(_slice_lane(subject, part, found.overall))
             sizes.setdefault(part.name, []).append(f"{part.size:,}")

@@ -30,7 +30,7 @@ def render(*parts: RenderableType) -> str:
 
 def result_text(record: Record) -> str:
     users = sum(fold.test_users for fold in record.folds)
-    title = f"{record.model} on {record.data.name}: {len(record.folds)} fold(s), {users:,} test users, seed {record.seed}"
+    title = f"{record.model} on {record.data.name}: {len(record.folds)} fold(s), {users:,} test cases, seed {record.seed}"
     estimates = estimates_of(record)
     table = Table(box=box.ASCII2, show_edge=False, pad_edge=False)
     table.add_column("test", overflow="fold")

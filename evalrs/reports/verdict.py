@@ -61,8 +61,12 @@ def _evenness(subject: Subject) -> list[Point]:
     uneven = _beyond_chance({name: found.p_value or 1.0 for name, found in sliced.items()})
     spans = {slicing_title(name): _span(name, sliced[name]) for name in uneven}
     points = [Point(f"Uneven by {title},", f"beyond chance{span}.") for title, span in spans.items()]
-    if even := [title for title in dict.fromkeys(map(slicing_title, sliced)) if title not in spans]:
+    split = {slicing_title(name) for name, found in sliced.items() if len(found.slices) > 1}
+    rest = [title for title in dict.fromkeys(map(slicing_title, sliced)) if title not in spans]
+    if even := [title for title in rest if title in split]:
         points.append(Point("No clear gap", f"by {listed(even)}."))
+    if whole := [title for title in rest if title not in split]:
+        points.append(Point("Only one slice", f"by {listed(whole)}, so there is nothing to compare."))
     return points
 
 

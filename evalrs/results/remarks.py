@@ -1,8 +1,10 @@
 """What a reader should know before trusting a run's numbers."""
 
+import re
 from collections import Counter
 
 from evalrs.metrics.faults import describe_faults
+from evalrs.metrics.measures import Fixed
 from evalrs.results.record import BUDGET_SECONDS, Record
 from evalrs.scoring.phases import LEADERBOARD_TESTS, scored_tests
 
@@ -22,7 +24,7 @@ def remarks(record: Record) -> list[str]:
         )
     lines += [f"{name} failed: {error}" for name, error in record.failed.items()]
     lines += [f"{name} was skipped: {reason}." for name, reason in record.skipped.items()]
-    lines += _undefined(record)
+    lines += _undefined(record) + _without_value(record) + _past_the_lists(record)
     faults: Counter[str] = Counter()
     for fold in record.folds:
         faults.update(fold.faults)
@@ -47,3 +49,30 @@ def _undefined(record: Record) -> list[str]:
             why = "no misses" if name == "BEING_LESS_WRONG" else "no users"
             lines.append(f"{name} had {why} to measure in fold {', '.join(empty)}; its mean leaves that out.")
     return lines
+
+
+def _without_value(record: Record) -> list[str]:
+    blank = [name for name, value in record.values.items() if value is None and name not in LEADERBOARD_TESTS]
+    tables = [
+        name
+        for name in blank
+        if any(isinstance(it, Fixed) and it.result is not None for it in record.measures(name))
+    ]
+    reasons = {
+        "neither a number nor a Series indexed by user_id. It is kept in each fold's results": tables,
+        "nothing to measure, so no value": [name for name in blank if name not in tables],
+    }
+    return [f"{', '.join(names)}: {reason}." for reason, names in reasons.items() if names]
+
+
+def _past_the_lists(record: Record) -> list[str]:
+    """HR@500 of lists of 100 is HR@100 under another name. Lists under 100 are counted among the faults."""
+    widths = [fold.predictions.codes.shape[1] for fold in record.folds if fold.predictions is not None]
+    cuts = {name: re.search(r"@([0-9]{1,4})\)?$", name) for name in record.values}
+    deep = [name for name, cut in cuts.items() if cut and widths and int(cut[1]) > max(100, *widths)]
+    if not deep:
+        return []
+    return [
+        f"{', '.join(deep)}: the lists end at {max(widths):,} picks, and the places after that count as empty. "
+        "Make the model's lists longer (a baseline's k)."
+    ]

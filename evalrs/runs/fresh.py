@@ -1,7 +1,9 @@
 """An untrained model for each fold, so that no fold's model has seen another's targets."""
 
 import inspect
+from contextlib import suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError, MissingInput
@@ -11,6 +13,12 @@ REUSED = (
     "The model could not be copied ({reason}), so one object was trained on every fold, and later folds may "
     "have seen earlier targets. Pass a function that builds the model instead."
 )
+TRAINED_BEFORE = (
+    "An earlier evaluation trained this model object. Unless its train forgets all that it has learnt, it has "
+    "seen targets of these folds. Pass a new object, or a function that builds one."
+)
+
+_trained: "WeakValueDictionary[int, Any]" = WeakValueDictionary()  # by id, since a model may be unhashable
 
 
 class ModelSource:
@@ -25,6 +33,8 @@ class ModelSource:
             )
         self.original = model
         self.reuse_note: str | None = None
+        ours = type(model).__module__.startswith("evalrs.")  # these start afresh in each train
+        self.trained_before = id(model) in _trained and not ours
         self._dataset = dataset
         self._untrained: Any = None
 
@@ -51,6 +61,8 @@ class ModelSource:
             return self.original()
         if keep_untrained:
             self._untrained = self.fresh()
+        with suppress(TypeError):  # a class with __slots__ takes no weak reference
+            _trained[id(self.original)] = self.original
         return self.original
 
     def _copy(self, model: Any) -> Any:

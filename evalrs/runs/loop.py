@@ -17,7 +17,7 @@ from evalrs.runs.checkpoints import Checkpoints
 from evalrs.runs.finish import finish
 from evalrs.runs.fold_run import Plan, run_fold
 from evalrs.runs.folds_ahead import FoldsAhead
-from evalrs.runs.fresh import ModelSource, is_model
+from evalrs.runs.fresh import TRAINED_BEFORE, ModelSource, is_model
 from evalrs.runs.progress import Progress, Run
 from evalrs.runs.provenance import new_record, versions
 from evalrs.runs.result import Result
@@ -130,6 +130,8 @@ def _evaluate(
             spread_folds(progress, data, executor, shards)
     results = []
     for run in runs:
+        if run.source.trained_before:
+            run.record.notes.append(TRAINED_BEFORE)
         run.record.folds.sort(key=lambda fold: fold.number)
         run.record.versions = {**versions(), **run.worker_versions}
         results.append(Result.of(finish(run.record, data), data))

@@ -136,3 +136,9 @@ def test_wording():
     assert slicing_title("CV(user.age:18/25)@10") == "user.age at k = 10"
     titles = [slice_title("MRED_USER_ACTIVITY", name) for name in ("1", "100", "1000")]
     assert titles == ["under 100 plays", "100–999 plays", "1,000+ plays"]
+
+
+def test_a_single_slice_is_not_called_even(tmp_path):
+    page = sections([result_of("even")], tmp_path)
+    assert "No clear gap by user.plan. Only one slice by user activity" in page["verdict"]
+    assert "MRED_USER_ACTIVITY is 0: all are in one slice" in page["slices"]

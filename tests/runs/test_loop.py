@@ -170,3 +170,27 @@ def test_a_run_over_the_budget_says_so(monkeypatch, plain):
 def test_a_limit_samples_the_users_that_pandas_would(plain):
     for fold, whole in zip(evaluate(Popular(), limit=25).folds, plain.folds, strict=True):
         assert np.array_equal(fold.users, np.sort(pd.Series(whole.users).sample(n=25, random_state=0)))
+
+
+def test_an_object_that_an_earlier_evaluation_trained_is_noted():
+    for model, noted in ((Popular(), True), (evalrs.models.Popular(), False)):
+        first, second = (" ".join(evaluate(model).remarks) for _ in range(2))
+        assert "earlier evaluation" not in first
+        assert ("earlier evaluation" in second) == noted
+
+
+def test_a_cut_off_past_the_end_of_the_lists_is_noted():
+    tests = ["HR@100", "HR@150"]
+    assert "HR@150: the lists end at 100 picks" in "\n".join(evaluate(Popular(), tests=tests).remarks)
+    assert "lists end at" not in "\n".join(evaluate(evalrs.models.Popular(k=150), tests=tests).remarks)
+
+
+def test_a_test_with_no_value_says_why():
+    by_dict = evalrs.rec_test("by_dict")(lambda fold: fold.hit.to_dict())
+    remarks = "\n".join(evaluate(Popular(), tests=[by_dict, "ColdUserHR"]).remarks)
+    assert "by_dict: neither a number nor a Series" in remarks
+    assert "ColdUserHR: nothing to measure" in remarks
+
+
+def test_users_who_are_in_several_folds_are_counted_as_cases(plain):
+    assert f"{len(plain.outcomes()):,} test cases" in " ".join(str(plain).split())
