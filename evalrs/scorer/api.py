@@ -98,15 +98,23 @@ def _parsed(metrics: str | Iterable[str]) -> dict[str, Metric]:
 
 
 def _check_columns(columns: ColumnMap, layouts: Sequence[Layout]) -> None:
-    names = [name for layout in layouts for name in layout.table.names]
+    sides = {"relevance": TRUTH, "rank": PREDICTIONS, "score": PREDICTIONS}
     for role, name in columns.items():
         if role not in ("user", "item", "rank", "score", "relevance"):
             raise InputError(
                 f"columns names the {role}. Saved lists have user, item, rank, score and relevance."
             )
-        if name is not None and name_key(name) not in map(name_key, names):
+        if name is None:
+            continue
+        holders = [each.side for each in layouts if name_key(name) in map(name_key, each.table.names)]
+        if not holders:
             raise InputError(
                 f"columns gives {name!r} as the {role}, but neither table has it. Check its spelling."
+            )
+        if role in sides and sides[role] not in holders:
+            raise InputError(
+                f"columns gives {name!r} as the {role}, but it is not in {sides[role]}. The truth is graded "
+                "by relevance, and lists are ordered by rank or score."
             )
 
 

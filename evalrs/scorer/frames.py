@@ -36,6 +36,8 @@ def integer_matrix(layout: Layout, places: tuple[str, ...]) -> pd.DataFrame | No
     kinds = set(frame.dtypes.iloc[first : first + len(places)])
     if not all(isinstance(kind, np.dtype) and kind.kind in "iu" and kind != np.uint64 for kind in kinds):
         return None
+    if not all(kind.isnative for kind in kinds):
+        return None
     return frame if len(places) == len(names) else frame.iloc[:, first : first + len(places)]
 
 
@@ -54,7 +56,8 @@ def _uncopied(column: pd.Series | pd.Index | None) -> np.ndarray | pa.ChunkedArr
     if column is None:
         return None
     if isinstance(column.dtype, np.dtype):
-        return column.to_numpy() if column.dtype.kind == "i" or column.dtype in ("f4", "f8") else None
+        plain = column.dtype.isnative and (column.dtype.kind == "i" or column.dtype in ("f4", "f8"))
+        return column.to_numpy() if plain else None
     if getattr(column.dtype, "storage", None) != "pyarrow":
         return None
     text = column.array.__arrow_array__()

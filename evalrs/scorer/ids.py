@@ -7,16 +7,39 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.data.table.cells import Batch, Cells, matches
+from evalrs.data.table.cells import Batch, Cells, matches, to_mask
 from evalrs.data.table.ids import exact_integers, same_kind, to_ids
 from evalrs.scorer.fingerprints import bytes_of
 
+PADDING_ID = pa.array([-1])
+GAP = "nan|NaN|NA|<NA>|None|null|NULL"  # how programs write one among numbers
+
 _MAYBE_A_NUMBER = re.compile(r"[-+.\deE]*")
+_WHOLE_FLOAT = r"-?\d+\.0*|-?\d\.\d+[eE]\+\d\d"
+_FLOAT_OR_GAP = re.compile(rf" *(?:{_WHOLE_FLOAT}|{GAP}) *")
 
 
 def read_ids(cells: Cells, *, missing_ok: bool = False) -> pa.Array:
     """`to_ids`, which text that needs no cleaning can skip."""
+    if missing_ok and cells.are_text:
+        top = (cell.as_py() for cell in cells.values[:100])
+        if _FLOAT_OR_GAP.fullmatch(next(filter(None, top), "nan")):
+            return _floats_with_gaps(cells)
     return cells.values if _is_clean_text(cells) else to_ids(cells, missing_ok=missing_ok)
+
+
+def _floats_with_gaps(cells: Cells) -> pa.Array:
+    """Among ids such as `7.0`, or numpy's `7.`, `nan` is a gap. Anywhere else it is a name."""
+    text = cells.text()
+    if text.null_count == len(text):
+        return to_ids(cells, missing_ok=True)
+    gaps = matches(text, GAP) | to_mask(text.is_null())
+    if gaps.all():
+        return text  # which says nothing of the rows below
+    if (gaps | matches(text, _WHOLE_FLOAT)).all():
+        text = pc.if_else(pa.array(gaps), pa.scalar(None, text.type), text)
+        cells = derived(cells, pc.replace_substring_regex(text, r"\.$", ".0"), int)
+    return to_ids(cells, missing_ok=True)
 
 
 def _is_clean_text(cells: Cells) -> bool:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from evalrs.data.table.cells import array_of
+from evalrs.data.table.cells import array_of, is_text
 from evalrs.data.table.options import ReadOptions
-from evalrs.data.table.roles import ColumnMap, role_mapping
+from evalrs.data.table.roles import ColumnMap, find_roles, role_mapping
 from evalrs.data.table.source import Source
 from evalrs.errors import InputError
 from evalrs.scorer.fingerprints import starts_of
@@ -55,11 +56,19 @@ def _files(source: Source) -> list[Source]:
 def _as_table(given: Any, side: str) -> Any:
     number = "relevance" if side == TRUTH else "score"
     if isinstance(given, pd.Series):
-        return given.to_frame(number if given.index.nlevels > 1 else "item_id")
+        if given.index.nlevels == 1:
+            return given.to_frame("item_id")
+        named = find_roles([str(given.name)], required=[], optional=["item", "rank"], where=side)
+        return given.to_frame() if named else given.to_frame(number)
     if isinstance(given, np.ndarray):
         if given.ndim not in (1, 2) or given.dtype.names:
             raise InputError(
                 f"{side} is an array of the shape {given.shape}. Give a row of ids for each user."
+            )
+        if side == TRUTH and given.ndim == 2 and _mostly_zeros(given[:1000]):
+            raise InputError(
+                f"{side} is an array that holds mostly 0, which would be read as an item id. Give a matrix "
+                "of relevance as scipy.sparse.csr_matrix(truth), or pad rows of ids with -1."
             )
         return (
             pd.DataFrame({"item_id": given})
@@ -81,6 +90,17 @@ def _as_table(given: Any, side: str) -> Any:
     )
 
 
+def _mostly_zeros(rows: np.ndarray) -> bool:
+    return rows.dtype.kind in "biuf" and rows.shape[1] > 2 and int(np.count_nonzero(rows)) < rows.size / 2
+
+
+def _item_ids(items: list[Any]) -> pa.Array:
+    ids = array_of(items)
+    if is_text(ids.type) and pc.any(pc.is_in(ids, pa.array(["nan", "<NA>"], ids.type))).as_py():
+        return array_of([None if pd.isna(item) is True else item for item in items])
+    return ids
+
+
 def _from_mapping(given: Mapping[Any, Any], side: str, number: str) -> pa.Table:
     users, entries = array_of(list(given)), list(given.values())
     graded = any(isinstance(entry, Mapping) for entry in entries)
@@ -93,7 +113,10 @@ def _from_mapping(given: Mapping[Any, Any], side: str, number: str) -> pa.Table:
             raise InputError(f"{side}: user {user!r} has a set, which has no order. Give a list.")
     entries = [entry if isinstance(entry, Mapping) else list(entry) for entry in entries]
     lengths = np.array([len(entry) for entry in entries], dtype=np.int64)
-    items = array_of([item for entry in entries for item in entry])
+    if graded and side == TRUTH and lengths.any() and not lengths.all():
+        no_target = {next(iter(entries[int(lengths.argmax())])): 0}  # a row, so that the user still counts
+        entries, lengths = [entry or no_target for entry in entries], np.maximum(lengths, 1)
+    items = _item_ids([item for entry in entries for item in entry])
     if not graded:
         return pa.table(
             {"user_id": users, "item_id": pa.LargeListArray.from_arrays(starts_of(lengths), items)}

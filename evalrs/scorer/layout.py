@@ -1,6 +1,7 @@
 """Which form a table of lists or of targets has, and what each column is."""
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -13,6 +14,7 @@ from evalrs.data.table.delimited import DelimitedTable
 from evalrs.data.table.numbers import are_numbers
 from evalrs.data.table.reader import open_table
 from evalrs.data.table.roles import find_roles, known_keys, name_key
+from evalrs.data.table.text import text_blocks
 from evalrs.errors import InputError
 from evalrs.scorer.inputs import PREDICTIONS, TRUTH, Part
 
@@ -31,6 +33,7 @@ LIST_NAMES = (
     "topk",
 )
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})(?:\.0+)?(\D*)")
+_TREC_LINE = re.compile(rb"\S+[ \t]+Q?0[ \t]+\S+[ \t]+-?\d+(?:[ \t]+\S+[ \t]+\S+)?\s*")
 _NOT_ITEMS = re.compile(r"score|prob|sim|dist|rating|weight|conf", re.IGNORECASE)
 _ROW_INDEX = ("column 1", "Unnamed: 0", "index")
 _FORMS = {
@@ -65,16 +68,27 @@ def open_layout(part: Part) -> Layout:
     if isinstance(content, pd.DataFrame):
         content, row_numbers = _with_users(content, part)
     table = _open(part, content)
-    if trec := _as_trec(part, table):
+    if not table.names:
+        raise InputError(f"{table} has no columns. {_FORMS[part.side]}")
+    if trec := _as_trec(part, table) or _as_spaced_trec(part, table):
         return trec
     layout = _named(part, table) if table.has_header else _unnamed(part, table)
     if layout.places and isinstance(table, DelimitedTable):
-        table = _open(part, content, ragged=True)
+        notes, table = table.notes, _open(part, content, ragged=True)
+        for note in notes:
+            table.note(note)
         layout = replace(
             layout, table=table, places=layout.places if table.has_header else (*table.names[1:],)
         )
     frame = content if isinstance(content, pd.DataFrame) else None
+    if frame is not None and part.side == PREDICTIONS and layout.item in frame.columns:
+        _refuse_sets(frame[layout.item])
     return replace(layout, frame=frame, users_are_row_numbers=row_numbers or layout.users_are_row_numbers)
+
+
+def _refuse_sets(lists: pd.Series) -> None:
+    if lists.dtype == object and any(isinstance(cell, Set) for cell in lists.iloc[:100]):
+        raise InputError(f"{PREDICTIONS}: {lists.name!r} holds sets, which have no order. Give lists.")
 
 
 def _open(part: Part, content: Any, ragged: bool = False, **options: Any) -> Table:
@@ -115,7 +129,11 @@ def _roles(part: Part, names: list[str], roles: list[str], where: object) -> dic
 def _as_trec(part: Part, table: Table) -> Layout | None:
     if not isinstance(table, DelimitedTable) or len(table.names) not in (len(_QRELS), len(_RUN)):
         return None
-    if table.has_header and (table.names[1].upper() != "Q0" or _roles(part, table.names, ["user"], table)):
+    # The qrels line `q 0 1 2` looks like the header of a wide table.
+    marks = {"Q0", "0"} if part.side == TRUTH and table.separator == " " else {"Q0"}
+    if table.has_header and (
+        table.names[1].upper() not in marks or _roles(part, table.names, ["user"], table)
+    ):
         return None
     names, number = (_QRELS, "relevance") if len(table.names) == len(_QRELS) else (_RUN, "score")
     first = next(_open(part, part.content, True, header=names).batches(), None)
@@ -134,6 +152,18 @@ def _as_trec(part: Part, table: Table) -> Layout | None:
         raise InputError(f"{table} is a TREC file, but not the kind for {part.side}. Swap the two files.")
     table = _open(part, part.content, header=names)
     return Layout(part.side, table, "user_id", "item_id", {number: number}, trec=True)
+
+
+def _as_spaced_trec(part: Part, table: Table) -> Layout | None:
+    """Any white space divides TREC's fields, even if tabs and spaces are mixed, or the ids hold commas."""
+    if not isinstance(table, DelimitedTable) or part.options.separator or table.separator == " ":
+        return None
+    top = next(text_blocks(part.content, part.options.encoding, lambda _: None, size=1 << 12))
+    line = top.data.partition(b"\n")[0]
+    if b" " not in line or not _TREC_LINE.fullmatch(line):
+        return None
+    part = replace(part, options=replace(part.options, separator=" "))
+    return _as_trec(part, _open(part, part.content))
 
 
 def _unnamed(part: Part, table: Table) -> Layout:
@@ -155,7 +185,7 @@ def _named(part: Part, table: Table) -> Layout:
     first_is_spare = user is None or names[0] in _ROW_INDEX
     others = [name for name in names[first_is_spare:] if name != user]
     numbered = names[0] not in _ROW_INDEX and _NUMBERED.fullmatch(names[0])
-    if user is None and (numbered or names[0] in (item, *roles.values())):
+    if user is None and (numbered or names[0] in (item, *roles.values()) or name_key(names[0]) in LIST_NAMES):
         raise _no_column("user", table)
     places = () if item else _places(others, table)
     lists = [name for name in others if name_key(name) in LIST_NAMES]
@@ -178,7 +208,7 @@ def _note_unused(part: Part, table: Table, others: list[str], roles: dict[str, s
     if roles or not others:
         return
     if part.side == PREDICTIONS:
-        table.note(f"{table}: each user has one pick. Other columns, such as {others[0]!r}, are not used.")
+        table.note(f"{table}: with no rank or score column, the others, such as {others[0]!r}, are not used.")
     elif "relevance" not in part.columns:
         for name in _roles(part, others, ["weight", "score", "rank"], table).values():
             table.note(f"{table}: {name!r} is not used. To grade the targets by it, name it relevance.")

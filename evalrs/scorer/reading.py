@@ -1,28 +1,24 @@
 """A table's rows, a block at a time."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.data.table.cells import Batch, Cells, array_of, is_text, matches, to_mask
+from evalrs.data.table.cells import Batch, Cells, array_of, is_text, to_mask
 from evalrs.data.table.numbers import to_numbers
-from evalrs.data.table.roles import name_key
 from evalrs.errors import InputError
 from evalrs.scorer.blocks import Columns, Lists, Matrix, Ragged
 from evalrs.scorer.fingerprints import starts_of
 from evalrs.scorer.frames import batches, integer_matrix
 from evalrs.scorer.ids import derived, joined, read_ids
 from evalrs.scorer.inputs import TRUTH
-from evalrs.scorer.layout import LIST_NAMES, Layout
+from evalrs.scorer.layout import Layout
 from evalrs.scorer.picks import Picks
+from evalrs.scorer.text_lists import are_lists, split_lists
 
 BLOCK_CELLS = 1 << 19
-
-_BRACKETED = r"(?s)\[.*\]"
-_ENTRY = re.compile(r"""(?:np\.\w+\()?(?:"([^"]*)"|'([^']*)'|([^\s,;|\[\]()]+))""")
 
 
 def read_blocks(layout: Layout, depth: int | None = None) -> Iterator[Lists | Picks]:
@@ -43,7 +39,7 @@ def read_blocks(layout: Layout, depth: int | None = None) -> Iterator[Lists | Pi
                 0, f", a whole list. Lists are read in their order: remove {name!r}."
             )
         else:
-            yield _listed(batch[layout.user], batch[layout.item])
+            yield _listed(batch[layout.user], batch[layout.item], ordered=layout.side != TRUTH)
 
 
 def read_alike(layouts: Sequence[Layout], depth: int | None) -> Iterator[Lists | Picks]:
@@ -122,21 +118,14 @@ def _holds_lists(cells: Cells, *, alone: bool) -> bool:
     if not alone or not cells.are_text:
         return False
     key, decided = (cells.name, "holds lists"), cells.table.decided
-    if key not in decided:
-        top = derived(cells, cells.values[:1000], int).text().drop_null()
-        if not len(top):
-            return False
-        decided[key] = name_key(cells.name) in LIST_NAMES or bool(matches(top, _BRACKETED).all())
+    if decided.get(key) is None:
+        decided[key] = are_lists(cells)
     return bool(decided[key])
 
 
-def _listed(users: Cells, cells: Cells) -> Ragged:
+def _listed(users: Cells, cells: Cells, *, ordered: bool) -> Ragged:
     if cells.are_text:
-        text = cells.text()
-        cells.refuse(
-            matches(text, r"(?s).*\s\.\.\.[\s,].*"), ", a list cut short with dots. Save it as Parquet."
-        )
-        rows = [["".join(parts) for parts in _ENTRY.findall(row or "")] for row in text.to_pylist()]
+        rows = split_lists(cells, ordered=ordered)
         lengths, items = (
             np.array([len(row) for row in rows]),
             array_of([item for row in rows for item in row]),

@@ -66,7 +66,7 @@ def open_shard(layout: Layout, truth: Targets, depth: int) -> Shard:
 
 
 def score_block(block: Lists | Picks, positions: np.ndarray, truth: Targets, layout: Layout) -> Finding:
-    known = positions >= 0
+    known, padded = positions >= 0, not isinstance(block, Picks)
     finding = Finding(positions[known], rows=int(known.sum()), surplus_rows=int((~known).sum()))
     if isinstance(block, Picks):
         finding.rows = int(block.lengths[known].sum())
@@ -78,6 +78,9 @@ def score_block(block: Lists | Picks, positions: np.ndarray, truth: Targets, lay
         block, runs = in_order(block, ranked="rank" in layout.numbers, trec=layout.trec)
         finding.oddities = {name: positions[some][known[some]] for name, some in runs.items()}
     finding.targets, finding.ranks = find_hits(block, positions, truth)
+    if padded and len(truth.like_padding):
+        real = ~np.isin(finding.targets, truth.like_padding)
+        finding.targets, finding.ranks = finding.targets[real], finding.ranks[real]
     return finding
 
 

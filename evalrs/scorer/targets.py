@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.data.table.cells import to_mask
+from evalrs.data.table.cells import matches, to_mask
+from evalrs.data.table.ids import exact_integers
 from evalrs.errors import InputError
 from evalrs.metrics.outcomes import Truth, owners_of
 from evalrs.scorer.blocks import Lists, as_ragged
 from evalrs.scorer.fingerprints import MIXER, are_equal, fingerprints, join, ranges
-from evalrs.scorer.ids import like
+from evalrs.scorer.ids import GAP, PADDING_ID, like
 from evalrs.scorer.layout import Layout
 from evalrs.scorer.picks import Picks
 from evalrs.scorer.reading import read_alike
@@ -39,6 +40,14 @@ class Targets:
         prints = fingerprints(self.users)
         owners = np.argsort(prints)
         return prints[owners], owners
+
+    @cached_property
+    def like_padding(self) -> np.ndarray:
+        """The targets whose id is -1, which a list's padding must not hit."""
+        padding = like(PADDING_ID, self.items)
+        prints = self.items.to_numpy() if self.text_prints is None else self.text_prints
+        likely = np.flatnonzero(prints == fingerprints(padding, self.ends_differ)[0])
+        return likely[are_equal(self.items.take(likely), padding[0])]
 
     def positions(self, users: pa.Array, likely_first: int = 0) -> np.ndarray:
         """Where each of `users` stands here, or -1. Lists often come in the truth's order, so try that first."""
@@ -70,13 +79,16 @@ class Targets:
 
 
 def read_targets(layouts: Sequence[Layout], where: object) -> Targets:
-    blocks = [
-        block if isinstance(block, Picks) else _without_padding(block) for block in read_alike(layouts, None)
-    ]
+    blocks, padded = [], False
+    for block in read_alike(layouts, None):
+        padded |= not isinstance(block, Picks)
+        blocks.append(block if isinstance(block, Picks) else _without_padding(block))
     if not blocks:
         raise InputError(f"{where} has no rows. Give each test user's held-out items.")
     rows = Picks.join(blocks)
     del blocks
+    if padded and not layouts[0].table.keeps_types:
+        rows = _without_gaps(rows, layouts[0])
     n_rows, rows = len(rows.users), rows.by_user()
     if layouts[0].places and n_rows > len(rows.users):
         raise InputError(
@@ -100,11 +112,23 @@ def read_targets(layouts: Sequence[Layout], where: object) -> Targets:
 
 def _without_padding(lists: Lists) -> Picks:
     lists = as_ragged(lists)
-    padding = like(pa.array([-1]), lists.items)[0]
+    padding = like(PADDING_ID, lists.items)[0]
     kept = to_mask(pc.not_equal(lists.items, padding))
     return Picks(
         lists.users, np.searchsorted(np.flatnonzero(kept), lists.starts), lists.items.filter(pa.array(kept))
     )
+
+
+def _without_gaps(rows: Picks, layout: Layout) -> Picks:
+    """R pads rows of integers with NA, and Python with None. Among other ids, those are names."""
+    if pa.types.is_integer(rows.items.type) or not matches(rows.items[:16], rf"-?\d+|{GAP}").all():
+        return rows
+    gaps = matches(rows.items, GAP)
+    if not gaps.any() or gaps.all() or (items := exact_integers(rows.items.filter(pa.array(~gaps)))) is None:
+        return rows
+    gap = rows.items[int(gaps.argmax())].as_py()
+    layout.table.note(f"{layout.table}: {gap!r} among integer ids is read as padding, not as a target.")
+    return Picks(rows.users, np.searchsorted(np.flatnonzero(~gaps), rows.starts), items)
 
 
 def _ends_differ(items: pa.Array) -> bool:
