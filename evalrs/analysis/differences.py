@@ -141,7 +141,8 @@ class _Pair:
         }.items():
             testable = all(draws) and same_tests and phases.GATED_SCORE not in values
             contrast = Contrast.of(draws[0][key], draws[1][key]) if testable else None
-            yield Difference(self.name, SCORE_TITLES[key], None, values[0], values[1]), contrast
+            before = values[0] if same_tests else None  # a score over other tests is another measure
+            yield Difference(self.name, SCORE_TITLES[key], None, before, values[1]), contrast
 
 
 def _can_swap(before: Any, after: Any) -> bool:

@@ -78,6 +78,13 @@ def test_directions_and_tests_that_cannot_be_paired():
     assert "plain is untested: it has no interval." in found.notes
 
 
+def test_scores_over_different_tests_have_no_difference():
+    ranks = np.arange(200) % 2
+    fewer, more = run_of(ranks), run_of(ranks, slices=np.arange(200) // 150)
+    assert row(evalrs.compare(fewer, fewer), "rounded score").difference == 0
+    assert evalrs.compare(fewer, more).table().query("test == 'rounded score'").difference.isna().all()
+
+
 def test_several_models_are_each_set_against_the_first():
     runs = [run_of(np.arange(100) < count) for count in (40, 70, 10)]
     table = evalrs.compare(*runs, names=["old", "up", "down"]).table().query("test == 'HIT_RATE'")
