@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evalrs.data.arrays import Tables
 from evalrs.data.columns import USER
-from evalrs.data.dataset import Dataset, Tables
+from evalrs.data.dataset import Dataset
 from evalrs.data.ids import Ids
 from evalrs.data.vectors import ItemVectors
 from evalrs.metrics.outcomes import Truth

@@ -12,8 +12,8 @@ from typing import Any
 import platformdirs
 import pyarrow as pa
 
+from evalrs.data.arrays import Tables
 from evalrs.data.convert import Content, convert
-from evalrs.data.dataset import Tables
 from evalrs.data.entry import FORMAT, open_entry, read_record, seal, whole_manifest, write_record
 from evalrs.data.progress import say
 from evalrs.errors import InputError

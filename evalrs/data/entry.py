@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evalrs.data.arrays import Tables
 from evalrs.data.columns import USER
 from evalrs.data.convert import ROW_INDEX, file_digest
-from evalrs.data.dataset import Tables
 from evalrs.data.ids import Ids
 from evalrs.data.mapped import release
 from evalrs.data.vectors import ItemVectors

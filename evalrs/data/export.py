@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from evalrs.data import synthetic
+from evalrs.data.arrays import Tables
 from evalrs.data.cache import cache_path, locked, scratch_folder
 from evalrs.data.convert import ROW_INDEX, Content
-from evalrs.data.dataset import Dataset, Tables
+from evalrs.data.dataset import Dataset
 from evalrs.data.entry import MANIFEST, seal, stored_vectors, whole_manifest
 from evalrs.data.layout import EVENTS, SYNTHETIC_MARKER, TRACKS, USERS, VECTORS
 from evalrs.data.spool import BLOCK

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from evalrs.data import synthetic
 from evalrs.data.archive import Archive
+from evalrs.data.arrays import Tables
 from evalrs.data.cache import cache_directory, cached, stamp_of
-from evalrs.data.dataset import Tables
 from evalrs.data.layout import Folder
 from evalrs.data.layout_reader import read_layout
 from evalrs.data.progress import say
@@ -68,6 +68,11 @@ def _open_path(given: Path, *, name: str | None = None) -> Tables:
         raise InputError(
             f"There is no dataset at {given}. Set EVALRS_DATASET (or source=) to a folder, a zip, "
             "an http(s) URL or 'synthetic'."
+        )
+    if path.suffix.lower() in (".csv", ".tsv", ".parquet", ".jsonl"):
+        raise InputError(
+            f"{given} is one table, but the challenge's data is a folder or a zip. For your own data, use "
+            "evalrs.Dataset.read, or: evalrs evaluate --model MODEL --data FILE"
         )
     with ExitStack() as stack:
         return cached(

@@ -4,7 +4,8 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
-from evalrs.data.dataset import Dataset, Tables
+from evalrs.data.arrays import Tables
+from evalrs.data.dataset import Dataset
 from evalrs.executors.packing import STANDALONE
 
 _LOADERS = ("load_users", "load_items", "load_vectors")

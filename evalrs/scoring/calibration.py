@@ -38,7 +38,7 @@ def derive_anchors(entries: Sequence[Values], baseline: Values, *, gate: float =
     if level := [name for name in LEADERBOARD_TESTS if best[name] <= baseline[name]]:
         raise InputError(
             f"No entry beats the baseline on {', '.join(level)}, so such a test's weight would be infinite or "
-            'negative. Use a weaker baseline, or rule = "rounded", which needs no anchors.'
+            'negative. Use another baseline, or rule = "rounded", which needs no anchors.'
         )
     return Anchors({name: baseline[name] for name in LEADERBOARD_TESTS}, best, gate)
 

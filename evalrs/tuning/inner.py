@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from evalrs.data.arrays import Tables
 from evalrs.data.columns import USER, Columns
-from evalrs.data.dataset import Dataset, Tables
+from evalrs.data.dataset import Dataset
 from evalrs.data.ids import Ids
 from evalrs.splits.by_time import has_times
 from evalrs.splits.by_user import RandomHoldout

@@ -17,8 +17,9 @@ from unittest.mock import patch
 
 import numpy as np
 
+from evalrs.data.arrays import Tables
 from evalrs.data.columns import USER
-from evalrs.data.dataset import Dataset, Tables
+from evalrs.data.dataset import Dataset
 from evalrs.data.ids import Ids
 from evalrs.data.vectors import ItemVectors
 from evalrs.metrics.predictions import align

@@ -52,6 +52,11 @@ def test_a_large_number_in_a_late_block_widens_its_column(tmp_path, monkeypatch)
     assert Dataset(open_challenge(tmp_path)).events().to_dict() == events.to_dict()
 
 
+def test_a_lone_table_is_sent_to_the_reader_of_own_data(tmp_path):
+    with pytest.raises(InputError, match=r"is one table.*Dataset\.read"):
+        open_challenge(write_folder(tmp_path) / EVENTS)
+
+
 def test_frames_look_as_pandas_reads_them(tmp_path):
     data = Dataset(open_challenge(write_folder(tmp_path)))
     assert_as_pandas_reads(data, lambda name: tmp_path / name)

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalrs.data.dataset import Dataset, Tables
+from evalrs.data.arrays import Tables
+from evalrs.data.dataset import Dataset
 from evalrs.data.ids import Ids
 from evalrs.errors import InputError
 from evalrs.splits import Bootstrap, Given, LeaveLastN, RandomHoldout, RollingWindows, TimeCut, UserKFold

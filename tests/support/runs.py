@@ -58,7 +58,7 @@ def tiny_data(seed=7, **options):
 
 def dataset_of(events, *, users=None, items=None, vectors=None):
     """A dataset of exactly these frames. `vectors` maps item ids to lists of numbers."""
-    from evalrs.data.dataset import Tables
+    from evalrs.data.arrays import Tables
     from evalrs.data.ids import Ids
     from evalrs.data.vectors import ItemVectors
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalrs.data.arrays import Tables
 from evalrs.data.columns import IS_TEST, USER
-from evalrs.data.dataset import Tables
 from evalrs.data.ids import Ids
 from evalrs.data.own.events import ARTIST
 from evalrs.data.own.inputs import Inputs

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from evalrs.data.arrays import Tables
 from evalrs.data.cache import cached, stamp_of
 from evalrs.data.columns import ITEM
 from evalrs.data.convert import Content, convert
-from evalrs.data.dataset import Tables
 from evalrs.data.entry import open_entry, seal
 from evalrs.data.ids import Ids
 from evalrs.data.own.events import EventStream, TextAfterNumbers
