@@ -21,6 +21,11 @@ settings.load_profile("quick")
 USER_SETTINGS = ("EMAIL", "UPLOAD", "BUCKET_NAME", "PARTICIPANT_ID", "AWS_ACCESS_KEY", "AWS_SECRET_KEY")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Packed files hold the time, and parallel workers must agree on the tests' names."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
     """No test sees the developer's cache or keys, or looks up another host."""
