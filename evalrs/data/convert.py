@@ -83,7 +83,7 @@ def convert(content: Content, folder: Path, *, name: str) -> dict[str, Any]:
 def file_digest(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
+        while block := file.read(1 << 18):
             digest.update(block)
     return digest.hexdigest()
 
