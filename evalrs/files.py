@@ -1,6 +1,7 @@
 """Writing files whole or not at all, and reading small configuration files."""
 
 import codecs
+import hashlib
 import os
 import secrets
 import sys
@@ -87,3 +88,11 @@ def read_toml(path: StrPath) -> dict[str, Any]:
 def spreadsheet_text(text: str) -> str:
     """Keep a spreadsheet from running a user's text as a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1] in ("\t", "\r") else text
+
+
+def file_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 18):
+            digest.update(block)
+    return digest.hexdigest()

@@ -16,8 +16,11 @@ from evalrs.data.columns import USER
 from evalrs.data.ids import Ids
 from evalrs.data.spool import BLOCK, IdSpool, Spool, narrowed
 from evalrs.errors import InputError
+from evalrs.files import file_digest
 
 ROW_INDEX = ""
+
+_VECTOR_FILES = ("vectors.bin", "vector_codes.bin")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,21 +74,15 @@ def convert(content: Content, folder: Path, *, name: str) -> dict[str, Any]:
     columns = {
         column: {"file": spool.path.name, "dtype": spool.dtype.str} for column, spool in spools.items()
     }
+    digests = {spool.path.name: parts[f"events:{column}"][1] for column, spool in spools.items()}
+    digests.update(zip(_VECTOR_FILES, parts.get("vectors", ()), strict=False))
     return {
         "content_hash": hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest(),
         "item": content.item,
         "columns": columns,
         "tables": [[f"{f.name}: {f.type}" for f in t.schema] for t in (content.users, content.items) if t],
-        "known_digests": {spool.path.name: parts[f"events:{column}"][1] for column, spool in spools.items()},
+        "known_digests": digests,
     }
-
-
-def file_digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 18):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def _finish_column(spool: Spool, ids: Ids | None) -> list[str]:
@@ -136,7 +133,7 @@ def _write_vectors(keys: np.ndarray, matrix: np.ndarray, ids: Ids, folder: Path)
         for start in range(0, len(order), 1 << 16):
             file.write(matrix[order[start : start + (1 << 16)]].astype("<f4", order="C").data)
     (folder / "vector_codes.bin").write_bytes(codes[order].astype("<i4").tobytes())
-    return [file_digest(folder / name) for name in ("vectors.bin", "vector_codes.bin")]
+    return [file_digest(folder / name) for name in _VECTOR_FILES]
 
 
 def _write_table(table: pa.Table, path: Path) -> dict[str, str]:

@@ -15,11 +15,11 @@ import pyarrow as pa
 
 from evalrs.data.arrays import Tables
 from evalrs.data.columns import USER
-from evalrs.data.convert import ROW_INDEX, file_digest
+from evalrs.data.convert import ROW_INDEX
 from evalrs.data.ids import Ids
 from evalrs.data.mapped import release
 from evalrs.data.vectors import ItemVectors
-from evalrs.files import write_atomic
+from evalrs.files import file_digest, write_atomic
 
 FORMAT = 1
 MANIFEST = "manifest.json"

@@ -5,11 +5,11 @@ from contextlib import suppress
 from evalrs.data.archive import Archive
 from evalrs.data.arrays import Tables
 from evalrs.data.cache import Slot, cache_path
-from evalrs.data.convert import file_digest
 from evalrs.data.download import Transfer, Unreachable
 from evalrs.data.entry import read_record, write_record
 from evalrs.data.layout_reader import read_layout
 from evalrs.errors import InputError
+from evalrs.files import file_digest
 
 
 class Remote:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evalrs.errors import InputError, MissingInput
+from evalrs.files import file_digest
 from evalrs.leaderboard.board import Board
 from evalrs.leaderboard.config import CONFIG_NAME, Config, Phase
 from evalrs.leaderboard.store import entries, standings, teams
@@ -102,11 +103,7 @@ def _content_hash(reference: Path) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def _file_hash(path: Path, size: int, changed: int) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+    return file_digest(path)
 
 
 def carry_over(board: Board) -> None:

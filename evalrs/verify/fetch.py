@@ -14,9 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalrs.data.archive import Limits, unpack
-from evalrs.data.convert import file_digest
 from evalrs.errors import InputError
-from evalrs.files import StrPath
+from evalrs.files import StrPath, file_digest
 from evalrs.sandbox.limits import GIB, printable
 
 MAX_BYTES = GIB
