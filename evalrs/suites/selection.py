@@ -54,7 +54,7 @@ def _tests_of(entry: Any) -> list[RecTest]:
             if not getattr(method, "is_challenge_test", False)
         ]
     if getattr(entry, "is_test", False):
-        return [_marked(entry, entry.__name__, partial(_run_function, entry))]
+        return [_marked(entry, entry.__name__, partial(run_function, entry))]
     raise InputError(
         f"tests holds {entry!r}. Give names such as 'nDCG@10', functions marked with @evalrs.rec_test, "
         "or RecList classes."
@@ -66,7 +66,7 @@ def _marked(function: Any, method: str, run: Any) -> RecTest:
     return RecTest(str(function.test_type), run, getattr(function, "test_desc", "") or "", direction, method)
 
 
-def _run_function(function: Any, evidence: Evidence) -> Measure:
+def run_function(function: Any, evidence: Evidence) -> Measure:
     return as_measure(function(FoldView(evidence)), evidence.truth.users)
 
 

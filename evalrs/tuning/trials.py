@@ -23,8 +23,7 @@ from evalrs.splits.fold import Fold
 from evalrs.suites.challenge import CHALLENGE_TESTS
 from evalrs.suites.evidence import Evidence
 from evalrs.suites.rectest import RecTest
-from evalrs.suites.selection import select_tests
-from evalrs.suites.view import FoldView, as_measure
+from evalrs.suites.selection import run_function, select_tests
 
 
 def is_builder(model: Any) -> bool:
@@ -48,7 +47,7 @@ def objective_test(objective: Any) -> RecTest:
     elif callable(objective) and not inspect.isclass(objective):
         name = getattr(objective, "test_type", getattr(objective, "__name__", "objective"))
         direction = getattr(objective, "higher_is_better", True)
-        test = RecTest(name, functools.partial(_measured, objective), higher_is_better=direction)
+        test = RecTest(name, functools.partial(run_function, objective), higher_is_better=direction)
     else:
         raise InputError(f"objective is {objective!r}. Give a test's name, such as 'nDCG@10', or a function.")
     if test.higher_is_better is None:
@@ -109,7 +108,3 @@ def _fold_value(bench: Bench, fold: Fold, truth: Truth, params: Mapping[str, Any
             f"{bench.objective.name} has no finite value. Return a number, or one for each user."
         )
     return float(value)
-
-
-def _measured(function: Any, evidence: Evidence) -> Any:
-    return as_measure(function(FoldView(evidence)), evidence.truth.users)

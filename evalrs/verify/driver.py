@@ -94,4 +94,4 @@ def _table(path: Path) -> Any:
 
 def _vectors(tables: Tables) -> ItemVectors:
     rows = np.arange(len(tables.user_codes))
-    return train_item_vectors(Fold(Dataset(tables), 0, rows, rows[:0]), seed=1)
+    return train_item_vectors(Fold(Dataset(tables), 0, rows, rows[:0]))

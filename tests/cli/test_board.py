@@ -9,20 +9,8 @@ from evalrs.results.writing import encode_record
 from evalrs.scoring.phases import GROUPS, LEADERBOARD_TESTS, OFFICIAL_ANCHORS
 from tests.support import ROOT, run_cli, run_python, shared
 from tests.support.board import edit_config, hosted
+from tests.support.published import PUBLISHED
 from tests.support.runs import golden_result
-
-PUBLISHED = [
-    1.702570,
-    1.552977,
-    1.330388,
-    1.184669,
-    1.138580,
-    1.028222,
-    0.752576,
-    0.429596,
-    -1.154413,
-    -1.212213,
-]
 
 
 def table_2022():

@@ -3,19 +3,7 @@ import pytest
 
 from evalrs.scoring.phases import OFFICIAL_ANCHORS, phase_one, phase_two
 from tests.support import shared
-
-PUBLISHED = [
-    1.702570,
-    1.552977,
-    1.330388,
-    1.184669,
-    1.138580,
-    1.028222,
-    0.752576,
-    0.429596,
-    -1.154413,
-    -1.212213,
-]
+from tests.support.published import PUBLISHED
 
 
 def test_the_anchors_score_zero_and_one():
