@@ -19,8 +19,10 @@ from evalrs.challenge.scores import phase_one, phase_two, rounded_parts, rounded
 from evalrs.lists.outcomes import PAD, Outcomes
 from evalrs.lists.predictions import Predictions, align
 from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.suite import SuiteInfo
 from evalrs.models import ItemKNN, Popular
-from evalrs.results.record import DataInfo, Record
+from evalrs.results.record import DataInfo
+from evalrs.results.result import Result
 from evalrs.runs.fold import assess, truth_of
 
 HONEST = "ItemKNN, honest"
@@ -87,9 +89,8 @@ def main():
     )
     scores = {}
     for name, records in folds.items():
-        run = Record(
-            name, DataInfo(data.name, None), data.seed, {}, dict.fromkeys(records[0].measures), records
-        )
+        tests, suite = dict.fromkeys(records[0].measures), SuiteInfo("challenge", "HIT_RATE")
+        run = Result(name, DataInfo(data.name, None), data.seed, {}, tests, records, suite)
         measures = [record.measures for record in records]
         scores[name] = rounded_score(measures), run.values["HIT_RATE"]
         parts = " | ".join(f"{part:.3f}" for part in (scores[name][0], *rounded_parts(measures).values()))

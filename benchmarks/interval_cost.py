@@ -14,8 +14,8 @@ import pandas as pd
 from evalrs.challenge.scores import GROUPS
 from evalrs.metrics.measures import Sliced
 from evalrs.results.comparison import compare
+from evalrs.results.finishing import finish
 from evalrs.results.weak_slices import weak_slices
-from evalrs.runs.result import finish
 from tests.support.simulated import World, labels
 
 ITEMS, USER_COLUMNS = 820_000, 50

@@ -15,7 +15,7 @@ from evalrs.challenge import scores
 from evalrs.metrics.measures import SUMMARIES, mean_of_defined
 from evalrs.results.differences import differences
 from evalrs.results.intervals import estimate
-from evalrs.results.record import resampled
+from evalrs.results.result import resampled
 from evalrs.results.scores import StoredScore
 from evalrs.results.standings import standings
 from evalrs.results.weak_slices import weak_slices

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from evalrs import defaults, extras
+from evalrs import extras
 from evalrs.errors import EvalRSError, ModelError
 from evalrs.version import __version__
 
@@ -19,36 +19,30 @@ if TYPE_CHECKING:
     from evalrs.metrics.view import FoldView
     from evalrs.models.base import Model, RecModel
     from evalrs.results.comparison import Comparison, compare
+    from evalrs.results.experiment import Experiment
     from evalrs.results.gate import assert_passes
+    from evalrs.results.result import Result
     from evalrs.runs.contract import ModelContract
     from evalrs.runs.evaluation import evaluate, evaluate_many
-    from evalrs.runs.experiments import Experiment, experiment
-    from evalrs.runs.result import Result
+    from evalrs.runs.experiments import experiment
     from evalrs.runs.scores import Scores
     from evalrs.runs.scoring import score
     from evalrs.runs.tuned import Tuned
 
 extras.check_arrow()
 
-defaults.SUITES.update(ranking="evalrs.metrics.ranking:RANKING", challenge="evalrs.challenge.suite:CHALLENGE")
-defaults.SUITES.update(
-    {it: f"evalrs.metrics.ranking:{it.upper()}" for it in ("session", "basket", "similar")}
-)
-defaults.SHOWN, defaults.STORED = "ranking", "challenge"
-defaults.CANDIDATES = "evalrs.lists.candidates:with_candidates"
-
 # Each name is imported when it is first used, so that `import evalrs` is quick.
 _HOMES = {
     "ChallengeDataset": "challenge.dataset",
     "Comparison": "results.comparison",
     "Dataset": "data.dataset",
-    "Experiment": "runs.experiments",
+    "Experiment": "results.experiment",
     "FoldView": "metrics.view",
     "Model": "models.base",
     "ModelContract": "runs.contract",
     "RecList": "metrics.reclist",
     "RecModel": "models.base",
-    "Result": "runs.result",
+    "Result": "results.result",
     "Scores": "runs.scores",
     "Suite": "metrics.suite",
     "Tuned": "runs.tuned",

@@ -14,11 +14,10 @@ from evalrs.errors import EvalRSError, InputError
 from evalrs.io.files import check_output, read_bytes, save_as_new
 from evalrs.io.wording import escape_unprintable, number
 from evalrs.models.base import Model
-from evalrs.results.reading import MAX_FILE_BYTES, parse_record
-from evalrs.results.record import Record, ranked_among
-from evalrs.results.writing import encode_record
+from evalrs.results.reading import MAX_FILE_BYTES, parse_result
+from evalrs.results.result import Result, ranked_among
+from evalrs.results.writing import encode_result
 from evalrs.runs import evaluation
-from evalrs.runs.result import Result
 
 LEADERBOARD_FOLDS = 4
 
@@ -86,13 +85,13 @@ def upload_file(path: Path, settings: Settings) -> str:
     content = read_bytes(path, limit=MAX_FILE_BYTES)
     # A board may host a task whose submissions are not result files.
     if not settings.over_http or (path.suffix == ".json" and b"reclist_reports" in content):
-        record = parse_record(content, name=str(path))
+        record = parse_result(content, name=str(path))
         if reason := _never_uploaded(record):
             raise InputError(
                 f"{path} is not for a leaderboard: {reason}. Run the whole challenge on its data."
             )
         if record.catalogue is not None and (settings.over_http or len(content) > MAX_BYTES_WITH_LISTS):
-            content = encode_record(record, lists=False)
+            content = encode_result(record, lists=False)
     if settings.over_http:
         from evalrs.challenge.upload import upload_over_http
 
@@ -108,7 +107,7 @@ def upload_file(path: Path, settings: Settings) -> str:
     return upload_to_s3(content, file_name=path.name, settings=settings)
 
 
-def _never_uploaded(record: Record) -> str | None:
+def _never_uploaded(record: Result) -> str | None:
     if not has_the_nine(record):
         return f"its suite is {record.suite.name[:60]}, not challenge"
     if record.data.synthetic:

@@ -13,8 +13,8 @@ from evalrs.challenge.scores import GATED_SCORE, GROUPS, LEADERBOARD_TESTS, OFFI
 from evalrs.errors import InputError
 from evalrs.io.wording import number
 from evalrs.metrics.measures import Bounds, Sliced
-from evalrs.results.record import Record, suites_of
 from evalrs.results.remarks import faults_of
+from evalrs.results.result import Result, suites_of
 from evalrs.results.scores import (
     NOT_BY_USER,
     CodedSuite,
@@ -148,7 +148,7 @@ class PhaseTwo(_OverNine):
         ungated = replace(self.anchors, gate=0)
         return scores.bounds_of(lambda values: scores.phase_two(values, ungated), self.basis(run))
 
-    def caveat(self, record: Record) -> str:
+    def caveat(self, record: Result) -> str:
         return "" if record.data.official else "anchored on the official data, so it means little here"
 
     def _from(self, nine: dict[str, Draws], run: Resampled) -> Draws:
@@ -174,14 +174,14 @@ def scores_under(anchors: Anchors = OFFICIAL_ANCHORS) -> tuple[_OverNine, ...]:
 
 
 class _Challenge(CodedSuite):
-    def check(self, record: Record) -> None:
+    def check(self, record: Result) -> None:
         if record.values.get("HIT_RATE") is None:
             raise ValueError("HIT_RATE must have a value in each fold")
         gaps = [it for name in GROUPS["fairness"] for it in record.measures(name)]
         if any(isinstance(it, Sliced) and it.labels.starts is not None for it in gaps):
             raise ValueError("the slices of the challenge's tests cannot overlap")
 
-    def remarks(self, record: Record) -> list[str]:
+    def remarks(self, record: Result) -> list[str]:
         lines, faults = [], faults_of(record)
         if record.over_budget:
             budget = self.budget_seconds / 60
@@ -200,7 +200,7 @@ class _Challenge(CodedSuite):
             text.format(count=faults[name]) for name, text in _VECTOR_FAULTS.items() if faults[name]
         ]
 
-    def file_keys(self, record: Record) -> dict[str, Any]:
+    def file_keys(self, record: Result) -> dict[str, Any]:
         """Those of the 2022 file. Its `hash` and `secret` are checksums, and prove nothing."""
         values = record.values
         results = {name: values[name] for name in LEADERBOARD_TESTS if name in values}
@@ -218,11 +218,11 @@ CHALLENGE = _Challenge(
 )
 
 
-def has_the_nine(record: Record) -> bool:
+def has_the_nine(record: Result) -> bool:
     return any(suite is CHALLENGE for suite in suites_of(record))
 
 
-def require_the_nine(record: Record, name: object) -> Record:
+def require_the_nine(record: Result, name: object) -> Result:
     if not has_the_nine(record):
         raise InputError(
             f"{name} is a result of the suite {record.suite.name[:60]!r}. Run it again with the suite challenge."

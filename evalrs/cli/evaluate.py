@@ -7,6 +7,7 @@ import typer
 from evalrs.cli.reading import DataFlag, Reading, SeedFlag, SplitFlag, parallel_flag, with_reading_flags
 from evalrs.executors.choice import choose_executor
 from evalrs.io.files import check_output, save_as_new, working_in
+from evalrs.results.result import Result
 from evalrs.runs import evaluation
 from evalrs.runs.command import (
     MODEL_HELP,
@@ -19,7 +20,6 @@ from evalrs.runs.command import (
     run_name,
     with_params,
 )
-from evalrs.runs.result import Result
 from evalrs.splits.registry import parse_split
 
 app = typer.Typer(add_completion=False)

@@ -16,7 +16,8 @@ from evalrs.errors import InputError
 from evalrs.executors.choice import choose_executor
 from evalrs.io.files import working_in
 from evalrs.io.wording import listed, say
-from evalrs.results.study_folder import RECIPE, REPORT, check_folder, is_study
+from evalrs.results.experiment_folder import RECIPE, REPORT, check_folder, is_experiment
+from evalrs.results.recipe import Recipe, located, search_space
 from evalrs.runs.command import (
     DEFAULT_SEED,
     MODEL_HELP,
@@ -31,7 +32,6 @@ from evalrs.runs.command import (
 )
 from evalrs.runs.evaluation import numbered
 from evalrs.runs.experiments import DEFAULT_SEEDS, Design, Entrant, Numbers
-from evalrs.runs.recipe import Recipe, located, search_space
 from evalrs.runs.search import check_space
 from evalrs.splits.registry import SPLIT_HELP, parse_split, split_text
 
@@ -139,7 +139,7 @@ def _recipe_file(path: Path) -> Path:
 
 def _default_folder(recipe: Recipe, file: Path | None) -> Path:
     if file:
-        return file.parent if file.name == RECIPE and is_study(file.parent) else file.with_suffix("")
+        return file.parent if file.name == RECIPE and is_experiment(file.parent) else file.with_suffix("")
     return file_stem(f"study-{Path(recipe.settings['data'][0]['events']).stem}")
 
 

@@ -2,9 +2,8 @@
 
 import typer
 
-from evalrs import defaults
 from evalrs.metrics.catalogue import catalogue_text
-from evalrs.metrics.suite import Suite, tests_of
+from evalrs.metrics.suite import BUILT_IN_SUITES, Suite, tests_of
 
 app = typer.Typer(add_completion=False)
 
@@ -13,5 +12,5 @@ app = typer.Typer(add_completion=False)
 def tests() -> None:
     """List the tests that can be asked for by name."""
     print(
-        catalogue_text({name: tests_of(Suite.named(name).tests, None).values() for name in defaults.SUITES})
+        catalogue_text({name: tests_of(Suite.named(name).tests, None).values() for name in BUILT_IN_SUITES})
     )

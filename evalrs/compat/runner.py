@@ -10,8 +10,8 @@ from evalrs.challenge.participant import hand_in, prepare
 from evalrs.challenge.scores import OFFICIAL_ANCHORS
 from evalrs.challenge.upload_env import Settings, turned_off
 from evalrs.data.dataset import Dataset
+from evalrs.results.result import Result
 from evalrs.runs import evaluation
-from evalrs.runs.result import Result
 
 
 class PhaseOne:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evalrs import defaults
 from evalrs.data import filters
 from evalrs.data.sequences import with_bars
 from evalrs.data.tables import USER, Columns, ItemVectors, Tables, gather
@@ -104,9 +103,9 @@ class Dataset:
         )
         tables = read_tables(inputs, name=name, train_vectors=train_vectors)
         if candidates is not None:
-            tables = defaults.imported(defaults.CANDIDATES)(
-                tables, candidates, columns, ReadOptions(encoding=encoding)
-            )
+            from evalrs.lists.candidates import with_candidates  # they come in any form that lists do
+
+            tables = with_candidates(tables, candidates, columns, ReadOptions(encoding=encoding))
         data = Dataset(tables) if min_rating is None else Dataset(tables).rated_at_least(min_rating)
         data = data if core is None else data.core(core)
         data._origin = origin

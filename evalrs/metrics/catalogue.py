@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from evalrs import defaults
 from evalrs.errors import InputError
 from evalrs.lists.predictions import MAX_K
 from evalrs.metrics import list_tests, perturbations, repeats, slicing, stability
@@ -238,17 +237,19 @@ def _plain(name: str) -> str:
 _FAMILIES = {_plain(family.name): family for families in CATALOGUE.values() for family in families}
 
 
+def _tests_of_the_challenge() -> dict[str, RecTest]:
+    """They have names of their own, such as MRED_COUNTRY, under which any run can ask for them."""
+    from evalrs.metrics.suite import Suite
+
+    return {test.name: test for test in Suite.named("challenge").tests}
+
+
 def find_test(name: str) -> RecTest:
     """The test of that name, in any case. It runs under the standard spelling; k is 100 unless given."""
     name = name.strip()
     if len(name) > _LONGEST_NAME:
         raise InputError(f"A test's name has at most {_LONGEST_NAME} characters: {name[:40]!r}... has more.")
-    of_suites = {
-        it.name: it
-        for suite in defaults.SUITES
-        for it in defaults.load(suite).tests
-        if isinstance(it, RecTest)
-    }
+    of_suites = _tests_of_the_challenge()
     if name in of_suites or (not find_metric(name) and (name := _as_spelt(name, of_suites)) in of_suites):
         return of_suites[name]
     if metric := find_metric(name):

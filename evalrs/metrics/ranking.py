@@ -60,3 +60,5 @@ BASKET = _of_queries(
     "basket", 10, "R HR nDCG MRR", *_REPEATS, "WorstSlice(activity:q4)", ByData(_by_user_columns), _BY_LENGTH
 )
 SIMILAR = _of_queries("similar", 10, "nDCG HR R MRR")
+
+SUITES = {suite.name: suite for suite in (RANKING, SESSION, BASKET, SIMILAR)}

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from evalrs import defaults
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.io.files import plain
@@ -16,6 +15,8 @@ from evalrs.metrics.reclist import instance_for, marked_methods
 from evalrs.metrics.rectest import DEFAULT_K, STATS, RecTest, RecTestInfo
 from evalrs.metrics.view import FoldView, as_measure
 from evalrs.splits.split import Split
+
+BUILT_IN_SUITES = ("ranking", "challenge", "session", "basket", "similar")
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,17 @@ class Suite:
     @staticmethod
     def named(name: str) -> "Suite":
         """A built-in suite, to build on: `Suite([*Suite.named("ranking").tests, "ILD@10"])`."""
-        if (key := name.strip().lower()) not in defaults.SUITES:
+        if (key := name.strip().lower()) not in BUILT_IN_SUITES:
             raise InputError(
-                f"There is no suite named {name!r}. Give {', '.join(defaults.SUITES)} or an evalrs.Suite."
+                f"There is no suite named {name!r}. Give {', '.join(BUILT_IN_SUITES)} or an evalrs.Suite."
             )
-        return defaults.load(key)
+        if key == "challenge":  # a client of the core, which the core knows only here
+            from evalrs.challenge.suite import CHALLENGE
+
+            return CHALLENGE
+        from evalrs.metrics.ranking import SUITES
+
+        return SUITES[key]
 
 
 @dataclass(frozen=True)
@@ -89,32 +96,35 @@ class SuiteInfo:
     name: str
     headline: str
     depth: int = DEFAULT_K  # a list with fewer picks is short
-    also: str = ""  # a suite that was computed too. It is not shown, and nor are its tests that are `hidden`.
+    # Only files of format 2 set these: a suite that is stored in them and not shown, and its tests.
+    also: str = ""
     hidden: tuple[str, ...] = ()
 
 
 def select(
     suite: Any, wanted: Any, data: Dataset, split: Split | None = None
 ) -> tuple[Suite, SuiteInfo, list[RecTest]]:
-    """The suite that is shown, and all the tests that run."""
-    given = ((split and split._suite) or data.suite) if suite is None else suite
-    shown = Suite.named(given or defaults.SHOWN) if isinstance(given, str | None) else given
-    if not isinstance(shown, Suite):
-        raise InputError(f"suite is {given!r}. Give {', '.join(defaults.SUITES)} or an evalrs.Suite.")
-    if shown.name in defaults.SUITES and shown != Suite.named(shown.name):
-        raise InputError(f"The name {shown.name!r} is that of a built-in suite. Give yours another.")
-    own, also = tests_of(shown.tests, data), "" if given else defaults.STORED
-    stored = tests_of(Suite.named(also).tests, data) if also else {}
-    added = tests_of(wanted, data, beside=stored or own)
-    tests, visible = {**stored, **own, **added}, {**own, **added}
-    headline = look_up(shown.headline or next(iter(own), ""), {name: it.info.key for name, it in own.items()})
+    """Return the suite that `suite` names, what a result keeps of it, and all the tests that run."""
+    if suite is None:
+        suite = (split and split._suite) or data.suite or "ranking"
+    if isinstance(suite, str):
+        suite = Suite.named(suite)
+    if not isinstance(suite, Suite):
+        raise InputError(f"suite is {suite!r}. Give {', '.join(BUILT_IN_SUITES)} or an evalrs.Suite.")
+    if suite.name in BUILT_IN_SUITES and suite != Suite.named(suite.name):
+        raise InputError(f"The name {suite.name!r} is that of a built-in suite. Give yours another.")
+    own = tests_of(suite.tests, data)
+    tests = own | tests_of(wanted, data, beside=own)
+    headline = look_up(
+        suite.headline or next(iter(own), ""), {name: test.info.key for name, test in own.items()}
+    )
     if headline is None:
-        raise InputError(f"The headline {shown.headline!r} is not among the suite's tests: {', '.join(own)}.")
-    if both := [name for name in shown.scores if name in tests]:
+        raise InputError(f"The headline {suite.headline!r} is not among the suite's tests: {', '.join(own)}.")
+    if both := [name for name in suite.scores if name in tests]:
         raise InputError(f"{both[0]!r} names both a test and a score. Rename the score.")
-    depth = min(max(it.info.k or 0 for it in visible.values()) or DEFAULT_K, DEFAULT_K)
-    hidden = tuple(name for name in stored if name not in visible)
-    return shown, SuiteInfo(shown.name, headline, depth, also, hidden), list(tests.values())
+    deepest = max(test.info.k or 0 for test in tests.values())
+    depth = min(deepest or DEFAULT_K, DEFAULT_K)
+    return suite, SuiteInfo(suite.name, headline, depth), list(tests.values())
 
 
 def tests_of(

@@ -9,8 +9,8 @@ from evalrs.io.wording import count, listed, percent, plural
 from evalrs.reports.chapters import Chapter
 from evalrs.reports.subjects import Subject, number
 from evalrs.results.protocol import protocol_facts
-from evalrs.results.record import Record, ranked_among
 from evalrs.results.remarks import remarks
+from evalrs.results.result import Result, ranked_among
 from evalrs.results.words import tested
 
 _TASKS = {
@@ -76,7 +76,7 @@ def remarks_on(chapter: Chapter) -> list[str]:
     ]
 
 
-def _without_quotes(record: Record) -> Record:
+def _without_quotes(record: Result) -> Result:
     """Notes on the reading and errors may quote a row of the data."""
     notes = len({*record.notes, *(note for fold in record.folds for note in fold.notes)})
     left_out = f"{count(notes, 'note')} on the data may quote it, and can be read only in the result."

@@ -10,7 +10,7 @@ from evalrs.reports.background import rate_of
 from evalrs.reports.chapters import Change, Chapter
 from evalrs.reports.subjects import Slicing, Subject, number, p_text, points
 from evalrs.results.protocol import yardstick
-from evalrs.results.record import scores_of
+from evalrs.results.result import scores_of
 from evalrs.results.scores import SliceEstimate
 from evalrs.results.traits import HISTORY, POPULARITY
 from evalrs.results.weak_slices import Finding

@@ -8,8 +8,8 @@ from evalrs.metrics.rectest import RecTestInfo
 from evalrs.reports.subjects import Subject
 from evalrs.results.comparison import compare
 from evalrs.results.differences import Difference
+from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.standings import Pair, Standing
-from evalrs.results.study import Setting, Study
 from evalrs.results.weak_slices import Findings, hurt_groups, searchable_test
 
 MAX_FEATURED = 4  # as many as can be told apart where their lines and points overlap
@@ -96,7 +96,7 @@ class Chapter:
     def _differences(self, new: Subject) -> dict[str, Difference | Pair]:
         found: dict[str, Difference | Pair | None]
         if self.like_compare:
-            rows = compare(Study([self.setting])).differences
+            rows = compare(Experiment([self.setting])).differences
             found = {it.test: it for it in rows if it.slice is None}
         else:
             both = frozenset((self.first.name, new.name))

@@ -10,12 +10,12 @@ from evalrs.io.files import StrPath, check_output, write_output
 from evalrs.reports import background, bars, cases, charts, grids, verdict
 from evalrs.reports.chapters import MAX_FEATURED, Chapter
 from evalrs.reports.html import templates
-from evalrs.results import study_text
+from evalrs.results import experiment_text
 from evalrs.results.contenders import Contender, contenders
+from evalrs.results.experiment import Experiment, Setting
+from evalrs.results.experiment_folder import INDEX, load_experiment
 from evalrs.results.pairing import why_other_candidates, why_unpaired
-from evalrs.results.record import Record
-from evalrs.results.study import Setting, Study
-from evalrs.results.study_folder import INDEX, load_study
+from evalrs.results.result import Result
 from evalrs.version import __version__
 
 MAX_MODELS = 50
@@ -23,9 +23,9 @@ MAX_MODELS = 50
 Users = bool | str | int | Iterable[str | int]  # False leaves all out; ids add to those that are shown
 
 
-def write_report(shown: Study | Sequence[Record], path: StrPath, *, users: Users = True) -> Path:
+def write_report(shown: Experiment | Sequence[Result], path: StrPath, *, users: Users = True) -> Path:
     """Of several results, the first is the baseline."""
-    if not isinstance(shown, Study):
+    if not isinstance(shown, Experiment):
         _check(len(shown), path)
         return _write_sides([Contender([it], it.model) for it in shown], path, users)
     _check(max((len(it.models) for it in shown.settings), default=0), path)
@@ -37,13 +37,13 @@ def write_report_of_files(files: Sequence[Path], path: Path, *, users: Users = T
     _check(len(files), path)
     check_output(path, inputs=files)
     if len(files) == 1 and (files[0].is_dir() or files[0].name == INDEX):
-        return write_report(load_study(files[0]), path, users=users)
+        return write_report(load_experiment(files[0]), path, users=users)
     sides = [side for file in files for side in contenders(file, several=True)]
     _check(len(sides), path)
     return _write_sides(sides, path, users)
 
 
-def notebook_html(record: Record) -> str:
+def notebook_html(record: Result) -> str:
     """The verdict and the tests, with styles that reach nothing else in the notebook."""
     name = record.model or "unnamed model"
     return _render("notebook.html", chapter=Chapter(Setting(record.data.name, "", {name: [record]}), [name]))
@@ -92,7 +92,7 @@ def _write(
     settings: Sequence[Setting],
     path: StrPath,
     users: Users,
-    study: Study | None = None,
+    study: Experiment | None = None,
     reasons: Sequence[Any] = (),
 ) -> Path:
     private, everyone = users is False, list(dict.fromkeys(name for it in settings for name in it.models))
@@ -110,7 +110,7 @@ def _write(
         private=private,
         named=_named(chapters, users),
         experiment=study is not None,
-        orders=study_text.orders(study, [it.headline for it in chapters]) if study else [],
+        orders=experiment_text.orders(study, [it.headline for it in chapters]) if study else [],
         empty=[it for it in settings if not it.records],
         reasons=reasons,
     )
@@ -136,7 +136,7 @@ def _named(chapters: Sequence[Chapter], users: Users) -> dict[Chapter, list[case
 
 
 def _render(template: str, **parts: Any) -> str:
-    tools = (background, bars, cases, charts, grids, study_text, verdict, wording)
+    tools = (background, bars, cases, charts, grids, experiment_text, verdict, wording)
     names = {module.__name__.rpartition(".")[2]: module for module in tools}
     page = templates("evalrs.reports").get_template(template)
     return page.render(**names, **parts, version=__version__, most_featured=MAX_FEATURED)

@@ -12,11 +12,11 @@ from evalrs.lists.predictions import MAX_K
 from evalrs.metrics.measures import Sliced
 from evalrs.metrics.rectest import DEFAULT_K, RecTestInfo
 from evalrs.metrics.slicing import by_target
+from evalrs.results.experiment import Setting
 from evalrs.results.intervals import estimate, shown_estimates
 from evalrs.results.per_query import traits_of
-from evalrs.results.record import Record, scores_of, shown
+from evalrs.results.result import Result, scores_of, shown
 from evalrs.results.scores import Estimate, Estimates, Resampled, SliceEstimate
-from evalrs.results.study import Setting
 from evalrs.results.traits import HISTORY, POPULARITY
 from evalrs.results.weak_slices import Findings, has_columns, weak_groups
 from evalrs.results.words import row_of, unit_of
@@ -74,11 +74,11 @@ class Subject:
     series: int | None = None  # chooses its colour and its shape
 
     @property
-    def trainings(self) -> list[Record]:
+    def trainings(self) -> list[Result]:
         return self.setting.trainings[self.name]
 
     @property
-    def record(self) -> Record:
+    def record(self) -> Result:
         return self.trainings[0]
 
     @cached_property

@@ -14,8 +14,8 @@ from rich.text import Text
 from evalrs.io.wording import count, number, percent, printable
 from evalrs.reports.subjects import slicing_title
 from evalrs.results.intervals import shown_estimates
-from evalrs.results.record import Record, ranked_among, shown
 from evalrs.results.remarks import remarks
+from evalrs.results.result import Result, ranked_among, shown
 from evalrs.results.scores import CHANCE, NOT_BY_USER, Estimate, Estimates
 from evalrs.results.words import tested
 
@@ -30,7 +30,7 @@ def render(*parts: RenderableType) -> str:
     return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
 
 
-def result_text(record: Record) -> str:
+def result_text(record: Result) -> str:
     seed = f", seed {record.seed}" * (record.seed is not None)
     title = f"{record.model} on {record.data.name}: {len(record.folds)} fold(s), {tested(record)}{seed}"
     title = ", ".join(filter(None, (title, ranked_among(record))))
@@ -60,7 +60,7 @@ def _cells(estimate: Estimate) -> list[str]:
     ]
 
 
-def _worst_slices(record: Record, estimates: Estimates) -> Iterator[str]:
+def _worst_slices(record: Result, estimates: Estimates) -> Iterator[str]:
     """The table gives the lowest hit rate. This says whose it is."""
     for name, found in estimates.tests.items():
         if len(found.slices) > 1 and getattr(record.measures(name)[0], "summary", "") == "worst":

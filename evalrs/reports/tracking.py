@@ -11,13 +11,13 @@ from evalrs.errors import InputError
 from evalrs.extras import require
 from evalrs.reports.page import write_report
 from evalrs.results.intervals import shown_estimates
-from evalrs.results.record import Record, ranked_among
+from evalrs.results.result import Result, ranked_among
 
 _ENDS = {"value": "", "low": "_low", "high": "_high"}
 _LONGEST_NAME, _LONGEST_TAG = 230, 5000  # MLflow takes names of 250 characters
 
 
-def log_to_mlflow(record: Record, step: int, report: bool) -> str:
+def log_to_mlflow(record: Result, step: int, report: bool) -> str:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # it is read on import, and at each call
     mlflow = require("mlflow", extra="mlflow")
     absent = {**dict.fromkeys(record.skipped, "skipped"), **dict.fromkeys(record.failed, "failed")}
@@ -52,7 +52,7 @@ def log_to_mlflow(record: Record, step: int, report: bool) -> str:
         ) from error
 
 
-def metrics_of(record: Record) -> dict[str, float]:
+def metrics_of(record: Result) -> dict[str, float]:
     """Under names that MLflow takes. Names that would be alike there are numbered, so that none hides another."""
     metrics, taken = dict[str, float](), set[str]()
     for test, estimate in shown_estimates(record).both.items():

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from evalrs.io.wording import count, listed, percent, plural
 from evalrs.reports.chapters import Change, Chapter
 from evalrs.reports.subjects import Slicing, Subject, number
-from evalrs.results import comparison_text, study_text
+from evalrs.results import comparison_text, experiment_text
 from evalrs.results.pairing import movers
 from evalrs.results.protocol import yardstick
-from evalrs.results.record import ranked_among
+from evalrs.results.result import ranked_among
 from evalrs.results.scores import Estimate
 from evalrs.results.standings import Pair
 from evalrs.stats.gaps import holm
@@ -132,7 +132,9 @@ def _enough(chapter: Chapter, change: Change) -> Iterator[Point]:
     names = [it.name for it in chapter.ranked[:2]]
     pair = None if chapter.like_compare else chapter.standing().pairs.get(frozenset(names))
     if isinstance(pair, Pair) and pair.verdict == "unclear" and pair.gap:
-        yield Point("Too close to call:", f"{listed(names)}; {study_text.enough(pair, change.old.unit)}.")
+        yield Point(
+            "Too close to call:", f"{listed(names)}; {experiment_text.enough(pair, change.old.unit)}."
+        )
 
 
 def _other_tests(chapter: Chapter, change: Change) -> Iterator[Point]:

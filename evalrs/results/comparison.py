@@ -13,7 +13,7 @@ from evalrs.results.contenders import Contender, Source, contenders
 from evalrs.results.differences import Difference, depends_on_size, differences
 from evalrs.results.pairing import Movers, hit_depth, moved_users, moved_values, movers, require_comparable
 from evalrs.results.per_query import named_slices, per_query_test
-from evalrs.results.record import Record, ranked_among, scores_of, shown
+from evalrs.results.result import Result, ranked_among, scores_of, shown
 from evalrs.results.weak_slices import Findings, hurt_groups, searchable_test
 from evalrs.results.words import row_of, unit_of
 
@@ -27,13 +27,13 @@ class Comparison:
     """
 
     names: list[str]
-    records: list[Record]
+    records: list[Result]
     differences: list[Difference]
     movers: dict[str, Movers]
     notes: list[str]
     _hidden: frozenset[str] = frozenset()
     paired: bool = True
-    _trainings: Sequence[list[Record]] = ()
+    _trainings: Sequence[list[Result]] = ()
     _test: str | None = None
     _searched: dict[Any, Findings] = field(default_factory=dict)
 
@@ -114,7 +114,7 @@ class Comparison:
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
-    def _side(self, name: str) -> list[Record]:
+    def _side(self, name: str) -> list[Result]:
         if name not in self.names[1:]:
             known = listed(self.names[1:], 12)
             raise InputError(printable(f"{name!r} is not set against the baseline. Name one of {known}."))

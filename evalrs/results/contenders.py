@@ -9,26 +9,26 @@ from pathlib import Path
 from evalrs.errors import InputError
 from evalrs.io.files import StrPath
 from evalrs.io.wording import listed, printable
-from evalrs.results.reading import load_record
-from evalrs.results.record import Record
-from evalrs.results.study import Setting, Study
-from evalrs.results.study_folder import INDEX, load_study
+from evalrs.results.experiment import Experiment, Setting
+from evalrs.results.experiment_folder import INDEX, load_experiment
+from evalrs.results.reading import load_result
+from evalrs.results.result import Result
 
-Source = Record | Study | StrPath | tuple["Study | StrPath", str]
+Source = Result | Experiment | StrPath | tuple["Experiment | StrPath", str]
 
 
 @dataclass(frozen=True, eq=False)
 class Contender:
     """A result is a model with one training."""
 
-    trainings: list[Record]
+    trainings: list[Result]
     model: str
     place: str = ""  # its file or folder, and its setting where there are several
     steady: bool = False  # its lists are known not to change with the seed
     beside_failed: tuple[str, ...] = ()  # the models that were asked for with it, and failed
 
     @property
-    def record(self) -> Record:
+    def record(self) -> Result:
         return self.trainings[0]
 
     @property
@@ -40,15 +40,15 @@ def contenders(source: Source, *, several: bool = False) -> list[Contender]:
     """Only one, unless `several` allows all the models of one data set and split."""
     source, *names = source if isinstance(source, tuple) and source else (source,)
     place = ""
-    if isinstance(source, Record) and not names:
+    if isinstance(source, Result) and not names:
         return [Contender([source], source.model)]
     if isinstance(source, str | os.PathLike):
         folder, names = _folder_and_names(os.path.expanduser(source), names)
         if folder is None and not names and Path(source).name != INDEX:
-            record = load_record(source)
+            record = load_result(source)
             return [Contender([record], record.model, Path(source).stem)]
-        source, place = load_study(Path(folder or source)), folder or str(source)
-    if not isinstance(source, Study):
+        source, place = load_experiment(Path(folder or source)), folder or str(source)
+    if not isinstance(source, Experiment):
         raise InputError(
             f"A {type(source).__name__} is not {'an experiment' if names else 'a result'}. "
             "Pass what evaluate or experiment returns, or its file or folder."
@@ -65,7 +65,7 @@ def _folder_and_names(path: str, names: list[str]) -> tuple[str | None, list[str
     return None, names
 
 
-def _picked(study: Study, wanted: str, place: str, several: bool) -> list[Contender]:
+def _picked(study: Experiment, wanted: str, place: str, several: bool) -> list[Contender]:
     """`wanted` has any of a model, a data set and a split, with colons between them."""
     everything = [(it, model) for it in study.settings for model in (*it.trainings, *it.failed)]
     found = [
@@ -109,7 +109,7 @@ def _names(setting: Setting, model: str) -> Sequence[str]:
     return model, setting.data, setting.split
 
 
-def _telling(study: Study, setting: Setting, model: str = "") -> str:
+def _telling(study: Experiment, setting: Setting, model: str = "") -> str:
     """The model, and what tells its setting from the others."""
     parts = [
         getattr(setting, it)

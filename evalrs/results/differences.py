@@ -9,7 +9,7 @@ import numpy as np
 
 from evalrs.metrics.measures import Mean, Pooled, Sliced, over_folds, ratio
 from evalrs.results.per_query import Slice, is_per_query, narrowed, own_slices
-from evalrs.results.record import Record
+from evalrs.results.result import Result
 from evalrs.results.scores import Resampled
 from evalrs.results.trainings import Trainings, paired_trainings
 from evalrs.stats.draws import Contrast, Draws, Swaps, Tested, hit_floor, judge
@@ -36,7 +36,7 @@ class Difference:
 
 
 Found = tuple[Difference, Contrast | None]
-Runs = Record | Sequence[Record]  # one run, or the trainings of one model
+Runs = Result | Sequence[Result]  # one run, or the trainings of one model
 
 
 def differences(
@@ -51,7 +51,7 @@ def differences(
 
     `slices` are those of tests with a value for each query. A test of slices brings its own.
     """
-    first, *rest = ([it] if isinstance(it, Record) else list(it) for it in (baseline, *others.values()))
+    first, *rest = ([it] if isinstance(it, Result) else list(it) for it in (baseline, *others.values()))
     sides = dict(zip(others, rest, strict=True))
     found: Iterable[tuple[Difference, Any]]
     judged: Callable[[list[Any]], list[Tested]]
@@ -78,26 +78,26 @@ def differences(
     return rows
 
 
-def can_exchange(models: Sequence[Sequence[Record]], *, paired: bool) -> bool:
+def can_exchange(models: Sequence[Sequence[Result]], *, paired: bool) -> bool:
     """Whether each user has just one outcome under each model, so that the two can change sides."""
     return paired and all(len(it) == 1 for it in models)
 
 
-def depends_on_size(test: str, first: Record, second: Record) -> bool:
+def depends_on_size(test: str, first: Result, second: Result) -> bool:
     """Whether it is of all lists together, as coverage is, and the runs differ in how many they have."""
     sizes = ({fold.test_users for fold in it.folds} for it in (first, second))
     return any(isinstance(it, Pooled) for it in first.measures(test)) and next(sizes) != next(sizes)
 
 
-def higher_is_better(record: Record, test: str, slice_name: str | None) -> bool | None:
+def higher_is_better(record: Result, test: str, slice_name: str | None) -> bool | None:
     if test not in record.tests or (slice_name is not None and not is_per_query(record, test)):
         return True  # a score, or a hit rate
     return record.tests[test].higher_is_better
 
 
 def _exchanged(
-    first: list[Record],
-    others: Mapping[str, list[Record]],
+    first: list[Result],
+    others: Mapping[str, list[Result]],
     slices: Mapping[str, Sequence[Slice]],
     swaps: Swaps,
 ) -> Iterator[Found]:
@@ -114,8 +114,8 @@ def _exchanged(
 
 
 def _gaps(
-    first: list[Record],
-    others: Mapping[str, list[Record]],
+    first: list[Result],
+    others: Mapping[str, list[Result]],
     slices: Mapping[str, Sequence[Slice]],
     family: Callable[[str, str | None], str | None],
     paired: bool,
@@ -147,8 +147,8 @@ def _gaps(
 
 
 def _in_slices(
-    first: list[Record],
-    second: list[Record],
+    first: list[Result],
+    second: list[Result],
     test: str,
     parts: Sequence[Slice],
     *resamplers: Resampler | None,

@@ -16,7 +16,7 @@ from evalrs.results.gate_rules import Rule, read_rules, suggestion
 from evalrs.results.intervals import estimates_of
 from evalrs.results.pairing import require_comparable
 from evalrs.results.per_query import EVERY, PerQuery, Slice, is_per_query, narrowed
-from evalrs.results.record import Record, name_in, scores_of
+from evalrs.results.result import Result, name_in, scores_of
 from evalrs.results.scores import Estimate
 from evalrs.results.trainings import Trainings
 from evalrs.results.weak_slices import hurt_groups, searchable_test
@@ -108,7 +108,7 @@ def summary(checks: list[Check]) -> str:
     return f"{broken} of {len(checks)} checks failed." if broken else f"All {len(checks)} checks passed."
 
 
-def _subjects(rule: Rule, test: str, trainings: Sequence[Record]) -> dict[Subject, Estimate] | str:
+def _subjects(rule: Rule, test: str, trainings: Sequence[Result]) -> dict[Subject, Estimate] | str:
     """What the rule is about in one test, as the first training has it, or why there is nothing."""
     if reason := next(filter(None, (_why_absent(test, it) for it in trainings)), None):
         return reason
@@ -139,7 +139,7 @@ def _subjects(rule: Rule, test: str, trainings: Sequence[Record]) -> dict[Subjec
     return {(test, part): found for part, found in chosen.items()}
 
 
-def _why_absent(test: str, record: Record) -> str | None:
+def _why_absent(test: str, record: Result) -> str | None:
     estimates = estimates_of(record).both
     if test in estimates and estimates[test].value is not None:
         return None
@@ -150,7 +150,7 @@ def _why_absent(test: str, record: Record) -> str | None:
     return f"the result has no such test.{suggestion(test, estimates)} It has {', '.join(estimates)}"
 
 
-def _over_trainings(subjects: Sequence[Subject], trainings: Sequence[Record]) -> Iterator[Estimate]:
+def _over_trainings(subjects: Sequence[Subject], trainings: Sequence[Result]) -> Iterator[Estimate]:
     """The subjects are of one test: its whole, or some of its slices."""
     whole, test, parts = Trainings(trainings), subjects[0][0], [part for _, part in subjects if part]
     narrow = zip(*(narrowed(it, test, parts) for it in trainings), strict=True)
@@ -161,11 +161,11 @@ def _over_trainings(subjects: Sequence[Subject], trainings: Sequence[Record]) ->
         )
 
 
-def _title(test: str, part: Slice | str | None, record: Record) -> str:
+def _title(test: str, part: Slice | str | None, record: Result) -> str:
     return test if part is None else f"{test} [{part}]{' hit rate' * (not is_per_query(record, test))}"
 
 
-def _bounds(rule: Rule, trainings: Sequence[Record]) -> Iterator[Check]:
+def _bounds(rule: Rule, trainings: Sequence[Result]) -> Iterator[Check]:
     limits = [
         f"{sign} {limit:g}" for sign, limit in ((">=", rule.min), ("<=", rule.max)) if limit is not None
     ]
@@ -191,7 +191,7 @@ def _keeps_to(rule: Rule, low: float, high: float) -> bool:
 
 
 def _regressions(
-    rules: Sequence[Rule], new: Sequence[Record], old: Sequence[Record], paired: bool
+    rules: Sequence[Rule], new: Sequence[Result], old: Sequence[Result], paired: bool
 ) -> tuple[list[Check], list[str]]:
     """The checks, and what a "*" covers but two test periods cannot be compared in."""
     checks = []
@@ -239,7 +239,7 @@ def _regressions(
     return checks, [_title(*subject, new[0]) for subject in allowed if subject in unlike]
 
 
-def _every_test(rule: Rule, baseline: Record) -> list[str]:
+def _every_test(rule: Rule, baseline: Result) -> list[str]:
     """Those that can regress in the baseline, so that one which the result has dropped is noticed."""
     estimates = estimates_of(baseline).tests
     if rule.slice is not None:

@@ -12,8 +12,8 @@ from evalrs.io.wording import listed, number, printable, time_text
 from evalrs.results.comparison_text import DECIMALS, WIDTH
 from evalrs.results.intervals import shown_estimates
 from evalrs.results.protocol import period_of, yardstick
-from evalrs.results.reading import load_record
-from evalrs.results.record import Record, name_in, shown
+from evalrs.results.reading import load_result
+from evalrs.results.result import Result, name_in, shown
 
 COLUMNS = (
     "test",
@@ -56,7 +56,7 @@ def history(folder: Path, tests: Sequence[str] = ()) -> History:
         if any(part.startswith(".") for part in path.relative_to(folder).parts):
             continue
         try:
-            record = load_record(path)
+            record = load_result(path)
         except InputError as error:
             left_out.append(f"Left out: {error}")
             continue
@@ -78,7 +78,7 @@ def history(folder: Path, tests: Sequence[str] = ()) -> History:
     return _in_order(pd.DataFrame(rows), left_out)
 
 
-def _rows(record: Record, path: Path) -> Iterator[dict[str, object]]:
+def _rows(record: Result, path: Path) -> Iterator[dict[str, object]]:
     estimates, period = shown_estimates(record), period_of(record)
     # What moves a value with no change in the model or the users. The date of a cut moves every week.
     protocol = {

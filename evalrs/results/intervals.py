@@ -9,7 +9,8 @@ import numpy as np
 
 from evalrs.io.wording import about
 from evalrs.metrics.measures import SUMMARIES, Mean, shares_in_run
-from evalrs.results.record import FoldRecord, Record, resampled, scores_of, shown
+from evalrs.results.record import FoldRecord
+from evalrs.results.result import Result, resampled, scores_of, shown
 from evalrs.results.scores import (
     MAX_CELLS,
     NOT_BY_USER,
@@ -33,7 +34,7 @@ TOO_MANY = f"no interval: folds × slices is over {MAX_CELLS:,}"
 _known: WeakKeyDictionary[FoldRecord, tuple[list[Any], Estimates]] = WeakKeyDictionary()
 
 
-def estimates_of(record: Record) -> Estimates:
+def estimates_of(record: Result) -> Estimates:
     """Always from the per-user measures: what a file states under `estimates` is never read."""
     measures: list[Any] = [entry for fold in record.folds for entry in fold.measures.items()] + [
         *scores_of(record)
@@ -44,7 +45,7 @@ def estimates_of(record: Record) -> Estimates:
     return known[1]
 
 
-def shown_estimates(record: Record) -> Estimates:
+def shown_estimates(record: Result) -> Estimates:
     """Without the suite that is only stored, and with each score's caveat among its notes."""
     found = estimates_of(record)
     caveats = {score.name: score.caveat(record) for score in scores_of(record, only_shown=True)}

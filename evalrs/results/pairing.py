@@ -10,7 +10,8 @@ from evalrs.errors import InputError
 from evalrs.io.wording import printable
 from evalrs.metrics.rectest import DEFAULT_K
 from evalrs.results.per_query import PerQuery, per_query_test
-from evalrs.results.record import FoldRecord, Record, ranked_among
+from evalrs.results.record import FoldRecord
+from evalrs.results.result import Result, ranked_among
 from evalrs.results.words import key_columns, row_of
 
 _NOT_BY_USER = "a 2022 file keeps nothing by user. Evaluate that model again"
@@ -26,7 +27,7 @@ class Movers:
     neither: int
 
 
-def why_unpaired(first: Record, second: Record) -> str | None:
+def why_unpaired(first: Result, second: Result) -> str | None:
     """None if both have the same data, users, targets and number of train rows in every fold."""
     if any(fold.users is None for record in (first, second) for fold in record.folds):
         return _NOT_BY_USER
@@ -55,7 +56,7 @@ def why_unpaired(first: Record, second: Record) -> str | None:
     return None
 
 
-def why_unlike(first: Record, second: Record) -> str | None:
+def why_unlike(first: Result, second: Result) -> str | None:
     """None if their values mean the same, so that they can be compared unpaired."""
     records = first, second
     if any(fold.users is None for record in records for fold in record.folds):
@@ -68,7 +69,7 @@ def why_unlike(first: Record, second: Record) -> str | None:
     return None
 
 
-def require_comparable(first: Record, second: Record, both: str, *, paired: bool) -> None:
+def require_comparable(first: Result, second: Result, both: str, *, paired: bool) -> None:
     unlike = why_unlike(first, second)
     if not paired and unlike:
         raise InputError(printable(f"{both} cannot be compared: {unlike}."))
@@ -79,7 +80,7 @@ def require_comparable(first: Record, second: Record, both: str, *, paired: bool
         )
 
 
-def why_other_candidates(first: Record, second: Record) -> str | None:
+def why_other_candidates(first: Result, second: Result) -> str | None:
     """None if both rank all items, or the same candidates. Else their values are on different scales."""
     one, other = (ranked_among(record) or "among all items" for record in (first, second))
     hashes = [
@@ -93,19 +94,19 @@ def why_other_candidates(first: Record, second: Record) -> str | None:
     return f"{ranks}. Evaluate both with the same data, candidates or negatives, split and seed"
 
 
-def hit_depth(records: Sequence[Record], *, only_shown: bool = False) -> int:
+def hit_depth(records: Sequence[Result], *, only_shown: bool = False) -> int:
     """How far down a list a hit counts: as far as the suites look. One that is only stored looks at 100 picks."""
     suites = [record.suite for record in records]
     return max(DEFAULT_K if suite.also and not only_shown else suite.depth for suite in suites)
 
 
-def movers(baseline: Record, other: Record, k: int) -> Movers:
+def movers(baseline: Result, other: Result, k: int) -> Movers:
     before, after = (_hit(_ranks(record), k) for record in (baseline, other))
     neither, gained, lost, both = np.bincount(2 * before + after, minlength=4).tolist()
     return Movers(gained, lost, both, neither)
 
 
-def moved_users(baseline: Record, other: Record, k: int) -> pd.DataFrame:
+def moved_users(baseline: Result, other: Result, k: int) -> pd.DataFrame:
     """A row for each fold's user or query that gained or lost a hit. A rank of 0 is not in the list."""
     before, after = _ranks(baseline), _ranks(other)
     table = _keys(baseline).assign(
@@ -114,7 +115,7 @@ def moved_users(baseline: Record, other: Record, k: int) -> pd.DataFrame:
     return table[_hit(before, k) != _hit(after, k)]
 
 
-def moved_values(baseline: Sequence[Record], other: Sequence[Record], test: str) -> pd.DataFrame:
+def moved_values(baseline: Sequence[Result], other: Sequence[Result], test: str) -> pd.DataFrame:
     """A row for each fold's user or query that has a value under both models, and not the same, over their trainings."""
     before, after = (
         np.mean([PerQuery.of(it, per_query_test(it, test)).values() for it in side], axis=0)
@@ -128,12 +129,12 @@ def moved_values(baseline: Sequence[Record], other: Sequence[Record], test: str)
     return table[np.abs(after - before) > 1e-12 * np.abs(before)]
 
 
-def _keys(record: Record) -> pd.DataFrame:
+def _keys(record: Result) -> pd.DataFrame:
     keys = [pd.DataFrame({"fold": fold.number, **key_columns(fold)}) for fold in record.folds]
     return pd.concat(keys, ignore_index=True)
 
 
-def _ranks(record: Record) -> np.ndarray:
+def _ranks(record: Result) -> np.ndarray:
     return np.concatenate([fold.outcomes.first_rank for fold in record.folds if fold.outcomes is not None])
 
 
@@ -141,7 +142,7 @@ def _hit(ranks: np.ndarray, k: int) -> np.ndarray:
     return (ranks > 0) & (ranks <= k)
 
 
-def _target_ids(record: Record, fold: FoldRecord) -> np.ndarray | None:
+def _target_ids(record: Result, fold: FoldRecord) -> np.ndarray | None:
     return None if fold.targets is None or record.catalogue is None else record.catalogue[fold.targets]
 
 

@@ -15,7 +15,7 @@ from evalrs.metrics.labels import Labels
 from evalrs.metrics.measures import Mean, Sliced, ratio, shares_in_run
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
-from evalrs.results.record import Record, name_in, resampled, shown
+from evalrs.results.result import Result, name_in, resampled, shown
 from evalrs.results.words import row_of
 from evalrs.stats.discovery import Rows
 
@@ -57,7 +57,7 @@ class Grouping:
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for labels in self.labels for name in labels.names))
 
-    def within(self, record: Record, name: str, means: list[Mean], weights: list[np.ndarray]) -> list[Mean]:
+    def within(self, record: Result, name: str, means: list[Mean], weights: list[np.ndarray]) -> list[Mean]:
         """Each query's mean over its rows in the slice, with their weight."""
         found = []
         for fold, mean, weight, inside in zip(record.folds, means, weights, self.inside(name), strict=True):
@@ -76,11 +76,11 @@ class Grouping:
         return found
 
 
-def is_per_query(record: Record, test: str) -> bool:
+def is_per_query(record: Result, test: str) -> bool:
     return {type(it) for it in record.measures(test)} == {Mean}
 
 
-def per_query_test(record: Record, test: str, *, directed: bool = False) -> str:
+def per_query_test(record: Result, test: str, *, directed: bool = False) -> str:
     """The record's name for `test`, if it has a value for each query. `directed` also asks for a better way."""
     usable = [
         name
@@ -101,13 +101,13 @@ def per_query_test(record: Record, test: str, *, directed: bool = False) -> str:
 class PerQuery:
     """Each list has an entry for each fold of `record`. `by_target` is None where the test cannot say."""
 
-    record: Record
+    record: Result
     means: list[Mean]
     by_target: list[Mean] | None
     pooled: bool
 
     @classmethod
-    def of(cls, record: Record, test: str) -> "PerQuery":
+    def of(cls, record: Result, test: str) -> "PerQuery":
         means = [it for it in record.measures(test) if isinstance(it, Mean)]
         outcomes = [fold.outcomes for fold in record.folds if fold.outcomes is not None]
         by_target = [
@@ -225,12 +225,12 @@ class PerQuery:
         return found, [name for name in dict.fromkeys(usual) if name in found] or list(found)
 
 
-def own_slices(record: Record, test: str) -> list[Slice]:
+def own_slices(record: Result, test: str) -> list[Slice]:
     """Those of a test of slices."""
     return [Slice("", name) for name in Grouping.of(_sliced(record, test)).names]
 
 
-def narrowed(record: Record, test: str, slices: Sequence[Slice]) -> Iterator[Record]:
+def narrowed(record: Result, test: str, slices: Sequence[Slice]) -> Iterator[Result]:
     """For each slice, a run whose only test is the slice's value. So whatever serves a mean serves a slice."""
     sliced = _sliced(record, test)
     hits = [Mean(1 - it.misses) for it in sliced]
@@ -244,13 +244,13 @@ def narrowed(record: Record, test: str, slices: Sequence[Slice]) -> Iterator[Rec
         yield replace(record, tests={test: info}, folds=folds, suite=SuiteInfo("", test), stored_scores=[])
 
 
-def _sliced(record: Record, test: str) -> list[Sliced]:
+def _sliced(record: Result, test: str) -> list[Sliced]:
     measures = record.measures(test)
     sliced = [it for it in measures if isinstance(it, Sliced)]
     return sliced if len(sliced) == len(measures) else []
 
 
-def named_slices(record: Record, test: str, columns: Sequence[str]) -> list[Slice]:
+def named_slices(record: Result, test: str, columns: Sequence[str]) -> list[Slice]:
     """All those of the columns. With none, the usual ones."""
     values = PerQuery.of(record, test)
     found = {by: values.slices(f"{by} = {EVERY}") for by in columns}
@@ -260,14 +260,14 @@ def named_slices(record: Record, test: str, columns: Sequence[str]) -> list[Slic
     return list(dict.fromkeys(it for slices in found.values() for it in slices)) or values.slices()
 
 
-def slice_table(record: Record, test: str, by: str | None) -> pd.DataFrame:
+def slice_table(record: Result, test: str, by: str | None) -> pd.DataFrame:
     test = per_query_test(record, test)
     found = PerQuery.of(record, test).estimates(named_slices(record, test, [] if by is None else [by]))
     rows = [{"test": test, **vars(it), "slice": str(it.slice)} for it in found]
     return pd.DataFrame(rows, columns=["test", *(it.name for it in fields(SliceMean))])
 
 
-def traits_of(record: Record) -> tuple[dict[str, list[Labels]], dict[str, list[Labels]]]:
+def traits_of(record: Result) -> tuple[dict[str, list[Labels]], dict[str, list[Labels]]]:
     """Each fold's labels, for the traits of queries and of targets that all folds have."""
     users, targets = (
         {name: [it[name] for it in folds] for name in folds[0] if all(name in it for it in folds)}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from evalrs.results.record import Record, name_in
+from evalrs.results.result import Result, name_in
 
 LABELS = {
     "later_events": "Targets for which train holds later events of other users",
@@ -33,7 +33,7 @@ class Yardstick:
     best: float | None
 
 
-def yardstick(record: Record, test: str | None = None) -> Yardstick:
+def yardstick(record: Result, test: str | None = None) -> Yardstick:
     """By default of the headline. A run keeps one for each of its tests of accuracy at a k, if it had train rows."""
     test = name_in(record, test or record.suite.headline)
     key = record.tests[test].key if test in record.tests else ""
@@ -45,7 +45,7 @@ def yardstick(record: Record, test: str | None = None) -> Yardstick:
     return Yardstick(test, *values)
 
 
-def protocol_facts(record: Record) -> list[Fact]:
+def protocol_facts(record: Result) -> list[Fact]:
     """The shares, of all folds' targets together, that every fold knows; then the headline's best value."""
     folds, facts = [fold.protocol for fold in record.folds], []
     for name, label in LABELS.items():
@@ -63,7 +63,7 @@ def protocol_facts(record: Record) -> list[Fact]:
     return facts
 
 
-def period_of(record: Record) -> tuple[float, float] | None:
+def period_of(record: Result) -> tuple[float, float] | None:
     """The times of the first and the last test row."""
     periods = [fold.period for fold in record.folds if fold.period]
     if len(periods) < len(record.folds):

@@ -19,8 +19,9 @@ from evalrs.metrics.accuracy import WHOLE_LIST
 from evalrs.metrics.catalogue import find_test
 from evalrs.metrics.measures import Fixed
 from evalrs.metrics.rectest import RecTestInfo
-from evalrs.metrics.suite import Suite
-from evalrs.results.record import DataInfo, FoldRecord, Record, first_suite, suites_of
+from evalrs.metrics.suite import Suite, SuiteInfo
+from evalrs.results.record import DataInfo, FoldRecord
+from evalrs.results.result import Result, suites_of
 from evalrs.results.schema import (
     FOLD_TABLES,
     FORMAT_VERSION,
@@ -52,11 +53,16 @@ class EditedResult(InputError):
     """A fold's stated value is not what the per-user outcomes in the same file give."""
 
 
-def load_record(path: StrPath) -> Record:
-    return parse_record(read_bytes(path, limit=MAX_FILE_BYTES), name=str(path))
+def _suite_of_old_files() -> SuiteInfo:
+    """Format 1 and the 2022 file name no suite, since there was only the challenge's."""
+    return SuiteInfo("challenge", "HIT_RATE")
 
 
-def parse_record(content: bytes, *, name: str, max_unpacked: int = MAX_UNPACKED_BYTES) -> Record:
+def load_result(path: StrPath) -> Result:
+    return parse_result(read_bytes(path, limit=MAX_FILE_BYTES), name=str(path))
+
+
+def parse_result(content: bytes, *, name: str, max_unpacked: int = MAX_UNPACKED_BYTES) -> Result:
     """Means, and a built-in suite's scores, are never read: they are computed again from the folds."""
     document = _json(content, name)
     with _faults_named(name):
@@ -69,7 +75,7 @@ def parse_record(content: bytes, *, name: str, max_unpacked: int = MAX_UNPACKED_
         return _checked(_record(ResultFile.model_validate(document), Unpacker(max_unpacked), name))
 
 
-def parse_stated(content: bytes, *, name: str) -> Record:
+def parse_stated(content: bytes, *, name: str) -> Result:
     """Only what the file's 2022 keys say of each fold, whether or not the rest of it agrees."""
     document = _json(content, name)
     with _faults_named(name):
@@ -108,8 +114,8 @@ def _faults_named(name: str) -> Iterator[None]:
         raise InputError(f"{name} is damaged: {error}. {_CURE}") from None
 
 
-def _checked(record: Record) -> Record:
-    if record.suite.headline not in record.tests and record.suite != first_suite():
+def _checked(record: Result) -> Result:
+    if record.suite.headline not in record.tests and record.suite != _suite_of_old_files():
         raise ValueError("its headline is not among its tests")
     for suite in suites_of(record):
         suite.check(record)
@@ -118,7 +124,7 @@ def _checked(record: Record) -> Record:
 
 def _migrated(tests: dict[str, RecTestInfo]) -> dict[str, RecTestInfo]:
     """Format 1, and the 2022 file, keep no key and no titles of a test. A user's own has a method."""
-    tests, reserved = dict(tests), [test.name for test in Suite.named(first_suite().name).tests]
+    tests, reserved = dict(tests), [test.name for test in Suite.named(_suite_of_old_files().name).tests]
     for name, info in tests.items():
         with suppress(InputError):
             if (name in reserved or not info.method) and (test := find_test(name)).name == name:
@@ -143,7 +149,7 @@ def _entries(report: Report) -> dict[str, Any]:
     return entries
 
 
-def _stated(stored: File2022) -> Record:
+def _stated(stored: File2022) -> Result:
     folds = []
     for number, report in enumerate(stored.reclist_reports):
         entries = _entries(report)
@@ -152,7 +158,7 @@ def _stated(stored: File2022) -> Record:
         folds.append(FoldRecord(number, users if isinstance(users, int) and users > 0 else 0, measures))
     first = stored.reclist_reports[0]
     milliseconds = first.metadata.get("run_time")
-    return Record(
+    return Result(
         model=str(first.metadata.get("model_name", "unknown")),
         data=DataInfo("unknown (a 2022 file)", None),
         seed=None,
@@ -161,12 +167,13 @@ def _stated(stored: File2022) -> Record:
             {it.test_name: RecTestInfo(it.description or "", method=it.test_name) for it in first.data}
         ),
         folds=folds,
+        suite=_suite_of_old_files(),
         created=milliseconds / 1000 if isinstance(milliseconds, int) and 0 < milliseconds < 2**45 else 0.0,
         notes=["This is a 2022 file: it has no data hash and no per-user outcomes."],
     )
 
 
-def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Record:
+def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Result:
     if len(stored.folds) != len(stored.reclist_reports):
         raise ValueError(
             f"it has {len(stored.folds)} folds but {len(stored.reclist_reports)} reclist_reports"
@@ -185,9 +192,9 @@ def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Record:
                 raise EditedResult(
                     f"{name}, fold {fold.number + 1}: {test} is not what the file's own per-user outcomes give. {_CURE}"
                 )
-    return Record(
+    return Result(
         tests=stored.tests if stored.suite else _migrated(stored.tests),
-        suite=stored.suite or first_suite(),
+        suite=stored.suite or _suite_of_old_files(),
         stored_scores=[_score(score, unpack) for score in stored.scores],
         folds=folds,
         catalogue=catalogue,

@@ -1,23 +1,14 @@
-"""What a run found: plain data, which every table, interval, comparison and page is made from."""
+"""The parts of a result: what it knows of its data, and what it found in each fold."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from evalrs import defaults
-from evalrs.io.wording import count
 from evalrs.lists.outcomes import Outcomes, Truth
 from evalrs.lists.predictions import Predictions
-from evalrs.metrics.catalogue import look_up
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.measures import Measure
-from evalrs.metrics.rectest import STATS, RecTestInfo
-from evalrs.metrics.suite import Suite, SuiteInfo
-from evalrs.results.scores import CodedSuite, Resampled, StoredScore, SuiteScore
-
-Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True)
@@ -27,7 +18,7 @@ class DataInfo:
     synthetic: bool = False
     official: bool = False  # it has the size of the data that its suite's scores are anchored on
     whole_catalogue: bool = True  # saved lists with no train rows and no items know only their targets
-    filters: tuple[str, ...] = ()  # such as "core=5". `Record.reading` says what each left out.
+    filters: tuple[str, ...] = ()  # such as "core=5". `Result.reading` says what each left out.
 
 
 @dataclass(eq=False)
@@ -87,100 +78,3 @@ class FoldRecord:
     def results(self) -> dict[str, Any]:
         """Each test's entry, as in the 2022 file: a number, or a dict of slices."""
         return {name: measure.report() for name, measure in self.measures.items()}
-
-
-def first_suite() -> SuiteInfo:
-    """That of a result which does not say."""
-    return SuiteInfo(defaults.STORED, Suite.named(defaults.STORED).headline)
-
-
-@dataclass(eq=False, repr=False)
-class Record:
-    model: str
-    data: DataInfo
-    seed: int | None
-    split: dict[str, Any]
-    tests: dict[str, RecTestInfo]
-    folds: list[FoldRecord]
-    limit: int = 0
-    catalogue: np.ndarray | None = None  # the id of each item code
-    versions: dict[str, str] = field(default_factory=dict)
-    created: float = 0.0  # Unix time
-    seconds: float = 0.0
-    notes: list[str] = field(default_factory=list)
-    estimates: dict[str, Any] = field(default_factory=dict)  # intervals and chance levels, as JSON
-    suite: SuiteInfo = field(default_factory=first_suite)
-    stored_scores: list[StoredScore] = field(default_factory=list)
-    reading: list[str] = field(default_factory=list)  # what was read, and how it was split
-    training_seed: int | None = None  # what an experiment gave the model; `seed` fixes the folds
-    titles: dict[int, str] = field(default_factory=dict)  # by item code; see results/titles.py
-
-    @property
-    def failed(self) -> dict[str, str]:
-        """The tests that raised in any fold, with the first error."""
-        return {name: error for fold in reversed(self.folds) for name, error in fold.failed.items()}
-
-    @property
-    def skipped(self) -> dict[str, str]:
-        """The tests whose input was absent in any fold, with the reason."""
-        return {name: reason for fold in reversed(self.folds) for name, reason in fold.skipped.items()}
-
-    def measures(self, test: str) -> list[Measure]:
-        """The test's measure in each fold; none unless it ran in all of them."""
-        ran = all(test in fold.measures for fold in self.folds)
-        return [fold.measures[test] for fold in self.folds] if ran else []
-
-    @property
-    def values(self) -> dict[str, float | None]:
-        """Each test's value over all folds. Failed and skipped tests are left out."""
-        values = resampled(self).values if self.folds else {}
-        return {name: values[name] for name in self.tests if name in values}
-
-    @property
-    def scores(self) -> dict[str, float | None]:
-        """The value of each of the suite's scores."""
-        run = resampled(self)
-        return {score.name: score.value(run) for score in run.scores}
-
-    @property
-    def over_budget(self) -> bool:
-        """Whether the run took longer than its suite allows."""
-        return any(self.seconds > suite.budget_seconds for suite in suites_of(self))
-
-
-def ranked_among(record: Record) -> str:
-    """Such as "among 101 candidates". Empty for a ranking of all items."""
-    if not (sizes := [size for fold in record.folds for size in fold.candidates or ()]):
-        return ""
-    fewest, most = min((size for size in sizes if size), default=0), max(sizes)
-    return f"among {f'{fewest:,} to ' * (fewest < most)}{count(most, 'candidate')}"
-
-
-def suites_of(record: Record, *, only_shown: bool = False) -> list[CodedSuite]:
-    names = [record.suite.name, *[record.suite.also] * (not only_shown)]
-    suites = [Suite.named(name) for name in dict.fromkeys(names) if name in defaults.SUITES]
-    return [suite for suite in suites if isinstance(suite, CodedSuite)]
-
-
-def scores_of(record: Record, *, only_shown: bool = False) -> list[SuiteScore]:
-    return [
-        *(it for suite in suites_of(record, only_shown=only_shown) for it in suite.coded_scores),
-        *record.stored_scores,
-    ]
-
-
-def resampled(record: Record, pooled: Collection[str] = ()) -> Resampled:
-    folds = [(fold.resampled_by, fold.measures) for fold in record.folds]
-    return Resampled(folds, scores_of(record), record.tests, pooled, record.folds[0].unit or "user")
-
-
-def shown(record: Record, by_test: Mapping[str, Entry]) -> dict[str, Entry]:
-    return {
-        name: entry for name, entry in by_test.items() if name != STATS and name not in record.suite.hidden
-    }
-
-
-def name_in(record: Record, name: Any) -> Any:
-    """The record's own name for a test or a score; `name` itself if it has none such."""
-    keys = {test: info.key for test, info in record.tests.items()} | {it.name: "" for it in scores_of(record)}
-    return look_up(name, keys) or name

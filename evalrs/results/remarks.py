@@ -6,12 +6,12 @@ from evalrs.io.wording import count
 from evalrs.lists.faults import describe_faults
 from evalrs.metrics.measures import Fixed
 from evalrs.metrics.rectest import DEFAULT_K
-from evalrs.results.record import Record, ranked_among, shown, suites_of
+from evalrs.results.result import Result, ranked_among, shown, suites_of
 from evalrs.results.words import row_of, unit_of
 from evalrs.splits.split import describe_dropped
 
 
-def remarks(record: Record) -> list[str]:
+def remarks(record: Result) -> list[str]:
     lines = ["The data is synthetic: these numbers say nothing about real users."] * record.data.synthetic
     if among := ranked_among(record):
         lines.append(f"Each list ranks {among}, not all items. Among all, models may come in another order.")
@@ -26,11 +26,11 @@ def remarks(record: Record) -> list[str]:
     return lines + [line for suite in suites_of(record, only_shown=True) for line in suite.remarks(record)]
 
 
-def faults_of(record: Record) -> Counter[str]:
+def faults_of(record: Result) -> Counter[str]:
     return sum((Counter(fold.faults) for fold in record.folds), Counter())
 
 
-def _of_the_split(record: Record) -> list[str]:
+def _of_the_split(record: Result) -> list[str]:
     folds = record.folds
     kept = 0 if record.limit else sum(len(fold.outcomes.ranks) for fold in folds if fold.outcomes)
     lines = [*dict.fromkeys(note for fold in folds for note in fold.notes)]
@@ -42,7 +42,7 @@ def _of_the_split(record: Record) -> list[str]:
     return lines
 
 
-def _without_value(record: Record) -> list[str]:
+def _without_value(record: Result) -> list[str]:
     blank = [name for name, value in shown(record, record.values).items() if value is None]
     tables = [
         name
@@ -56,7 +56,7 @@ def _without_value(record: Record) -> list[str]:
     return [f"{', '.join(names)}: {reason}." for reason, names in reasons.items() if names]
 
 
-def _past_the_lists(record: Record) -> list[str]:
+def _past_the_lists(record: Result) -> list[str]:
     """HR@500 of lists of 100 is HR@100 under another name. Lists under 100 are counted among the faults."""
     widths = [fold.predictions.codes.shape[1] for fold in record.folds if fold.predictions is not None]
     deep = [

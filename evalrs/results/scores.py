@@ -260,7 +260,7 @@ class SuiteScore(ABC):
 
 @dataclass(frozen=True)
 class CodedSuite(Suite):
-    """A suite that `evalrs.defaults` names, so that its code is at hand wherever one of its results is opened."""
+    """A built-in suite with scores. Its code is at hand wherever one of its results is opened."""
 
     coded_scores: tuple[SuiteScore, ...] = ()
     budget_seconds: float = np.inf

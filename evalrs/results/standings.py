@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from evalrs.results.record import Record, scores_of, shown
+from evalrs.results.result import Result, scores_of, shown
 from evalrs.results.scores import Estimate
 from evalrs.results.trainings import Trained, paired_trainings
 from evalrs.stats.gaps import Gap, judge_gaps
@@ -90,7 +90,7 @@ class Standing:
         return {name: pair for name, pair in pairs if pair.verdict == "unclear"}
 
 
-def standings(trainings: Mapping[str, Sequence[Record]]) -> dict[str, Standing]:
+def standings(trainings: Mapping[str, Sequence[Result]]) -> dict[str, Standing]:
     """For each test and score that the results show, the headline first. Holm's correction spans one test."""
     records = [record for own in trainings.values() for record in own]
     directions: dict[str, bool | None] = {}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from evalrs.data.dataset import Dataset
 from evalrs.lists.predictions import Predictions
-from evalrs.results.record import Record
+from evalrs.results.result import Result
 
 SHOWN_ITEMS = 10  # of a list, a history or a user's targets
 MAX_TITLES = 20_000
@@ -34,7 +34,7 @@ def titles_of(dataset: Dataset, catalogue: np.ndarray, codes: np.ndarray) -> dic
     }
 
 
-def add_titles(record: Record, dataset: Dataset | None) -> None:
+def add_titles(record: Result, dataset: Dataset | None) -> None:
     """Of the items that are most often a target or among the first picks."""
     folds = [it for it in record.folds if it.predictions is not None and it.targets is not None]
     if dataset is None or record.catalogue is None or not folds:

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalrs.metrics.measures import Bounds, Mean, ratio
 from evalrs.results.intervals import estimate
-from evalrs.results.record import Record, resampled
+from evalrs.results.result import Result, resampled
 from evalrs.results.scores import Estimate, Resampled
 from evalrs.stats.draws import Contrast, Draws, hit_floor
 from evalrs.stats.gaps import Gap, Luck
@@ -23,7 +23,7 @@ class Trainings:
     """
 
     def __init__(
-        self, records: Sequence[Record], pooled: Collection[str] = (), resampler: Resampler | None = None
+        self, records: Sequence[Result], pooled: Collection[str] = (), resampler: Resampler | None = None
     ) -> None:
         self.runs = [resampled(record, pooled) for record in records]
         self.resampler = resampler or self.runs[0].resampler
@@ -41,7 +41,7 @@ class Trainings:
         return [estimate(run).both for run in self.runs]
 
 
-def paired_trainings(models: Sequence[Sequence[Record]]) -> list[Trainings]:
+def paired_trainings(models: Sequence[Sequence[Result]]) -> list[Trainings]:
     """For models that share their folds. What one run pools, all do, or the folds' weights would make a gap."""
     runs = [resampled(record) for records in models for record in records]
     pooled = {test for run in runs for test in run.pooled}

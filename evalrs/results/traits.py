@@ -11,7 +11,8 @@ import pandas as pd
 from evalrs.data.dataset import Dataset
 from evalrs.metrics.categories import spread
 from evalrs.metrics.labels import Labels, quantile_codes
-from evalrs.results.record import FoldRecord, Record
+from evalrs.results.record import FoldRecord
+from evalrs.results.result import Result
 
 HISTORY, POPULARITY = "history length", "target popularity"
 BLANK, OTHER = "(blank)", "(other)"
@@ -21,7 +22,7 @@ MAX_VALUES = 40  # rarer values are pooled
 MIN_ROWS = 10
 
 
-def add_traits(record: Record, dataset: Dataset | None) -> None:
+def add_traits(record: Result, dataset: Dataset | None) -> None:
     """Fill each fold's traits. Without the data, those that a fold has are kept."""
     folds = record.folds
     unit = folds[0].unit or "user"

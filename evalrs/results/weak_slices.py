@@ -12,7 +12,7 @@ from evalrs.errors import InputError
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.suite import Suite
 from evalrs.results.per_query import PerQuery, is_per_query, per_query_test, traits_of
-from evalrs.results.record import Record, name_in, shown
+from evalrs.results.result import Result, name_in, shown
 from evalrs.results.traits import OTHER
 from evalrs.results.words import unit_of
 from evalrs.stats.discovery import Rows, adjusted_p_values, cells_of
@@ -101,7 +101,7 @@ class _Search:
 
 
 def weak_slices(
-    record: Record, test: str | None = None, *, fdr: float = 0.05, min_users: int = 20, top: int | None = 20
+    record: Result, test: str | None = None, *, fdr: float = 0.05, min_users: int = 20, top: int | None = 20
 ) -> pd.DataFrame:
     """The groups that do worse on `test` than the rest, by user, query and item columns alone and in pairs.
 
@@ -112,7 +112,7 @@ def weak_slices(
     return weak_groups(record, test, fdr=fdr, min_users=min_users).table(top)
 
 
-def weak_groups(record: Record, test: str, *, fdr: float = 0.05, min_users: int = 20) -> Findings:
+def weak_groups(record: Result, test: str, *, fdr: float = 0.05, min_users: int = 20) -> Findings:
     test, sign = _test_and_sign(record, test)
     searches, left_out = _searches(PerQuery.of(record, test), sign)
     found, searched = _search(searches, partial(_finding, sign=sign), fdr, min_users)
@@ -120,8 +120,8 @@ def weak_groups(record: Record, test: str, *, fdr: float = 0.05, min_users: int 
 
 
 def hurt_groups(
-    baseline: Sequence[Record],
-    other: Sequence[Record],
+    baseline: Sequence[Result],
+    other: Sequence[Result],
     test: str,
     *,
     fdr: float = 0.05,
@@ -165,7 +165,7 @@ def _change(values: np.ndarray) -> np.ndarray:
     return np.where(np.isclose(values[1], values[0], rtol=1e-12, atol=0), 0.0, values[1] - values[0])
 
 
-def searchable_test(records: Sequence[Record], wanted: str | None = None) -> str | None:
+def searchable_test(records: Sequence[Result], wanted: str | None = None) -> str | None:
     """The test that a change between the runs is searched by: `wanted`, or the headline, or the first that serves."""
     first = records[0]
     names = [name_in(first, wanted)] if wanted else [first.suite.headline, *shown(first, first.tests)]
@@ -177,11 +177,11 @@ def searchable_test(records: Sequence[Record], wanted: str | None = None) -> str
     return next(usable, None) if any(map(has_columns, records)) else None
 
 
-def has_columns(record: Record) -> bool:
+def has_columns(record: Result) -> bool:
     return all(fold.user_traits or fold.targets is not None for fold in record.folds)
 
 
-def _test_and_sign(record: Record, test: str) -> tuple[str, int]:
+def _test_and_sign(record: Result, test: str) -> tuple[str, int]:
     if not has_columns(record):
         raise InputError(
             "This result has no user or item columns: uploads and 2022 files keep none. Use the file the run saved."

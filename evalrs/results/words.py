@@ -4,21 +4,22 @@ import numpy as np
 
 from evalrs.data.tables import USER
 from evalrs.io.wording import count
-from evalrs.results.record import FoldRecord, Record
+from evalrs.results.record import FoldRecord
+from evalrs.results.result import Result
 from evalrs.splits.queries import QUERY
 
 
-def unit_of(record: Record) -> str:
+def unit_of(record: Result) -> str:
     """What is resampled as a whole."""
     return next((fold.unit for fold in record.folds if fold.unit), "user")
 
 
-def row_of(record: Record) -> str:
+def row_of(record: Result) -> str:
     """What each list is for."""
     return "query" if any(fold.unit for fold in record.folds) else "user"
 
 
-def tested(record: Record) -> str:
+def tested(record: Result) -> str:
     """Over all folds, as in "10,152 queries of 3,416 sessions"."""
     rows = sum(fold.test_users for fold in record.folds)
     units = [fold.units for fold in record.folds if fold.units is not None]

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from evalrs.results.record import FoldRecord, Record, suites_of
+from evalrs.results.record import FoldRecord
 from evalrs.results.remarks import remarks
+from evalrs.results.result import Result, suites_of
 from evalrs.results.schema import (
     FOLD_TABLES,
     PLAIN_FIELDS,
@@ -25,7 +26,7 @@ from evalrs.results.schema import (
 from evalrs.results.scores import StoredScore
 
 
-def encode_record(record: Record, *, lists: bool = True) -> bytes:
+def encode_result(record: Result, *, lists: bool = True) -> bytes:
     """Strict JSON. `lists=False` leaves out the lists, the targets and the users' traits, as an upload does."""
     with ThreadPoolExecutor(2) as threads:
         folds = list(threads.map(partial(_fold, lists=lists), record.folds))
@@ -45,7 +46,7 @@ def encode_record(record: Record, *, lists: bool = True) -> bytes:
     return stored.__pydantic_serializer__.to_json(stored, indent=1)  # NaN and infinity become null
 
 
-def _report(record: Record, fold: FoldRecord) -> Report:
+def _report(record: Result, fold: FoldRecord) -> Report:
     metadata = {
         "run_time": int(record.created * 1000),
         "model_name": record.model,

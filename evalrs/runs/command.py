@@ -11,10 +11,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from evalrs import defaults
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError, ModelError, their_traceback
 from evalrs.io.roles import key_values, literal
+from evalrs.metrics.suite import BUILT_IN_SUITES
 from evalrs.models.copying import check_arguments, is_builder, model_name, with_settings
 from evalrs.seeds import resolve_seed
 
@@ -40,7 +40,7 @@ BASELINES = {
     "cooccurrence": "Cooccurrence",
 }
 MODEL_HELP = f"One of {', '.join(BASELINES)}; or your own, as module:Class or file.py:Class."
-SUITE_HELP = f"One of {', '.join(defaults.SUITES)}; or your own evalrs.Suite, as module:NAME or file.py:NAME."
+SUITE_HELP = f"One of {', '.join(BUILT_IN_SUITES)}; or your own evalrs.Suite, as module:NAME or file.py:NAME."
 _TABLES = ("items", "users")
 
 

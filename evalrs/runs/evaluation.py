@@ -18,10 +18,12 @@ from evalrs.io.wording import escape_unprintable
 from evalrs.metrics.suite import Suite, select
 from evalrs.models.base import Model
 from evalrs.models.copying import TRAINED_BEFORE, ModelSource, is_model, model_name
+from evalrs.results.finishing import finish
+from evalrs.results.further_tests import evidence_of
+from evalrs.results.result import Result
 from evalrs.runs.fold import Plan, Stage, run_fold
 from evalrs.runs.progress import Checkpoints, Progress, Run
-from evalrs.runs.provenance import new_record, versions
-from evalrs.runs.result import Result, finish
+from evalrs.runs.provenance import new_result, versions
 from evalrs.runs.spread import spread_folds
 from evalrs.seeds import resolve_seed
 from evalrs.splits.registry import choose_split, notes_under
@@ -82,7 +84,7 @@ def evaluate(
     notes, (split, why) = notes_under(split, data), choose_split(split, data)
     suite, info, tests = select(suite, tests, data, split)
     plan = Plan(split, seed, tests, int(limit), dict(train_options or {}), info.depth, why=why, notes=notes)
-    record = new_record(plan, info, data, model=name or ("" if source.builds else type(model).__name__))
+    record = new_result(plan, info, data, model=name or ("" if source.builds else type(model).__name__))
     run = Run(plan, source, record)
     return _evaluate(
         [run], suite, data, checkpoints, executor, shards, verbose=verbose, trains_original=True, save=save
@@ -130,7 +132,7 @@ def evaluate_many(
             plan = Plan(
                 split, seed, tests, int(limit), dict(train_options or {}), info.depth, title, why, notes
             )
-            runs.append(Run(plan, source, new_record(plan, info, data, model=name)))
+            runs.append(Run(plan, source, new_result(plan, info, data, model=name)))
     return _evaluate(runs, suite, data, checkpoints, executor, shards, verbose=verbose, trains_original=False)
 
 
@@ -153,11 +155,6 @@ def _evaluate(
     )
     for line in runs[0].record.reading:
         progress.say(line)
-    if (also := runs[0].record.suite.also) and data.tables.trains_vectors and not data.tables.load_vectors:
-        progress.say(
-            f"Item vectors are trained for the {also} tests, which are stored but not shown. "
-            f"--suite {suite.name} skips them."
-        )
     results = []
     with progress.advising():
         run_folds(progress, data, executor, shards, trains_original=trains_original)
@@ -191,6 +188,10 @@ def result_of(run: Run, data: Dataset, suite: Suite) -> Result:
         run.record.notes.append(TRAINED_BEFORE)
     run.record.folds.sort(key=lambda fold: fold.number)
     run.record.versions = {**versions(), **run.worker_versions}
+    for fold in run.record.folds:
+        resumed = fold.query_facts is None  # its file keeps no facts of queries
+        if resumed and (fold.unit or "context" in run.record.split):
+            fold.query_facts = evidence_of(run.record, fold, data, run.plan.split).query_facts
     return finish(run.record, data, run.plan.split, suite)
 
 

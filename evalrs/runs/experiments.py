@@ -3,13 +3,12 @@
 import dataclasses
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evalrs import defaults
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError, ModelError
 from evalrs.executors.base import Executor
@@ -20,26 +19,22 @@ from evalrs.io.wording import count, say
 from evalrs.metrics.suite import Suite, entries_of, select
 from evalrs.models.base import Model
 from evalrs.models.copying import ModelSource, is_builder
-from evalrs.results.record import Record
-from evalrs.results.study import Setting, Study
-from evalrs.results.study_folder import (
+from evalrs.results.experiment import Experiment, Setting
+from evalrs.results.experiment_folder import (
     INDEX,
     RECIPE,
-    REPORT,
     claimed,
-    folder_of,
-    load_study,
     result_name,
-    write_study,
+    write_experiment,
 )
+from evalrs.results.recipe import Recipe, located
+from evalrs.results.result import Result
 from evalrs.runs.evaluation import check_run, named_models, numbered, result_of, run_folds
 from evalrs.runs.fingerprint import fingerprint
 from evalrs.runs.fold import Plan
 from evalrs.runs.progress import Progress, Run
-from evalrs.runs.provenance import new_record
-from evalrs.runs.recipe import Recipe, located
+from evalrs.runs.provenance import new_result
 from evalrs.runs.recipe_writing import recipe_of
-from evalrs.runs.result import Result
 from evalrs.runs.study_store import StudyStore
 from evalrs.runs.training import GlobalRandomness, Training
 from evalrs.runs.tuned import Tuned
@@ -48,63 +43,6 @@ from evalrs.splits.registry import as_split, choose_split, notes_under, split_te
 from evalrs.splits.split import Split
 
 DEFAULT_SEEDS, MAX_SEEDS = 3, 1000
-
-
-class Experiment(Study):
-    """What `experiment` returns. `print` shows the models by the tests, and who cannot be told apart.
-
-    Examples:
-        >>> study = evalrs.experiment([evalrs.models.Popular(), evalrs.models.Random()], data, verbose=False)
-        >>> [(result.model, result.training_seed) for result in study.results]
-        [('Popular', 0), ('Popular', 1), ('Random', 0), ('Random', 1), ('Random', 2)]
-    """
-
-    _recipe: Recipe | None = None
-
-    @property
-    def results(self) -> list[Result]:
-        """Each training's `Result`, by data, split, model and seed."""
-        records = (
-            it for setting in self.settings for trained in setting.trainings.values() for it in trained
-        )
-        return [it if isinstance(it, Result) else Result.of(it) for it in records]
-
-    @classmethod
-    def load(cls, folder: StrPath) -> "Experiment":
-        """Open the folder that `save`, `folder=` or the command wrote. No code in it is run."""
-        study = cls(load_study(folder).settings)
-        for setting in study.settings:
-            setting.trainings = {name: [*map(Result.of, its)] for name, its in setting.trainings.items()}
-        with suppress(InputError):  # the results need no recipe
-            study._recipe = Recipe.read(folder_of(folder) / RECIPE, whole=False)
-        return study
-
-    def save(self, folder: StrPath) -> Path:
-        """Write each result, and the recipe that repeats the experiment. They hold user ids and lists."""
-        with claimed(path := Path(folder).expanduser()):
-            self._write(path, {})
-        return path
-
-    def _write(self, folder: Path, written: Mapping[Record, str], *, report: bool = False) -> None:
-        outdated = (folder / INDEX).exists() and (folder / REPORT).exists()
-        write_study(self, folder, written)
-        if self._recipe:
-            self._recipe.write(folder / RECIPE)
-        else:
-            (folder / RECIPE).unlink(missing_ok=True)
-        if report or outdated:
-            (folder / REPORT).unlink(missing_ok=True)
-            self.report(folder / REPORT)
-
-    def report(self, path: StrPath, *, users: bool | Sequence[str | int] = True) -> Path:
-        """Write one self-contained HTML page.
-
-        Args:
-            users: The ids of users or sessions whose lists are also shown. False leaves out all ids and histories.
-        """
-        from evalrs.reports.page import write_report
-
-        return write_report(self, path, users=users)
 
 
 def experiment(
@@ -218,7 +156,7 @@ class Design:
             heats = [_Heat(self, data, split, folder) for data in self.data for split in self.splits]
         if self.numbers.tune and not any(heat.setting.tuned for heat in heats):
             say("No model has a search space with a setting left open, so none is tuned.")
-        study, written = Experiment([]), dict[Record, str]()
+        study, written = Experiment([]), dict[Result, str]()
         study._recipe = recipe
         with ExitStack() as stack:
             stack.callback(GlobalRandomness().restore)
@@ -234,7 +172,7 @@ class Design:
                 model, error = next(iter(study.settings[0].failed.items()))
                 raise ModelError(f"Every model failed. {model}: {error}")
             if folder:
-                study._write(folder, written, report=report)
+                write_experiment(study, folder, written, report=report)
         return study
 
 
@@ -245,7 +183,7 @@ class _Heat:
         self._dataset = dataset = design.data[data]
         seeds, seed, tune, limit = dataclasses.astuple(design.numbers)
         chosen, why = choose_split(design.splits[split], dataset)
-        own = chosen._suite or dataset.suite or defaults.SHOWN  # named, so that no other is stored beside it
+        own = chosen._suite or dataset.suite or "ranking"  # named, so that no other is stored beside it
         self._suite, info, tests = select(
             own if design.suite is None else design.suite, design.tests, dataset, chosen
         )
@@ -273,14 +211,14 @@ class _Heat:
                 its = replace(plan, title=title, training=training)
                 source, record = (
                     ModelSource(seeded, dataset, reuses=False),
-                    new_record(its, info, dataset, model=name),
+                    new_result(its, info, dataset, model=name),
                 )
                 follows = bool(runs) and isinstance(model, Tuned)
                 runs.append(Run(its, source, record, before=list(runs), follows=follows))
                 names.append(result_name(name, repeat, key))
         self._store = StudyStore(folder, names)
 
-    def run(self, executor: Executor, written: dict[Record, str], *, verbose: bool) -> Setting:
+    def run(self, executor: Executor, written: dict[Result, str], *, verbose: bool) -> Setting:
         runs, setting, store = [run for its in self._runs.values() for run in its], self.setting, self._store
         progress = Progress(runs, store, verbose=verbose)
         for line in runs[0].record.reading:
@@ -304,9 +242,7 @@ class _Heat:
 
     def _result(self, run: Run, index: int) -> Result:
         if whole := self._store.whole.get(index):
-            result = Result.of(whole, self._dataset)
-            result._split = run.plan.split
-            return result
+            return replace(whole, _dataset=self._dataset, _split=run.plan.split)
         result = result_of(run, self._dataset, self._suite)
         self._store.keep_result(index, result)
         return result

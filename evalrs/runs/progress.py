@@ -16,10 +16,11 @@ from evalrs.errors import EvalRSError, InputError, ModelError
 from evalrs.io.files import StrPath, write_atomic
 from evalrs.io.wording import count, number, say
 from evalrs.models.copying import ModelSource
-from evalrs.results.reading import load_record
-from evalrs.results.record import FoldRecord, Record
+from evalrs.results.reading import load_result
+from evalrs.results.record import FoldRecord
+from evalrs.results.result import Result
 from evalrs.results.words import row_of
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 from evalrs.runs.fold import Failure, Fitted, Plan, keep_quiet
 
 _PATTERN = "fold-*.json"
@@ -30,9 +31,9 @@ class Keeper(Protocol):
 
     note: str  # for a result that has folds from there
 
-    def finished(self, run: Record, index: int) -> list[Record]: ...
+    def finished(self, run: Result, index: int) -> list[Result]: ...
 
-    def keep(self, run: Record, index: int, fold: FoldRecord) -> None: ...
+    def keep(self, run: Result, index: int, fold: FoldRecord) -> None: ...
 
     def advice(self) -> str: ...
 
@@ -47,9 +48,9 @@ class Checkpoints:
     def __init__(self, resume: StrPath | None) -> None:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
         self.folder = Path(resume).expanduser().absolute() if resume else cache_directory() / "runs" / name
-        self._earlier: dict[str, list[Record]] = {}
+        self._earlier: dict[str, list[Result]] = {}
         for path in sorted(self.folder.glob(_PATTERN)):
-            self._earlier.setdefault(path.stem.partition("-run-")[2], []).append(load_record(path))
+            self._earlier.setdefault(path.stem.partition("-run-")[2], []).append(load_result(path))
         if resume and not self._earlier:
             raise InputError(
                 f"{resume} holds no finished folds; a run that ends well removes them. "
@@ -61,7 +62,7 @@ class Checkpoints:
         """The seed of a run that is resumed."""
         return next((records[0].seed for records in self._earlier.values()), None)
 
-    def finished(self, run: Record, index: int) -> list[Record]:
+    def finished(self, run: Result, index: int) -> list[Result]:
         """The folds that `run` need not repeat."""
         records = self._earlier.get(str(index + 1) if index else "", [])
         for earlier in records:
@@ -81,9 +82,9 @@ class Checkpoints:
                     )
         return records
 
-    def keep(self, run: Record, index: int, fold: FoldRecord) -> None:
+    def keep(self, run: Result, index: int, fold: FoldRecord) -> None:
         name = f"fold-{fold.number + 1}{f'-run-{index + 1}' if index else ''}.json"
-        write_atomic(self.folder / name, encode_record(replace(run, folds=[fold])))
+        write_atomic(self.folder / name, encode_result(replace(run, folds=[fold])))
 
     def advice(self) -> str:
         kept = len(list(self.folder.glob(_PATTERN)))
@@ -107,7 +108,7 @@ class Run:
 
     plan: Plan
     source: ModelSource
-    record: Record
+    record: Result
     worker_versions: dict[str, str] = field(default_factory=dict)
     before: list["Run"] = field(default_factory=list)  # in an experiment, the model's earlier trainings
     follows: bool = False  # it takes the settings that the first of them chose

@@ -8,7 +8,8 @@ from evalrs.data.dataset import Dataset
 from evalrs.io.files import plain
 from evalrs.io.wording import count
 from evalrs.metrics.suite import SuiteInfo
-from evalrs.results.record import DataInfo, Record
+from evalrs.results.record import DataInfo
+from evalrs.results.result import Result
 from evalrs.runs.fold import Plan
 from evalrs.splits.split import Split
 from evalrs.version import __version__
@@ -16,9 +17,9 @@ from evalrs.version import __version__
 LIBRARIES = ("numpy", "pandas", "pyarrow", "scipy", "gensim", "implicit", "torch", "optuna", "ray")
 
 
-def new_record(plan: Plan, suite: SuiteInfo, dataset: Dataset, *, model: str) -> Record:
+def new_result(plan: Plan, suite: SuiteInfo, dataset: Dataset, *, model: str) -> Result:
     """A record with no folds yet."""
-    return Record(
+    return Result(
         model=model,
         data=DataInfo(
             dataset.name,

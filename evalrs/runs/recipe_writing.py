@@ -9,16 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evalrs import defaults
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.io.files import plain
 from evalrs.io.roles import literal
-from evalrs.metrics.suite import Suite, entries_of
+from evalrs.metrics.suite import BUILT_IN_SUITES, Suite, entries_of
 from evalrs.models.copying import is_builder, model_name
+from evalrs.results.recipe import MISSING, Recipe
 from evalrs.runs.command import BASELINES
 from evalrs.runs.fingerprint import fingerprint
-from evalrs.runs.recipe import MISSING, Recipe
 from evalrs.runs.training import GlobalRandomness
 from evalrs.splits.registry import parse_split, split_text
 from evalrs.splits.split import Split
@@ -33,7 +32,7 @@ def recipe_of(
     **numbers: int,
 ) -> Recipe:
     settings: dict[str, Any] = {key: int(value) for key, value in numbers.items() if value}
-    if isinstance(suite, Suite) and suite.name in defaults.SUITES:
+    if isinstance(suite, Suite) and suite.name in BUILT_IN_SUITES:
         suite = suite.name
     if isinstance(suite, str):
         settings["suite"] = suite

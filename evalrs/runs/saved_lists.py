@@ -23,9 +23,10 @@ from evalrs.metrics.accuracy import Metric
 from evalrs.metrics.catalogue import accuracy_test
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.suite import Suite, select, tests_of
+from evalrs.results.finishing import finish
+from evalrs.results.result import Result
 from evalrs.runs.fold import Plan, assess, truth_of
-from evalrs.runs.provenance import new_record
-from evalrs.runs.result import Result, finish
+from evalrs.runs.provenance import new_result
 from evalrs.runs.saved_queries import SavedQueries, with_queries
 from evalrs.splits.given import Given
 from evalrs.splits.split import Fold, Split
@@ -84,7 +85,7 @@ class SavedLists:
         whole = has_train or self.tables["items"] is not None
         evidence = Evidence.of(fold, truth, lists, 1, tables=data, whole_catalogue=whole)
         evidence.source = fold if has_train else None
-        record = new_record(Plan(split, 1, tests, 0, {}), info, data, model=self.name)
+        record = new_result(Plan(split, 1, tests, 0, {}), info, data, model=self.name)
         record.folds, record.seed = [assess(evidence, tests, info.depth)], None
         if self.truth.unit and not has_train:
             record.folds[0].unit, record.folds[0].units = evidence.unit, evidence.units

@@ -22,7 +22,7 @@ from evalrs.metrics.accuracy import Metric
 from evalrs.stats.means import bounded_interval
 
 if TYPE_CHECKING:
-    from evalrs.runs.result import Result
+    from evalrs.results.result import Result
 
 _BLOCK_TARGETS = 1 << 16
 
@@ -146,7 +146,7 @@ class Scores(Mapping[str, Score]):
     def _add_the_rest(self, order: list[Any]) -> None:
         """The tests and scores that need more than the ranks of the targets."""
         from evalrs.results.intervals import estimates_of
-        from evalrs.results.record import name_in
+        from evalrs.results.result import name_in
 
         result = self.to_result()
         self.notes += [line for line in result.remarks if line not in self.notes]

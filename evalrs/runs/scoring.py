@@ -31,7 +31,7 @@ from evalrs.runs.scores import Scores
 
 if TYPE_CHECKING:
     from evalrs.metrics.suite import Suite
-    from evalrs.runs.result import Result
+    from evalrs.results.result import Result
 
 DEFAULT_METRICS = ("HR@10", "MRR@10", "nDCG@10")
 

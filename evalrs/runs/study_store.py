@@ -8,10 +8,11 @@ from pathlib import Path
 from evalrs.errors import InputError
 from evalrs.io.files import write_atomic
 from evalrs.io.wording import say
-from evalrs.results.reading import load_record
-from evalrs.results.record import FoldRecord, Record
-from evalrs.results.study_folder import RESULTS, WORK, kept_result
-from evalrs.results.writing import encode_record
+from evalrs.results.experiment_folder import RESULTS, WORK, kept_result
+from evalrs.results.reading import load_result
+from evalrs.results.record import FoldRecord
+from evalrs.results.result import Result
+from evalrs.results.writing import encode_result
 
 
 class StudyStore:
@@ -21,9 +22,9 @@ class StudyStore:
 
     def __init__(self, folder: Path | None, names: list[str]) -> None:
         self._folder, self.names = folder, names
-        self.whole: dict[int, Record] = {}  # the runs that had finished
+        self.whole: dict[int, Result] = {}  # the runs that had finished
 
-    def finished(self, run: Record, index: int) -> list[Record]:
+    def finished(self, run: Result, index: int) -> list[Result]:
         if self._folder is None:
             return []
         if (path := kept_result(self._folder, self.names[index])) and (whole := _loaded([path])):
@@ -31,14 +32,14 @@ class StudyStore:
             return whole
         return _loaded(self._folds(index))
 
-    def keep(self, run: Record, index: int, fold: FoldRecord) -> None:
+    def keep(self, run: Result, index: int, fold: FoldRecord) -> None:
         if self._folder:
             path = self._folder / WORK / "folds" / f"{fold.number + 1}-{self.names[index]}"
-            write_atomic(path, encode_record(replace(run, folds=[fold])))
+            write_atomic(path, encode_result(replace(run, folds=[fold])))
 
-    def keep_result(self, index: int, result: Record) -> None:
+    def keep_result(self, index: int, result: Result) -> None:
         if self._folder:
-            write_atomic(self._folder / RESULTS / self.names[index], encode_record(result))
+            write_atomic(self._folder / RESULTS / self.names[index], encode_result(result))
             for path in self._folds(index):
                 with suppress(OSError):
                     os.unlink(path)
@@ -57,11 +58,11 @@ class StudyStore:
         return sorted(paths)
 
 
-def _loaded(paths: list[Path]) -> list[Record]:
+def _loaded(paths: list[Path]) -> list[Result]:
     records = []
     for path in paths:
         try:
-            records.append(load_record(path))
+            records.append(load_result(path))
         except InputError:
             say(f"{path} is damaged, so it is made again.")
     return records

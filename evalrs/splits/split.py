@@ -132,8 +132,6 @@ class Fold:
             return tables._segments.among(rows)
         return Segments.of(gather(tables.user_codes, rows))
 
-    train_stretches = property(lambda self: self.train_segments, doc="Another name for `train_segments`.")
-
     @cached_property
     def train_item_codes(self) -> np.ndarray:
         return gather(self.dataset.tables.item_codes, self.train_rows)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from evalrs.challenge.scores import GROUPS, LEADERBOARD_TESTS, OFFICIAL_ANCHORS
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 from tests.support import ROOT, run_cli, run_python, shared
 from tests.support.board import edit_config, hosted
 from tests.support.published import PUBLISHED
@@ -105,7 +105,7 @@ def test_an_organizer_issues_and_revokes_tokens_by_command(tmp_path):
 def test_a_folder_of_results_becomes_a_site_without_the_server_extra(tmp_path):
     results, site = tmp_path / "results", tmp_path / "site"
     (results / "Ants").mkdir(parents=True)
-    (results / "Ants" / "a.json").write_bytes(encode_record(golden_result(), lists=False))
+    (results / "Ants" / "a.json").write_bytes(encode_result(golden_result(), lists=False))
     for stamp, hit_rate in [(1, 0.2), (2, 0.1)]:
         (results / f"bee_example.org_1798176758674{stamp}.json").write_bytes(
             file_2022(hit_rate, 0.01, 0, 0, 0)
@@ -133,7 +133,7 @@ def test_a_folder_of_results_becomes_a_site_without_the_server_extra(tmp_path):
     assert set(re.findall(r'(?:href|src)="(?!data:)([^"#]+)', text)) <= {path.name for path in site.iterdir()}
 
     other = replace(golden_result(), data=replace(golden_result().data, hash="other"))
-    (results / "c.json").write_bytes(encode_record(other, lists=False))
+    (results / "c.json").write_bytes(encode_result(other, lists=False))
     assert "different data" in run_cli("board", "export", results, site).stderr
     (site / "CNAME").write_text("mine")
     for path in results.glob("bee*"):

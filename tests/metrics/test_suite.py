@@ -1,4 +1,3 @@
-import json
 import math
 import pickle
 import re
@@ -11,7 +10,7 @@ import pytest
 import evalrs
 from evalrs import Suite
 from evalrs.models import ItemKNN, Popular
-from tests.release.observe import shop, shop_tables
+from tests.release.observe import shop
 from tests.support import run_cli, run_python, shared
 
 SIX = ["nDCG@10", "HR@10", "R@10", "MRR@10", "Coverage@10", "Novelty@10"]
@@ -23,8 +22,8 @@ def run(model=None, data=None, **options):
 
 
 @pytest.fixture(scope="module")
-def unnamed():
-    return run()
+def both_suites():
+    return run(suite="challenge", tests=Suite.named("ranking").tests)
 
 
 def test_ranking_has_its_tests_and_slices_by_columns_of_few_values():
@@ -35,36 +34,22 @@ def test_ranking_has_its_tests_and_slices_by_columns_of_few_values():
     assert not re.search(MUSIC, str(result)) and not hasattr(result, "phase_two_score")
 
 
-@pytest.mark.wheels
-def test_with_no_suite_own_data_shows_ranking_and_stores_the_nine(unnamed, tmp_path):
-    ranking, challenge = run(suite="ranking"), run(suite="challenge")
-    loaded = evalrs.Result.load(unnamed.save(tmp_path / "a.json"))
-    for result in (unnamed, loaded):
-        assert str(result) == str(ranking)
-        assert (result.values, result.scores) == (challenge.values | ranking.values, challenge.scores)
-    assert json.loads((tmp_path / "a.json").read_text())["SCORE"] == challenge.phase_two_score
-    other = run(ItemKNN())
-    assert str(evalrs.compare(loaded, other)) == str(evalrs.compare(ranking, run(ItemKNN(), suite="ranking")))
-    assert "phase-two score" in set(evalrs.compare(loaded, other).table().test)
+def test_with_no_suite_own_data_runs_ranking_alone():
+    unnamed, ranking = run(), run(suite="ranking")
+    assert (unnamed.values, unnamed.scores) == (ranking.values, {})
+    assert "HIT_RATE" not in unnamed.tests
 
 
-def test_a_stored_test_is_shown_once_it_is_asked_for(unnamed):
-    assert "MRED_GENDER" in str(run(tests=["MRED_GENDER"])) and "MRED_GENDER" in str(
-        unnamed.with_tests("mred_gender")
-    )
-    assert run(suite="ranking", tests=["HIT_RATE"])["HIT_RATE"] == unnamed["HIT_RATE"]
+def test_a_test_of_the_challenge_can_be_added_to_any_suite():
+    assert "MRED_GENDER" in str(run(tests=["MRED_GENDER"]))
+    assert "MRED_GENDER" in str(run().with_tests("mred_gender"))
+    assert run(tests=["HIT_RATE"])["HIT_RATE"] == run(suite="challenge")["HIT_RATE"]
 
 
-def test_a_users_test_keeps_a_name_that_the_shown_suite_has_too():
+def test_a_users_test_gives_way_to_the_suites_test_of_its_name():
     own = evalrs.rec_test("HR@10")(lambda fold: 7)
-    assert run(tests=[own])["HR@10"] == run(suite="ranking", tests=[own])["HR@10 (custom)"] == 7
-
-
-def test_one_line_says_how_to_skip_the_vectors(capsys):
-    data = evalrs.Dataset.read(shop_tables()[0].head(300))
-    for suite, lines in ((None, 1), ("ranking", 0), ("challenge", 0)):
-        run(data=data, suite=suite, split="kfold:folds=2", verbose=True)
-        assert capsys.readouterr().err.count("--suite ranking skips them") == lines
+    result = run(tests=[own])
+    assert result["HR@10 (custom)"] == 7 and result["HR@10"] < 1
 
 
 def test_the_challenges_data_defaults_to_its_suite():
@@ -115,12 +100,12 @@ def test_ranking_on_movielens_never_imports_gensim(tmp_path):
         ("phase_one_score", "phase-one score"),
     ],
 )
-def test_a_name_is_looked_up_one_way_everywhere(unnamed, spelling, name):
-    value = (unnamed.values | unnamed.scores)[name]
-    assert spelling in unnamed and unnamed[spelling] == value
-    evalrs.assert_passes(unnamed, {"rule": [{"test": spelling, "min": value, "max": value}]})
+def test_a_name_is_looked_up_one_way_everywhere(both_suites, spelling, name):
+    value = (both_suites.values | both_suites.scores)[name]
+    assert spelling in both_suites and both_suites[spelling] == value
+    evalrs.assert_passes(both_suites, {"rule": [{"test": spelling, "min": value, "max": value}]})
     if name in ("nDCG@10", "MRR", "HIT_RATE"):
-        pd.testing.assert_frame_equal(unnamed.weak_slices(spelling), unnamed.weak_slices(name))
+        pd.testing.assert_frame_equal(both_suites.weak_slices(spelling), both_suites.weak_slices(name))
 
 
 def test_what_a_result_lacks_is_not_in_it():

@@ -1,9 +1,7 @@
 """What a release offers and gives, seen through its public names alone. All data here is synthetic."""
 
-import inspect
 import json
 import re
-from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -13,10 +11,6 @@ import evalrs
 from evalrs import models, splits
 from tests.support import run_cli
 
-MODULES = [
-    *("evalrs", "evalrs.models", "evalrs.splits", "evalrs.executors", "evalrs.tasks"),
-    *("evaluation.EvalRSRunner", "evaluation.EvalRSRecList", "evaluation.utils"),
-]
 SPLITS = [
     "last",
     "kfold:folds=2,n=2",
@@ -36,52 +30,17 @@ TESTS = [
 URL = "http://127.0.0.1:47613/evalrs_dataset.zip"
 
 
-def arguments(function):
-    """Each argument as [name, kind, whether it may be left out]."""
-    try:
-        found = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
-        return []
-    return [[it.name, it.kind.name, it.default is not it.empty] for it in found]
-
-
-def names(returned):
-    """The arguments of each exported name and public member, and of the members of `returned` objects."""
-    found = {}
-    exported = {
-        f"{module}.{name}": getattr(import_module(module), name)
-        for module in MODULES
-        for name in import_module(module).__all__
-    }
-    for name, value in {**exported, **returned}.items():
-        found[name] = arguments(value) if callable(value) else []
-        if inspect.isclass(value) or name in returned:
-            for member in (it for it in dir(value) if not it.startswith("_")):
-                held = inspect.getattr_static(value, member)
-                is_method = inspect.isfunction(getattr(held, "__func__", held))
-                found[f"{name}.{member}"] = arguments(getattr(value, member)) if is_method else []
-    return found
-
-
 def returned_objects():
-    data, seen = shop(), []
-
-    @evalrs.rec_test
-    def keep(fold):
-        seen.append(fold)
-        return 0
-
-    result = evalrs.evaluate(models.Popular(), data, seed=1, tests=[keep], verbose=False)
+    data = shop()
+    result = evalrs.evaluate(models.Popular(), data, seed=1, verbose=False)
     scores = evalrs.score({1: [2]}, {1: [2]})
     return {
         "a dataset": data,
-        "its columns": data.columns,
-        "its tables": data.tables,
+        "an experiment": evalrs.experiment([models.Popular()], data, seeds=1, verbose=False),
         "the challenge's data": evalrs.ChallengeDataset(source="synthetic:tiny"),
         "a result": result,
         "its data": result.data,
         "its fold": result.folds[0],
-        "a test's fold": seen[0],
         "a comparison": evalrs.compare(result, result),
         "scores": scores,
         "a score": scores["HR@10"],
@@ -89,19 +48,13 @@ def returned_objects():
 
 
 def commands():
-    """Each command's arguments in order, and its flags."""
+    """Each command's flags."""
     from evalrs.cli.main import app
 
     def walk(command, path):
         yield (
             " ".join(path),
-            {
-                "arguments": [it.name for it in command.params if it.param_type_name == "argument"],
-                "required": sorted(it.opts[0] for it in command.params if it.required),
-                "flags": sorted(
-                    f for it in command.params for f in (*it.opts, *it.secondary_opts) if f[0] == "-"
-                ),
-            },
+            {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)},
         )
         for name in command.list_commands(None) if hasattr(command, "list_commands") else ():
             yield from walk(command.get_command(None, name), [*path, name])
@@ -169,7 +122,7 @@ def table(frame):
 
 
 def values():
-    data, quiet = shop(), {"seed": 5, "verbose": False}
+    data, quiet = shop(), {"seed": 5, "suite": "challenge", "verbose": False}
     challenge = evalrs.ChallengeDataset(source="synthetic:tiny", seed=7)
     popular, knn = (evalrs.evaluate(model, data, **quiet) for model in (models.Popular(), models.ItemKNN()))
     found = {

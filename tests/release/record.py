@@ -1,46 +1,49 @@
-"""Pin a release: in its checkout, run `python -m tests.release.record`. A pinned folder never changes again."""
+"""Store a file of each format: in a release's checkout, run `python -m tests.release.record COMMIT`.
 
-import io
+A folder that was written so never changes again. All data is synthetic.
+"""
+
 import json
 import os
 import shutil
+import sys
 import tempfile
 import threading
 import zipfile
+from datetime import timedelta
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pandas as pd
+
 import evalrs
-from tests.release import observe
+from evalrs.models import Markov, Popular, Random
+from tests.release import observe, stored
 from tests.support import run_cli
-from tests.support.board import hosted
+from tests.support.board import Host, edit_config
+from tests.support.visits import visits
 
 RULES = """version = 1
 
 [[rule]]
 test = "HIT_RATE"
-min = 0.2
-sure = true
-
-[[rule]]
-test = "MRED_COUNTRY"
-slice = "*"
-min_users = 50
 min = 0.9
 
 [[rule]]
-test = "phase-one score"
-max = 1
-
-[[rule]]
-test = "*"
+test = "nDCG@10"
 max_regression = 0.002
 """
 
 
-def write_cache(target, scratch):
+def run(*arguments):
+    done = run_cli(*arguments)
+    assert done.returncode == 0, done
+    return done.stdout
+
+
+def write_cache(scratch):
     """A download of a few users, kept without its zip so that only the converted entry can serve."""
     data = evalrs.ChallengeDataset(source="synthetic:tiny")
     users = data.df_users.head(12)
@@ -53,54 +56,106 @@ def write_cache(target, scratch):
     handler = partial(SimpleHTTPRequestHandler, directory=scratch)
     with HTTPServer(("127.0.0.1", urlsplit(observe.URL).port), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        os.environ["EVALRS_CACHE"] = str(cache := scratch / "downloaded")
+        os.environ["EVALRS_CACHE"] = str(Path("cache").absolute())
         evalrs.ChallengeDataset(source=observe.URL)
         server.shutdown()
     for spare in ("downloads", "locks", "scratch"):
-        shutil.rmtree(cache / "v1" / spare)
-    shutil.make_archive(target / "cache", "zip", cache)
+        shutil.rmtree(Path("cache", "v1", spare))
 
 
-def write_hidden_split(target, scratch):
-    board = scratch / "hidden"
-    assert run_cli("board", "init", board, "--task", "evalrs/hidden").returncode == 0
-    assert run_cli("board", "split", board, "--data", "synthetic:tiny", "--seed", 11).returncode == 0
-    shutil.copy(next(board.glob("reference*")), target / "hidden_split.npz")
-    users = (board / "public" / "test_users.csv").read_text().split()[1:]
-    picks = evalrs.ChallengeDataset(source="synthetic:tiny").df_events.track_id.value_counts().index[:8]
-    lines = io.StringIO()
-    print("user_id,items", *(f"{user},{' '.join(map(str, picks))}" for user in users), sep="\n", file=lines)
-    (target / "hidden_lists.csv").write_text(lines.getvalue())
+def write_results():
+    def save(name, model, data, **options):
+        evalrs.evaluate(model, data, seed=2, verbose=False, **options).save(f"{name}.json")
+
+    clicks = visits()
+    clicks.to_csv("visits.csv", index=False)
+    clicks.assign(quantity=[-1 if row % 9 == 0 else 1 for row in clicks.index]).to_csv(
+        "sales.csv", index=False
+    )
+    reach = evalrs.Suite(["HR@10", "Coverage@10"], scores={"reach": lambda v: v["HR@10"] * v["Coverage@10"]})
+    save("default", Random(), observe.shop())
+    save("default_baseline", Popular(), observe.shop())
+    save("own_suite", Popular(k=10), observe.shop(), suite=reach, split="time")
+    save("last", Popular(k=10), evalrs.Dataset.read("visits.csv"), suite="ranking", split="last")
+    save("sessions", Markov(k=20), evalrs.Dataset.read("visits.csv"), split="next-item")
+    save("returns", Popular(k=10), evalrs.Dataset.read("sales.csv"), suite="ranking", split="random:n=2")
+    scores = evalrs.score({"ann": ["a"], "bob": ["b"]}, {"ann": ["x", "a"], "bob": ["b", "y"]})
+    scores.to_result().save("saved_lists.json")
+    Path("rules.toml").write_text(RULES)
 
 
-def main(scratch):
-    target = Path(__file__).parent / evalrs.__version__
+def write_hidden_split(name, events, split, *init_flags):
+    """With the lists of a team that answers with the most frequent items."""
+    folder = Path(name)
+    run("board", "init", folder, "--task", "evalrs/hidden", *init_flags)
+    shutil.copy(events, folder / "log.csv")
+    run("board", "split", folder, "--data", folder / "log.csv", "--split", split, "--seed", 11)
+    popular = pd.read_parquet(folder / "public" / "train.parquet").item_id.value_counts().index[:10]
+    if (folder / "public" / "queries.parquet").exists():
+        lists = pd.read_parquet(folder / "public" / "queries.parquet")[["query_id"]]
+    else:
+        lists = pd.read_csv(folder / "public" / "test_users.csv")
+    lists.assign(items=" ".join(map(str, popular))).to_csv(folder / "lists.csv", index=False)
+
+
+def write_board():
+    """A strict board with two teams, a principal, and entries that are scored and failed."""
+    write_hidden_split("board", "visits.csv", "next-basket", "--strict")
+    edit_config(Path("board"), {"uploads_per_minute = 20": "uploads_per_minute = 0"})
+    host = Host(Path("board"))
+    with host.board, host.http:
+        host.time = host.board.phase().opens + timedelta(hours=1)
+        ants, bees = host.team("Ants", "ants@example.org"), host.team("Bees", "bees@example.org")
+        host.organizer.set_principal(host.organizer.find("Ants"), "arn:aws:iam::1:user/ants")
+        assert host.upload(ants, Path("board/lists.csv"))["status"] == "scored"
+        assert host.upload(bees, b"not lists", "lists.csv")["status"] == "failed"
+        fewer = pd.read_csv("board/lists.csv").head(12).to_csv(index=False).encode()
+        assert host.upload(bees, fewer, "lists.csv")["status"] == "scored"
+    Path("token.txt").write_text(f"{ants.id} {ants.token}")
+
+
+def write_experiments():
+    flags = ["--data", "visits.csv", "--model", "popular:k=10", "--model", "random:k=10", "--seeds", 2]
+    run("experiment", *flags, "-o", "study_default")
+    run(
+        "experiment",
+        *flags,
+        "--split",
+        "last:n=2",
+        "--split",
+        "time",
+        "--split",
+        "next-item",
+        "-o",
+        "study_splits",
+    )
+    for report in Path().glob("study_*/report.html"):
+        report.unlink()
+
+
+def main(target, scratch):
+    os.environ["EVALRS_CACHE"] = str(scratch / "cache")
+    files = scratch / "stored"
+    files.mkdir()
+    os.chdir(files)
+    write_results()
+    write_hidden_split("hidden_users", "sales.csv", "last")
+    write_hidden_split("hidden_queries", "visits.csv", "next-item")
+    write_hidden_split("hidden_new_ids", "visits.csv", "complete-basket", "--strict")
+    outcome = run("task", "score", "evalrs/hidden", "hidden_queries/reference", "hidden_queries/lists.csv")
+    Path("outcome.json").write_text(outcome)
+    write_board()
+    write_experiments()
+    Path("verification.json").write_text(json.dumps(observe.verification(scratch), indent=1))
+    write_cache(scratch)
     target.mkdir(exist_ok=True)
-    write_cache(target, scratch)
-    write_hidden_split(target, scratch)
-    (target / "rules.toml").write_text(RULES)
-    options = {"seed": 2, "split": "kfold:folds=2,n=2", "tests": ["nDCG@10", "Coverage@5"], "verbose": False}
-    for name, model in {"result": evalrs.models.Random(k=40), "baseline": evalrs.models.Popular()}.items():
-        evalrs.evaluate(model, observe.shop(), **options).save(target / f"shop_{name}.json")
-    with hosted(scratch, "evalrs") as host:
-        routes = observe.routes(host)
-    offers = {
-        "names": observe.names(observe.returned_objects()),
-        "commands": observe.commands(),
-        "routes": routes,
-    }
-    gives = {"values": observe.values(), "stored": observe.stored_values(target)}
-    for name, parts in {"offers": offers, "gives": gives}.items():
-        sections = (
-            f'"{title}": {{\n'
-            + ",\n".join(f"{json.dumps(key)}: {json.dumps(it)}" for key, it in part.items())
-            + "\n}"
-            for title, part in parts.items()
-        )
-        (target / f"{name}.json").write_text("{" + ",\n".join(sections) + "}\n")
-    (target / "verification.json").write_text(json.dumps(observe.verification(scratch), indent=1) + "\n")
+    shutil.make_archive(target / "stored", "zip", files)
+    parts = (stored.results, stored.gate, stored.hidden_splits, stored.experiments, stored.board)
+    gives = {part.__name__: part(files) for part in parts} | {"cache": stored.cache()}
+    lines = (f"{json.dumps(name)}: {json.dumps(values)}" for name, values in gives.items())
+    (target / "gives.json").write_text("{" + ",\n".join(lines) + "}\n")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+        main(Path(__file__).resolve().parent / sys.argv[1], Path(folder))

@@ -1,22 +1,30 @@
-"""All that a release offered still works, and all that it stored still opens. `record.py` wrote the pins.
+"""A program that follows a release's docs still works, and all that a release stored still opens.
 
-The board's database and challenge.toml are opened in the tests of the board's store.
+`documented.json` lists the names, flags and routes that the user docs of 0.1.0 show. A `*` marks an argument that is
+given only by keyword. Each folder holds files that the commit of its name wrote. The first board's database and
+challenge.toml are opened in the tests of the board's store.
 """
 
+import inspect
 import json
+import pkgutil
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.release import observe
-from tests.support import run_python
-from tests.support.board import hosted
+import evalrs
+from tests.release import observe, stored
+from tests.support import run_cli, run_python
+from tests.support.board import hosted, need_server
 from tests.support.entries import fix_the_secret
 from tests.support.sandbox import need_sandbox
 
-RELEASE = Path(__file__).parent / "0.1.0"
-OFFERS, GIVES = (json.loads((RELEASE / name).read_text()) for name in ("offers.json", "gives.json"))
+HERE = Path(__file__).parent
+RELEASE = HERE / "733d378"
+DOCUMENTED = json.loads((HERE / "documented.json").read_text())
+GIVES = json.loads((RELEASE / "gives.json").read_text())
+SECOND_GIVES = json.loads((HERE / "b3d8ede" / "gives.json").read_text())
 
 
 # Wrong in the release, and now tested against values worked by hand.
@@ -47,25 +55,24 @@ def assert_holds(now, then, place=()):
         assert now == then, place
 
 
-def test_every_name_takes_the_calls_that_it_took():
-    now = observe.names(observe.returned_objects())
-    assert set(OFFERS["names"]) - set(now) == set()
-    for name, then in OFFERS["names"].items():
-        by_place = [[it[0] for it in side if it[1].startswith("POSITIONAL")] for side in (then, now[name])]
-        assert by_place[1][: len(by_place[0])] == by_place[0], name
-        assert {it[0] for it in then} <= {it[0] for it in now[name]}, name
-        needed = [
-            {it[0] for it in side if not it[2] and not it[1].startswith("VAR")} for side in (then, now[name])
-        ]
-        assert needed[1] <= needed[0], name
+def test_every_documented_name_takes_its_arguments():
+    returned = observe.returned_objects()
+    for name, arguments in DOCUMENTED["names"].items():
+        owner, _, member = name.rpartition(".")
+        owner = returned[owner] if owner in returned else pkgutil.resolve_name(owner)
+        assert member in dir(owner), name
+        if not arguments:
+            continue
+        now = inspect.signature(getattr(owner, member)).parameters
+        by_place = [argument for argument in arguments if not argument.startswith("*")]
+        assert [argument for argument in now if argument != "self"][: len(by_place)] == by_place, name
+        assert {argument.lstrip("*") for argument in arguments} <= set(now), name
 
 
-def test_every_command_takes_the_flags_that_it_took():
+def test_every_command_takes_its_documented_flags():
     now = observe.commands()
-    for command, then in OFFERS["commands"].items():
-        assert now[command]["arguments"][: len(then["arguments"])] == then["arguments"], command
-        assert set(then["flags"]) <= set(now[command]["flags"]), command
-        assert set(now[command]["required"]) <= set(then["required"]), command
+    for command, flags in DOCUMENTED["commands"].items():
+        assert set(flags) <= now[command], command
 
 
 def test_the_package_runs_as_a_module():
@@ -75,7 +82,7 @@ def test_the_package_runs_as_a_module():
 def test_every_route_takes_the_parameters_that_it_took(tmp_path):
     with hosted(tmp_path, "evalrs") as host:
         now = observe.routes(host)
-    for route, parameters in OFFERS["routes"].items():
+    for route, parameters in DOCUMENTED["routes"].items():
         assert set(parameters) <= set(now[route]), route
 
 
@@ -89,13 +96,48 @@ def test_stored_files_open_whole(tmp_path, monkeypatch):
     assert_holds(json.loads(json.dumps(observe.stored_values(RELEASE))), GIVES["stored"])
 
 
-def test_a_verification_report_keeps_its_keys_and_their_meaning(tmp_path, monkeypatch):
+@pytest.fixture
+def second_release(tmp_path):
+    shutil.unpack_archive(HERE / "b3d8ede" / "stored.zip", tmp_path / "stored")
+    return tmp_path / "stored"
+
+
+@pytest.mark.parametrize("part", ["results", "gate", "hidden_splits", "experiments", "board"])
+def test_files_of_the_second_release_open_whole(part, second_release):
+    if part == "board":
+        need_server()
+    assert_holds(json.loads(json.dumps(getattr(stored, part)(second_release))), SECOND_GIVES[part])
+
+
+def test_the_cache_of_the_second_release_still_serves(second_release, monkeypatch):
+    monkeypatch.setenv("EVALRS_CACHE", str(second_release / "cache"))
+    assert_holds(stored.cache(), SECOND_GIVES["cache"])
+
+
+@pytest.mark.parametrize("name", stored.EXPERIMENTS)
+def test_a_stored_recipe_repeats_its_experiment(name, second_release):
+    for _ in range(2):  # the second time, from the recipe that the first wrote
+        assert run_cli("experiment", second_release / name).returncode == 0
+        repeated = stored.table_of(evalrs.Experiment.load(second_release / name))
+        assert_holds(repeated, SECOND_GIVES["experiments"][name])
+
+
+def test_a_task_outcome_keeps_its_keys(second_release):
+    folder = second_release / "hidden_queries"
+    done = run_cli("task", "score", "evalrs/hidden", folder / "reference", folder / "lists.csv")
+    then = json.loads((second_release / "outcome.json").read_text())
+    assert_holds(json.loads(done.stdout) | {"evaluation_time": then["evaluation_time"]}, then)
+
+
+def test_a_verification_report_keeps_its_keys_and_their_meaning(tmp_path, second_release, monkeypatch):
     need_sandbox()
     fix_the_secret(monkeypatch)
-    now, then = observe.verification(tmp_path), json.loads((RELEASE / "verification.json").read_text())
-    assert set(then) <= set(now)
+    now = observe.verification(tmp_path)
     settled = ("format", "verdict", "data_hash", "entry_digest", "runs", "claimed_score", "replayed_seed")
-    assert_holds(now, {key: then[key] for key in settled})
-    for line, old in zip(now["lines"], then["lines"], strict=True):
-        assert set(old) <= set(line)
-        assert_holds(line, {key: old[key] for key in ("name", "claim")})
+    for folder in (RELEASE, second_release):
+        then = json.loads((folder / "verification.json").read_text())
+        assert set(then) <= set(now)
+        assert_holds(now, {key: then[key] for key in settled})
+        for line, old in zip(now["lines"], then["lines"], strict=True):
+            assert set(old) <= set(line)
+            assert_holds(line, {key: old[key] for key in ("name", "claim")})

@@ -11,8 +11,8 @@ from evalrs.metrics.rectest import RecTestInfo
 from evalrs.reports import bars
 from evalrs.reports.subjects import number, slicing_title
 from evalrs.reports.verdict import _beyond_chance
-from evalrs.results.reading import parse_record
-from evalrs.results.writing import encode_record
+from evalrs.results.reading import parse_result
+from evalrs.results.writing import encode_result
 from tests.support import run_cli, shared
 from tests.support.experiments import events
 from tests.support.reports import result_of, sections
@@ -158,7 +158,7 @@ def test_unpaired_results_stand_side_by_side_with_the_reason(tmp_path):
 
 
 def test_an_upload_says_what_it_lacks(tmp_path):
-    upload = parse_record(encode_record(result_of("unfair"), lists=False), name="upload")
+    upload = parse_result(encode_result(result_of("unfair"), lists=False), name="upload")
     page = sections([upload], tmp_path)
     assert "free 100 users" in page["slices"] and "k = 2: 37.5%" in page["curve"]
     assert "is an upload" in page["verdict"] and "users" not in page

@@ -3,7 +3,6 @@ import sys
 
 import pytest
 
-from evalrs import Result
 from evalrs.errors import MissingExtra
 from evalrs.reports.tracking import metrics_of
 from tests.support import need_module, run_python
@@ -56,9 +55,7 @@ print(json.dumps([run.data.metrics, run.data.tags]))
 
 @pytest.fixture
 def result():
-    return Result.of(
-        scored(**{name: [it / (1 + place) for it in VALUES] for place, name in enumerate(NAMES)})
-    )
+    return scored(**{name: [it / (1 + place) for it in VALUES] for place, name in enumerate(NAMES)})
 
 
 def test_no_name_hides_another(result):

@@ -10,9 +10,9 @@ from hypothesis.extra.numpy import arrays
 
 import evalrs
 from evalrs.errors import InputError
-from evalrs.results.reading import EditedResult, parse_record
+from evalrs.results.reading import EditedResult, parse_result
 from evalrs.results.schema import Unpacker, pack
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 from tests.support import ROOT
 from tests.support.runs import Popular, tiny_data
 
@@ -28,12 +28,12 @@ def result():
 
 
 def parse(document):
-    return parse_record(json.dumps(document).encode(), name="r.json")
+    return parse_result(json.dumps(document).encode(), name="r.json")
 
 
 def test_a_result_comes_back_whole(result, tmp_path):
     loaded = evalrs.Result.load(result.save(tmp_path / "r.json"))
-    assert encode_record(loaded) == encode_record(result)
+    assert encode_result(loaded) == encode_result(result)
     assert loaded.folds[0].results["odd_values"] == {"nan": None, "3": [0, 1], "text": "<b>č</b>"}
     pd.testing.assert_frame_equal(loaded.outcomes(), result.outcomes())
     pd.testing.assert_frame_equal(loaded.lists(3), result.lists(3))
@@ -41,14 +41,14 @@ def test_a_result_comes_back_whole(result, tmp_path):
 
 def test_a_file_of_format_1_opens():
     """The fixture is synthetic, and stays as it is: each later release must read it."""
-    path = ROOT / "tests" / "release" / "0.1.0" / "challenge_result.json"
+    path = ROOT / "tests" / "release" / "733d378" / "challenge_result.json"
     loaded, stated = evalrs.Result.load(path), json.loads(path.read_text(encoding="utf-8"))
     assert loaded.values == pytest.approx(stated["values"])
     assert loaded.lists(0).shape == (20, 100)
 
 
 def test_an_upload_has_the_values_but_no_lists(result):
-    sent = evalrs.Result.of(parse_record(encode_record(result, lists=False), name="r.json"))
+    sent = parse_result(encode_result(result, lists=False), name="r.json")
     assert sent.values == result.values
     with pytest.raises(InputError, match="no lists"):
         sent.lists(0)
@@ -56,12 +56,12 @@ def test_an_upload_has_the_values_but_no_lists(result):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_again_by_an_editor_reads_the_same(result, encoding):
-    text = encode_record(result).decode().replace("\n", "\r\n")
-    assert parse_record(text.encode(encoding), name="r.json").values == result.values
+    text = encode_result(result).decode().replace("\n", "\r\n")
+    assert parse_result(text.encode(encoding), name="r.json").values == result.values
 
 
 def test_a_stated_score_is_never_read_and_an_edited_fold_is_noticed(result):
-    document = json.loads(encode_record(result))
+    document = json.loads(encode_result(result))
     document["SCORE"] = document["results"]["HIT_RATE"] = 0.99
     assert parse(document).scores["phase-two score"] == result.phase_two_score
     document["reclist_reports"][2]["data"][1]["test_result"] += 0.01
@@ -84,12 +84,12 @@ def test_a_stated_score_is_never_read_and_an_edited_fold_is_noticed(result):
 )
 def test_other_files_are_refused_by_name(content, message):
     with pytest.raises(InputError, match=f"r.json.*{message}"):
-        parse_record(content, name="r.json")
+        parse_result(content, name="r.json")
 
 
 def test_tables_past_the_limit_are_refused(result):
     with pytest.raises(InputError, match="limit"):
-        parse_record(encode_record(result), name="r.json", max_unpacked=1000)
+        parse_result(encode_result(result), name="r.json", max_unpacked=1000)
 
 
 def places(node):
@@ -113,7 +113,7 @@ JUNK = [
 
 
 def test_damage_anywhere_is_a_message_or_harmless(result):
-    one_fold = json.loads(encode_record(result))
+    one_fold = json.loads(encode_result(result))
     one_fold.update(
         folds=one_fold["folds"][:1], reclist_reports=one_fold["reclist_reports"][:1], estimates={}
     )

@@ -8,7 +8,7 @@ from evalrs.errors import InputError
 from evalrs.metrics.measures import Fixed, Mean
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.results.gate import check
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 from tests.support import run_cli
 from tests.support.simulated import World, run_of
 
@@ -123,7 +123,7 @@ def test_the_assertion():
 
 def test_the_commands_exit_codes_and_junit_file(tmp_path):
     result, rules, junit = tmp_path / "result.json", tmp_path / "rules.toml", tmp_path / "junit.xml"
-    result.write_bytes(encode_record(RUN))
+    result.write_bytes(encode_result(RUN))
     for rule, code, counts in [
         ('test = "MRR"\nmin = 0.1', 0, (0, 0)),
         ('test = "MRR"\nmin = 0.9', 1, (1, 0)),
@@ -138,4 +138,4 @@ def test_the_commands_exit_codes_and_junit_file(tmp_path):
         assert (int(suite.get("failures")), int(suite.get("errors"))) == counts
         assert (len(suite.findall("testcase/failure")), len(suite.findall("testcase/error"))) == counts
     assert run_cli("check", result, "--rules", rules, "--junit", result).returncode == 2
-    assert result.read_bytes() == encode_record(RUN)
+    assert result.read_bytes() == encode_result(RUN)

@@ -8,10 +8,9 @@ import evalrs
 from evalrs.metrics.measures import Mean
 from evalrs.results.differences import differences
 from evalrs.results.intervals import estimate
-from evalrs.results.record import resampled
+from evalrs.results.result import Result, resampled
 from evalrs.results.scores import Resampled, StoredScore
 from evalrs.results.weak_slices import weak_slices
-from evalrs.runs.result import Result
 from tests.support.simulated import Revenue, labels, run_of
 
 
@@ -58,7 +57,7 @@ def test_the_interval_follows_the_unit_and_the_sign_and_spares_the_near_end():
 def test_the_table_names_the_test_and_a_score_of_it_reaches_as_far(tmp_path):
     (record,) = Revenue().sample(np.random.default_rng(1))
     score = StoredScore.of("cost", lambda values: -2 * values["revenue"], resampled(record), {})
-    result = Result.load(Result.of(replace(record, stored_scores=[score])).save(tmp_path / "run.json"))
+    result = Result.load(replace(record, stored_scores=[score]).save(tmp_path / "run.json"))
     table = result.intervals()
     assert table.low["cost"] == pytest.approx(-2 * table.high["revenue"], rel=0.1)
     assert "revenue, cost: heavy-tailed" in str(result)

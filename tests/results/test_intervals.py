@@ -10,9 +10,9 @@ from evalrs.challenge.scores import OFFICIAL_ANCHORS
 from evalrs.challenge.suite import PhaseTwo
 from evalrs.metrics.measures import Consistency, Correlation, Fixed, Mean, Pooled, Sliced
 from evalrs.results.intervals import estimate, estimates_of
-from evalrs.results.reading import parse_record
+from evalrs.results.reading import parse_result
 from evalrs.results.scores import Resampled
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 from tests.support import shared
 from tests.support.runs import golden_result
 from tests.support.simulated import World, fold_of, labels, record_of, run_of
@@ -155,10 +155,10 @@ def test_a_run_has_intervals_by_default_and_a_file_cannot_forge_them():
     assert table.chance.notna().sum() == 5
     assert table.p_value["MRED_TRACK_POPULARITY"] < 0.01 < table.p_value["MRED_GENDER"]
     assert result.slices().query("test == 'MRED_GENDER'")["size"].sum() == 4416
-    document = json.loads(encode_record(result, lists=False))
+    document = json.loads(encode_result(result, lists=False))
     assert document["estimates"]["tests"]["MRR"]["low"] == table.low["MRR"]
     document["estimates"]["tests"]["MRR"]["low"] = 0.9
-    assert estimates_of(parse_record(json.dumps(document).encode(), name="upload")) == estimates_of(result)
+    assert estimates_of(parse_result(json.dumps(document).encode(), name="upload")) == estimates_of(result)
 
 
 def test_the_table_fits_80_columns(monkeypatch):

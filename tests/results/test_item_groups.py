@@ -12,13 +12,13 @@ from evalrs.errors import InputError
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.measures import Sliced
 from evalrs.reports.subjects import Subject
+from evalrs.results.experiment import Setting
 from evalrs.results.intervals import estimate
-from evalrs.results.reading import parse_record
+from evalrs.results.reading import parse_result
 from evalrs.results.scores import Resampled
-from evalrs.results.study import Setting
 from evalrs.results.traits import HISTORY, POPULARITY
 from evalrs.results.weak_slices import weak_slices
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 from tests.support.shop import ITEMS, Says, run
 from tests.support.simulated import Baskets, run_of
 
@@ -120,7 +120,7 @@ BY_GENRE = {
 
 def test_an_item_of_several_categories_is_in_each_slice_and_counts_once_overall():
     result = run(["MRED(item.genre)"])
-    saved = parse_record(encode_record(result), name="saved")
+    saved = parse_result(encode_result(result), name="saved")
     assert saved.folds[0].results["MRED(item.genre)"] == pytest.approx(BY_GENRE)
     slices = result.slices().query("test == 'MRED(item.genre)'").set_index("slice")
     assert slices["size"].to_dict() == {"rock": 2, "pop": 2, "jazz": 1, "(no label)": 1}
@@ -160,15 +160,15 @@ def test_the_chance_level_of_overlapping_slices_is_that_of_shuffled_hits():
 def test_a_file_cannot_put_a_user_in_two_of_the_challenges_slices():
     both = Labels(np.array([0, 1, 0, 1]), ("a", "b"), np.array([0, 2, 4]))
     with pytest.raises(InputError, match="cannot overlap"):
-        parse_record(encode_record(run_of([1, 0], both)), name="upload")
+        parse_result(encode_result(run_of([1, 0], both)), name="upload")
 
 
 def test_values_by_target_must_fit_the_targets(films):
-    document = json.loads(encode_record(films))
+    document = json.loads(encode_result(films))
     arrays = document["folds"][0]["measures"]["HR@history"]["arrays"]
     arrays["target_values"] = arrays["values"]
     with pytest.raises(InputError, match="damaged"):
-        parse_record(json.dumps(document).encode(), name="upload")
+        parse_result(json.dumps(document).encode(), name="upload")
 
 
 def test_activity_is_rows_and_popularity_is_users_whatever_the_stars_and_repeats():

@@ -9,9 +9,9 @@ from scipy import stats
 
 from evalrs.errors import InputError
 from evalrs.results import trainings
+from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.intervals import estimates_of
 from evalrs.results.standings import standings
-from evalrs.results.study import Setting, Study
 from tests.support.simulated import Lottery, World, scored
 
 USERS = 200
@@ -32,7 +32,7 @@ def setting(means, split="last", own=0.01, **options):
 
 
 def study(means, **options):
-    return Study([setting(means, **options)])
+    return Experiment([setting(means, **options)])
 
 
 def words(text):
@@ -103,7 +103,7 @@ def test_holm_spans_the_pairs_of_one_test():
             f"m{it}": [scored(gain=10 + 0.2 * it + noise(it), **{f"t{n}": noise(9 * n + it) for n in others})]
             for it in range(3)
         }
-        return Study([Setting("shop", "last", runs)]).pairs(details=True).query("test == 'gain'")
+        return Experiment([Setting("shop", "last", runs)]).pairs(details=True).query("test == 'gain'")
 
     alone = pairs([])
     assert pairs([1, 2, 3]).equals(alone)
@@ -122,7 +122,7 @@ def test_a_tests_direction_decides(higher, verdict, best):
 
 @pytest.mark.parametrize("values", [[1, 1, 1], [50, 51, 52]])
 def test_three_users_cannot_show_a_difference(values):
-    found = Study([Setting("shop", "last", {"a": [scored(gain=[0, 0, 0])], "b": [scored(gain=values)]})])
+    found = Experiment([Setting("shop", "last", {"a": [scored(gain=[0, 0, 0])], "b": [scored(gain=values)]})])
     pair = found.pairs(details=True).iloc[0]
     assert pair.verdict == "unclear" and pair.p_value >= 2 / 2**3 and pair.detectable == np.inf
     assert "this run could show no difference" in words(found)
@@ -131,7 +131,7 @@ def test_three_users_cannot_show_a_difference(values):
 def test_slices_and_scores_are_compared_too():
     world, random = World(600, (2, 1), (0.3, 0.3), folds=2, share=0.5), np.random.default_rng(3)
     runs = world.sample(random, (0.3, 0.3), (0.6, 0.05), (0.6, 0.05))
-    found = Study([Setting("shop", "last", {"even": runs[:2], "uneven": runs[2:]})])
+    found = Experiment([Setting("shop", "last", {"even": runs[:2], "uneven": runs[2:]})])
     table, pairs = found.table().set_index(["model", "test"]), found.pairs().set_index("test")
     assert pairs.verdict["MRED_COUNTRY"] == "worse"
     score = table.loc["even", "rounded score"]
@@ -152,7 +152,7 @@ def test_what_failed_is_shown_as_failed():
     assert json.loads(json.dumps(found.as_json(), allow_nan=False))["table"][2]["value"] is None
     assert len(found.pairs()) == 1 and "c failed: out of memory" in words(found)
 
-    none = Study([Setting("shop", "last", {}, failed={"c": "out of memory"})])
+    none = Experiment([Setting("shop", "last", {}, failed={"c": "out of memory"})])
     assert none.pairs().empty
     assert all("c failed: out of memory" in it for it in (repr(none), none.to_markdown(), none.to_latex()))
 
@@ -160,7 +160,7 @@ def test_what_failed_is_shown_as_failed():
 def test_orders_by_hand():
     first = setting({"a": [40], "b": [30], "c": [20], "d": [19.9999]})
     second = setting({"a": [30], "b": [40], "c": [10], "d": [20], "e": [5]}, split="time")
-    found = Study([first, second])
+    found = Experiment([first, second])
     (row,) = found.orders().to_dict("records")
     assert row["tau"] == pytest.approx((4 - 2) / 6) and row["models"] == 4
     assert row["reversed"] == [("a", "b"), ("c", "d")] and row["clearly_reversed"] == [("a", "b")]
@@ -168,7 +168,9 @@ def test_orders_by_hand():
         "the order of 4 models changes from (shop, last) to (shop, time): Kendall's tau is 0.33. "
         "Reversed, beyond noise: a / b. Reversed, perhaps by noise: c / d."
     )
-    assert "holds from (shop, last) to (shop, last): Kendall's tau is 1.00." in words(Study([first, first]))
+    assert "holds from (shop, last) to (shop, last): Kendall's tau is 1.00." in words(
+        Experiment([first, first])
+    )
 
 
 def test_each_form_marks_the_best_and_those_close_to_it():
@@ -202,7 +204,7 @@ def test_models_that_tie_are_best_only_if_they_beat_another():
 
 def test_names_stay_text():
     name = r"<b>a|b</b> *c* $5 & 10% \input{x} [d](e)"
-    found = Study([setting({name: [10.0], "two\nlines\x1b[2J": [10.0]}, split=name, failed={"x": name})])
+    found = Experiment([setting({name: [10.0], "two\nlines\x1b[2J": [10.0]}, split=name, failed={"x": name})])
     page, escaped = MarkdownIt("commonmark").enable("table").render(found.to_markdown()), name
     for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")):
         escaped = escaped.replace(character, entity)

@@ -15,10 +15,10 @@ from evalrs.errors import InputError
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.measures import Mean, Pooled
 from evalrs.results.differences import differences
+from evalrs.results.experiment import Experiment, Setting
+from evalrs.results.experiment_folder import claimed, write_experiment
 from evalrs.results.gate import check
 from evalrs.results.record import DataInfo
-from evalrs.results.study import Setting, Study
-from evalrs.results.study_folder import claimed, write_study
 from tests.support.simulated import Plans, run_of, study_of
 
 FLOOR = {"rule": [{"test": "HIT_RATE", "min": 0}]}
@@ -154,13 +154,13 @@ def test_a_floor_is_on_the_mean_of_the_trainings_and_needs_them_all():
 
 def test_models_are_picked_by_name_and_what_is_ambiguous_is_refused():
     models = {"a": trained(10, 10), "b": trained(20, 30)}
-    study = Study([Setting("shop", "time", models, failed={"c": "no memory"}, steady={"a"})])
+    study = Experiment([Setting("shop", "time", models, failed={"c": "no memory"}, steady={"a"})])
     comparison = evalrs.compare(study)
     assert comparison.names == ["a", "b"]
     assert "a does not change with its seed" in comparison.notes[0]
     assert "c failed in the experiment, and is left out." in comparison.notes
     assert evalrs.compare((study, "b"), (study, "a")).differences[0].difference == pytest.approx(-0.0075)
-    two = Study([*study.settings, Setting("shop", "random", models)])
+    two = Experiment([*study.settings, Setting("shop", "random", models)])
     assert evalrs.compare((two, "random")).names == ["a", "b"]
     for sources, message in [
         ((study, study), "several to choose from. It has a, b and c"),
@@ -177,7 +177,7 @@ def test_the_commands_take_folders(tmp_path):
     weeks["week 2"] = study_of(als=[week(it, 300) for it in (60, 63, 57)])
     for name, study in weeks.items():
         with claimed(tmp_path / name):
-            write_study(study, tmp_path / name)
+            write_experiment(study, tmp_path / name)
     old, new = f"{tmp_path}/week 1:als", f"{tmp_path}/week 2"
     done = CliRunner().invoke(compare_command.app, [old, new, "--unpaired"])
     assert "week 2 (new) against week 1 (base)\n" in done.stdout

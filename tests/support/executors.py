@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 
 
 def content(result):
     """All that a result's file holds, lists and intervals included, but for clocks and library versions."""
     folds = [replace(fold, train_seconds=0.0, predict_seconds=0.0) for fold in result.folds]
-    return json.loads(encode_record(replace(result, folds=folds, seconds=0.0, created=0.0, versions={})))
+    return json.loads(encode_result(replace(result, folds=folds, seconds=0.0, created=0.0, versions={})))
 
 
 class Seeded:

@@ -13,8 +13,9 @@ from evalrs.metrics.labels import Labels, starts_of
 from evalrs.metrics.measures import Mean, Sliced
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
-from evalrs.results.record import DataInfo, FoldRecord, Record
-from evalrs.results.study import Setting, Study
+from evalrs.results.experiment import Experiment, Setting
+from evalrs.results.record import DataInfo, FoldRecord
+from evalrs.results.result import Result
 
 RANKS = np.arange(1, 101)
 RANK_SHARES = RANKS**-0.5 / (RANKS**-0.5).sum()
@@ -41,7 +42,8 @@ def fold_of(users, ranks, number=0, slices=None, **measures):
 def record_of(*folds, model="model"):
     nine = {test.name: test.info for test in CHALLENGE_TESTS}
     tests = {name: nine.get(name, RecTestInfo()) for name in folds[0].measures}
-    return Record(model, DataInfo("simulated", "0", synthetic=True), 1, {"kind": "none"}, tests, list(folds))
+    data = DataInfo("simulated", "0", synthetic=True)
+    return Result(model, data, 1, {"kind": "none"}, tests, list(folds), SuiteInfo("challenge", "HIT_RATE"))
 
 
 def run_of(ranks, slices=None, model="model", **measures):
@@ -241,7 +243,7 @@ class Plans:
 
 
 def study_of(**trainings):
-    return Study([Setting("simulated", "none", trainings)])
+    return Experiment([Setting("simulated", "none", trainings)])
 
 
 def with_cold_users(random, counts=(3, 10, 60), rate=0.3, other_rate=0.3):

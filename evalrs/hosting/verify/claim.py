@@ -17,7 +17,7 @@ from evalrs.hosting.sandbox.limits import MIB
 from evalrs.hosting.verify.judge import ROUNDED
 from evalrs.io.files import StrPath, decode_text, read_bytes
 from evalrs.io.wording import printable
-from evalrs.results.reading import EditedResult, parse_record, parse_stated
+from evalrs.results.reading import EditedResult, parse_result, parse_stated
 from evalrs.seeds import MAX_SEED
 from evalrs.splits.bootstrap import Bootstrap
 
@@ -62,7 +62,7 @@ def read_claim(path: StrPath, *, rounded: bool = False) -> Claim:
     """`rounded` adds the mean of the folds' rounded scores, which is how the re-runs are averaged too."""
     content, name = read_bytes(path, limit=MAX_BYTES), str(path)
     try:
-        record, contradictions = parse_record(content, name=name, max_unpacked=MAX_BYTES), []
+        record, contradictions = parse_result(content, name=name, max_unpacked=MAX_BYTES), []
     except EditedResult:
         record, contradictions = parse_stated(content, name=name), ["the values of its folds"]
     folds = len(require_the_nine(record, name).folds)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from evalrs.hosting.board.export import export_site
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 from tests.support import shared
 from tests.support.board import hosted, need_server
 from tests.support.board_parts import toy
@@ -160,8 +160,8 @@ def test_the_api_page_has_every_route_and_needs_no_other_host(start):
 
 
 def test_a_board_of_results(tmp_path):
-    saved = encode_record(golden_result())
-    limit = (len(saved) + len(encode_record(golden_result(), lists=False))) / 2 / 2**20
+    saved = encode_result(golden_result())
+    limit = (len(saved) + len(encode_result(golden_result(), lists=False))) / 2 / 2**20
     with hosted(tmp_path, "evalrs", edits={"upload_mib = 16": f"upload_mib = {limit}"}) as host:
         a, b = host.team("A"), host.team("B")
         assert host.send(a, saved).status_code == 413 and by_form(host, a, saved).status_code == 200

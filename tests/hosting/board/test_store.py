@@ -62,7 +62,7 @@ def test_a_board_of_the_first_release_keeps_its_ranks_tokens_and_verdicts(
     tmp_path, kind, request, monkeypatch
 ):
     """Never write these files again: if this fails, add a migration."""
-    frozen = Path(__file__).parents[2] / "release" / "0.1.0"
+    frozen = Path(__file__).parents[2] / "release" / "733d378"
     shutil.copy(frozen / "challenge.toml", tmp_path)
     with closing(sqlite3.connect(tmp_path / "board.sqlite3")) as connection:
         connection.executescript((frozen / "board.sql").read_text(encoding="utf-8"))

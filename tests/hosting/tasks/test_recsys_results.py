@@ -10,7 +10,7 @@ from evalrs.errors import InputError
 from evalrs.hosting.tasks.recsys.offered import ResultFiles
 from evalrs.metrics.measures import Fixed, Mean
 from evalrs.results.intervals import estimates_of
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 from tests.support import shared
 from tests.support.runs import golden_result
 
@@ -31,7 +31,7 @@ def old():
 
 
 def upload(**changes):
-    return encode_record(replace(golden_result(), **changes), lists=False)
+    return encode_result(replace(golden_result(), **changes), lists=False)
 
 
 def test_a_2022_file_is_scored_from_its_folds_and_marked(score, old):

@@ -16,10 +16,11 @@ from evalrs.hosting.tasks.recsys.rules import Options
 from evalrs.io.files import read_bytes
 from evalrs.metrics import accuracy
 from evalrs.metrics.measures import Fixed, Mean, Measure, Sliced
-from evalrs.results.reading import parse_record
-from evalrs.results.record import FoldRecord, Record
+from evalrs.results.reading import parse_result
+from evalrs.results.record import FoldRecord
+from evalrs.results.result import Result
 from evalrs.results.scores import by_test, run_value
-from evalrs.results.writing import encode_record
+from evalrs.results.writing import encode_result
 from evalrs.splits.bootstrap import Bootstrap
 
 ANY_DATA = "*"  # as a data hash: synthetic data too
@@ -43,7 +44,7 @@ class Claim:
 
 def read_claim(path: Path, options: Options) -> Claim:
     content = read_bytes(path, limit=MAX_FILE_BYTES)
-    record = parse_record(content, name=str(path), max_unpacked=MAX_UNPACKED_BYTES)
+    record = parse_result(content, name=str(path), max_unpacked=MAX_UNPACKED_BYTES)
     _check_data(require_the_nine(record, path), options, path)
     _check_protocol(record, options.get("folds", 4), path)
     folds = []
@@ -61,12 +62,12 @@ def read_claim(path: Path, options: Options) -> Claim:
 def without_lists(content: bytes) -> bytes:
     """A file with a fault stays as it is, for `read_claim` to name the fault."""
     with suppress(InputError):
-        record = parse_record(content, name="", max_unpacked=2 * MAX_UNPACKED_BYTES)
-        return content if record.catalogue is None else encode_record(record, lists=False)
+        record = parse_result(content, name="", max_unpacked=2 * MAX_UNPACKED_BYTES)
+        return content if record.catalogue is None else encode_result(record, lists=False)
     return content
 
 
-def _check_data(record: Record, options: Options, path: Path) -> None:
+def _check_data(record: Result, options: Options, path: Path) -> None:
     wanted, data = options.get("data_hash", ""), record.data
     if data.synthetic and not (wanted == ANY_DATA or wanted == data.hash):
         raise InputError(f"{path} is a result on synthetic data. {_WHICH_DATA}")
@@ -81,7 +82,7 @@ def _check_data(record: Record, options: Options, path: Path) -> None:
         )
 
 
-def _check_protocol(record: Record, folds: int, path: Path) -> None:
+def _check_protocol(record: Result, folds: int, path: Path) -> None:
     if len(record.folds) != folds:
         raise InputError(
             f"{path} has {len(record.folds)} folds, and the board needs {folds}. Run it with {folds}."

@@ -27,8 +27,8 @@ from evalrs.splits.queries import Queries
 from evalrs.splits.registry import as_split
 from evalrs.splits.split import Fold
 
-# A split is written in the oldest format that holds it, so an older evalrs refuses only what it would get wrong.
-FORMATS = OF_USERS, OF_QUERIES, WITH_KEY = 1, 2, 3
+FORMAT_VERSION = 4
+_FORMATS = range(1, FORMAT_VERSION + 1)
 _UNREADABLE = (OSError, ValueError, KeyError, zipfile.BadZipFile)
 
 
@@ -67,7 +67,7 @@ def export_split(
     dataset = open_data(source, seed=seed)
     split, fold = told_fold(dataset, named, 0, seed)
     about = {
-        "format": OF_USERS,
+        "format": FORMAT_VERSION,
         "data": _place_of(source, reference),
         "data_hash": dataset.content_hash,
         "seed": seed,
@@ -84,12 +84,12 @@ def export_split(
         assert fold._all_queries is not None
         queries, targets = fold._all_queries, fold._targets()
         is_public, told = _public_part(queries.units_of(targets.queries), queries.unit, public_share, seed)
-        about |= {"format": OF_QUERIES, "suite": split._suite, "unit": queries.unit}
+        about |= {"suite": split._suite, "unit": queries.unit}
         rows |= {"is_public": is_public, **as_arrays(fold, queries)}
         asked = count(len(queries), "query")
     tables, key = files_for_teams(fold, queries, new_ids=new_ids)
     if key:
-        about["format"], rows = WITH_KEY, rows | key.as_arrays(dataset)
+        rows |= key.as_arrays(dataset)
     about["picks"] = max(K * len(queries), int(queries.candidates.lengths.sum()) if queries.candidates else 0)
     write_tables({public / name: table for name, table in tables.items()})
     with atomic_path(reference) as scratch, scratch.open("wb") as file:
@@ -124,7 +124,7 @@ def about_queries(reference: Path) -> dict[str, Any] | None:
     """What a split that asks queries says of itself. A fault in the file is left for scoring to report."""
     with suppress(*_UNREADABLE), zipfile.ZipFile(reference) as archive:
         about = json.loads(np.load(archive.open("about.npy")).item())
-        return about if about["format"] in FORMATS and "unit" in about else None
+        return about if about["format"] in _FORMATS and "unit" in about else None
     return None
 
 
@@ -151,13 +151,13 @@ def _open(reference: Path, changed: int) -> HiddenSplit:
     with np.load(reference) as archive:
         stored = dict(archive)
     about = json.loads(stored["about"].item())
-    if about["format"] not in FORMATS:
+    if about["format"] not in _FORMATS:
         raise ValueError("it was written by a newer evalrs. Upgrade this one.")
     place = about["data"]
     dataset = open_data(reference.parent / place if place.startswith("./") else place, seed=about["seed"])
     if dataset.content_hash != about["data_hash"]:
         raise ValueError(f"{place} has changed since the split was made. Put the old data back.")
-    key = Key.stored_in(stored) if about["format"] == WITH_KEY else None
+    key = Key.stored_in(stored) if "new_users" in stored else None
     if "unit" not in about:
         public, private = (Fold(dataset, 0, stored["train"], stored[part]) for part in ("public", "private"))
         whole = replace(public, test_rows=np.append(public.test_rows, private.test_rows))

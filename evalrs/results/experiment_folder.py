@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,10 +12,11 @@ import pydantic
 
 from evalrs.errors import InputError
 from evalrs.io.files import StrPath, digest_of, explained, read_text, write_atomic
-from evalrs.results.reading import load_record
-from evalrs.results.record import Record
-from evalrs.results.study import Setting, Study
-from evalrs.results.writing import encode_record
+from evalrs.results.experiment import Experiment, Setting
+from evalrs.results.reading import load_result
+from evalrs.results.recipe import Recipe
+from evalrs.results.result import Result
+from evalrs.results.writing import encode_result
 
 FORMAT_VERSION = 1
 INDEX, RECIPE, REPORT, RESULTS = "study.json", "recipe.toml", "report.html", "results"
@@ -40,7 +41,7 @@ class _Index(pydantic.BaseModel):
     settings: Annotated[list[_StoredSetting], pydantic.Field(min_length=1)]
 
 
-def is_study(path: StrPath) -> bool:
+def is_experiment(path: StrPath) -> bool:
     """Whether it is the folder of an experiment, finished or not."""
     return (Path(path) / INDEX).is_file() or (Path(path) / WORK).is_dir()
 
@@ -50,24 +51,27 @@ def folder_of(path: StrPath) -> Path:
     return path.parent if path.name == INDEX and path.is_file() else path
 
 
-def load_study(folder: StrPath) -> Study:
+def load_experiment(folder: StrPath) -> Experiment:
     """`folder` may also be its `study.json`."""
     folder, settings = folder_of(folder), []
     for stored in _index(folder).settings:
         trainings = {
-            model: [load_record(folder / RESULTS / name) for name in names]
+            model: [load_result(folder / RESULTS / name) for name in names]
             for model, names in stored.trainings.items()
         }
         settings.append(
             Setting(stored.data, stored.split, trainings, stored.failed, stored.tuned, set(stored.steady))
         )
-    return Study(settings)
+    experiment = Experiment(settings)
+    with suppress(InputError):  # the results need no recipe
+        experiment._recipe = Recipe.read(folder / RECIPE, whole=False)
+    return experiment
 
 
 def _index(folder: Path) -> _Index:
     path = folder / INDEX
     if not path.is_file():
-        if is_study(folder):
+        if is_experiment(folder):
             raise InputError(f"The experiment in {folder} has not finished. Run it again, and it goes on.")
         raise InputError(f"{folder} has no {INDEX}. Name the folder that an experiment was saved in.")
     text = read_text(path, limit=64 << 20)
@@ -93,7 +97,7 @@ def check_folder(folder: Path, writes: Sequence[str] = (RECIPE,)) -> None:
         raise InputError(f"{folder} is a file, and an experiment is saved in a folder. Name another.")
     if (folder / INDEX).exists():
         _index(folder)
-    elif not is_study(folder) and (theirs := [name for name in writes if (folder / name).exists()]):
+    elif not is_experiment(folder) and (theirs := [name for name in writes if (folder / name).exists()]):
         raise InputError(
             f"{folder} is no experiment's folder, and its {theirs[0]} would be lost. Name a new one."
         )
@@ -128,14 +132,29 @@ def kept_result(folder: Path, name: str) -> Path | None:
     return path if path.is_file() else None
 
 
-def write_study(study: Study, folder: Path, written: Mapping[Record, str] | None = None) -> None:
-    """Into a `claimed` folder. `written` names the records that are there already. The index comes last."""
-    names, settings = dict(written or {}), []
+def write_experiment(
+    experiment: Experiment, folder: Path, written: Mapping[Result, str] | None = None, *, report: bool = False
+) -> None:
+    """Write into a `claimed` folder. `written` names the results that are there already."""
+    has_old_report = (folder / INDEX).exists() and (folder / REPORT).exists()
+    _write_results(experiment, folder, written or {})
+    if experiment._recipe:
+        experiment._recipe.write(folder / RECIPE)
+    else:
+        (folder / RECIPE).unlink(missing_ok=True)
+    if report or has_old_report:
+        (folder / REPORT).unlink(missing_ok=True)
+        experiment.report(folder / REPORT)
+
+
+def _write_results(study: Experiment, folder: Path, written: Mapping[Result, str]) -> None:
+    """The index comes last, so that it never lists a file that is not there."""
+    names, settings = dict(written), []
     for setting in study.settings:
         for model, records in setting.trainings.items():
             for repeat, record in enumerate(records):
                 if record not in names:
-                    content = encode_record(record)
+                    content = encode_result(record)
                     names[record] = result_name(model, repeat, digest_of(content))
                     write_atomic(folder / RESULTS / names[record], content)
         files = {model: [names[record] for record in records] for model, records in setting.trainings.items()}

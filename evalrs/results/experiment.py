@@ -1,15 +1,18 @@
-"""What an experiment found: plain data, which its tables, verdicts and page are made from."""
+"""`Experiment`: the results of many models and trainings, with their tables and verdicts."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from evalrs.results import study_text
-from evalrs.results.record import Record
+from evalrs.io.files import StrPath
+from evalrs.results import experiment_text
+from evalrs.results.recipe import Recipe
+from evalrs.results.result import Result
 from evalrs.results.standings import Agreement, Standing, agreement, standings
 
 Row = dict[str, Any]
@@ -38,13 +41,13 @@ class Setting:
 
     data: str
     split: str
-    trainings: dict[str, list[Record]]  # by the model's name, a record for each seed
+    trainings: dict[str, list[Result]]  # by the model's name, a record for each seed
     failed: dict[str, str] = field(default_factory=dict)  # the model -> its error; it has no trainings
     tuned: dict[str, int] = field(default_factory=dict)  # the model -> its trials
     steady: set[str] = field(default_factory=set)  # models whose lists did not change with the seed
 
     def __post_init__(self) -> None:
-        self._known: tuple[dict[str, list[Record]], dict[str, Standing]] = ({}, {})
+        self._known: tuple[dict[str, list[Result]], dict[str, Standing]] = ({}, {})
 
     @property
     def title(self) -> str:
@@ -56,7 +59,7 @@ class Setting:
         return [*dict.fromkeys([*(name for name, own in self.trainings.items() if own), *self.failed])]
 
     @property
-    def records(self) -> list[Record]:
+    def records(self) -> list[Result]:
         return [record for own in self.trainings.values() for record in own]
 
     @property
@@ -100,8 +103,48 @@ class Setting:
 
 
 @dataclass(eq=False, repr=False)
-class Study:
+class Experiment:
+    """What `experiment` returns. `print` shows the models by the tests, and who cannot be told apart.
+
+    Examples:
+        >>> study = evalrs.experiment([evalrs.models.Popular(), evalrs.models.Random()], data, verbose=False)
+        >>> [(result.model, result.training_seed) for result in study.results]
+        [('Popular', 0), ('Popular', 1), ('Random', 0), ('Random', 1), ('Random', 2)]
+    """
+
     settings: list[Setting]
+    _recipe: Recipe | None = None
+
+    @property
+    def results(self) -> list[Result]:
+        """Each training's `Result`, by data, split, model and seed."""
+        return [result for setting in self.settings for result in setting.records]
+
+    @classmethod
+    def load(cls, folder: StrPath) -> "Experiment":
+        """Open the folder that `save`, `folder=` or the command wrote. No code in it is run."""
+        from evalrs.results.experiment_folder import load_experiment
+
+        return load_experiment(folder)
+
+    def save(self, folder: StrPath) -> Path:
+        """Write each result, and the recipe that repeats the experiment. They hold user ids and lists."""
+        from evalrs.results.experiment_folder import claimed, write_experiment
+
+        path = Path(folder).expanduser()
+        with claimed(path):
+            write_experiment(self, path)
+        return path
+
+    def report(self, path: StrPath, *, users: bool | Sequence[str | int] = True) -> Path:
+        """Write one self-contained HTML page.
+
+        Args:
+            users: The ids of users or sessions whose lists are also shown. False leaves out all ids and histories.
+        """
+        from evalrs.reports.page import write_report
+
+        return write_report(self, path, users=users)
 
     def table(self, *, details: bool = False) -> pd.DataFrame:
         """Each model's mean over its trainings, for each test and score, with its 95% interval.
@@ -168,17 +211,17 @@ class Study:
 
     def to_markdown(self, tests: Sequence[str] = ()) -> str:
         """Models by tests: all of them, or those named."""
-        return study_text.markdown(*study_text.contents(self, tests))
+        return experiment_text.markdown(*experiment_text.contents(self, tests))
 
     def to_latex(self, tests: Sequence[str] = ()) -> str:
         """Models by tests: all of them, or those named. Needs the booktabs package."""
-        return study_text.latex(*study_text.contents(self, tests))
+        return experiment_text.latex(*experiment_text.contents(self, tests))
 
     def __repr__(self) -> str:
-        return study_text.terminal(*study_text.contents(self))
+        return experiment_text.terminal(*experiment_text.contents(self))
 
     def _repr_html_(self) -> str:
-        return study_text.html(*study_text.contents(self))
+        return experiment_text.html(*experiment_text.contents(self))
 
     def _table(self) -> Iterator[Row]:
         for setting in self.settings:

@@ -13,12 +13,12 @@ from evalrs.errors import InputError
 from evalrs.io.markup import latex_figure, latex_text, markdown_text
 from evalrs.io.wording import NO_VALUE, about, count, listed, number, printable
 from evalrs.results.comparison_text import DECIMALS, WIDTH
-from evalrs.results.record import name_in, ranked_among, scores_of
+from evalrs.results.result import name_in, ranked_among, scores_of
 from evalrs.results.standings import Pair, Standing
 from evalrs.results.words import tested, unit_of
 
 if TYPE_CHECKING:
-    from evalrs.results.study import Setting, Study
+    from evalrs.results.experiment import Experiment, Setting
 
 MOST_LISTED = 5  # of unclear pairs, and of pairs that reverse
 _NAME_WIDTH = 26  # a longer name gets a line of its own
@@ -61,7 +61,7 @@ class Sheet:
         return [" ".join(key)] * bool(key) + self.notes
 
 
-def contents(study: "Study", tests: Sequence[str] = ()) -> tuple[list[Sheet], list[str]]:
+def contents(study: "Experiment", tests: Sequence[str] = ()) -> tuple[list[Sheet], list[str]]:
     """A sheet for each setting, and the notes that span them."""
     asked = [tests] if isinstance(tests, str) else tests
     known = {test: None for setting in study.settings for test in setting.standings}
@@ -195,7 +195,7 @@ def method(setting: "Setting") -> list[str]:
     return notes
 
 
-def orders(study: "Study", tests: list[str]) -> list[str]:
+def orders(study: "Experiment", tests: list[str]) -> list[str]:
     lines = []
     for test in dict.fromkeys(tests):
         for first, second, found in study.agreements(test):

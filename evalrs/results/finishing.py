@@ -1,0 +1,48 @@
+"""What is worked out for a result once all its folds are in: slice attributes, titles, scores and intervals."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from evalrs.data.dataset import Dataset
+from evalrs.metrics.suite import Suite
+from evalrs.results.intervals import estimates_of
+from evalrs.results.result import Result, resampled, scores_of
+from evalrs.results.scores import StoredScore
+from evalrs.results.titles import add_titles
+from evalrs.results.traits import add_traits
+from evalrs.splits.split import Split
+
+
+def finish(
+    record: Result, dataset: Dataset | None, split: Split | None, suite: Suite | None = None
+) -> Result:
+    """Return the finished result. With `suite`, that suite's own scores are computed and stored."""
+    record = _without_idle_tests(record)
+    with ThreadPoolExecutor(1) as thread:
+        labelling = [thread.submit(add, record, dataset) for add in (add_traits, add_titles)]
+        if suite:
+            run, keys = resampled(record), {name: info.key for name, info in record.tests.items()}
+            record.stored_scores = [
+                StoredScore.of(name, formula, run, keys) for name, formula in suite.scores.items()
+            ]
+        record.estimates = estimates_of(record).as_json([score.key for score in scores_of(record)])
+    for labelled in labelling:
+        labelled.result()
+    return replace(record, _dataset=dataset, _split=split)
+
+
+def _without_idle_tests(record: Result) -> Result:
+    """The record itself keeps them, since a run that is resumed must have the same tests."""
+    values = record.values
+    idle = {
+        name
+        for name, info in record.tests.items()
+        if info.optional and values.get(name) is None and name not in {*record.failed, record.suite.headline}
+    }
+
+    def kept(by_test: dict[str, Any]) -> dict[str, Any]:
+        return {name: entry for name, entry in by_test.items() if name not in idle}
+
+    folds = [replace(it, measures=kept(it.measures), skipped=kept(it.skipped)) for it in record.folds]
+    return replace(record, tests=kept(record.tests), folds=folds) if idle else record
