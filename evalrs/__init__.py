@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalrs import extras
 from evalrs.errors import EvalRSError, ModelError
+from evalrs.notes import Note
 from evalrs.version import __version__
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ __all__ = [
     "Model",
     "ModelContract",
     "ModelError",
+    "Note",
     "RecList",
     "RecModel",
     "Result",

@@ -23,6 +23,7 @@ from evalrs.io.roles import name_key
 from evalrs.io.table import Batch, Cells, Table, as_text, matches
 from evalrs.io.times import to_times
 from evalrs.io.typed import PANDAS_INDEX
+from evalrs.notes import info
 
 EVENT_COLUMNS = ("user_id", "artist_id", "album_id", "track_id", "timestamp", "user_track_count")
 TRACK_COLUMNS = ("track_id", "track", "artist_id", "artist", "albums_id", "albums")
@@ -60,7 +61,11 @@ class ChallengeSchema(Schema):
         if index := _row_index(table):
             found = {ROW_INDEX: index} | found
         if others := [it for it in table.names if it not in found.values() and not _UNNAMED.fullmatch(it)]:
-            table.note(f"{table}: left out {others}, which the challenge's events do not have.")
+            table.note(
+                info(
+                    "unused_columns", f"{table}: left out {others}, which the challenge's events do not have."
+                )
+            )
         table.integer_columns = set(found.values())
         return _Events(table, found)
 
@@ -132,7 +137,10 @@ def _event_column(cells: Cells, column: str) -> np.ndarray:
     values = _integers(cells)
     if column == "timestamp" and values.max() >= _MILLISECONDS_FROM:
         cells.table.note(
-            f"{cells.table}: the timestamps are in a finer unit, so they were turned into seconds."
+            info(
+                "time_unit",
+                f"{cells.table}: the timestamps are in a finer unit, so they were turned into seconds.",
+            )
         )
         return np.floor(to_times(cells)).astype(np.int64)
     # -1 pads a list of tracks.

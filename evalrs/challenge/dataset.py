@@ -19,7 +19,7 @@ from evalrs.data.tables import USER, Tables
 from evalrs.errors import InputError
 from evalrs.io.files import StrPath, read_toml
 from evalrs.io.source import Source
-from evalrs.seeds import resolve_seed
+from evalrs.seeds import given_seed, secret_seed
 from evalrs.splits.bootstrap import Bootstrap
 
 _OFFICIAL_SIZE = (37_926_429, 119_555)  # events and users
@@ -47,7 +47,7 @@ class ChallengeDataset(Dataset):
 
     Args:
         num_folds: How many folds of `Bootstrap`.
-        seed: Fixes them. Else `EVALRS_SEED`, else one is picked.
+        seed: Fixes them. Else `EVALRS_SEED`. With neither, or with 0, each dataset picks a new one, as in 2022.
         force_download: Ask the host for a newer archive. If that fails, the cached copy stays in use.
         source: A folder, a zip, a URL, "official" or "synthetic". Else `EVALRS_DATASET`, else the official data.
         fallback: Allow synthetic data in place of the official data when its host cannot be reached.
@@ -69,8 +69,9 @@ class ChallengeDataset(Dataset):
         fallback: bool = False,
     ) -> None:
         self.split = Bootstrap(folds=num_folds)
-        self.seed = resolve_seed(seed)
-        self._seed_was_picked = not seed and os.environ.get("EVALRS_SEED", "").strip() in ("", "0")
+        fixed = given_seed(seed or None)  # by the challenge's rule, 0 is no seed
+        self.seed = fixed or secret_seed()
+        self._seed_was_picked = not fixed
         if stand_in := StandIn.current:
             # These rows are a fold already. A quarter of them would have no 10-core to try a model on.
             self.split = replace(self.split, fraction=1.0, core=2)

@@ -16,6 +16,7 @@ from evalrs.io.files import explained
 from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions
 from evalrs.io.wording import say
+from evalrs.notes import Note, warning
 
 EVENTS, TRACKS, USERS = "evalrs_events", "evalrs_tracks", "evalrs_users"
 VECTORS = "song2vec.wv"
@@ -93,7 +94,7 @@ def edition_of(path: Path) -> int:
         return 2023 if table_name(files, folder, EVENTS, []).lower().endswith(".parquet") else 2022
 
 
-def table_name(files: Folder | Archive, folder: str, stem: str, notes: list[str]) -> str:
+def table_name(files: Folder | Archive, folder: str, stem: str, notes: list[Note]) -> str:
     names = [name for name in files.names if _folder_of(name) == folder and _is_table(name, stem)]
     if not names:
         raise InputError(
@@ -101,19 +102,24 @@ def table_name(files: Folder | Archive, folder: str, stem: str, notes: list[str]
         )
     names.sort(key=lambda name: (stem not in name.lower(), name))
     if len(names) > 1:
-        notes.append(f"Read {names[0]}, and not {', '.join(names[1:])}.")
+        notes.append(warning("unread_file", f"Read {names[0]}, and not {', '.join(names[1:])}."))
     return names[0]
 
 
 def read_layout(files: Folder | Archive) -> Content:
-    folder, notes = dataset_folder(files), list[str]()
+    folder, notes = dataset_folder(files), list[Note]()
     names = [table_name(files, folder, stem, notes) for stem in (EVENTS, TRACKS, USERS)]
     if files.size(names[0]) >= _SLOW_FROM_BYTES:
         say(f"Converting {files.name} into the cache. This is done once.")
     events, tracks, users = (source_in(files, name) for name in names)
     vectors = source_in(files, folder + VECTORS) if folder + VECTORS in files.names else None
     if vectors is None:
-        notes.append(f"The data has no {VECTORS}, so track vectors are trained on each fold's train rows.")
+        notes.append(
+            warning(
+                "trained_vectors",
+                f"The data has no {VECTORS}, so track vectors are trained on each fold's train rows.",
+            )
+        )
     content = Reading(
         Inputs(events, None, users, tracks, vectors, {}, ReadOptions()), ChallengeSchema()
     ).content()

@@ -17,6 +17,7 @@ from evalrs.errors import EvalRSError, InputError
 from evalrs.io.archive import Archive
 from evalrs.io.files import StrPath, file_digest, read_record, write_record
 from evalrs.io.wording import say
+from evalrs.notes import warning
 
 if TYPE_CHECKING:  # requests takes a twentieth of a second to import
     from evalrs.io.download import Transfer
@@ -161,7 +162,7 @@ def _left_by_2022_kit() -> Tables | None:
 
 def _noted(tables: Tables, note: str) -> Tables:
     say(note)
-    return replace(tables, notes=(*tables.notes, note))
+    return replace(tables, notes=(*tables.notes, warning("other_data", note)))
 
 
 class Remote:

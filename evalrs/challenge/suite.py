@@ -13,6 +13,7 @@ from evalrs.challenge.scores import GATED_SCORE, GROUPS, LEADERBOARD_TESTS, OFFI
 from evalrs.errors import InputError
 from evalrs.io.wording import number
 from evalrs.metrics.measures import Bounds, Sliced
+from evalrs.notes import Note, info, warning
 from evalrs.results.remarks import faults_of
 from evalrs.results.result import Result, suites_of
 from evalrs.results.scores import (
@@ -181,24 +182,23 @@ class _Challenge(CodedSuite):
         if any(isinstance(it, Sliced) and it.labels.starts is not None for it in gaps):
             raise ValueError("the slices of the challenge's tests cannot overlap")
 
-    def remarks(self, record: Result) -> list[str]:
-        lines, faults = [], faults_of(record)
+    def remarks(self, record: Result) -> list[Note]:
+        notes = []
         if record.over_budget:
             budget = self.budget_seconds / 60
-            lines.append(
-                f"The run took {record.seconds / 60:.1f} minutes: over the {budget:.0f}-minute budget."
-            )
+            text = f"The run took {record.seconds / 60:.1f} minutes: over the {budget:.0f}-minute budget."
+            notes.append(warning("over_budget", text))
         for name in LEADERBOARD_TESTS:
-            if empty := [
-                str(number) for number, it in enumerate(record.measures(name), 1) if it.value is None
-            ]:
+            measures = enumerate(record.measures(name), start=1)
+            if empty := [str(number) for number, measure in measures if measure.value is None]:
                 why = "no misses" if name == "BEING_LESS_WRONG" else "no users"
-                lines.append(
-                    f"{name} had {why} to measure in fold {', '.join(empty)}; its mean leaves that out."
-                )
-        return lines + [
-            text.format(count=faults[name]) for name, text in _VECTOR_FAULTS.items() if faults[name]
-        ]
+                text = f"{name} had {why} to measure in fold {', '.join(empty)}; its mean leaves that out."
+                notes.append(info("empty_fold", text))
+        faults = faults_of(record)
+        for name, text in _VECTOR_FAULTS.items():
+            if faults[name]:
+                notes.append(info(name, text.format(count=faults[name])))
+        return notes
 
     def file_keys(self, record: Result) -> dict[str, Any]:
         """Those of the 2022 file. Its `hash` and `secret` are checksums, and prove nothing."""

@@ -7,6 +7,7 @@ import typer
 
 from evalrs.errors import EvalRSError
 from evalrs.io.files import check_output, write_atomic
+from evalrs.io.wording import printable
 from evalrs.results.gate import Check, check, junit_xml, summary
 
 app = typer.Typer(add_completion=False)
@@ -32,12 +33,13 @@ def command(
             write_atomic(junit, junit_xml([Check("the gate can run", False, str(error))], kind="error"))
         raise
     print(
+        *(f"Warning: {printable(note)}" for note in checks.warnings),
         *sorted(checks, key=lambda it: not it.passed),
         *(f"note  {it}" for it in checks.notes),
         summary(checks),
         sep="\n",
     )
     if junit:
-        write_atomic(junit, junit_xml(checks, checks.notes))
+        write_atomic(junit, junit_xml(checks, [*map(printable, checks.warnings), *checks.notes]))
     if not all(it.passed for it in checks):
         raise typer.Exit(1)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from evalrs.io.files import check_output, write_atomic
+from evalrs.io.wording import say_warnings
 from evalrs.results.comparison import compare
 from evalrs.results.comparison_text import csv
 
@@ -48,5 +49,7 @@ def command(
     if users:
         check_output(users, inputs=results)
         write_atomic(users, csv(comparison.users()))
+    if form is Format.csv:
+        say_warnings(comparison.warnings)
     options = {} if form is Format.csv else {"all_slices": all_slices}
     print(getattr(comparison, f"to_{form.value}")(**options).rstrip("\n"))

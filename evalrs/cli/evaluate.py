@@ -7,19 +7,19 @@ import typer
 from evalrs.cli.reading import DataFlag, Reading, SeedFlag, SplitFlag, parallel_flag, with_reading_flags
 from evalrs.executors.choice import choose_executor
 from evalrs.io.files import check_output, save_as_new, working_in
+from evalrs.io.settings import parse_settings
 from evalrs.results.result import Result
 from evalrs.runs import evaluation
 from evalrs.runs.command import (
     MODEL_HELP,
     SUITE_HELP,
-    command_seed,
     file_stem,
     find_model,
     find_suite,
-    parse_params,
     run_name,
     with_params,
 )
+from evalrs.seeds import given_seed, resolve_seed
 from evalrs.splits.registry import parse_split
 
 app = typer.Typer(add_completion=False)
@@ -55,10 +55,12 @@ def evaluate(
 ) -> None:
     """Evaluate a baseline or your own model, and save the result."""
     with working_in(os.curdir):  # a model's module may move to its own folder, and gets that back below
-        found, params, theirs = find_model(model), parse_params(param or []), os.getcwd()
+        found, params, theirs = find_model(model), parse_settings(param or [], flag="--param"), os.getcwd()
     build, folds = with_params(found, params), parse_split(split) if split else None
     chosen = find_suite(suite)
-    seed, name = command_seed(seed, resume=resume), name or run_name(found, params)
+    name = name or run_name(found, params)
+    # The challenge's data would pick a seed, and two runs would not share their folds. A resumed run keeps its own.
+    seed = given_seed(seed) if resume or os.environ.get("EVALRS_RESUME") else resolve_seed(seed)
     check_output(output, inputs=[data, *reading.files, model.rpartition(":")[0]])
     runner = choose_executor(
         executor, workers=workers, cpus=cpus_per_task, gpus=gpus_per_task, memory=memory_per_task

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalrs.io.wording import say
+from evalrs.io.wording import say, say_warnings
 from evalrs.results.comparison_text import csv
 from evalrs.results.history import history
 
@@ -20,6 +20,8 @@ def command(
 ) -> None:
     """Show each test of each model over time, with its 95% interval."""
     found = history(folder, test or ())
+    if as_csv:
+        say_warnings(found.warnings)
     print(csv(found.table).rstrip("\n") if as_csv else found)
     for note in found.notes if as_csv else ():
         say(note)

@@ -8,9 +8,9 @@ import typer
 from evalrs.cli.reading import DataFlag, Reading, SeedFlag, SplitFlag, with_reading_flags
 from evalrs.errors import InputError
 from evalrs.io.files import check_output
-from evalrs.runs.command import DEFAULT_SEED, command_seed
 from evalrs.runs.fold_files import FORMS, export_fold, told_fold
-from evalrs.splits.registry import as_split
+from evalrs.seeds import resolve_seed
+from evalrs.splits.registry import parse_split
 
 app = typer.Typer(add_completion=False)
 
@@ -30,7 +30,9 @@ def queries(
     """Write a fold's train rows, queries and truth, for a model that runs elsewhere."""
     if form not in FORMS:
         raise InputError(f"--format is {form!r}. Give {' or '.join(FORMS)}.")
-    named, seed = as_split(split or None), command_seed(seed, resume=None) or DEFAULT_SEED
+    # In one file, a longer prefix shows a shorter one's target.
+    named = parse_split(split, prefixes="random") if split else None
+    seed = resolve_seed(seed)
     check_output(output / f"queries.{form}")
     chosen, made = told_fold(reading.open(data, seed), named, fold - 1, seed)
     print(export_fold(chosen, made, output, form, inputs=[data, *reading.files]))

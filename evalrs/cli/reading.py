@@ -10,8 +10,8 @@ import typer
 
 from evalrs.challenge.dataset import DATA_HELP, open_data
 from evalrs.data.dataset import Dataset
-from evalrs.io.roles import key_values
-from evalrs.runs.command import DEFAULT_SEED
+from evalrs.io.settings import key_values
+from evalrs.seeds import DEFAULT_SEED
 from evalrs.splits.registry import SPLIT_HELP
 
 DataFlag = Annotated[str | None, typer.Option(help=f"{DATA_HELP} Else EVALRS_DATASET, else the official.")]

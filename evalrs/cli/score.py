@@ -9,8 +9,9 @@ import typer
 
 from evalrs.executors.choice import choose_executor
 from evalrs.io.files import check_output
-from evalrs.io.roles import key_values
-from evalrs.io.wording import say
+from evalrs.io.settings import key_values
+from evalrs.io.wording import say, say_warnings
+from evalrs.notes import infos_among, warnings_among
 from evalrs.runs import scoring
 
 app = typer.Typer(add_completion=False)
@@ -93,10 +94,11 @@ def score(
             encoding=encoding,
             decimal=decimal,
         )
+    say_warnings(warnings_among(scores.notes))
     print(json.dumps(scores.to_dict(), indent=2) if as_json else scores.to_text())
     for line in scores.reading:
         say(f"read: {line}")
-    for note in scores.notes:
+    for note in infos_among(scores.notes):
         say(f"note: {note}")
     if output:
         say(f"Saved {scores.to_result().save(output)}")

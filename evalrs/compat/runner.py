@@ -9,6 +9,7 @@ from evalrs.challenge.dataset import StandIn
 from evalrs.challenge.participant import hand_in, prepare
 from evalrs.challenge.scores import OFFICIAL_ANCHORS
 from evalrs.challenge.upload_env import Settings, turned_off
+from evalrs.compat.kit_model import KitModel
 from evalrs.data.dataset import Dataset
 from evalrs.results.result import Result
 from evalrs.runs import evaluation
@@ -72,7 +73,7 @@ class EvalRSRunner:
             )
         run: Any = partial(hand_in, settings=settings) if saves else evaluation.evaluate
         return run(
-            model,
+            KitModel(model, self.dataset),
             self.dataset,
             suite="challenge",
             tests=self._custom_tests(custom_RecList),

@@ -17,6 +17,7 @@ from evalrs.data.codes import Ids
 from evalrs.data.tables import USER
 from evalrs.errors import InputError
 from evalrs.io.files import file_digest
+from evalrs.notes import Note, details_of, info
 
 BLOCK = 1 << 20
 
@@ -122,7 +123,7 @@ class Content:
     items: pa.Table | None = None
     vectors: tuple[np.ndarray, np.ndarray] | None = None
     synthetic: bool = False
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     reading: tuple[str, ...] = ()
     user_name: str = ""
 
@@ -132,6 +133,7 @@ class Content:
         return {
             "synthetic": self.synthetic,
             "notes": self.notes,
+            "note_details": details_of(self.notes),
             "reading": self.reading,
             "user_name": self.user_name,
         }
@@ -217,8 +219,11 @@ def _ids(spool: IdSpool, content: Content, column: str) -> Ids:
     table = {USER: content.users, content.item: content.items}.get(column)
     if table is not None and (absent := (Ids.of(table.column(0).to_numpy()).codes(known[0]) < 0).sum()):
         content.notes.append(
-            f"{absent:,} of the {len(known[0]):,} values of {column} in the events have no row in their "
-            "table, so all that it would say of them counts as missing."
+            info(
+                "ids_without_row",
+                f"{absent:,} of the {len(known[0]):,} values of {column} in the events have no row in their "
+                "table, so all that it would say of them counts as missing.",
+            )
         )
     if column == content.item and content.items is not None:
         known.append(content.items.column(0).to_numpy())

@@ -15,8 +15,7 @@ from evalrs.io.table import ReadOptions, Table, as_text, matches
 from evalrs.io.times import EXCEL_1970, date_seconds, to_times
 from evalrs.io.typed import FrameTable
 from evalrs.io.wording import listed
-
-UNNAMED = "no column is named as the time"
+from evalrs.notes import warning
 
 _ID_NAME = re.compile(r"(?:(?<!pa)id|key|code|number|(?:\b|_)(?:no|nr|num))$|phone|isbn|sku|_id_")
 _VERSION = r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d"
@@ -63,10 +62,13 @@ def note_dates(table: Table, samples: Mapping[str, np.ndarray], headings: Mappin
         return
     one = len(names) == 1
     table.note(
-        f"{table}: {listed([repr(name) for name in names])} {'holds' if one else 'hold'} dates, but "
-        f"{UNNAMED}. So the default split ignores time, and may train on the future"
-        f"{'; a split that needs times takes this column' * one}. Name the time with {_naming_cure(names)}. "
-        'To have none, use --column time="".'
+        warning(
+            "unnamed_time",
+            f"{table}: {listed([repr(name) for name in names])} {'holds' if one else 'hold'} dates, but "
+            "no column is named as the time. So the default split ignores time, and may train on the future"
+            f"{'; a split that needs times takes this column' * one}. Name the time with {_naming_cure(names)}. "
+            'To have none, use --column time="".',
+        )
     )
 
 

@@ -17,6 +17,7 @@ from evalrs.data.convert import ROW_INDEX
 from evalrs.data.sequences import marks_of
 from evalrs.data.tables import USER, ItemVectors, Tables, release
 from evalrs.io.files import file_digest, read_record, write_record
+from evalrs.notes import restored
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -97,7 +98,7 @@ def open_entry(folder: Path, about: Mapping[str, Any], *, name: str) -> Tables |
         },
         trains_vectors="vectors.bin" not in files,
         folder=folder,
-        notes=tuple(about["notes"]),
+        notes=tuple(restored(about["notes"], about.get("note_details", {}))),
         reading=tuple(about.get("reading", ())),
         user_name=about.get("user_name", ""),
     )

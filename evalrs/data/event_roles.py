@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
 from evalrs.data.session_ids import check_exact
-from evalrs.data.tables import USER, Columns, Tables
+from evalrs.data.tables import USER, Columns
 from evalrs.errors import InputError
 from evalrs.io.roles import BASKET_NAMES, find_roles, name_key
 from evalrs.io.wording import listed
@@ -54,7 +55,7 @@ def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
     added = (
         {} if dataset.columns.time or dataset.shared_times is None else {"timestamp": dataset.shared_times}
     )
-    return _changed(dataset, column_names=(*names.values(), *added), values=values | added, roles=taken)
+    return changed(dataset, column_names=(*names.values(), *added), values=values | added, roles=taken)
 
 
 def with_targets(dataset: Dataset, kinds: tuple[str, ...]) -> Dataset:
@@ -71,7 +72,7 @@ def with_targets(dataset: Dataset, kinds: tuple[str, ...]) -> Dataset:
             f"targets names {absent[0]!r}, but the events of {dataset.name} are {known}. Use those."
         )
     wanted = np.append(np.isin(spelt, [kind.lower() for kind in kinds]), False)[codes]
-    graded = _changed(
+    graded = changed(
         dataset,
         column_names=tuple(dict.fromkeys([*tables.column_names, "relevance"])),
         values={**tables.values, "relevance": wanted * tables.values.get("relevance", np.int8(1))},
@@ -87,9 +88,10 @@ def without_targets(dataset: Dataset) -> Dataset:
     return vars(dataset).get("shared_ungraded", dataset)
 
 
-def _changed(dataset: Dataset, **changes: object) -> Dataset:
-    changed = copy.copy(dataset)
-    vars(changed).update(vars(dataset))  # with the tables that it has loaded
-    tables: Tables = replace(dataset.tables, **changes)  # type: ignore[arg-type]
-    changed.tables, changed.columns = tables, Columns.of(tables.column_names)
-    return changed
+def changed(dataset: Dataset, **changes: Any) -> Dataset:
+    """Return a dataset of the same class, with these fields of its tables changed."""
+    other = copy.copy(dataset)
+    vars(other).update(vars(dataset))  # with the tables that it has loaded
+    other.tables = replace(dataset.tables, **changes)
+    other.columns = Columns.of(other.tables.column_names)
+    return other

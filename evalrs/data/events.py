@@ -27,6 +27,7 @@ from evalrs.io.roles import find_roles, known_keys, name_key, names_an_outcome
 from evalrs.io.table import Batch, Cells, Table, as_text, is_text, matches
 from evalrs.io.times import to_times
 from evalrs.io.wording import listed
+from evalrs.notes import info, warning
 
 TIME, ARTIST = "timestamp", "artist_id"
 CANONICAL = {"user": USER, "item": ITEM, "time": TIME, "weight": "weight", "relevance": "relevance"}
@@ -78,9 +79,16 @@ class EventTable:
         if "relevance" not in columns and name_key(guess) != "relevance":
             if _holds_names(table, guess):  # a record label, say
                 del roles["relevance"]
-                table.note(f"{table}: {guess!r} holds names, so it is not read as relevance.")
+                table.note(
+                    info("not_relevance", f"{table}: {guess!r} holds names, so it is not read as relevance.")
+                )
             else:
-                table.note(f"{table}: read {guess!r} as relevance, so rows of 0 are never targets.")
+                table.note(
+                    info(
+                        "relevance_column",
+                        f"{table}: read {guess!r} as relevance, so rows of 0 are never targets.",
+                    )
+                )
         unused, is_test = [it for it in table.names if it not in roles.values()], source is inputs.test
         if is_test:
             note_folds(table, unused)
@@ -160,7 +168,12 @@ class EventStream:
         if self.test and "relevance" in self.test.sources and "relevance" not in self.names:
             self.names.append("relevance")
         if self.test and TIME in self.names and TIME not in self.test.sources:
-            self.test.table.note(f"{self.test.table} has no times, so its rows get the last time of train.")
+            self.test.table.note(
+                info(
+                    "test_without_times",
+                    f"{self.test.table} has no times, so its rows get the last time of train.",
+                )
+            )
 
     def _outcome_in_both(self) -> str | None:
         """Train's column of the name that the test rows' relevance has, if it is not train's relevance yet."""
@@ -202,7 +215,13 @@ class EventStream:
             table, {name: spread(np.concatenate(it)) for name, it in samples.items()}, self.train.sources
         )
         if absent := [repr(user) for user in inputs.drop_users if user not in met]:
-            table.note(f"{table} has no user {listed(absent)} to drop. Check the spelling.")
+            table.note(
+                warning(
+                    "absent_drop_user",
+                    f"{table} has no user {listed(absent)} to drop. Check the spelling.",
+                    shareable=f"{table} lacks a user of drop_users. Check the spelling.",
+                )
+            )
 
     def _column(
         self, events: EventTable, batch: Batch, name: str, fill: dict[str, float], numeric: set[str]
@@ -235,12 +254,18 @@ def _open(source: Any, inputs: Inputs, name: str) -> Table:
             return table
         if table.has_header and not is_header and inputs.options.header is None:
             top, table = table.names, cast(DelimitedTable, opened(header=False))
-            table.note(f"{table}: read {' '.join(top)[:60]!r} as ids. If it is a header, pass header=True.")
+            table.note(
+                warning(
+                    "header_as_ids",
+                    f"{table}: read {' '.join(top)[:60]!r} as ids. If it is a header, pass header=True.",
+                    shareable=f"{table}: read the first line as ids. If it is a header, pass header=True.",
+                )
+            )
         elif table.has_header:
             check_names(table)
     elif table.has_header or {"user", "item"} & set(inputs.columns) or not has_item_rows(table):
         return table
-    table.note(f"{table}: read each line as a user and then that user's items.")
+    table.note(info("item_rows", f"{table}: read each line as a user and then that user's items."))
     return ItemRows(table)
 
 
@@ -251,7 +276,12 @@ def _by_position(table: Table) -> dict[str, str]:
             'header=["user_id", "item_id", "rating", "timestamp"]. If each line is a user and then that '
             f"user's items, pass {REST_CURE}."
         )
-    table.note(f"{table} has no header. Read its first column as the user and its second as the item.")
+    table.note(
+        info(
+            "no_header",
+            f"{table} has no header. Read its first column as the user and its second as the item.",
+        )
+    )
     return dict(zip(("user", "item"), table.names, strict=True))
 
 

@@ -14,12 +14,13 @@ from evalrs.data.tables import IS_TEST, ITEM, Tables
 from evalrs.io.delimited import DelimitedTable
 from evalrs.io.table import matches, to_mask
 from evalrs.io.wording import count
+from evalrs.notes import Note, warning
 
 _GAPS, _WRAPPING = "|;,\t ", "[]'\""
 _LIST_NAME = re.compile(r"s$|basket|cart|list|history|seq", re.IGNORECASE)
 
 
-def list_notes(tables: Tables, inputs: Inputs, opened: Callable[[], EventStream]) -> list[str]:
+def list_notes(tables: Tables, inputs: Inputs, opened: Callable[[], EventStream]) -> list[Note]:
     """The files are opened only if there is something to say of them."""
     if tables.item_ids.are_integers:
         return []
@@ -36,9 +37,13 @@ def list_notes(tables: Tables, inputs: Inputs, opened: Callable[[], EventStream]
         pattern = f"[^{re.escape(marks)}]+".replace("\\ ", " ")
         rest = f" Or pass {REST_CURE}." * (_suits_rest(events, inputs) and all(map(_rest_splits, lists)))
         notes.append(
-            f"{events.table}: in {count(len(own), 'row')}, the cells of {name!r} look like lists, such as "
-            f"{lists[0][:40]!r}, but each counts as one item. Give each item a row of its own, as with "
-            f"df[{name!r}] = df[{name!r}].astype(str).str.findall({pattern!r}); df = df.explode({name!r}).{rest}"
+            warning(
+                "lists_as_items",
+                f"{events.table}: in {count(len(own), 'row')}, the cells of {name!r} look like lists, such as "
+                f"{lists[0][:40]!r}, but each counts as one item. Give each item a row of its own, as with "
+                f"df[{name!r}] = df[{name!r}].astype(str).str.findall({pattern!r}); df = df.explode({name!r}).{rest}",
+                shareable=f"{events.table}: cells of {name!r} look like lists, but each counts as one item.",
+            )
         )
     return notes
 

@@ -19,9 +19,9 @@ from evalrs.errors import InputError
 from evalrs.io.roles import find_roles
 from evalrs.io.source import Source
 from evalrs.io.table import matches
+from evalrs.notes import Note, info, warning
 
 _BLOCK = 1 << 20
-_COLD = "have no train rows."
 _MAX_COMPARED = 2_000_000
 
 
@@ -52,14 +52,20 @@ def checked_joins(tables: Tables, inputs: Inputs) -> Tables:
         wanted, known = _marked(tables.item_codes, items), tables.load_vectors().rows >= 0
         check(inputs.vectors, "vectors", items, wanted, known, "items")
         if lacking := int((wanted & ~known).sum()):
-            notes.append(f"{lacking:,} of the {wanted.sum():,} items of the events have no vector.")
+            notes.append(
+                info(
+                    "items_without_vector",
+                    f"{lacking:,} of the {wanted.sum():,} items of the events have no vector.",
+                )
+            )
     tables = replace(tables, notes=tuple(notes))
     return tables if inputs.test is None else with_cold_notes(tables)
 
 
 def with_cold_notes(tables: Tables) -> Tables:
     """In place of those that it has."""
-    return replace(tables, notes=(*(it for it in tables.notes if _COLD not in it), *_cold_notes(tables)))
+    others = [note for note in tables.notes if note.code not in ("cold_users", "cold_items")]
+    return replace(tables, notes=(*others, *_cold_notes(tables)))
 
 
 def with_labels_of_events(tables: Tables) -> Tables:
@@ -90,7 +96,7 @@ def _artists(tables: Tables, item_table: pd.DataFrame) -> Ids:
     return Ids.of(distinct[pd.notna(distinct)])
 
 
-def _look_alike_notes(tables: Tables, artists: Ids) -> list[str]:
+def _look_alike_notes(tables: Tables, artists: Ids) -> list[Note]:
     """Ids are taken as written. Tell of those that look like a slip of the keyboard."""
     notes = []
     for what, ids in (("user", tables.user_ids), ("item", tables.item_ids), ("artist", artists)):
@@ -98,16 +104,28 @@ def _look_alike_notes(tables: Tables, artists: Ids) -> list[str]:
             continue
         text = pa.array(ids.values, pa.large_string())
         if alike := _alike(text):
-            notes.append(f"The {what} ids {alike} look alike, but count as two {what}s.")
+            notes.append(
+                warning(
+                    "look_alike_ids",
+                    f"The {what} ids {alike} look alike, but count as two {what}s.",
+                    shareable=f"Some {what} ids look alike, but count as different {what}s.",
+                )
+            )
         elif 0 < (odd := ~matches(text, r"-?\d+")).sum() < len(ids) / 2:
-            notes.append(f"The {what} ids are text and not integers, because of {ids.values[odd][0]!r}.")
+            notes.append(
+                warning(
+                    "text_ids",
+                    f"The {what} ids are text and not integers, because of {ids.values[odd][0]!r}.",
+                    shareable=f"The {what} ids are text and not integers, because of a few of them.",
+                )
+            )
     return notes
 
 
-def _label_notes(users: pd.DataFrame) -> list[str]:
+def _label_notes(users: pd.DataFrame) -> list[Note]:
     labels = {name: users[name].dropna().unique() for name in ("country", "gender") if name in users}
     return [
-        f"The {name} labels {alike} look alike, but count as two slices."
+        warning("look_alike_labels", f"The {name} labels {alike} look alike, but count as two slices.")
         for name, distinct in labels.items()
         if len(distinct) and (alike := _alike(pa.array(list(map(str, distinct)))))
     ]
@@ -121,7 +139,7 @@ def _alike(distinct: pa.Array) -> str | None:
     return " and ".join(map(repr, twins)) if len(twins) > 1 else None
 
 
-def _cold_notes(tables: Tables) -> list[str]:
+def _cold_notes(tables: Tables) -> list[Note]:
     start, notes = int(np.searchsorted(tables.values[IS_TEST], 1)), []
     for what, ids, codes in (
         ("users", tables.user_ids, tables.user_codes),
@@ -131,8 +149,11 @@ def _cold_notes(tables: Tables) -> list[str]:
             continue  # a test session is new as a rule
         tested = _marked(codes[start:], ids)
         if cold := int((tested & ~_marked(codes[:start], ids)).sum()):
-            note = f"{cold:,} of the {tested.sum():,} test {what} {_COLD}"
-            notes.append(note if cold < tested.sum() else f"{note} Check that both files write ids alike.")
+            text = f"{cold:,} of the {tested.sum():,} test {what} have no train rows."
+            if cold < tested.sum():
+                notes.append(info(f"cold_{what}", text))
+            else:
+                notes.append(warning(f"cold_{what}", f"{text} Check that both files write ids alike."))
     return notes
 
 

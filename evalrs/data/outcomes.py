@@ -5,6 +5,7 @@ from collections.abc import Callable
 from evalrs.io.flags import FLAGS, NO, YES, few_values
 from evalrs.io.roles import names_a_run, names_an_outcome, names_relevance
 from evalrs.io.table import Table
+from evalrs.notes import info, warning
 
 
 def outcome_of(table: Table, unused: list[str], *, is_test: bool) -> str | None:
@@ -23,16 +24,22 @@ def outcome_of(table: Table, unused: list[str], *, is_test: bool) -> str | None:
         return outcomes[0]
     for name in flags:
         table.note(
-            f"{table}: {name!r} is not used, so any row can be a target. If it says which can, pass "
-            f"--column relevance={name}; if not, --column relevance= ends this note."
+            warning(
+                "unused_outcome",
+                f"{table}: {name!r} is not used, so any row can be a target. If it says which can, pass "
+                f"--column relevance={name}; if not, --column relevance= ends this note.",
+            )
         )
     return None
 
 
 def note_outcome(table: Table, name: str) -> None:
     table.note(
-        f"{table}: read {name!r} as relevance, so rows of 0 are never targets. To count every row, pass "
-        "--column relevance=."
+        info(
+            "relevance_column",
+            f"{table}: read {name!r} as relevance, so rows of 0 are never targets. To count every row, pass "
+            "--column relevance=.",
+        )
     )
 
 
@@ -40,8 +47,11 @@ def note_folds(test: Table, unused: list[str]) -> None:
     for name, some in _values(test, list(filter(names_a_run, unused)), lambda some: len(some) < 2).items():
         if len(some) > 1:
             test.note(
-                f"{test}: the rows of every {name!r} are pooled into one test set. If they are folds, read one "
-                "at a time, with its own train rows."
+                warning(
+                    "pooled_folds",
+                    f"{test}: the rows of every {name!r} are pooled into one test set. If they are folds, read one "
+                    "at a time, with its own train rows.",
+                )
             )
 
 

@@ -18,6 +18,7 @@ from evalrs.data.cache import cached, stamp_of
 from evalrs.data.codes import Ids
 from evalrs.data.convert import Content, convert
 from evalrs.data.entry import open_entry, seal
+from evalrs.data.event_order import in_order
 from evalrs.data.events import EventStream, EventTable, TextAfterNumbers
 from evalrs.data.inputs import Inputs
 from evalrs.data.item_cells import list_notes
@@ -31,8 +32,9 @@ from evalrs.io.files import explained
 from evalrs.io.roles import SPLIT_ROLES, find_roles, name_key, roles_line
 from evalrs.io.source import Source, read_ahead
 from evalrs.io.wording import count
+from evalrs.notes import Note
 
-RULES = 4  # raise it when the same file would be read differently
+RULES = 5  # raise it when the same file would be read differently
 CACHE_FROM_BYTES = 8 << 20
 
 
@@ -55,7 +57,7 @@ def read_tables(given: Inputs, *, name: str | None, train_vectors: bool) -> Tabl
     timeless = inputs.columns.get("time", "") is None
     roles = {role: column for role, column in inputs.columns.items() if role in SPLIT_ROLES}
     tables = replace(tables, trains_vectors=trains, notes=notes, timeless=timeless, roles=roles)
-    return with_labels_of_events(checked_joins(tables, inputs))
+    return in_order(with_labels_of_events(checked_joins(tables, inputs)), inputs.columns)
 
 
 class Schema:
@@ -84,7 +86,7 @@ class Reading:
         stream = self._stream = self._stream or self._open()
         events = iter(stream)
         first = next(events)  # shows whether the ids are text, which the other parts must match
-        notes: list[str] = []
+        notes: list[Note] = []
 
         def batches() -> Iterator[dict[str, np.ndarray]]:
             yield first

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.io.table import Cells, is_text, matches, to_mask
+from evalrs.notes import info, warning
 
 _MARK = b"sequence"
 _PROSE = re.compile(r"title|description|text|summary|abstract|(?<![^\W_])name:", re.IGNORECASE)
@@ -80,9 +81,21 @@ def _written_as(cells: Cells, distinct: pa.Array) -> str | None:
             continue
         start = f"{cells.table}: a cell of {cells.name!r} such as {several[0].as_py()[:40]!r}"
         if alone.mean() > _SURE:
-            cells.table.note(f"{start} is read as several categories, since those also occur alone.")
+            cells.table.note(
+                info(
+                    "several_categories",
+                    f"{start} is read as several categories, since those also occur alone.",
+                    shareable=f"{cells.table}: cells of {cells.name!r} are read as several categories.",
+                )
+            )
             return mark
-        cells.table.note(f"{start} counts as one category. If it is several, join them with | instead.")
+        cells.table.note(
+            warning(
+                "one_category",
+                f"{start} counts as one category. If it is several, join them with | instead.",
+                shareable=f"{cells.table}: cells of {cells.name!r} that may be lists count as one category each.",
+            )
+        )
     return None
 
 

@@ -9,6 +9,7 @@ from evalrs.io.ids import exact_integers, to_ids
 from evalrs.io.numbers import number_text
 from evalrs.io.roles import SPLIT_ROLES, name_key
 from evalrs.io.table import Cells, as_text, is_text, matches
+from evalrs.notes import warning
 
 _USUAL_KEYS = frozenset(" ".join(SPLIT_ROLES["session"]).split())
 
@@ -24,8 +25,11 @@ def to_named_sessions(cells: Cells, *, text: bool) -> pa.Array:
     if pa.types.is_floating(cells.values.type):
         if is_text((ids := to_ids(cells, missing_ok=True)).type):
             cells.table.note(
-                f"{cells.table}: {cells.name!r} holds floats, in which sessions such as 7.1 and 7.10 are "
-                "already one. If your log has such ids, load them as text."
+                warning(
+                    "float_sessions",
+                    f"{cells.table}: {cells.name!r} holds floats, in which sessions such as 7.1 and 7.10 are "
+                    "already one. If your log has such ids, load them as text.",
+                )
             )
         return as_text(ids) if text else ids
     return to_text(cells) if text else to_values(cells)
@@ -35,8 +39,11 @@ def note_respelt(cells: Cells, values: pa.Array) -> None:
     """Once 1e3 is the integer 1000, `check_exact` cannot tell."""
     if cells.are_text and pa.types.is_integer(values.type) and not _plain_integers(cells):
         cells.table.note(
-            f"{cells.table}: {cells.name!r} is read as numbers, so ids such as 1e3 and 1000 are one. If the "
-            f"split goes by sessions, {_cure(cells.name)}"
+            warning(
+                "numeric_sessions",
+                f"{cells.table}: {cells.name!r} is read as numbers, so ids such as 1e3 and 1000 are one. If the "
+                f"split goes by sessions, {_cure(cells.name)}",
+            )
         )
 
 

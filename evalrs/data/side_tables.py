@@ -18,6 +18,7 @@ from evalrs.io.ids import to_ids
 from evalrs.io.opening import open_table
 from evalrs.io.roles import ROLE_NAMES, find_roles, name_key
 from evalrs.io.table import Batch, Table, as_text, is_text, map_distinct, matches
+from evalrs.notes import info
 
 _OTHER_ROLES = {"user": ["country", "gender"], "item": ["artist"]}
 
@@ -48,7 +49,11 @@ class SideTable:
             batch[key].refuse(
                 clashes, ", as in an earlier row that has other values. Keep one row for each id."
             )
-            table.note(f"{table}: dropped {copies.sum():,} row(s) that repeat an earlier one.")
+            table.note(
+                info(
+                    "duplicate_rows", f"{table}: dropped {copies.sum():,} row(s) that repeat an earlier one."
+                )
+            )
             rows = rows.filter(pa.array(~copies))
         return cls(rows, table, key, **more)
 

@@ -16,6 +16,7 @@ from evalrs.errors import InputError
 from evalrs.io.numbers import MISSING
 from evalrs.io.table import PADDING, Batch, Table, python_text, to_mask
 from evalrs.io.wording import count, percent
+from evalrs.notes import Note, info, warning
 
 _NOBODY = re.compile(
     rf"{MISSING}|-1|-9+|0[0-]{{4,}}|\W*(?i:guest|anon|anonymous|unknown|undefined|nobody|nil|not set)\W*"
@@ -26,7 +27,7 @@ _LEAST_SHARE, _LEAST_ROWS, _TIMES = 0.01, 10, 3
 _BLOCK = 1 << 20
 
 
-def stand_in_notes(tables: Tables) -> list[str]:
+def stand_in_notes(tables: Tables) -> list[Note]:
     """An id that spells "nobody" needs only to be far above the usual user, and any other far above all."""
     codes, ids = tables.user_codes, tables.user_ids.values
     rows, step = np.zeros(len(ids), np.int64), max(_BLOCK, len(ids))
@@ -44,12 +45,18 @@ def stand_in_notes(tables: Tables) -> list[str]:
         following = np.partition(others, -2)[-2]
         if any(rows[top] >= max(share * len(codes), times * following) for share, times in limits):
             found.append(top)
-    return [
-        f"The user {user!r} has {percent(rows[code] / len(codes)).replace('.0%', '%')} of the events "
-        f"({rows[code]:,} of {len(codes):,}), where the median user has {usual:,.0f}. If that id stands for "
-        f"nobody, delete its rows, or drop them with --drop-user={shlex.quote(str(user))} or drop_users=[{user!r}]."
-        for code, user in zip(found, ids[found].tolist(), strict=True)
-    ]
+    notes = []
+    for code, user in zip(found, ids[found].tolist(), strict=True):
+        share = percent(rows[code] / len(codes)).replace(".0%", "%")
+        size = f"has {share} of the events ({rows[code]:,} of {len(codes):,}), where the median user has {usual:,.0f}"
+        text = (
+            f"The user {user!r} {size}. If that id stands for nobody, delete its rows, or drop them with "
+            f"--drop-user={shlex.quote(str(user))} or drop_users=[{user!r}]."
+        )
+        notes.append(
+            warning("outsized_user", text, shareable=f"One user {size}. That id may stand for nobody.")
+        )
+    return notes
 
 
 def users_to_drop(given: Any) -> tuple[str, ...]:
@@ -75,4 +82,6 @@ def without_users(
         if len(batch):
             yield batch
     if dropped:
-        table.note(f"{table}: dropped {count(dropped, 'row')} of the users in drop_users.")
+        table.note(
+            info("dropped_users", f"{table}: dropped {count(dropped, 'row')} of the users in drop_users.")
+        )

@@ -13,10 +13,12 @@ import pandas as pd
 from evalrs.data.candidates import GivenCandidates
 from evalrs.data.codes import Ids, Segments
 from evalrs.errors import InputError
+from evalrs.notes import Note
 
 USER = "user_id"
 ITEM = "item_id"
 IS_TEST = "is_test"  # 1 for the rows of the user's own test file
+ORDER = "event_order"  # orders the events that have no time, or share one
 
 NO_VECTOR = -1
 
@@ -31,6 +33,7 @@ class Columns:
     weight: str | None = None
     relevance: str | None = None
     creator: str | None = None
+    order: str | None = None
     totals: bool = (
         False  # each row sums up a user and an item, so no pair comes twice and times order no history
     )
@@ -54,6 +57,7 @@ class Columns:
             weight=first("weight", "user_track_count"),
             relevance=first("relevance"),
             creator=first("artist_id"),
+            order=first(ORDER),
             totals="user_track_count" in names,
         )
 
@@ -109,7 +113,7 @@ class Tables:
     load_vectors: Callable[[], ItemVectors] | None = None
     trains_vectors: bool = False  # with no vectors given, train them on each fold's train rows
     folder: Path | None = None  # the cache entry that the arrays are mapped from
-    notes: tuple[str, ...] = field(default=())  # what reading had to decide or drop
+    notes: tuple[Note, ...] = field(default=())  # what reading had to decide or drop
     reading: tuple[str, ...] = ()  # for each file, the column taken for each role
     timeless: bool = False  # the role of time was turned off, so no column of dates may take it
     sequences: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # see data/sequences.py
@@ -119,6 +123,7 @@ class Tables:
     )  # the session and event columns that were named
     candidates: GivenCandidates | None = None
     filters: tuple[str, ...] = ()  # such as "core=5", in the order in which they were applied
+    keeps_negative_rows: bool = False  # to make the folds of a stored result that counted returns as events
 
     @cached_property
     def _segments(self) -> Segments:

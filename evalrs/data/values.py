@@ -13,6 +13,7 @@ from evalrs.io.numbers import are_numbers, number_text, to_numbers
 from evalrs.io.roles import plain_name
 from evalrs.io.table import Cells, Table, as_text, matches, to_mask
 from evalrs.io.times import date_seconds, from_dates
+from evalrs.notes import warning
 
 _NAMELESS = re.compile(r"column \d+|unnamed: \d+", re.IGNORECASE)
 _EXACT = 2**53
@@ -52,7 +53,13 @@ def to_values(cells: Cells) -> pa.Array:
         try:
             return narrowest(to_numbers(cells, missing_ok=True, infinite_ok=True))
         except InputError as error:
-            cells.table.note(f"{error} Until then, that column is kept as text.")
+            cells.table.note(
+                warning(
+                    "kept_as_text",
+                    f"{error} Until then, that column is kept as text.",
+                    shareable=f"{cells.table}: {cells.name!r} is kept as text, for a cell that is no clear number.",
+                )
+            )
     _note_near_numbers(cells)
     return to_text(cells)
 
@@ -68,7 +75,13 @@ def to_text(cells: Cells) -> pa.Array:
     try:
         seconds = from_dates(cells, text.fill_null(present[0]))
     except InputError as error:
-        cells.table.note(f"{error} Until then, that column is kept as it is written.")
+        cells.table.note(
+            warning(
+                "kept_as_text",
+                f"{error} Until then, that column is kept as it is written.",
+                shareable=f"{cells.table}: {cells.name!r} is kept as text, for a cell that is no clear date.",
+            )
+        )
         return text
     micro = pa.array(np.round(seconds * 1e6).astype(np.int64), mask=to_mask(text.is_null()))
     return _iso_text(micro.cast(pa.timestamp("us")))
@@ -111,7 +124,11 @@ def _note_near_numbers(cells: Cells) -> None:
     if (odd := ~matches(text, _BARE) & ~to_mask(text.is_null())).any():
         table.decided[key] = True
         table.note(
-            str(cells.error(int(odd.argmax()), ", not a plain number, so that column is kept as text."))
+            warning(
+                "kept_as_text",
+                str(cells.error(int(odd.argmax()), ", not a plain number, so that column is kept as text.")),
+                shareable=f"{cells.table}: {cells.name!r} is kept as text, for a cell that is no plain number.",
+            )
         )
 
 

@@ -26,6 +26,7 @@ from evalrs.io.opening import open_table
 from evalrs.io.source import Source
 from evalrs.io.table import Cells, as_text, is_text, matches
 from evalrs.io.text import text_blocks
+from evalrs.notes import Note
 
 _SIZES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d+)[ \t]+(\d+)[ \t]*[\r\n]+([^\r\n]*)")
 
@@ -89,7 +90,7 @@ def _from_object(given: Any) -> tuple[Sequence[Any], Any] | None:
     return None
 
 
-def _from_file(source: Source, inputs: Inputs, notes: list[str]) -> tuple[Sequence[Any], Any] | None:
+def _from_file(source: Source, inputs: Inputs, notes: list[Note]) -> tuple[Sequence[Any], Any] | None:
     if source.parts() is not None:
         return None
     head = source.head(1 << 16)
@@ -104,7 +105,7 @@ def _from_file(source: Source, inputs: Inputs, notes: list[str]) -> tuple[Sequen
 
 
 def _word2vec(
-    source: Source, count: int, width: int, inputs: Inputs, notes: list[str]
+    source: Source, count: int, width: int, inputs: Inputs, notes: list[Note]
 ) -> tuple[list[str], Any]:
     load = require_wheel("gensim.models", f"The word2vec file {source}").KeyedVectors.load_word2vec_format
     binary = source.file_name.endswith(".bin")

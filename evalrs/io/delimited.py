@@ -16,10 +16,11 @@ from evalrs.io.source import Source, read_ahead
 from evalrs.io.table import PADDING, Batch, ReadOptions, Table, bytes_of, matches, to_mask
 from evalrs.io.text import Lines, text_blocks
 from evalrs.io.wording import count
+from evalrs.notes import info, warning
 
 Parsed = tuple[Lines, list[pa.Array], bool]
 _PIECE_BYTES = 1 << 18
-_JOINED, _MAX_JOINS_NOTED = "swallows what look like rows", 5
+_MAX_JOINS_NOTED = 5
 _UNIT = re.compile(r"|-+|\(\D*\)|\[\D*\]")
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 
@@ -48,7 +49,12 @@ class DelimitedTable(Table):
         while layout.header and self._filled > 1 and not layout.header[self._filled - 1]:
             self._filled -= 1
         if layout.title_lines:
-            self.note(f"{source}: skipped the {layout.title_lines} line(s) of text above the table.")
+            self.note(
+                info(
+                    "title_lines",
+                    f"{source}: skipped the {layout.title_lines} line(s) of text above the table.",
+                )
+            )
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Batch]:
         return self._batches(read_ahead(map(self._parsed, read_ahead(self._blocks()))), names)
@@ -109,11 +115,16 @@ class DelimitedTable(Table):
     def _note_joins(self, columns: list[pa.Array], lines: Lines) -> None:
         """Such a file is valid CSV, so it is read as it stands."""
         joins = self._layout.dialect.joined_rows(columns) if b'"' in lines.data else ()
-        for row, column in islice(joins, max(0, _MAX_JOINS_NOTED - sum(_JOINED in it for it in self.notes))):
+        for row, column in islice(
+            joins, max(0, _MAX_JOINS_NOTED - sum(note.code == "joined_lines" for note in self.notes))
+        ):
             lost = count(columns[column][row].as_py().count("\n"), "line")
             self.note(
-                f"{self._place(lines, None, row)}: a quote in {self.names[column]!r} {_JOINED}, on the "
-                f"next {lost}. If it is a stray one, delete it, or double it and quote the value."
+                warning(
+                    "joined_lines",
+                    f"{self._place(lines, None, row)}: a quote in {self.names[column]!r} swallows what look "
+                    f"like rows, on the next {lost}. If it is a stray one, delete it, or double it and quote the value.",
+                )
             )
 
     def _parsed(self, lines: Lines) -> Parsed:
@@ -189,7 +200,11 @@ class DelimitedTable(Table):
                 extra["holds totals"] = [bottom]
         for reason, rows in extra.items():
             if rows:
-                self.note(f"{self._place(lines, None, rows[0])}: skipped a row that {reason}.")
+                self.note(
+                    warning(
+                        "skipped_row", f"{self._place(lines, None, rows[0])}: skipped a row that {reason}."
+                    )
+                )
                 dropped[rows] = True
         return np.flatnonzero(~dropped) if dropped.any() else None
 

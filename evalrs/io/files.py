@@ -18,6 +18,7 @@ import pandas as pd
 
 from evalrs.errors import InputError
 from evalrs.io.wording import say
+from evalrs.notes import Note, warning
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -115,7 +116,7 @@ def read_bytes(path: StrPath, *, limit: int) -> bytes:
 def encoding_of(
     content: bytes,
     name: object,
-    note: Callable[[str], None] | None,
+    note: Callable[[Note], None] | None,
     *,
     line: int = 1,
     code_pages: Sequence[str] = _CODE_PAGES,
@@ -143,14 +144,13 @@ def encoding_of(
         )
     if note and not best.bom and best.encoding != "utf_8":
         guess = f"not UTF-8, so read as {best.encoding}, which is a guess"
-        note(
-            f"{name}, line {line}: {guess}. If its letters look wrong, name its encoding or save it as UTF-8."
-        )
+        hint = "If its letters look wrong, name its encoding or save it as UTF-8."
+        note(warning("guessed_encoding", f"{name}, line {line}: {guess}. {hint}"))
     return best.encoding
 
 
 def decode_text(
-    content: bytes, *, name: object, note: Callable[[str], None] | None = None, **options: Any
+    content: bytes, *, name: object, note: Callable[[Note], None] | None = None, **options: Any
 ) -> str:
     return content.decode(encoding_of(content, name, note, **options)).removeprefix("\ufeff")
 

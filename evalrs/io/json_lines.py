@@ -16,6 +16,7 @@ from evalrs.io.files import encoding_of
 from evalrs.io.source import MAX_IN_MEMORY, Source
 from evalrs.io.table import Batch, ReadOptions, Table, array_of
 from evalrs.io.text import MAX_LINE_BYTES, Lines, text_blocks
+from evalrs.notes import Note
 
 _REMARK = r"[ \t]*(?://|#|```)[^\n]*"
 _START = re.compile(rf"(?:\s|{_REMARK}(?![^\n]))*(?:(\{{)\s*[\"}}]|(\[)\s*[{{\]])")
@@ -103,7 +104,7 @@ class JsonLinesTable(Table):
                 yield number, record
 
 
-def read_json_object(source: Source, encoding: str | None, note: Callable[[str], None]) -> Record | None:
+def read_json_object(source: Source, encoding: str | None, note: Callable[[Note], None]) -> Record | None:
     """The one object that a file holds. None if it has one on each of several lines, or is of another form."""
     if json_kind(source) != "{":
         return None
@@ -120,7 +121,9 @@ def read_json_object(source: Source, encoding: str | None, note: Callable[[str],
     return _document(source, encoding, note, "object", each_once)
 
 
-def _document(source: Source, encoding: str | None, note: Callable[[str], None], kind: str, hook: Any) -> Any:
+def _document(
+    source: Source, encoding: str | None, note: Callable[[Note], None], kind: str, hook: Any
+) -> Any:
     content = source.whole()
     try:
         text = content.decode(encoding or encoding_of(content, source, note)).lstrip("\ufeff")
@@ -134,7 +137,7 @@ def _document(source: Source, encoding: str | None, note: Callable[[str], None],
         ) from error
 
 
-def read_json_array(source: Source, encoding: str | None, note: Callable[[str], None]) -> pa.Table:
+def read_json_array(source: Source, encoding: str | None, note: Callable[[Note], None]) -> pa.Table:
     records = _document(source, encoding, note, "array", None)
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):

@@ -19,6 +19,7 @@ from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions, Table
 from evalrs.io.text import text_blocks
 from evalrs.io.typed import FrameTable, ParquetTable
+from evalrs.notes import Note, warning
 
 _PARQUET = b"PAR1"
 _RATINGS = ("user_id", "item_id", "rating", "timestamp")
@@ -102,9 +103,19 @@ def _open_source(source: Source, options: ReadOptions, known: frozenset[str], ra
     table = joined_files(files, str(source), options, open_file)
     if source.path.is_dir():
         if (left := source.folders(partitions=True)) and source.parts():
-            table.note(f"{source}: only its own files are read, and no folder such as {left[0].short_name}.")
+            table.note(
+                warning(
+                    "unread_folder",
+                    f"{source}: only its own files are read, and no folder such as {left[0].short_name}.",
+                )
+            )
         if (source.path / "_delta_log").is_dir():
-            table.note(f"{source} is a Delta table, whose files may hold deleted rows. Export it as Parquet.")
+            table.note(
+                warning(
+                    "delta_table",
+                    f"{source} is a Delta table, whose files may hold deleted rows. Export it as Parquet.",
+                )
+            )
     return table
 
 
@@ -114,7 +125,7 @@ def _open_file(source: Source, options: ReadOptions, known: frozenset[str], ragg
     if kind := json_kind(source):
         if kind == "{":
             return JsonLinesTable(source, options)
-        notes: list[str] = []
+        notes: list[Note] = []
         table = FrameTable(read_json_array(source, options.encoding, notes.append), str(source), options)
         table.notes += notes
         table.keeps_types = False  # many exports quote every number

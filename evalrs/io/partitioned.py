@@ -12,6 +12,7 @@ from evalrs.io.roles import find_roles
 from evalrs.io.source import Source
 from evalrs.io.table import Batch, ReadOptions, Table
 from evalrs.io.wording import listed
+from evalrs.notes import warning
 
 Opener = Callable[[Source, ReadOptions], Table]
 
@@ -27,7 +28,7 @@ def joined_files(files: Sequence[Source], name: str, options: ReadOptions, open_
         )
         if find_roles(list(partitions), required=[], optional=["user", "item"], where=name):
             raise InputError(message)
-        first.note(message)
+        first.note(warning("unread_partitions", message))
         partitions = {}
     return PartitionedTable(name, first, files, partitions, open_file) if partitions or files[1:] else first
 
@@ -70,7 +71,12 @@ class PartitionedTable(Table):
             if absent := [name for name in wanted if name in first.names and name not in part.names]:
                 raise InputError(f"{part} has no column {absent[0]!r}, as {first} has. Add it.")
             if more := [name for name in part.names if name not in self.names]:
-                self.note(f"{self}: {more[0]!r} is not read, since only some of the files have it.")
+                self.note(
+                    warning(
+                        "unread_column",
+                        f"{self}: {more[0]!r} is not read, since only some of the files have it.",
+                    )
+                )
             for note in part.notes:
                 self.note(note)
         part.notes, part.integer_columns, part.batch_rows = self.notes, self.integer_columns, self.batch_rows

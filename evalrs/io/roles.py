@@ -1,11 +1,9 @@
 """Which column is the user, the item, the time and so on."""
 
-import ast
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 from evalrs.errors import InputError
 
@@ -118,12 +116,16 @@ def role_mapping(columns: ColumnMap | None) -> dict[str, str | None]:
     for key, value in (columns or {}).items():
         if role := _role(key):
             mapping[role] = None if value in (None, "") else str(value)
+        elif (
+            name_key(str(key)) == "order"
+        ):  # never guessed, since a column called "order" is usually a basket
+            mapping["order"] = None if value in (None, "") else str(value)
         elif role := _role(value):
             mapping[role] = str(key)
         elif (role := re.sub("(id|type)$", "", name_key(str(key)))) in SPLIT_ROLES:
             mapping[role] = None if value in (None, "") else str(value)
         else:
-            roles = ", ".join([*ROLE_NAMES, *SPLIT_ROLES])
+            roles = ", ".join([*ROLE_NAMES, *SPLIT_ROLES, "order"])
             raise InputError(f"columns has the key {key!r}. The keys are roles: {roles}.")
     return mapping
 
@@ -199,24 +201,3 @@ def _recognised(names: Sequence[str], role: str, taken: Iterable[str], where: ob
 def _listed(names: Sequence[str]) -> str:
     shown = ", ".join(repr(name[:40]) for name in names[:12])
     return f"{shown} and {len(names) - 12} more" if len(names) > 12 else shown
-
-
-def key_values(texts: Iterable[str], *, flag: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for text in texts:
-        key, equals, value = (part.strip() for part in text.partition("="))
-        if not key or not equals:
-            raise InputError(f"{flag} is {text!r}. Write key=value, with one {flag} for each.")
-        if key in pairs:
-            raise InputError(f"{flag} gives {key} twice. Keep one.")
-        pairs[key] = value
-    return pairs
-
-
-def literal(text: str) -> Any:
-    if text.lower() in (words := {"true": True, "false": False, "none": None}):
-        return words[text.lower()]
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return text

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.errors import InputError
+from evalrs.notes import Note
 
 TIME_UNITS = ("s", "ms", "us", "ns", "excel")
 
@@ -88,7 +89,7 @@ class Table(ABC):
         self.integer_columns: set[str] = set()  # a hint for speed, at the price of reading 007 as 7
         self.verbatim: set[str] = set()  # columns whose text is ids as it stands, with nothing to clean
         self.batch_rows: int | None = None  # makes a look at the top of a typed table cheap
-        self.notes: list[str] = []  # what reading had to decide or drop
+        self.notes: list[Note] = []  # what reading had to decide or drop
         self.decided: dict[tuple[str, str], Any] = {}  # by column and question, so that all batches agree
 
     def __str__(self) -> str:
@@ -117,9 +118,9 @@ class Table(ABC):
         wanted = self.names if names is None else names
         return Batch(self, {name: _joined([b.arrays[name] for b in batches]) for name in wanted}, place)
 
-    def note(self, text: str) -> None:
-        if text not in self.notes and len(self.notes) < 100:
-            self.notes.append(text)
+    def note(self, note: Note) -> None:
+        if note not in self.notes and len(self.notes) < 100:
+            self.notes.append(note)
 
     def set_names(self, names: Sequence[object]) -> None:
         """Name the columns. One with no name is called by its place; two may not share a name."""

@@ -9,6 +9,7 @@ import numpy as np
 from evalrs.errors import InputError
 from evalrs.io.files import encoding_of
 from evalrs.io.source import Source
+from evalrs.notes import Note
 
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 8 << 20
@@ -23,7 +24,7 @@ class Lines:
 def text_blocks(
     source: Source,
     encoding: str | None,
-    note: Callable[[str], None],
+    note: Callable[[Note], None],
     *,
     size: int | None = None,
     end: Callable[[bytes], int] | None = None,

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from evalrs.io.ids import exact_integers
 from evalrs.io.numbers import are_numbers, number_text, to_numbers
 from evalrs.io.table import Cells, matches, to_mask
+from evalrs.notes import info
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
@@ -103,11 +104,13 @@ def _unit(cells: Cells, numbers: np.ndarray) -> str:
             month, day = numbers // 10 ** (digits - 6) % 100, numbers // 10 ** (digits - 8) % 100
             hour = numbers // 10 ** (digits - 10) % 100 if digits > 8 else 0
             if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31) & (hour < 24)).all():
-                cells.table.note(f"{cells.table}: read {cells.name!r} as dates written {pattern}.")
+                cells.table.note(
+                    info("date_format", f"{cells.table}: read {cells.name!r} as dates written {pattern}.")
+                )
                 return pattern
     unit = "ns" if high >= 1e17 else "us" if high >= 1e14 else "ms" if high >= 1e11 else "s"
     if unit != "s":
-        cells.table.note(f"{cells.table}: read {cells.name!r} as {unit} since 1970.")
+        cells.table.note(info("time_unit", f"{cells.table}: read {cells.name!r} as {unit} since 1970."))
     return unit
 
 

@@ -5,7 +5,8 @@ import io
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 NO_VALUE = "-"
@@ -94,9 +95,21 @@ def _short_of(whole: int, value: float, places: int) -> int:
     return places
 
 
+def warning_lines(warnings: Iterable[str], width: int) -> list[str]:
+    """Return what a terminal shows above a table."""
+    texts = (f"Warning: {printable(text)}" for text in warnings)
+    return [textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False) for text in texts]
+
+
 def say(message: str) -> None:
     """One line on standard error, in one piece, since workers share the stream."""
     print(f"{printable(message)}\n", end="", file=sys.stderr, flush=True)
+
+
+def say_warnings(warnings: Iterable[str]) -> None:
+    """For a command whose standard output is data. Call it before that is printed."""
+    for text in warnings:
+        say(f"Warning: {text}")
 
 
 @contextmanager

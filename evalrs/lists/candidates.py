@@ -32,6 +32,7 @@ from evalrs.lists.layout import Layout, first_rows
 from evalrs.lists.parts import PREDICTIONS, Part, from_json_object, parts_of
 from evalrs.lists.predictions import Predictions, coded_ids, codes_of, merged, refuse_other_than_ids
 from evalrs.lists.rows import read_alike
+from evalrs.notes import Note, info
 from evalrs.seeds import generator
 from evalrs.splits.queries import CANDIDATES
 
@@ -42,7 +43,7 @@ _CURE = "Give a list of items for each user or session, or one list for all as a
 def with_candidates(tables: Tables, given: Any, columns: ColumnMap | None, options: ReadOptions) -> Tables:
     """They are part of the content, so a run is resumed, extended or compared only with the same."""
     where = os.path.basename(os.path.abspath(given)) if isinstance(given, str | os.PathLike) else _NAME
-    notes: list[str] = []
+    notes: list[Note] = []
     try:
         parts = parts_of(_as_lists(given), PREDICTIONS, columns=columns, options=options)
         parts = [from_json_object(part, notes.append) for part in parts]
@@ -56,7 +57,10 @@ def with_candidates(tables: Tables, given: Any, columns: ColumnMap | None, optio
         tables,
         candidates=found,
         content_hash=digest_of(f"{tables.content_hash} {found.all.digest} {found.by} {found.keys}".encode()),
-        notes=(*tables.notes, *(note.replace(PREDICTIONS, _NAME) for note in dict.fromkeys(notes))),
+        notes=(
+            *tables.notes,
+            *(note.reworded(note.replace(PREDICTIONS, _NAME)) for note in dict.fromkeys(notes)),
+        ),
         reading=(*tables.reading, f"{where}: {lists}."),
     )
 
@@ -90,7 +94,7 @@ def _as_lists(given: Any) -> Any:
     return as_frame(given)
 
 
-def _read(tables: Tables, parts: list[Part], where: str, notes: list[str], *, bare: bool) -> GivenCandidates:
+def _read(tables: Tables, parts: list[Part], where: str, notes: list[Note], *, bare: bool) -> GivenCandidates:
     """`bare` keys come with no name that says what they are the ids of."""
     catalogue, table = tables.item_ids, parts[0].open()
     if _is_one_list(parts[0], table):
@@ -131,7 +135,12 @@ def _read(tables: Tables, parts: list[Part], where: str, notes: list[str], *, ba
             f"{next(iter(found))}. {_CURE}"
         )
     if surplus := n_lists - max(used.values()):
-        notes.append(f"{where}: ignored {count(surplus, 'list')} whose {by} is not in the data.")
+        notes.append(
+            info(
+                "surplus_candidates",
+                f"{where}: ignored {count(surplus, 'list')} whose {by} is not in the data.",
+            )
+        )
     digest = digest_of(
         str(keys.to_pylist()).encode() + found.get("session", owners[:0]).astype("<i4").tobytes()
     )
@@ -139,7 +148,7 @@ def _read(tables: Tables, parts: list[Part], where: str, notes: list[str], *, ba
     return GivenCandidates(every, found.get("user"), found.get("session"), found.get("item"), by, digest)
 
 
-def _for_all(picks: Predictions, tables: Tables, where: str, notes: list[str]) -> GivenCandidates:
+def _for_all(picks: Predictions, tables: Tables, where: str, notes: list[Note]) -> GivenCandidates:
     return GivenCandidates(_lists(np.zeros(len(picks.codes), np.int64), 1, picks, tables, where, notes))
 
 
@@ -168,7 +177,7 @@ def _is_one_list(part: Part, table: Table) -> bool:
     return top is None or not pa.types.is_nested(top.arrays[table.names[0]].type)
 
 
-def _one_list(part: Part, catalogue: Ids, notes: list[str]) -> pa.Array:
+def _one_list(part: Part, catalogue: Ids, notes: list[Note]) -> pa.Array:
     table = part.open()
     # With one column, nothing but the catalogue tells a header from an id.
     if isinstance(table, DelimitedTable) and codes_of(pa.array(table.names), catalogue)[0] != ABSENT:
@@ -195,7 +204,7 @@ def _entries(layouts: list[Layout], catalogue: Ids, where: str) -> tuple[pa.Arra
 
 
 def _lists(
-    owners: np.ndarray, n_lists: int, picks: Predictions, tables: Tables, where: str, notes: list[str]
+    owners: np.ndarray, n_lists: int, picks: Predictions, tables: Tables, where: str, notes: list[Note]
 ) -> Candidates:
     """Sorted and then shuffled, so that nothing is left of the order in which they came."""
     catalogue, picks = tables.item_ids, merged([picks], len(tables.item_ids))
@@ -215,8 +224,11 @@ def _lists(
         unknown = exact.to_numpy()
     if len(unknown):
         notes.append(
-            f"{where}: the catalogue lacks {count(len(unknown), 'item')}, such as {unknown[:1].tolist()[0]!r}. "
-            "They stay candidates."
+            info(
+                "unknown_candidates",
+                f"{where}: the catalogue lacks {count(len(unknown), 'item')}, such as {unknown[:1].tolist()[0]!r}. "
+                "They stay candidates.",
+            )
         )
     pairs = np.sort(((owners << 32) + codes)[codes >= 0])
     pairs = pairs[np.diff(pairs, prepend=-1) != 0]

@@ -8,6 +8,7 @@ from evalrs.data.candidates import Candidates
 from evalrs.data.tables import gather
 from evalrs.io.wording import plural
 from evalrs.lists.outcomes import PAD, Truth, owners_of
+from evalrs.notes import INFO, WARNING, Note
 
 _MESSAGES = {
     "missing_users": "{count:,} test {rows} got no list; each is a miss.",
@@ -30,12 +31,15 @@ _MESSAGES = {
     "unfit_numbers": "Scores or ranks that are not one for each item of a list are not used.",
     "unsplit_cells": "Cells that may hold several ids are read as one id each. If they are lists, name them items.",
 }
+# These leave the numbers as the model's author meant them. Each of the others may be a slip.
+_HARMLESS = ("surplus_users", "score_columns", "reordered_lists", "outside_picks")
 
 
-def describe_faults(counts: Mapping[str, int], depth: int = 100, row: str = "user") -> list[str]:
-    words = {"rows": plural(row), "who": "who" if row == "user" else "that"}
+def describe_faults(counts: Mapping[str, int], depth: int = 100, row: str = "user") -> list[Note]:
+    """Return a note for each fault that was counted, with the fault's name as its code."""
+    words = {"rows": plural(row), "who": "who" if row == "user" else "that", "depth": depth}
     return [
-        message.format(count=counts[name], depth=depth, **words)
+        Note(message.format(count=counts[name], **words), name, INFO if name in _HARMLESS else WARNING)
         for name, message in _MESSAGES.items()
         if counts.get(name)
     ]

@@ -26,6 +26,7 @@ from evalrs.lists.parallel import (
 from evalrs.lists.parts import LIST_NAMES, PREDICTIONS, TRUTH, Part, from_json_object
 from evalrs.lists.structs import Unpacked, unpacked
 from evalrs.lists.trec import open_trec
+from evalrs.notes import Note, info
 from evalrs.splits.queries import CANDIDATES
 
 _NUMBERS = {TRUTH: ("relevance",), PREDICTIONS: ("rank", "score")}
@@ -49,7 +50,7 @@ def matrix_cure(layout: Layout) -> str:
 
 
 def open_layout(part: Part) -> Layout:
-    given, notes, row_numbers = part, list[str](), False
+    given, notes, row_numbers = part, list[Note](), False
     part = from_json_object(part, notes.append)
     if isinstance(part.content, pd.DataFrame):
         content, row_numbers = _with_users(part.content, part)
@@ -88,7 +89,7 @@ def _uses_partitions(part: Part, table: Table) -> bool:
     return {"user", "item"} <= set(roles) or not set(roles.values()).isdisjoint(table.partition_names)
 
 
-def _below_the_team(part: Part, table: Table, notes: list[str]) -> tuple[Part, Table]:
+def _below_the_team(part: Part, table: Table, notes: list[Note]) -> tuple[Part, Table]:
     """A challenge's submission starts with a line about the team, such as `team_info, Ants, ants@example.org`."""
     rows = [(at, line) for at, line in enumerate(part.first_lines(), 1) if line and not line.startswith(b"#")]
     team = [at for at, line in rows[:MAX_TITLE_ROWS] if _TEAM.match(line)]
@@ -96,7 +97,7 @@ def _below_the_team(part: Part, table: Table, notes: list[str]) -> tuple[Part, T
         team.append(rows[0][0])
     if not team:
         return part, table
-    notes.append(f"{part.content}, line {team[0]}: skipped a line about the team.")
+    notes.append(info("team_line", f"{part.content}, line {team[0]}: skipped a line about the team."))
     part = replace(part, options=replace(part.options, skip_lines=team[0], comments=True))
     table, known = part.open(), known_keys(part.known)
     named = any(name_key(name) in known for name in table.names)
@@ -140,7 +141,9 @@ def _unnamed(part: Part, table: Table) -> Layout:
         return Layout(part, table, user, others[0])
     if not others or part.side == TRUTH:
         raise InputError(f"{table} has {len(table.names)} column(s) and no header. {_FORMS[part.side]}")
-    table.note(f"{table} has no header. Each row is read as a user and then that user's items.")
+    table.note(
+        info("no_header", f"{table} has no header. Each row is read as a user and then that user's items.")
+    )
     return Layout(part, table, user, places=tuple(others))
 
 
@@ -177,7 +180,10 @@ def _named(part: Part, table: Table) -> Layout:
     if item is not None:
         if part.side == PREDICTIONS and spare and not roles:
             table.note(
-                f"{table}: with no rank or score column, the others, such as {spare[0]!r}, are not used."
+                info(
+                    "unused_columns",
+                    f"{table}: with no rank or score column, the others, such as {spare[0]!r}, are not used.",
+                )
             )
         return replace(layout, item=item, numbers=roles)
     if len(others) == 1 and others[0] not in roles.values():
@@ -237,7 +243,10 @@ def _with_lists(layout: Layout, roles: dict[str, str], top: Batch | None) -> Lay
             layout.warn("unfit_numbers", f"{name!r} is not used, as it is not a number for each item.")
     if (name := found.get("relevance", "")) and "relevance" not in roles:
         layout.table.note(
-            f"{layout.table}: {name!r} is read as relevance. If it is not, pass --column relevance=."
+            info(
+                "relevance_column",
+                f"{layout.table}: {name!r} is read as relevance. If it is not, pass --column relevance=.",
+            )
         )
     settled = found or None in (part.columns.get("rank", ""), part.columns.get("score", ""))
     if top and part.side == PREDICTIONS and not settled:
@@ -304,6 +313,9 @@ def _places(names: list[str], layout: Layout) -> tuple[str, ...]:
     places = tuple(name for _, name in numbered)
     if places and (unused := sorted(set(names) - set(places))):
         table.note(
-            f"{table}: {len(unused)} column(s) such as {unused[0]!r} are not places, and are not used."
+            info(
+                "unused_columns",
+                f"{table}: {len(unused)} column(s) such as {unused[0]!r} are not places, and are not used.",
+            )
         )
     return places

@@ -14,6 +14,7 @@ from evalrs.lists.comparable_ids import GAP, derived
 from evalrs.lists.layout import FIRST_ROWS, Layout, first_rows
 from evalrs.lists.parts import LIST_NAMES, TRUTH
 from evalrs.lists.text_lists import is_list, mark_between_titles
+from evalrs.notes import info
 
 _MARK = r"[\s,;|]|^\[.*\]$"
 _BRACKETED = r"(?s)(?:array\(|tensor\()\[.*\)|\[.*\]|\{.*,.*\}|\{-?\d+\}|\{'.*'\}|set\(\)"
@@ -120,8 +121,12 @@ def _judged(cells: Cells, layout: Layout) -> bool:
     evidence = _evidence(column, other, mark, ordered=layout.side != TRUTH)
     if evidence == "strong":
         cells.table.note(
-            f"{cells.table}: cells of {cells.name!r} such as {column.divided[0].as_py()[:40]!r} are read as "
-            "lists, since their parts also occur as ids. If each is one id, name the column item_id."
+            info(
+                "cells_as_lists",
+                f"{cells.table}: cells of {cells.name!r} such as {column.divided[0].as_py()[:40]!r} are read as "
+                "lists, since their parts also occur as ids. If each is one id, name the column item_id.",
+                shareable=f"{cells.table}: cells of {cells.name!r} are read as lists.",
+            )
         )
     elif evidence:
         _warn(column.divided, layout)

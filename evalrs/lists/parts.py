@@ -20,6 +20,7 @@ from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions, Table, array_of, is_text
 from evalrs.io.text import text_blocks
 from evalrs.lists.comparable_ids import starts_of
+from evalrs.notes import Note
 
 TRUTH, PREDICTIONS = "the truth", "the predictions"
 LIST_NAMES = (
@@ -163,7 +164,7 @@ def _as_table(given: Any, side: str) -> Any:
     )
 
 
-def from_json_object(part: Part, note: Callable[[str], None]) -> Part:
+def from_json_object(part: Part, note: Callable[[Note], None]) -> Part:
     """A file that is one JSON object, as a table: a dict by user id, or what pandas writes by default."""
     source = part.content
     found = read_json_object(source, part.options.encoding, note) if isinstance(source, Source) else None

@@ -9,6 +9,7 @@ from evalrs.io.roles import ROLE_NAMES, name_key, names_a_run, names_an_outcome,
 from evalrs.io.table import Cells
 from evalrs.lists.layout import Layout, first_rows
 from evalrs.lists.text_lists import entries_of
+from evalrs.notes import info
 
 
 def with_relevance(layouts: Sequence[Layout]) -> list[Layout]:
@@ -29,8 +30,11 @@ def with_relevance(layouts: Sequence[Layout]) -> list[Layout]:
     found = None if grades else _relevance(first, flags, values)
     if found and all(found in it.unused for it in layouts):
         first.table.note(
-            f"{first.table}: {found!r} is read as relevance, so a row of 0 or false is no target. To count "
-            "every row, pass --column relevance=."
+            info(
+                "relevance_column",
+                f"{first.table}: {found!r} is read as relevance, so a row of 0 or false is no target. To count "
+                "every row, pass --column relevance=.",
+            )
         )
         return [replace(layout, numbers={"relevance": found}) for layout in layouts]
     for name in flags:
@@ -76,7 +80,7 @@ def _name_grades(layout: Layout, name: str, values: set[str]) -> None:
     if listed or (graded and "0" in values):
         layout.warn(f"grades {name}", text)
     elif graded or "rank" in roles:
-        layout.table.note(f"{layout.table}: {text}")
+        layout.table.note(info("unused_grades", f"{layout.table}: {text}"))
 
 
 def _few_values(layouts: Sequence[Layout]) -> dict[str, set[str]]:

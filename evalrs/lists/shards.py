@@ -20,6 +20,7 @@ from evalrs.lists.outcomes import owners_of
 from evalrs.lists.parts import Part
 from evalrs.lists.rows import read_blocks
 from evalrs.lists.targets import Targets
+from evalrs.notes import Note
 
 BUCKET_ROWS = 1 << 21
 _ROWS_TO_LOOK_AT = 2048  # of each block, for repeats
@@ -44,7 +45,7 @@ class Shard:
     form: str
     long: bool
     findings: Iterable[Finding]
-    notes: list[str]
+    notes: list[Note]
     seen: Seen
     some_users: str = ""
     some_items: str = ""

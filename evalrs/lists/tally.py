@@ -16,6 +16,7 @@ from evalrs.lists.parts import PREDICTIONS
 from evalrs.lists.rows import other_form, several_rows
 from evalrs.lists.shards import Finding, Shard
 from evalrs.lists.targets import Targets
+from evalrs.notes import INFO, WARNING, Note, info, warning, warnings_among
 
 _UNSEEN = -1
 
@@ -137,29 +138,28 @@ def _size(files: Sequence[Seen]) -> str:
     return count(sum(seen.rows for seen in files), "row") + f" in {len(files):,} files" * (len(files) > 1)
 
 
-def warnings_of(tally: Tally, layouts: Sequence[Layout]) -> list[str]:
+def warnings_of(tally: Tally, layouts: Sequence[Layout]) -> list[Note]:
     """What changes the score, and may well be a slip. Each kind is said once for a side."""
     truth, missing = tally.truth, tally.missing
     files = [(it.side, it.seen) for it in layouts] + [(PREDICTIONS, it.seen) for it in tally.shards.values()]
-    kinds: dict[tuple[str, str], str] = {}
+    kinds: dict[tuple[str, str], Note] = {}
     for side, seen in files:
         for kind, text in seen.warnings.items():
-            kinds.setdefault((side, kind), text)
+            shareable = f"There is a doubt about the reading of {side}. The result has the note."
+            kinds.setdefault((side, kind), warning("doubtful_reading", text, shareable=shareable))
     found = first_few(list(kinds.values()))
     if n_missing := int(missing.sum()):
-        found.append(
-            f"{n_missing:,} of {len(missing):,} {plural(truth.noun)} have no list and count as misses, such as "
-            f"{examples(truth.users.filter(pa.array(missing)))}."
-        )
+        text = f"{n_missing:,} of {len(missing):,} {plural(truth.noun)} have no list and count as misses"
+        some = examples(truth.users.filter(pa.array(missing)))
+        found.append(warning("missing_users", f"{text}, such as {some}.", shareable=f"{text}."))
     if not tally.ranks.any():
-        found.append(
-            "Every score is 0: no list holds a target. Check that both sides use the same item ids. The lists "
-            f"hold: {tally.shards[min(tally.shards)].some_items}, and the truth: {examples(truth.items)}."
-        )
+        text = "Every score is 0: no list holds a target. Check that both sides use the same item ids."
+        sides = f"The lists hold: {tally.shards[min(tally.shards)].some_items}, and the truth: {examples(truth.items)}."
+        found.append(warning("no_hits", f"{text} {sides}", shareable=text))
     return found
 
 
-def remarks_of(tally: Tally, layout: Layout) -> list[str]:
+def remarks_of(tally: Tally, layout: Layout) -> list[Note]:
     tied = "in reverse as text, as trec_eval does" if layout.trec else "the lowest first"
     texts = {
         "ties": f"Tied {'ranks' if 'rank' in layout.numbers else 'scores'} are ordered by item id, {tied}",
@@ -167,24 +167,34 @@ def remarks_of(tally: Tally, layout: Layout) -> list[str]:
         "gaps": "Ranks only order a list, so their gaps are closed",
     }
     found = [
-        f"{text} ({count(users, tally.truth.noun)})."
+        info(f"list_{name}", f"{text} ({count(users, tally.truth.noun)}).")
         for name, text in texts.items()
         if name in tally.oddities and (users := int(tally.oddities[name].sum()))
     ]
     if users := int(np.count_nonzero(tally.truth.starts[1:] == tally.truth.starts[:-1])):
         found.append(
-            f"A {tally.truth.noun} of the truth with no relevant item scores 0, as in trec_eval "
-            f"({count(users, tally.truth.noun)})."
+            info(
+                "users_without_targets",
+                f"A {tally.truth.noun} of the truth with no relevant item scores 0, as in trec_eval "
+                f"({count(users, tally.truth.noun)}).",
+            )
         )
     if tally.surplus_rows:
         some = next(shard.some_surplus for shard in tally.shards.values() if shard.some_surplus)
         by_query = tally.truth.unit or layout.names_queries
         whose, shown = ("queries that", f", such as {some}") if by_query else ("users who", "")
-        found.append(f"{tally.surplus_rows:,} row(s) of {whose} are not in the truth are left out{shown}.")
+        text = f"{tally.surplus_rows:,} row(s) of {whose} are not in the truth are left out"
+        found.append(info("surplus_users", f"{text}{shown}.", shareable=f"{text}."))
     return found
 
 
-def first_few(notes: list[str]) -> list[str]:
+def first_few(notes: list[Note]) -> list[Note]:
     notes = list(dict.fromkeys(notes))
     more = len(notes) - _MAX_FILE_NOTES
-    return notes[:_MAX_FILE_NOTES] + [f"There are {more:,} more notes on the files."] * (more > 0)
+    if more <= 0:
+        return notes
+    level = WARNING if warnings_among(notes[_MAX_FILE_NOTES:]) else INFO
+    return [
+        *notes[:_MAX_FILE_NOTES],
+        Note(f"There are {more:,} more notes on the files.", "more_notes", level),
+    ]

@@ -17,6 +17,7 @@ from evalrs.lists.comparable_ids import GAP, MIXER, PADDING_ID, are_equal, hashe
 from evalrs.lists.layout import Layout
 from evalrs.lists.outcomes import Truth, owners_of
 from evalrs.lists.rows import read_alike
+from evalrs.notes import info
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +136,12 @@ def _without_gaps(rows: Picks, layout: Layout) -> Picks:
     if not gaps.any() or gaps.all() or (items := exact_integers(rows.items.filter(pa.array(~gaps)))) is None:
         return rows
     gap = rows.items[int(gaps.argmax())].as_py()
-    layout.table.note(f"{layout.table}: {gap!r} among integer ids is read as padding, not as a target.")
+    layout.table.note(
+        info(
+            "padding_in_truth",
+            f"{layout.table}: {gap!r} among integer ids is read as padding, not as a target.",
+        )
+    )
     return Picks(rows.users, np.searchsorted(np.flatnonzero(~gaps), rows.starts), items)
 
 

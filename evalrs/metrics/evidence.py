@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,21 @@ from evalrs.lists.predictions import Predictions
 from evalrs.metrics.beyond_accuracy import distinct_picks
 from evalrs.splits.queries import QUERY, TIME, Queries
 from evalrs.splits.split import Fold
+
+_Value = TypeVar("_Value")
+
+
+class _of_the_fold(Generic[_Value]):
+    """A cached property that the lists do not affect, and so is kept in `Evidence.shared`."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, evidence: "Evidence", owner: type | None = None) -> _Value:
+        name = self._compute.__name__
+        if name not in evidence.shared:
+            evidence.shared[name] = self._compute(evidence)
+        return evidence.shared[name]
 
 
 @dataclass(eq=False)
@@ -40,6 +55,7 @@ class Evidence:
     units: np.ndarray | None = None  # and that of each
     faults: dict[str, int] = field(default_factory=dict)  # what tests found odd in the lists
     memo: dict[Any, Any] = field(default_factory=dict)  # for work that several tests share
+    shared: dict[Any, Any] = field(default_factory=dict)  # the same for all models with this fold and truth
 
     @classmethod
     def of(cls, fold: Fold, truth: Truth, predictions: Predictions, seed: int, **more: Any) -> "Evidence":
@@ -53,7 +69,7 @@ class Evidence:
         """The ids of the rows."""
         return pd.Index(self.truth.users.copy(), name=QUERY if self.unit else USER)
 
-    @cached_property
+    @_of_the_fold
     def unit_codes(self) -> np.ndarray | None:
         """That of each query's user or session, from 0; None where none has two queries."""
         if self.units is None:
@@ -93,7 +109,7 @@ class Evidence:
             raise MissingInput("it needs the trained model, which saved runs and lists do not keep")
         return self.trained
 
-    @cached_property
+    @_of_the_fold
     def vectors(self) -> ItemVectors:
         vectors = self.dataset.shared_vectors
         if vectors is None and self.dataset.tables.trains_vectors:
@@ -105,7 +121,7 @@ class Evidence:
             raise MissingInput("the data has no item vectors")
         return vectors
 
-    @cached_property
+    @_of_the_fold
     def queries(self) -> Queries:
         """One for each row of the truth and of the lists."""
         if self.source is None and self.tables is not None and not self.unit:
@@ -132,7 +148,7 @@ class Evidence:
         if self.queries.unseen:
             raise MissingInput("it needs what each query shows; pass --queries")
 
-    @cached_property
+    @_of_the_fold
     def last_shown(self) -> np.ndarray:
         """The code of the last item that each query shows, or ABSENT."""
         self.require_shown()
@@ -161,19 +177,19 @@ class Evidence:
         """A column of the item table, with a row for each of `codes`, which are in the catalogue."""
         return _column(self.dataset.shared_items, name, "item").reindex(self.catalogue[codes])
 
-    @cached_property
+    @_of_the_fold
     def history_lengths(self) -> np.ndarray:
         """Train rows, for each test user."""
         return self.fold.train_segments.totals(len(self.dataset.tables.user_ids))[self.user_codes]
 
-    @cached_property
+    @_of_the_fold
     def user_plays(self) -> np.ndarray:
         """The sum of the train rows' weights, for each test user."""
         self.require_train_users()
         size = len(self.dataset.tables.user_ids)
         return self.fold.train_segments.totals(size, self._train_weights)[self.user_codes]
 
-    @cached_property
+    @_of_the_fold
     def histories(self) -> Any:
         """A sparse matrix of all users by items, with a 1 for each pair that has a train row."""
         from scipy import sparse
@@ -190,7 +206,7 @@ class Evidence:
         shown.sum_duplicates()
         return shown if self.unit == "item" else shown + self.histories[self.user_codes]
 
-    @cached_property
+    @_of_the_fold
     def popularity(self) -> np.ndarray:
         """Distinct train users, for each item code."""
         return np.bincount(self.histories.indices, minlength=len(self.catalogue))
@@ -198,7 +214,7 @@ class Evidence:
     @property
     def target_popularity(self) -> np.ndarray:
         """Where no pair comes twice, rows are users, and far quicker to count if no test has needed `histories`."""
-        if self.fold.dataset.columns.totals and "histories" not in vars(self):
+        if self.fold.dataset.columns.totals and "histories" not in self.shared:
             return totals(self.fold.train_item_codes, len(self.catalogue))[self.truth.items]
         return self.popularity[self.truth.items]
 
@@ -212,7 +228,7 @@ class Evidence:
             again |= np.asarray(self.histories[users.ravel(), items.ravel()]).reshape(items.shape)
         return again
 
-    @cached_property
+    @_of_the_fold
     def repeated_targets(self) -> np.ndarray:
         return self.are_repeats(self.outcomes.owners, self.truth.items)
 
@@ -226,7 +242,7 @@ class Evidence:
         """The sum of the train rows' weights for each code, given a code for each train row."""
         return totals(codes, size, self._train_weights)
 
-    @cached_property
+    @_of_the_fold
     def _train_weights(self) -> np.ndarray | None:
         name = self.dataset.columns.weight
         if name is None:

@@ -11,6 +11,7 @@ from evalrs.io.files import plain
 from evalrs.metrics.catalogue import find_test, look_up
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Fixed, Measure
+from evalrs.metrics.new_users import by_kind_of_user
 from evalrs.metrics.reclist import instance_for, marked_methods
 from evalrs.metrics.rectest import DEFAULT_K, STATS, RecTest, RecTestInfo
 from evalrs.metrics.view import FoldView, as_measure
@@ -122,6 +123,8 @@ def select(
         raise InputError(f"The headline {suite.headline!r} is not among the suite's tests: {', '.join(own)}.")
     if both := [name for name in suite.scores if name in tests]:
         raise InputError(f"{both[0]!r} names both a test and a score. Rename the score.")
+    for test in by_kind_of_user(own[headline]):
+        tests.setdefault(test.name, test)
     deepest = max(test.info.k or 0 for test in tests.values())
     depth = min(deepest or DEFAULT_K, DEFAULT_K)
     return suite, SuiteInfo(suite.name, headline, depth), list(tests.values())

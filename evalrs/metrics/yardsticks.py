@@ -153,7 +153,7 @@ def _blocks(evidence: Evidence) -> Iterator[tuple[slice, Queries, "csr_matrix"]]
     from scipy.sparse import csr_matrix
 
     queries, n_items = evidence.queries, len(evidence.catalogue)
-    repeats = queries.attrs.get("repeats", False) or "targets" in queries.attrs
+    repeats = queries.may_repeat
     if repeats or (queries.users == ABSENT).any():
         heard, users = csr_matrix((1, n_items), dtype=bool), np.zeros(len(queries), dtype=np.intp)
     else:

@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from evalrs.data.codes import ABSENT
 from evalrs.errors import InputError
+from evalrs.io.progress import query_counter
 from evalrs.lists.outcomes import PAD, owners_of
 from evalrs.models.asked import Asked, Questions
 from evalrs.models.base import RecModel
@@ -115,6 +116,7 @@ class Baseline(RecModel):
         picks = np.empty((len(user_ids), self.k), dtype=meanings.dtype)
         size = self._plain_batch_size if questions.plain else self._batch_size
         coding = threading.Lock()  # pandas builds an index's hash table at its first use
+        count_queries = query_counter()
 
         def answer(model: Baseline, batch: slice) -> None:
             with coding:
@@ -130,6 +132,7 @@ class Baseline(RecModel):
                 end = int(np.count_nonzero(lists[row] != PAD))
                 last = list(islice(unknown, self.k - end))
                 picks[batch.start + row, end : end + len(last)] = last
+            count_queries(len(asked))
 
         self._for_each(answer, [slice(start, start + size) for start in range(0, len(picks), size)])
         index, columns = pd.Index(questions.ids, name=questions.key), list(map(str, range(self.k)))

@@ -11,7 +11,7 @@ from evalrs.data.tables import USER, Columns
 from evalrs.extras import require_wheel
 from evalrs.models.base import SearchSpace
 from evalrs.models.baseline import Baseline
-from evalrs.models.history import History, row_means
+from evalrs.models.history import History, liked_rows, row_means
 from evalrs.models.sessions import Sessions
 from evalrs.seeds import generator
 
@@ -72,9 +72,11 @@ class _Sentences:
 
     def __init__(self, train_df: pd.DataFrame, history: History, seed: int) -> None:
         columns = Columns.of(train_df.columns)
-        rows = train_df[train_df[columns.relevance] > 0] if columns.relevance else train_df
+        rows = train_df[liked_rows(train_df)]
         users, items = history.users.codes(rows[USER]), history.items.codes(rows[columns.item])
         times = rows[columns.time].to_numpy() if columns.time else np.zeros(len(rows))
+        if columns.order:  # the rows are sorted by it
+            times = np.arange(len(rows))
         order = np.lexsort((items, times, users))
         self.items, self.times = items[order], times[order]
         self.starts = np.searchsorted(users[order], np.arange(len(history.users) + 1))

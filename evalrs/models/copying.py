@@ -5,34 +5,25 @@ import dataclasses
 import gc
 import inspect
 import operator
+import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from types import CellType, FunctionType, MethodType
 from typing import Any
-from weakref import WeakValueDictionary
 
 from evalrs.data.dataset import Dataset
-from evalrs.errors import InputError, MissingInput
+from evalrs.errors import InputError
+from evalrs.notes import Note
 
 _HOLD_CODE = (FunctionType, MethodType, partial, tuple)
-REUSED = (
-    "The model could not be copied ({reason}), so one object was trained on every fold, and later folds may "
-    "have seen earlier targets. Pass a function that builds the model instead."
-)
-TRAINED_BEFORE = (
-    "An earlier evaluation trained this model object. Unless its train forgets all that it has learnt, it has "
-    "seen targets of these folds. Pass a new object, or a function that builds one."
-)
-
-_trained: "WeakValueDictionary[int, Any]" = WeakValueDictionary()  # by id, since a model may be unhashable
 
 
 class ModelSource:
-    """Gives models from a class, from a function that builds one, or by copying an untrained object."""
+    """Gives untrained models: from a class, from a function that builds one, or by copying the user's object."""
 
-    def __init__(self, model: Any, dataset: Dataset, *, reuses: bool = True) -> None:
+    def __init__(self, model: Any, dataset: Dataset) -> None:
         self.builds = is_builder(model)
         if not self.builds and not is_model(model):
             raise InputError(
@@ -40,45 +31,57 @@ class ModelSource:
                 "Pass an object with both, its class, or a function that builds one."
             )
         self.original = model
-        self.reuse_note: str | None = None
-        ours = type(model).__module__.startswith("evalrs.")  # these start afresh in each train
-        self.trained_before = id(model) in _trained and not ours
+        self.notes: list[Note] = []  # for the result
         self._dataset = dataset
-        self._reuses = reuses  # an object that cannot be copied
-        self._untrained: Any = None
+        self._last_built: Callable[[], Any] = lambda: None
+
+    def check(self) -> None:
+        """Refuse an object that cannot be copied, before any fold is made."""
+        if not self.builds:
+            self.fresh()
+
+    def for_fold(self, *, is_last: bool) -> Any:
+        """Return the model that a fold trains in the user's own process."""
+        return self.fresh()
 
     def fresh(self) -> Any:
-        if self.builds:
-            return self.original()
-        if self.reuse_note is None:
-            try:
-                # A model may hold the dataset, whose read-only arrays need no copy.
-                untrained = self.original if self._untrained is None else self._untrained
-                return deep_copy(untrained, sharing=[self._dataset.tables])
-            except Exception as error:
-                if not self._reuses:
-                    raise InputError(
-                        f"It cannot be copied ({error}). Pass its class, or a function that builds it."
-                    ) from None
-                self.reuse_note = REUSED.format(reason=f"{type(error).__name__}: {error}")
-        return self.original
-
-    def spare(self) -> Any:
-        """Another untrained model, which is never the user's own object."""
-        model = self.fresh()
-        if model is self.original:
-            raise MissingInput("it trains a second model, and this one cannot be copied")
+        if not self.builds:
+            return self._copy(self.original)
+        model = self.original()
+        if _is_held_by(self.original, model):  # as in `lambda: model`
+            return self._copy(model)
+        if model is not None and model is self._last_built():
+            raise InputError("It is the object that an earlier fold trained. Build a new one at each call.")
+        with suppress(TypeError):  # a class with __slots__ takes no weak reference
+            self._last_built = weakref.ref(model)
         return model
 
-    def for_last_fold(self, *, keep_untrained: bool) -> Any:
-        """People go on using their object after an evaluation, so the last fold trains that very one."""
-        if self.builds:
-            return self.original()
-        if keep_untrained:
-            self._untrained = self.fresh()
-        with suppress(TypeError):  # a class with __slots__ takes no weak reference
-            _trained[id(self.original)] = self.original
-        return self.original
+    def _copy(self, model: Any) -> Any:
+        try:
+            # A model may hold the dataset, whose read-only arrays need no copy.
+            clone = deep_copy(model, sharing=[self._dataset.tables])
+        except Exception as error:
+            raise _not_copyable(model, f"{type(error).__name__}: {error}") from None
+        if clone is model:
+            raise _not_copyable(model, "its __deepcopy__ returns the object itself")
+        return clone
+
+
+def _not_copyable(model: Any, reason: str) -> InputError:
+    name = type(model).__name__
+    return InputError(
+        f"Each fold trains a copy, and this {name} cannot be copied ({reason}). Pass its class, {name}, or a "
+        f"function that builds one, such as lambda: {name}(...)."
+    )
+
+
+def _is_held_by(builder: Any, model: Any) -> bool:
+    if not isinstance(builder, FunctionType):
+        return False
+    held = [value for cell in builder.__closure__ or () for value in gc.get_referents(cell)]
+    held += builder.__defaults__ or ()
+    held += [builder.__globals__.get(name) for name in builder.__code__.co_names]
+    return model is not None and any(value is model for value in held)
 
 
 def deep_copy(model: Any, *, sharing: Iterable[object] = ()) -> Any:

@@ -25,7 +25,7 @@ class History:
     """Rows and columns are codes: positions in `users` and `items`, which are sorted by id.
 
     A pair's strength is 1 + ln(its total weight), and at least 1; with no weight column each row weighs 1.
-    A pair whose rows all have a relevance of 0 or less is heard but not liked.
+    A pair that has no row among `liked_rows` is heard but not liked.
     """
 
     users: Ids
@@ -47,8 +47,7 @@ class History:
         weights = np.ones(len(train_df), dtype=np.float32)
         if columns.weight:
             np.fmax(train_df[columns.weight].to_numpy(dtype=np.float32, na_value=1), 1e-9, out=weights)
-        if columns.relevance:
-            weights *= train_df[columns.relevance].to_numpy(dtype=float, na_value=0) > 0
+        weights *= liked_rows(train_df)
         heard = csr_matrix((weights, (rows, cells)), shape=(len(users), len(items)))
         is_liked, strengths = heard.data > 0, heard.data
         np.log(np.maximum(strengths, 1, out=strengths), out=strengths)
@@ -68,6 +67,17 @@ class History:
     def mean_vectors(self, item_vectors: np.ndarray) -> np.ndarray:
         """For each user, the mean of the vectors of the liked items."""
         return row_means(self.liked, item_vectors)
+
+
+def liked_rows(train_df: pd.DataFrame) -> np.ndarray:
+    """Mark the rows that a model learns as likes: all but those of no relevance, or with a negative weight."""
+    columns = Columns.of(train_df.columns)
+    liked = np.ones(len(train_df), dtype=bool)
+    if columns.relevance:
+        liked &= train_df[columns.relevance].to_numpy(dtype=float, na_value=0) > 0
+    if columns.weight and not columns.totals:
+        liked &= train_df[columns.weight].to_numpy(dtype=np.float32, na_value=1) >= 0
+    return liked
 
 
 def _coded(column: pd.Series) -> tuple[Ids, np.ndarray]:

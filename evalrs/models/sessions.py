@@ -10,7 +10,7 @@ from evalrs.data.codes import ranges
 from evalrs.data.event_roles import SESSION
 from evalrs.data.tables import USER, Columns
 from evalrs.lists.outcomes import owners_of
-from evalrs.models.history import History
+from evalrs.models.history import History, liked_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -35,11 +35,10 @@ class Sessions:
         With no session column a user's rows are one session. A row whose session is missing stands alone.
         """
         columns = Columns.of(train_df.columns)
-        liked = np.arange(len(train_df))
-        if columns.relevance:
-            liked = liked[train_df[columns.relevance].to_numpy(dtype=float, na_value=0) > 0]
+        liked = np.flatnonzero(liked_rows(train_df))
         users = history.users.codes(train_df[USER])[liked]
-        times = train_df[columns.time].to_numpy()[liked] if columns.time else liked
+        by_time = columns.time and not columns.order  # with an order column, the rows are sorted by both
+        times = train_df[columns.time].to_numpy()[liked] if by_time else liked
         names = np.zeros(len(liked), dtype=np.intp)
         if SESSION in train_df:
             names = pd.factorize(train_df[SESSION], sort=True)[0][liked]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from evalrs.data.tables import USER, Columns
 from evalrs.models.baseline import Baseline
+from evalrs.models.history import liked_rows
 
 UNSCORED = np.finfo(np.float32).min  # ranks last, where -inf would bar
 
@@ -39,6 +40,4 @@ class Wrapper(Baseline):
             events["weight"] = train_df[weight].to_numpy(dtype=float, na_value=1)
         if columns.time:
             events["timestamp"] = train_df[columns.time].to_numpy()
-        if columns.relevance:
-            events = events[train_df[columns.relevance].to_numpy(dtype=float, na_value=0) > 0]
-        return events.reset_index(drop=True)
+        return events[liked_rows(train_df)].reset_index(drop=True)

@@ -1,16 +1,15 @@
 """What was asked, on which data, how the models were run, and what to know before trusting the numbers."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
-from evalrs.io.wording import count, listed, percent, plural
+from evalrs.io.wording import count, percent, plural
+from evalrs.notes import Note, infos_among, warnings_among
 from evalrs.reports.chapters import Chapter
 from evalrs.reports.subjects import Subject, number
 from evalrs.results.protocol import protocol_facts
-from evalrs.results.remarks import remarks
-from evalrs.results.result import Result, ranked_among
+from evalrs.results.result import ranked_among
 from evalrs.results.words import tested
 
 _TASKS = {
@@ -62,29 +61,19 @@ def protocol(subject: Subject) -> dict[str, str]:
     }
 
 
-def remarks_on(chapter: Chapter) -> list[str]:
-    """A remark names its models unless it holds for all."""
-    whose: dict[str, list[str]] = {}
-    for subject in chapter.subjects:
-        records = map(_without_quotes, subject.trainings) if chapter.private else [subject.record]
-        kept = [it for it in subject.record.reading if it.startswith("Kept ")]
-        for line in dict.fromkeys([*kept, *remarks(next(iter(records)))]):
-            whose.setdefault(line, []).append(subject.name)
-    return [
-        line if len(names) == len(chapter.subjects) else f"{listed(names)}: {line}"
-        for line, names in whose.items()
-    ]
+def warnings_of(chapter: Chapter) -> list[str]:
+    """Return what may make the chapter's numbers wrong. The page shows it above them."""
+    return _worded(chapter, warnings_among(chapter.setting.remarks))
 
 
-def _without_quotes(record: Result) -> Result:
-    """Notes on the reading and errors may quote a row of the data."""
-    notes = len({*record.notes, *(note for fold in record.folds for note in fold.notes)})
-    left_out = f"{count(notes, 'note')} on the data may quote it, and can be read only in the result."
-    folds = [
-        replace(it, notes=[], failed=dict.fromkeys(it.failed, "the result has the error."))
-        for it in record.folds
-    ]
-    return replace(record, notes=[left_out] * bool(notes), folds=folds)
+def remarks_of(chapter: Chapter) -> list[str]:
+    """Return what else was done to the data, the split and the lists."""
+    filters = [line for line in chapter.first.record.reading if line.startswith("Kept ")]
+    return filters + _worded(chapter, infos_among(chapter.setting.remarks))
+
+
+def _worded(chapter: Chapter, notes: list[Note]) -> list[str]:
+    return list(dict.fromkeys(note.shareable if chapter.private else str(note) for note in notes))
 
 
 def how_run(chapter: Chapter) -> tuple[dict[str, str], dict[Subject, dict[str, str]]]:

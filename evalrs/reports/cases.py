@@ -1,8 +1,9 @@
 """Single users or queries, with each model's list: those who lost and gained most, those named, and a sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
+from string import ascii_uppercase
 
 import numpy as np
 import pydantic
@@ -39,6 +40,26 @@ class Case:
     sample: Sample
     answers: list[tuple[Subject, Sample]] = field(default_factory=list)
     traits: str = ""
+
+
+class UserLabels:
+    """What a page calls its examples: A, B and so on, unless the reader asked for their ids."""
+
+    def __init__(self, named: Collection[str], *, show_all: bool) -> None:
+        self.named = named
+        self._show_all = show_all
+        self._letters: dict[str, str] = {}
+
+    def of(self, user: str) -> str:
+        if self._show_all or user in self.named:
+            return user
+        return self._letters.setdefault(user, _letters(len(self._letters)))
+
+
+def _letters(number: int) -> str:
+    """Count from 0 as a spreadsheet's columns do: A to Z, then AA."""
+    rest, last = divmod(number, len(ascii_uppercase))
+    return (_letters(rest - 1) if rest else "") + ascii_uppercase[last]
 
 
 def sampled(subjects: Sequence[Subject]) -> list[Case]:

@@ -20,10 +20,11 @@ from evalrs.version import __version__
 
 MAX_MODELS = 50
 
-Users = bool | str | int | Iterable[str | int]  # False leaves all out; ids add to those that are shown
+# None shows examples without ids, True shows their ids, and False shows none. Ids add those users, by name.
+Users = bool | str | int | Iterable[str | int] | None
 
 
-def write_report(shown: Experiment | Sequence[Result], path: StrPath, *, users: Users = True) -> Path:
+def write_report(shown: Experiment | Sequence[Result], path: StrPath, *, users: Users = None) -> Path:
     """Of several results, the first is the baseline."""
     if not isinstance(shown, Experiment):
         _check(len(shown), path)
@@ -32,7 +33,7 @@ def write_report(shown: Experiment | Sequence[Result], path: StrPath, *, users: 
     return _write(shown.settings, path, users, study=shown)
 
 
-def write_report_of_files(files: Sequence[Path], path: Path, *, users: Users = True) -> Path:
+def write_report_of_files(files: Sequence[Path], path: Path, *, users: Users = None) -> Path:
     """Each is a result, an experiment's folder or FOLDER:MODEL."""
     _check(len(files), path)
     check_output(path, inputs=files)
@@ -95,7 +96,9 @@ def _write(
     study: Experiment | None = None,
     reasons: Sequence[Any] = (),
 ) -> Path:
-    private, everyone = users is False, list(dict.fromkeys(name for it in settings for name in it.models))
+    private = users is not True
+    ids = _ids(users)
+    everyone = list(dict.fromkeys(name for it in settings for name in it.models))
     chapters = [
         Chapter(it, everyone, private=private, like_compare=study is None and len(it.trainings) == 2)
         for it in settings
@@ -108,7 +111,9 @@ def _write(
         chapters=chapters,
         everyone=everyone,
         private=private,
-        named=_named(chapters, users),
+        examples=users is not False,
+        labels=cases.UserLabels(ids, show_all=users is True),
+        named=_named(chapters, ids),
         experiment=study is not None,
         orders=experiment_text.orders(study, [it.headline for it in chapters]) if study else [],
         empty=[it for it in settings if not it.records],
@@ -117,10 +122,17 @@ def _write(
     return write_output(path, page)
 
 
-def _named(chapters: Sequence[Chapter], users: Users) -> dict[Chapter, list[cases.Case]]:
-    ids = [] if isinstance(users, bool) else users if isinstance(users, Iterable) else [users]
+def _ids(users: Users) -> list[str]:
+    if users is None or isinstance(users, bool):
+        return []
+    if isinstance(users, str) or not isinstance(users, Iterable):
+        return [str(users)]
+    return list(dict.fromkeys(map(str, users)))
+
+
+def _named(chapters: Sequence[Chapter], ids: Sequence[str]) -> dict[Chapter, list[cases.Case]]:
     found: dict[Chapter, list[cases.Case]] = {it: [] for it in chapters}
-    for user in dict.fromkeys(map(str, [ids] if isinstance(ids, str) else ids)):
+    for user in ids:
         own = {it: cases.named(it.featured, user) for it in chapters}
         if not any(own.values()):
             first = chapters[0].first

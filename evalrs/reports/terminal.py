@@ -11,7 +11,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from evalrs.io.wording import count, number, percent, printable
+from evalrs.io.wording import count, number, percent, printable, warning_lines
+from evalrs.notes import infos_among, warnings_among
 from evalrs.reports.subjects import slicing_title
 from evalrs.results.intervals import shown_estimates
 from evalrs.results.remarks import remarks
@@ -47,8 +48,10 @@ def result_text(record: Result) -> str:
             cells = _cells(estimates.both[name])[:width] if name in estimates.both else absent
             long = width == 4 and len(name) > _width() - _FIGURES_WIDTH  # better there than within a word
             table.add_row(Text(printable(name).replace("(", "\n  (", long)), *cells)
-    lines = [*_worst_slices(record, estimates), *remarks(record), *_estimate_remarks(estimates)]
-    return render(_wrapped(title), table, *(_wrapped(f"- {line}") for line in lines))
+    notes = remarks(record)
+    above = map(Text, warning_lines(warnings_among(notes), _width()))
+    lines = [*_worst_slices(record, estimates), *infos_among(notes), *_estimate_remarks(estimates)]
+    return render(_wrapped(title), *above, table, *(_wrapped(f"- {line}") for line in lines))
 
 
 def _cells(estimate: Estimate) -> list[str]:

@@ -44,7 +44,7 @@ def log_to_mlflow(record: Result, step: int, report: bool) -> str:
             if report:
                 with TemporaryDirectory() as folder:
                     page = Path(folder, f"report-{step}.html" if step else "report.html")
-                    mlflow.log_artifact(str(write_report([record], page)))
+                    mlflow.log_artifact(str(write_report([record], page, users=False)))
             return str(run.info.run_id)
     except mlflow.exceptions.MlflowException as error:
         raise InputError(

@@ -8,11 +8,13 @@ import pandas as pd
 
 from evalrs.errors import InputError
 from evalrs.io.wording import listed, printable
+from evalrs.notes import Note
 from evalrs.results import comparison_text
 from evalrs.results.contenders import Contender, Source, contenders
 from evalrs.results.differences import Difference, depends_on_size, differences
 from evalrs.results.pairing import Movers, hit_depth, moved_users, moved_values, movers, require_comparable
 from evalrs.results.per_query import named_slices, per_query_test
+from evalrs.results.remarks import warnings_on
 from evalrs.results.result import Result, ranked_among, scores_of, shown
 from evalrs.results.weak_slices import Findings, hurt_groups, searchable_test
 from evalrs.results.words import row_of, unit_of
@@ -36,6 +38,11 @@ class Comparison:
     _trainings: Sequence[list[Result]] = ()
     _test: str | None = None
     _searched: dict[Any, Findings] = field(default_factory=dict)
+
+    @property
+    def warnings(self) -> list[Note]:
+        """What may make the numbers of any of the results wrong."""
+        return warnings_on(dict(zip(self.names, self._trainings, strict=True)))
 
     def table(self) -> pd.DataFrame:
         """A row for each model and each test, slice and score."""
@@ -96,14 +103,14 @@ class Comparison:
 
     def to_text(self, *, all_slices: bool = False) -> str:
         """Without `all_slices`, only the slices that clearly differ. So too in Markdown and LaTeX."""
-        return comparison_text.terminal(self._sections(all_slices), self.notes)
+        return comparison_text.terminal(self._sections(all_slices), self.notes, self.warnings)
 
     def to_markdown(self, *, all_slices: bool = False) -> str:
-        return comparison_text.markdown(self._sections(all_slices), self.notes)
+        return comparison_text.markdown(self._sections(all_slices), self.notes, self.warnings)
 
     def to_latex(self, *, all_slices: bool = False) -> str:
         """Needs the booktabs package."""
-        return comparison_text.latex(self._sections(all_slices), self.notes)
+        return comparison_text.latex(self._sections(all_slices), self.notes, self.warnings)
 
     def to_csv(self) -> str:
         return comparison_text.csv(self.table())
@@ -270,10 +277,6 @@ def _notes(sides: dict[str, Contender], rows: Sequence[Difference], paired: bool
     notes.append(f"The 95% intervals and the p-values allow for all {tested} comparisons. {source}")
     failed = dict.fromkeys(model for it in sides.values() for model in it.beside_failed)
     notes += [f"{model} failed in the experiment, and is left out." for model in failed]
-    if among := ranked_among(baseline):
-        notes.insert(0, f"Each list ranks {among}, not all items.")
-    if baseline.data.synthetic:
-        notes.append("The data is synthetic.")
     scores = scores_of(baseline, only_shown=True)
     notes += [f"The {score.name} is {caveat}." for score in scores if (caveat := score.caveat(baseline))]
     reasons = {}

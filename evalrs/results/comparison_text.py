@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from evalrs.io.markup import latex_figure, latex_text, markdown_text
-from evalrs.io.wording import count, number, percent, plural, printable, spreadsheet_text
+from evalrs.io.markup import latex_figure, latex_text, markdown_text, markdown_warnings
+from evalrs.io.wording import count, number, percent, plural, printable, spreadsheet_text, warning_lines
 from evalrs.results.differences import Difference
 from evalrs.results.pairing import Movers
 from evalrs.results.weak_slices import Findings
@@ -85,8 +85,8 @@ def section(
     )
 
 
-def terminal(sections: Sequence[Section], notes: Sequence[str]) -> str:
-    lines = []
+def terminal(sections: Sequence[Section], notes: Sequence[str], warnings: Sequence[str]) -> str:
+    lines = warning_lines(warnings, WIDTH)
     for part in sections:
         rows = [HEADER, *part.rows]
         widths = [max(len(row[column]) for row in rows) for column in range(1, len(HEADER))]
@@ -103,8 +103,8 @@ def terminal(sections: Sequence[Section], notes: Sequence[str]) -> str:
     )
 
 
-def markdown(sections: Sequence[Section], notes: Sequence[str]) -> str:
-    lines = []
+def markdown(sections: Sequence[Section], notes: Sequence[str], warnings: Sequence[str]) -> str:
+    lines = markdown_warnings(warnings)
     for part in sections:
         lines += [
             f"### {markdown_text(part.title)}",
@@ -120,10 +120,10 @@ def markdown(sections: Sequence[Section], notes: Sequence[str]) -> str:
     return "\n".join(lines + [f"- {markdown_text(note)}" for note in notes]) + "\n"
 
 
-def latex(sections: Sequence[Section], notes: Sequence[str]) -> str:
+def latex(sections: Sequence[Section], notes: Sequence[str], warnings: Sequence[str]) -> str:
     lines = []
     for part in sections:
-        caption = latex_text(" ".join([f"{part.title}.", *part.summary, *notes]))
+        caption = latex_text(" ".join([f"{part.title}.", *warnings, *part.summary, *notes]))
         lines += [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", r"\begin{tabular}{lrrrrrl}"]
         lines += [r"\toprule", " & ".join(map(latex_text, HEADER)) + r" \\", r"\midrule"]
         for name, *figures, verdict in part.rows:

@@ -10,8 +10,10 @@ from typing import Any
 import pandas as pd
 
 from evalrs.io.files import StrPath
+from evalrs.notes import Note
 from evalrs.results import experiment_text
 from evalrs.results.recipe import Recipe
+from evalrs.results.remarks import remarks_on
 from evalrs.results.result import Result
 from evalrs.results.standings import Agreement, Standing, agreement, standings
 
@@ -61,6 +63,11 @@ class Setting:
     @property
     def records(self) -> list[Result]:
         return [record for own in self.trainings.values() for record in own]
+
+    @property
+    def remarks(self) -> list[Note]:
+        """The notes on all its results, each once."""
+        return remarks_on({name: own for name, own in self.trainings.items() if own})
 
     @property
     def standings(self) -> dict[str, Standing]:
@@ -136,11 +143,12 @@ class Experiment:
             write_experiment(self, path)
         return path
 
-    def report(self, path: StrPath, *, users: bool | Sequence[str | int] = True) -> Path:
+    def report(self, path: StrPath, *, users: bool | Sequence[str | int] | None = None) -> Path:
         """Write one self-contained HTML page.
 
         Args:
-            users: The ids of users or sessions whose lists are also shown. False leaves out all ids and histories.
+            users: By default the examples are "User A" and so on, and the page has no user ids. True shows their ids.
+                A list of ids also shows those users or sessions. False leaves out all examples and histories.
         """
         from evalrs.reports.page import write_report
 

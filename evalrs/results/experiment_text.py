@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 
 from evalrs.errors import InputError
-from evalrs.io.markup import latex_figure, latex_text, markdown_text
-from evalrs.io.wording import NO_VALUE, about, count, listed, number, printable
+from evalrs.io.markup import latex_figure, latex_text, markdown_text, markdown_warnings
+from evalrs.io.wording import NO_VALUE, about, count, listed, number, printable, warning_lines
+from evalrs.notes import Note, infos_among, warnings_among
 from evalrs.results.comparison_text import DECIMALS, WIDTH
 from evalrs.results.result import name_in, ranked_among, scores_of
 from evalrs.results.standings import Pair, Standing
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from evalrs.results.experiment import Experiment, Setting
 
 MOST_LISTED = 5  # of unclear pairs, and of pairs that reverse
+_SAID_OF_TESTS = ("test_skipped", "no_value")
 _NAME_WIDTH = 26  # a longer name gets a line of its own
 
 
@@ -48,6 +50,7 @@ class Sheet:
     tests: Columns
     costs: Columns
     notes: list[str]
+    warnings: list[Note]  # they come above the table
 
     @property
     def columns(self) -> list[tuple[str, list[Cell]]]:
@@ -98,13 +101,15 @@ def _sheet(setting: "Setting", tests: list[str]) -> Sheet:
     }
     if not setting.tuned:
         del costs["trials"]
+    remarks = setting.remarks
     notes = [
         *(_unclear(standings[0], setting) if standings else ()),
         *_of_models(setting),
         *_of_tests(setting, tests),
+        *(note for note in infos_among(remarks) if note.code not in _SAID_OF_TESTS),
     ]
     columns = {it.test: list(_column(setting, it, models)) for it in standings}
-    return Sheet(title, models, columns, costs, notes + method(setting))
+    return Sheet(title, models, columns, costs, notes + method(setting), warnings_among(remarks))
 
 
 def _seconds(seconds: float | None) -> str:
@@ -187,12 +192,7 @@ def method(setting: "Setting") -> list[str]:
     else:
         covers += " and the luck of training."
         covers += f" They leave out that luck for {listed(once)}, trained only once." * bool(once)
-    notes = [covers + " Verdicts allow for all pairs of one test, by Holm's method." * (len(trained) > 2)]
-    if among := ranked_among(record):
-        notes.append(f"Each list ranks {among}, not all items. Among all, models may come in another order.")
-    if record.limit:
-        notes.append(f"Each fold tested at most {count(record.limit, unit_of(record))} (limit).")
-    return notes
+    return [covers + " Verdicts allow for all pairs of one test, by Holm's method." * (len(trained) > 2)]
 
 
 def orders(study: "Experiment", tests: list[str]) -> list[str]:
@@ -216,7 +216,7 @@ def terminal(sheets: Sequence[Sheet], notes: Sequence[str]) -> str:
     for sheet in sheets:
         names = [printable(name) for name in ("model", *sheet.models)]
         room = _name_room(sheet)
-        lines += [*textwrap.wrap(printable(sheet.title), WIDTH), ""]
+        lines += [*textwrap.wrap(printable(sheet.title), WIDTH), *warning_lines(sheet.warnings, WIDTH), ""]
         for block in _blocks(sheet):
             rows = list(map("  ".join, zip(*(_padded(*column) for column in block), strict=True)))
             for place, (name, row) in enumerate(zip(names, rows, strict=True)):
@@ -288,6 +288,7 @@ def markdown(sheets: Sequence[Sheet], notes: Sequence[str]) -> str:
         lines += [
             f"### {markdown_text(sheet.title)}",
             "",
+            *markdown_warnings(sheet.warnings),
             head,
             f"|---|{'--:|' * len(sheet.columns)}",
             *body,
@@ -311,7 +312,8 @@ def latex(sheets: Sequence[Sheet], notes: Sequence[str]) -> str:
 
     lines = []
     for sheet in sheets:
-        lines += [r"\begin{table}", r"\centering\small", rf"\caption{{{latex_text(sheet.title)}.}}"]
+        caption = latex_text(" ".join([f"{sheet.title}.", *sheet.warnings]))
+        lines += [r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"]
         for block in _blocks(sheet):
             head, *body = (" & ".join(row) + r" \\" for row in _rows(sheet.models, block, latex_text, figure))
             lines += [rf"\begin{{tabular}}{{l{'r' * len(block)}}}", r"\toprule", head, r"\midrule", *body]
@@ -336,7 +338,9 @@ def html(sheets: Sequence[Sheet], notes: Sequence[str]) -> str:
         head, *body = _rows(sheet.models, sheet.columns, text, figure)
         rows = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in body)
         parts += [
-            f'<h4>{text(sheet.title)}</h4><div style="overflow-x:auto"><table>',
+            f"<h4>{text(sheet.title)}</h4>",
+            *(f"<p><b>Warning:</b> {text(note)}</p>" for note in sheet.warnings),
+            '<div style="overflow-x:auto"><table>',
             f"<thead><tr><th>{'</th><th>'.join(head)}</th></tr></thead><tbody>{rows}</tbody></table></div><ul>",
             *(f"<li>{text(note)}</li>" for note in sheet.all_notes("Bold", "†")),
             "</ul>",

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from evalrs.data.dataset import Dataset
+from evalrs.data.event_roles import changed
 from evalrs.errors import InputError
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.rectest import run_tests
@@ -11,6 +12,7 @@ from evalrs.metrics.suite import tests_of
 from evalrs.results.finishing import finish
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result, ranked_among, suites_of
+from evalrs.splits.built_in import fold_of
 from evalrs.splits.registry import as_split, split_from_description
 from evalrs.splits.split import Split
 
@@ -47,8 +49,11 @@ def evidence_of(result: Result, fold: FoldRecord, data: Dataset | None, split: S
         raise InputError(
             "This result has no lists: uploads and 2022 files keep none. Use the file the run saved."
         )
-    seed = result.seed or 1
-    source = None if data is None or split is None else split.fold(data, fold.number, seed)
+    seed = 1 if result.seed is None else result.seed
+    source = None
+    if data is not None and split is not None:
+        as_it_was = data if result.data.negative_rows else changed(data, keeps_negative_rows=True)
+        source = fold_of(split, as_it_was, fold.number, seed)
     if source and len(source.train_rows) != fold.train_rows:
         raise InputError(f"{split} gives other train rows than the run had. Pass the run's own split.")
     known: Any = {"whole_catalogue": result.data.whole_catalogue, "unit": fold.unit, "units": fold.units}

@@ -8,6 +8,8 @@ from xml.etree import ElementTree
 from evalrs.errors import InputError
 from evalrs.io.files import StrPath
 from evalrs.io.wording import count, listed, number, printable
+from evalrs.metrics.new_users import is_by_kind_of_user
+from evalrs.notes import Note
 from evalrs.results.comparison import method_notes
 from evalrs.results.comparison_text import hurt
 from evalrs.results.contenders import Contender, Source, contenders
@@ -16,6 +18,7 @@ from evalrs.results.gate_rules import Rule, read_rules, suggestion
 from evalrs.results.intervals import estimates_of
 from evalrs.results.pairing import require_comparable
 from evalrs.results.per_query import EVERY, PerQuery, Slice, is_per_query, narrowed
+from evalrs.results.remarks import warnings_on
 from evalrs.results.result import Result, name_in, scores_of
 from evalrs.results.scores import Estimate
 from evalrs.results.trainings import Trainings
@@ -42,6 +45,7 @@ class Checks(list[Check]):
     """With `notes` on what they leave out and on who was hurt, which fail nothing."""
 
     notes: Sequence[str] = ()
+    warnings: Sequence[Note] = ()  # what may make the numbers wrong
 
 
 def assert_passes(
@@ -65,7 +69,7 @@ def assert_passes(
     __tracebackhide__ = True  # pytest then shows the caller's line
     checks = check(result, rules, against=against, paired=paired)
     if broken := [str(it) for it in checks if not it.passed]:
-        raise AssertionError("\n".join([summary(checks), *broken, *checks.notes]))
+        raise AssertionError("\n".join([summary(checks), *checks.warnings, *broken, *checks.notes]))
 
 
 def check(result: Source, rules: Rules, *, against: Source | None = None, paired: bool = True) -> Checks:
@@ -80,8 +84,10 @@ def check(result: Source, rules: Rules, *, against: Source | None = None, paired
         raise InputError(f"{need} needs a baseline. Pass --against BASELINE (against=).")
     bounded = [rule for rule in given if (rule.min, rule.max) != (None, None)]
     checks = Checks(it for rule in bounded for it in _bounds(rule, new.trainings))
+    checks.warnings = warnings_on({"The result": new.trainings})
     if against is not None:
         (old,) = contenders(against)
+        checks.warnings = warnings_on({"The result": new.trainings, "The baseline": old.trainings})
         require_comparable(old.record, record, "The result and its baseline", paired=paired)
         found, left_out = _regressions(regressions or _NO_REGRESSION, new.trainings, old.trainings, paired)
         checks += found
@@ -197,9 +203,14 @@ def _regressions(
     checks = []
     allowed: dict[Subject, float] = {}
     covered: list[set[Subject]] = []  # by each rule
+    excused = _may_be_absent(old[0]) - {*new[0].tests, *new[0].scores}
     for rule in rules:
         covered.append(set())
-        tests = [rule.test] if rule.test != EVERY else _every_test(rule, old[0])
+        tests = (
+            [rule.test]
+            if rule.test != EVERY
+            else [test for test in _every_test(rule, old[0]) if test not in excused]
+        )
         for test in tests:
             subjects = _subjects(rule, test, new)
             if isinstance(subjects, str):
@@ -237,6 +248,14 @@ def _regressions(
             )
             checks.append(Check(name, *_judged(by_subject.get(subject), allowance, higher)))
     return checks, [_title(*subject, new[0]) for subject in allowed if subject in unlike]
+
+
+def _may_be_absent(baseline: Result) -> set[str]:
+    """Return the baseline's tests that nobody asked for, so that a result has not dropped one by lacking it."""
+    every_score = {score.name for score in scores_of(baseline)}
+    shown_scores = {score.name for score in scores_of(baseline, only_shown=True)}
+    by_kind_of_user = {name for name, test in baseline.tests.items() if is_by_kind_of_user(test)}
+    return set(baseline.suite.hidden) | (every_score - shown_scores) | by_kind_of_user
 
 
 def _every_test(rule: Rule, baseline: Result) -> list[str]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from evalrs.errors import InputError
-from evalrs.io.wording import listed, number, printable, time_text
+from evalrs.io.wording import listed, number, printable, time_text, warning_lines
+from evalrs.notes import Note, warnings_among
 from evalrs.results.comparison_text import DECIMALS, WIDTH
 from evalrs.results.intervals import shown_estimates
 from evalrs.results.protocol import period_of, yardstick
@@ -36,9 +37,10 @@ _BAR = 17
 class History:
     table: pd.DataFrame  # of COLUMNS, by test, model and time
     notes: list[str]
+    warnings: list[Note]
 
     def __str__(self) -> str:
-        lines = []
+        lines = warning_lines(self.warnings, WIDTH)
         for (test, model), rows in self.table.groupby(["test", "model"], sort=False):
             ends = self.table.loc[self.table.test == test, ["value", "low", "high"]]
             lines += [printable(f"{test} of {model}"), *_lines(rows, ends.min().min(), ends.max().max()), ""]
@@ -52,6 +54,7 @@ def history(folder: Path, tests: Sequence[str] = ()) -> History:
         raise InputError(f"{folder} is not a folder. Name the one that holds your saved results.")
     rows: list[dict[str, object]] = []
     left_out, known, found = [], dict[object, None](), set()
+    files: dict[Note, list[str]] = {}  # those that have each warning
     for path in sorted(folder.rglob("*.[jJ][sS][oO][nN]")):
         if any(part.startswith(".") for part in path.relative_to(folder).parts):
             continue
@@ -60,6 +63,8 @@ def history(folder: Path, tests: Sequence[str] = ()) -> History:
         except InputError as error:
             left_out.append(f"Left out: {error}")
             continue
+        for note in warnings_among(record.remarks):
+            files.setdefault(note, []).append(path.relative_to(folder).as_posix())
         own = {row["test"]: row for row in _rows(record, path.relative_to(folder))}
         names = {test: name_in(record, test) for test in tests or own}
         rows += [own[name] for name in dict.fromkeys(names.values()) if name in own]
@@ -75,7 +80,8 @@ def history(folder: Path, tests: Sequence[str] = ()) -> History:
                 f"No result in {folder} has the test {listed(missing)}. They have {listed([*map(str, known)], 30)}."
             )
         )
-    return _in_order(pd.DataFrame(rows), left_out)
+    warnings = [note.about(listed(names, 4)) for note, names in files.items()]
+    return _in_order(pd.DataFrame(rows), left_out, warnings)
 
 
 def _rows(record: Result, path: Path) -> Iterator[dict[str, object]]:
@@ -108,7 +114,7 @@ def _rows(record: Result, path: Path) -> Iterator[dict[str, object]]:
             yield row | {"note": "failed" if name in record.failed else "skipped"}
 
 
-def _in_order(table: pd.DataFrame, left_out: list[str]) -> History:
+def _in_order(table: pd.DataFrame, left_out: list[str], warnings: list[Note]) -> History:
     by_data = table.tested.notna().all()
     table["at"] = table["tested" if by_data else "created"].astype(float)
     table["place"] = pd.factorize(table.test)[0]
@@ -130,7 +136,7 @@ def _in_order(table: pd.DataFrame, left_out: list[str]) -> History:
         notes.append(
             "'popular' is what popular lists score there. If both move alike, look at the data first."
         )
-    return History(table.reindex(columns=list(COLUMNS)).astype(types), notes + left_out)
+    return History(table.reindex(columns=list(COLUMNS)).astype(types), notes + left_out, warnings)
 
 
 def _lines(rows: pd.DataFrame, least: float, most: float) -> Iterator[str]:

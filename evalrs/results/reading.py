@@ -20,6 +20,7 @@ from evalrs.metrics.catalogue import find_test
 from evalrs.metrics.measures import Fixed
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import Suite, SuiteInfo
+from evalrs.notes import info, restored
 from evalrs.results.record import DataInfo, FoldRecord
 from evalrs.results.result import Result, suites_of
 from evalrs.results.schema import (
@@ -125,11 +126,18 @@ def _checked(record: Result) -> Result:
 def _migrated(tests: dict[str, RecTestInfo]) -> dict[str, RecTestInfo]:
     """Format 1, and the 2022 file, keep no key and no titles of a test. A user's own has a method."""
     tests, reserved = dict(tests), [test.name for test in Suite.named(_suite_of_old_files().name).tests]
-    for name, info in tests.items():
+    for name, stored in tests.items():
         with suppress(InputError):
-            if (name in reserved or not info.method) and (test := find_test(name)).name == name:
-                tests[name] = replace(test.info, description=info.description)
+            if (name in reserved or not stored.method) and (test := find_test(name)).name == name:
+                tests[name] = replace(test.info, description=stored.description)
     return tests
+
+
+def _with_old_defaults(split: dict[str, Any]) -> dict[str, Any]:
+    """Before these splits had the setting `ties`, they ordered events of one moment by row."""
+    if split.get("kind") in ("LeaveLastN", "NextItem") and "ties" not in split:
+        return {**split, "ties": "row"}
+    return split
 
 
 def _score(stored: SavedScore, unpack: Unpacker) -> StoredScore:
@@ -169,7 +177,7 @@ def _stated(stored: File2022) -> Result:
         folds=folds,
         suite=_suite_of_old_files(),
         created=milliseconds / 1000 if isinstance(milliseconds, int) and 0 < milliseconds < 2**45 else 0.0,
-        notes=["This is a 2022 file: it has no data hash and no per-user outcomes."],
+        notes=[info("file_of_2022", "This is a 2022 file: it has no data hash and no per-user outcomes.")],
     )
 
 
@@ -179,6 +187,7 @@ def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Result:
             f"it has {len(stored.folds)} folds but {len(stored.reclist_reports)} reclist_reports"
         )
     catalogue = None if stored.catalogue is None else _ids(unpack(stored.catalogue))
+    details = {text: found.model_dump() for text, found in stored.note_details.items()}
     folds = []
     for fold, report in zip(stored.folds, stored.reclist_reports, strict=True):
         stated = _entries(report)
@@ -187,6 +196,7 @@ def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Result:
                 f"{name}, fold {fold.number + 1}: its report and its tests do not match. {_CURE}"
             )
         folds.append(_fold(fold, stated, catalogue, unpack))
+        folds[-1].notes = restored(fold.notes, details)
         for test, result in folds[-1].results.items():
             if fold.measures[test].kind != "fixed" and not _agree(result, stated[test]):
                 raise EditedResult(
@@ -198,6 +208,8 @@ def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Result:
         stored_scores=[_score(score, unpack) for score in stored.scores],
         folds=folds,
         catalogue=catalogue,
+        notes=restored(stored.notes, details),
+        split=_with_old_defaults(stored.split),
         titles=_titles(*map(unpack, stored.titles)) if stored.titles else {},
         **{key: getattr(stored, key) for key in PLAIN_FIELDS},
     )

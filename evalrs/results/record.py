@@ -9,6 +9,7 @@ from evalrs.lists.outcomes import Outcomes, Truth
 from evalrs.lists.predictions import Predictions
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.measures import Measure
+from evalrs.notes import Note
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class DataInfo:
     official: bool = False  # it has the size of the data that its suite's scores are anchored on
     whole_catalogue: bool = True  # saved lists with no train rows and no items know only their targets
     filters: tuple[str, ...] = ()  # such as "core=5". `Result.reading` says what each left out.
+    roles: dict[str, str] = field(
+        default_factory=dict
+    )  # those named for the split, such as {"session": "visit"}
+    negative_rows: int = 0  # returns and the like, which the folds leave out
 
 
 @dataclass(eq=False)
@@ -35,11 +40,12 @@ class FoldRecord:
     skipped: dict[str, str] = field(default_factory=dict)  # test -> the reason
     faults: dict[str, int] = field(default_factory=dict)  # see lists/faults.py
     dropped: dict[str, int] = field(default_factory=dict)  # the reason -> the targets that the split left out
+    new_users_left_out: int = 0
     choices: dict[str, Any] = field(
         default_factory=dict
     )  # the trained model's `choices_`, such as tuned values
 
-    notes: list[str] = field(default_factory=list)  # the split's
+    notes: list[Note] = field(default_factory=list)  # the split's
     protocol: dict[str, float] = field(default_factory=dict)  # see runs/protocol.py
     period: tuple[float, float] | None = None  # the times of the first and the last test row
     yardsticks: dict[str, dict[str, float]] = field(default_factory=dict)  # see metrics/yardsticks.py

@@ -1,48 +1,90 @@
 """What a reader should know before trusting a run's numbers."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
-from evalrs.io.wording import count
+from evalrs.io.wording import count, listed
 from evalrs.lists.faults import describe_faults
 from evalrs.metrics.measures import Fixed
 from evalrs.metrics.rectest import DEFAULT_K
+from evalrs.notes import Note, info, warning, warnings_among
 from evalrs.results.result import Result, ranked_among, shown, suites_of
 from evalrs.results.words import row_of, unit_of
 from evalrs.splits.split import describe_dropped
 
 
-def remarks(record: Result) -> list[str]:
-    lines = ["The data is synthetic: these numbers say nothing about real users."] * record.data.synthetic
-    if among := ranked_among(record):
-        lines.append(f"Each list ranks {among}, not all items. Among all, models may come in another order.")
-    lines += record.notes
-    if record.limit:
-        lines.append(f"Each fold tested at most {count(record.limit, unit_of(record))} (limit).")
-    lines += _of_the_split(record)
-    lines += [f"{name} failed: {error}" for name, error in shown(record, record.failed).items()]
-    lines += [f"{name} was skipped: {reason}." for name, reason in shown(record, record.skipped).items()]
-    lines += _without_value(record) + _past_the_lists(record)
-    lines += describe_faults(faults_of(record), record.suite.depth, row_of(record))
-    return lines + [line for suite in suites_of(record, only_shown=True) for line in suite.remarks(record)]
+def remarks(record: Result) -> list[Note]:
+    """Return all notes on one result: on its data, its split, its tests and its lists."""
+    notes = [*_of_the_run(record), *_of_the_split(record), *_of_the_tests(record)]
+    notes += describe_faults(faults_of(record), record.suite.depth, row_of(record))
+    for suite in suites_of(record, only_shown=True):
+        notes += suite.remarks(record)
+    return notes
+
+
+def remarks_on(models: Mapping[str, Sequence[Result]]) -> list[Note]:
+    """Return the notes on the trainings of several models. A note names its models unless it holds for all."""
+    owners: dict[Note, list[str]] = {}
+    for name, trainings in models.items():
+        for note in _over_trainings(trainings):
+            owners.setdefault(note, []).append(name)
+    return [
+        note if len(names) == len(models) else note.about(listed(names)) for note, names in owners.items()
+    ]
+
+
+def warnings_on(models: Mapping[str, Sequence[Result]]) -> list[Note]:
+    return warnings_among(remarks_on(models))
 
 
 def faults_of(record: Result) -> Counter[str]:
     return sum((Counter(fold.faults) for fold in record.folds), Counter())
 
 
-def _of_the_split(record: Result) -> list[str]:
+def _over_trainings(trainings: Sequence[Result]) -> list[Note]:
+    """Counts differ a little from one training to the next, so a later one adds only notes of a new kind."""
+    notes: dict[Note, None] = {}
+    for result in trainings:
+        codes = {note.code for note in notes}
+        notes |= dict.fromkeys(note for note in remarks(result) if note.code not in codes)
+    return list(notes)
+
+
+def _of_the_run(record: Result) -> Iterator[Note]:
+    if record.data.synthetic:
+        yield warning("synthetic_data", "The data is synthetic: these numbers say nothing about real users.")
+    if among := ranked_among(record):
+        text = f"Each list ranks {among}, not all items. Among all, models may come in another order."
+        yield warning("candidates", text)
+    yield from record.notes
+    if record.limit:
+        yield info("limit", f"Each fold tested at most {count(record.limit, unit_of(record))} (limit).")
+
+
+def _of_the_split(record: Result) -> Iterator[Note]:
     folds = record.folds
+    yield from dict.fromkeys(note for fold in folds for note in fold.notes)
+    kept_users = 0 if record.limit else sum(fold.test_users for fold in folds)
     kept = 0 if record.limit else sum(len(fold.outcomes.ranks) for fold in folds if fold.outcomes)
-    lines = [*dict.fromkeys(note for fold in folds for note in fold.notes)]
-    lines += describe_dropped(sum((Counter(fold.dropped) for fold in folds), Counter()), kept)
+    dropped = sum((Counter(fold.dropped) for fold in folds), Counter())
+    new_users = sum(fold.new_users_left_out for fold in folds)
+    yield from describe_dropped(dropped, kept, new_users=new_users, test_users=kept_users)
     if folds and all(fold.history_lengths is not None and not fold.history_lengths.any() for fold in folds):
-        lines.append(
-            f"All test {unit_of(record)}s are cold, with no train rows: the model's fallback is all that was measured."
-        )
-    return lines
+        cold = f"All test {unit_of(record)}s are cold, with no train rows"
+        yield warning("only_new_users", f"{cold}: the model's fallback is all that was measured.")
 
 
-def _without_value(record: Result) -> list[str]:
+def _of_the_tests(record: Result) -> Iterator[Note]:
+    for name, error in shown(record, record.failed).items():
+        shareable = f"{name} failed: the result has the error."  # which may quote a row of the data
+        yield warning("test_failed", f"{name} failed: {error}", shareable=shareable)
+    for name, reason in shown(record, record.skipped).items():
+        yield info("test_skipped", f"{name} was skipped: {reason}.")
+    yield from _without_value(record)
+    yield from _past_the_lists(record)
+
+
+def _without_value(record: Result) -> list[Note]:
     blank = [name for name, value in shown(record, record.values).items() if value is None]
     tables = [
         name
@@ -53,18 +95,18 @@ def _without_value(record: Result) -> list[str]:
         f"neither a number nor a Series indexed by {row_of(record)}_id. It is kept in each fold's results": tables,
         "nothing to measure, so no value": [name for name in blank if name not in tables],
     }
-    return [f"{', '.join(names)}: {reason}." for reason, names in reasons.items() if names]
+    return [info("no_value", f"{', '.join(names)}: {reason}.") for reason, names in reasons.items() if names]
 
 
-def _past_the_lists(record: Result) -> list[str]:
+def _past_the_lists(record: Result) -> Iterator[Note]:
     """HR@500 of lists of 100 is HR@100 under another name. Lists under 100 are counted among the faults."""
     widths = [fold.predictions.codes.shape[1] for fold in record.folds if fold.predictions is not None]
     deep = [
         name for name in record.values if widths and (record.tests[name].k or 0) > max(DEFAULT_K, *widths)
     ]
-    if not deep:
-        return []
-    return [
-        f"{', '.join(deep)}: the lists end at {max(widths):,} picks, and the places after that count as empty. "
-        "Make the model's lists longer (a baseline's k)."
-    ]
+    if deep:
+        yield warning(
+            "past_the_lists",
+            f"{', '.join(deep)}: the lists end at {max(widths):,} picks, and the places after that count as empty. "
+            "Make the model's lists longer (a baseline's k).",
+        )

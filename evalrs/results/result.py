@@ -18,6 +18,7 @@ from evalrs.metrics.catalogue import look_up
 from evalrs.metrics.measures import Measure
 from evalrs.metrics.rectest import STATS, RecTestInfo
 from evalrs.metrics.suite import BUILT_IN_SUITES, Suite, SuiteInfo
+from evalrs.notes import Note
 from evalrs.results.record import DataInfo, FoldRecord
 from evalrs.results.scores import CodedSuite, Resampled, StoredScore, SuiteScore
 from evalrs.splits.split import Split
@@ -62,12 +63,15 @@ class Result:
     versions: dict[str, str] = field(default_factory=dict)
     created: float = 0.0  # Unix time
     seconds: float = 0.0
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     estimates: dict[str, Any] = field(default_factory=dict)  # intervals and chance levels, as JSON
     stored_scores: list[StoredScore] = field(default_factory=list)
     reading: list[str] = field(default_factory=list)  # what was read, and how it was split
     training_seed: int | None = None  # what an experiment gave the model; `seed` fixes the folds
     titles: dict[int, str] = field(default_factory=dict)  # by item code; see results/titles.py
+    trained_models: list[Any] = field(
+        default_factory=list
+    )  # one for each fold, under `keep_models`; not stored
     _dataset: Dataset | None = None  # these two are for `with_tests`, and are not stored
     _split: Split | None = None
 
@@ -101,7 +105,7 @@ class Result:
         return result_text(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_dataset": None, "_split": None}
+        return {**vars(self), "trained_models": [], "_dataset": None, "_split": None}
 
     @property
     def failed(self) -> dict[str, str]:
@@ -136,8 +140,8 @@ class Result:
         return any(self.seconds > suite.budget_seconds for suite in suites_of(self))
 
     @property
-    def remarks(self) -> list[str]:
-        """What to know before trusting the numbers: skipped tests, faults in the lists, and so on."""
+    def remarks(self) -> list[Note]:
+        """What to know before trusting the numbers, such as faults in the lists. Each is a `Note`."""
         from evalrs.results.remarks import remarks
 
         return remarks(self)
@@ -218,11 +222,12 @@ class Result:
 
         return with_tests(self, tests, self._dataset if data is None else data, split or self._split)
 
-    def report(self, path: StrPath, *, users: bool | Sequence[str | int] = True) -> Path:
+    def report(self, path: StrPath, *, users: bool | Sequence[str | int] | None = None) -> Path:
         """Write one self-contained HTML page.
 
         Args:
-            users: The ids of users or sessions whose lists are also shown. False leaves out all ids and histories.
+            users: By default the examples are "User A" and so on, and the page has no user ids. True shows their ids.
+                A list of ids also shows those users or sessions. False leaves out all examples and histories.
         """
         from evalrs.reports.page import write_report
 
@@ -235,7 +240,7 @@ class Result:
 
         Args:
             step: MLflow's step, for several results in one run.
-            report: False leaves out the report, which shows a few users' ids and histories.
+            report: False leaves out the report. It has no users' ids, histories or lists either way.
         """
         from evalrs.reports.tracking import log_to_mlflow
 

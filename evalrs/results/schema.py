@@ -17,6 +17,7 @@ from evalrs.metrics.labels import MAX_SLICES, NO_SLICE, Labels
 from evalrs.metrics.measures import KINDS, SUMMARIES, Fixed, Measure, Sliced
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
+from evalrs.notes import Level
 from evalrs.results.record import DataInfo
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -32,12 +33,10 @@ PLAIN_FIELDS = (
     "data",
     "seed",
     "training_seed",
-    "split",
     "limit",
     "versions",
     "created",
     "seconds",
-    "notes",
     "reading",
     "estimates",
 )
@@ -124,6 +123,12 @@ class File2022(BaseModel):
     SCORE: Any = None
 
 
+class NoteDetails(BaseModel):
+    code: str
+    level: Level
+    shareable: str
+
+
 class StoredLabels(BaseModel):
     codes: Block
     names: list[str]
@@ -168,6 +173,7 @@ class StoredFold(BaseModel):
     skipped: dict[str, str] = {}
     faults: dict[str, Count] = {}
     dropped: dict[str, Count] = {}
+    new_users_left_out: Count = 0
     protocol: dict[str, Amount] = {}
     period: tuple[FiniteFloat, FiniteFloat] | None = None
     yardsticks: dict[str, dict[str, Amount]] = {}
@@ -205,6 +211,7 @@ class ResultFile(File2022):
     notes: list[str] = []
     reading: list[str] = []
     remarks: list[str] = []
+    note_details: dict[str, NoteDetails] = {}  # by the text of a note, the result's or a fold's
     values: Any = None
     estimates: dict[str, Any] = {}
     suite: SuiteInfo | None = None  # format 1 has none

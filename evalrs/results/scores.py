@@ -27,6 +27,7 @@ from evalrs.metrics.measures import (
 )
 from evalrs.metrics.rectest import STATS, RecTestInfo, one_line
 from evalrs.metrics.suite import Suite
+from evalrs.notes import Note
 from evalrs.stats.draws import Draws
 from evalrs.stats.means import Interval
 from evalrs.stats.resampling import Resampler
@@ -268,7 +269,7 @@ class CodedSuite(Suite):
     def check(self, record: Any) -> None:
         """Raise ValueError for a file that no run of this suite can have written."""
 
-    def remarks(self, record: Any) -> list[str]:
+    def remarks(self, record: Any) -> list[Note]:
         return []
 
     def file_keys(self, record: Any) -> dict[str, Any]:

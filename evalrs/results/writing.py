@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from evalrs.notes import details_of
 from evalrs.results.record import FoldRecord
 from evalrs.results.remarks import remarks
 from evalrs.results.result import Result, suites_of
@@ -13,6 +14,7 @@ from evalrs.results.schema import (
     PLAIN_FIELDS,
     Block,
     Entry,
+    NoteDetails,
     Report,
     ResultFile,
     SavedScore,
@@ -30,6 +32,7 @@ def encode_result(record: Result, *, lists: bool = True) -> bytes:
     """Strict JSON. `lists=False` leaves out the lists, the targets and the users' traits, as an upload does."""
     with ThreadPoolExecutor(2) as threads:
         folds = list(threads.map(partial(_fold, lists=lists), record.folds))
+    noted = remarks(record)
     stored = ResultFile(
         reclist_reports=[_report(record, fold) for fold in record.folds],
         **{key: value for suite in suites_of(record) for key, value in suite.file_keys(record).items()},
@@ -37,7 +40,12 @@ def encode_result(record: Result, *, lists: bool = True) -> bytes:
         **{
             name: getattr(record, name) for name in (*PLAIN_FIELDS, "over_budget", "values", "suite", "tests")
         },
-        remarks=remarks(record),
+        split=record.split,
+        notes=list(record.notes),
+        remarks=list(noted),
+        note_details={
+            text: NoteDetails.model_validate(details) for text, details in details_of(noted).items()
+        },
         scores=[_score(score) for score in record.stored_scores],
         folds=folds,
         catalogue=_optional(record.catalogue if lists else None),

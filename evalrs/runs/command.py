@@ -13,12 +13,10 @@ from typing import Any
 
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError, ModelError, their_traceback
-from evalrs.io.roles import key_values, literal
+from evalrs.io.settings import parse_named
 from evalrs.metrics.suite import BUILT_IN_SUITES
 from evalrs.models.copying import check_arguments, is_builder, model_name, with_settings
-from evalrs.seeds import resolve_seed
-
-DEFAULT_SEED = 42
+from evalrs.models.private import private_settings
 
 BASELINES = {
     "random": "Random",
@@ -44,16 +42,11 @@ SUITE_HELP = f"One of {', '.join(BUILT_IN_SUITES)}; or your own evalrs.Suite, as
 _TABLES = ("items", "users")
 
 
-def command_seed(seed: int | None, *, resume: Path | None) -> int | None:
-    """Fixed unless given, so that two runs share their folds. A resumed run keeps the seed that it had."""
-    if seed or os.environ.get("EVALRS_SEED", "").strip() not in ("", "0"):
-        return resolve_seed(seed)
-    return None if resume or os.environ.get("EVALRS_RESUME") else DEFAULT_SEED
-
-
 def run_name(model: Any, params: Mapping[str, Any]) -> str:
-    settings = ", ".join(f"{key}={value!r}" for key, value in sorted(params.items()))
-    return f"{model_name(model)}({settings})" if params else model_name(model)
+    """Return the model's name with its settings, less those that are private."""
+    shown = sorted(params.keys() - private_settings(model, params).keys())
+    settings = ", ".join(f"{key}={params[key]!r}" for key in shown)
+    return f"{model_name(model)}({settings})" if shown else model_name(model)
 
 
 def file_stem(name: str) -> Path:
@@ -85,28 +78,8 @@ def find_suite(text: str | None) -> Any:
     return getattr(module, name) if colon else text
 
 
-def parse_params(texts: Iterable[str], flag: str = "--param") -> dict[str, Any]:
-    """Values are Python literals, or true, false and none. Anything else is text."""
-    return {key.replace("-", "_"): literal(text) for key, text in key_values(texts, flag=flag).items()}
-
-
 def parse_model(text: str) -> tuple[str, dict[str, Any]]:
-    """`MODEL:key=value,key=value`, or `MODEL(key=value, key=value)` as Python prints it."""
-    parts = re.fullmatch(r"(.*?)(?::(\s*[\w-]+\s*=.*)|\(((?:\s*\w+\s*=.*)?)\))", text.strip(), re.DOTALL)
-    if not parts:
-        return text, {}
-    settings, depth = [""], 0
-    for piece in re.findall(r"""'[^']*'|"[^"]*"|.""", parts[2] or parts[3], re.DOTALL):
-        depth += (piece in "([{") - (piece in ")]}")
-        if piece == "," and not depth:
-            settings.append("")
-        else:
-            settings[-1] += piece
-    if odd := [it for it in settings if it.strip() and "=" not in it]:
-        raise InputError(
-            f"The model {text!r} has {odd[0]!r} where key=value belongs, as in als:factors=32,epochs=5."
-        )
-    return parts[1], parse_params(filter(str.strip, settings), flag=f"The model {parts[1]}")
+    return parse_named(text, "model", example="als:factors=32,epochs=5")
 
 
 def with_params(

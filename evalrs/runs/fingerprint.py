@@ -4,6 +4,7 @@ import ast
 import dis
 import hashlib
 import io
+import random
 import sys
 import threading
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from evalrs.data.tables import Tables
 from evalrs.executors.base import Executor
@@ -21,17 +23,21 @@ from evalrs.executors.user_code import user_modules
 from evalrs.io.files import digest_of, file_digest
 from evalrs.runs.provenance import LIBRARIES
 
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 
 
-def fingerprint(value: Any) -> str | None:
+def fingerprint(value: Any, *, with_arrays: bool = False) -> str | None:
     """The same in any process, unless a setting or code differs. None if `value` holds what cannot be read.
+
+    Arrays, tables and random generators count by their type and shape alone, unless `with_arrays`: they may be
+    large, and a model's first weights differ in each process.
 
     Nothing is ever unpickled: pickling is only the way to walk any object.
     """
     sink = _Digest()
     try:
-        _Walker(sink).dump((value, _surroundings()))
+        _Walker(sink, with_arrays).dump((value, _surroundings()))
     except Exception:  # an object's own __reduce__ may raise anything
         return None
     return sink.digest.hexdigest()
@@ -68,8 +74,9 @@ class _Digest(io.RawIOBase):
 class _Walker(cloudpickle.CloudPickler):
     """Libraries count as a whole, and the user's own code by what it does, not by where it stands."""
 
-    def __init__(self, sink: _Digest) -> None:
+    def __init__(self, sink: _Digest, with_arrays: bool) -> None:
         super().__init__(sink, protocol=4)
+        self._with_arrays = with_arrays
         self._theirs = {*user_modules(), "__main__"}
         self._met: dict[int, tuple[int, Any]] = {}
 
@@ -81,7 +88,9 @@ class _Walker(cloudpickle.CloudPickler):
         if isinstance(value, (Executor, *_LOCKS)):
             return b"no part of the result"
         if isinstance(value, Tables):
-            return (value.content_hash, value.column_names, value.row_index, value.trains_vectors)
+            return (value.content_hash, value.column_names, dict(value.roles), value.trains_vectors)
+        if not self._with_arrays and (shape := _shape(value)) is not None:
+            return (type(value).__name__, shape)
         if isinstance(value, CodeType):
             names = (value.co_names, value.co_varnames, value.co_freevars)
             return (value.co_code, value.co_consts, getattr(value, "co_exceptiontable", b""), names)
@@ -121,6 +130,15 @@ class _Walker(cloudpickle.CloudPickler):
             return (module.__name__, _library(module.__name__.partition(".")[0]))
         members = {name: member for name, member in vars(module).items() if not name.startswith("__")}
         return (module.__name__, sorted(members.items()))
+
+
+def _shape(value: Any) -> tuple[int, ...] | None:
+    """Return the shape of an array, a table or a tensor, () for a random generator, and None for all else."""
+    if isinstance(value, _GENERATORS):
+        return ()
+    if isinstance(value, np.generic) or not hasattr(type(value), "shape"):
+        return None
+    return tuple(value.shape) if isinstance(value.shape, tuple) else None
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:

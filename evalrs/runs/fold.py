@@ -15,12 +15,14 @@ import pandas as pd
 from evalrs.data.dataset import Dataset
 from evalrs.errors import EvalRSError, InputError, ModelError, their_traceback
 from evalrs.io.files import plain, working_in
+from evalrs.io.progress import RunProgress, counting_queries
 from evalrs.lists.asking import lists_for
 from evalrs.lists.faults import count_candidate_faults, count_heard, count_list_faults
 from evalrs.lists.outcomes import Truth
 from evalrs.lists.predictions import Predictions
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.rectest import DEFAULT_K, RecTest, one_line, run_tests
+from evalrs.notes import Note
 from evalrs.results.record import FoldRecord
 from evalrs.results.titles import SHOWN_ITEMS, item_names, titles_of
 from evalrs.runs.protocol import add_protocol
@@ -31,20 +33,7 @@ from evalrs.splits.registry import inner_split
 from evalrs.splits.split import Fold, Split
 
 USERS_PER_FOLD = 4
-
-# What `Evidence` works out from the fold alone, whatever the lists.
-_OF_THE_FOLD = (
-    "queries",
-    "unit_codes",
-    "vectors",
-    "last_shown",
-    "history_lengths",
-    "user_plays",
-    "histories",
-    "popularity",
-    "repeated_targets",
-    "_train_weights",
-)
+_UNSEEN = RunProgress()
 
 # While a model trains. It reaches a `Tuned` however deep in the user's own model that is.
 INNER_SPLIT: ContextVar[Callable[[], Split] | None] = ContextVar("inner_split", default=None)
@@ -62,7 +51,7 @@ class Plan:
     depth: int = DEFAULT_K  # a list with fewer picks is short
     title: str = ""  # tells this run from others that are evaluated with it
     why: str = ""  # it is this split
-    notes: Sequence[str] | None = None  # in place of the data's
+    notes: Sequence[Note] | None = None  # in place of the data's
     training: Training | None = None  # in an experiment
 
     def place(self, number: int) -> str:
@@ -77,7 +66,7 @@ class Stage:
         self.fold = fold
         self.truth = truth_of(fold, limit)
         self.queries = fold._queries(self.truth.users)  # what is wrong with them shows before the training
-        self.known: dict[str, Any] = {"queries": self.queries}
+        self.shared: dict[Any, Any] = {"queries": self.queries}
 
 
 @dataclass(frozen=True)
@@ -96,32 +85,33 @@ def run_fold(
     get_model: Callable[[], Any],
     *,
     get_spare: Callable[[], Any],
-    say: Callable[[str], None],
+    progress: RunProgress = _UNSEEN,
     on_lists: Callable[[], None] = lambda: None,
-) -> tuple[FoldRecord, Fitted]:
-    """`get_spare` gives untrained models to tests that retrain.
+) -> tuple[FoldRecord, Fitted, Any]:
+    """Train, predict and assess. Returns the trained model too. `get_spare` gives untrained models to tests that retrain.
 
     With shards, these same three steps are tasks of their own.
     """
     fold = stage.fold
+    place = plan.place(fold.number)
     with fold.dataset._guarded(), working_in(os.curdir):
-        model, fitted = train_model(plan, fold, get_model, say)
-        predictions, predict_seconds = ask_for_lists(
-            model, stage.queries, fold.dataset, plan.place(fold.number), on_lists=on_lists
-        )
+        progress.step(f"{place}: training")
+        model, fitted = train_model(plan, fold, get_model)
+        with progress.predicting(f"{place}: predicting", len(stage.queries)) as show:
+            predictions, predict_seconds = ask_for_lists(
+                model, stage.queries, fold.dataset, place, show, on_lists=on_lists
+            )
+        progress.step(f"{place}: testing")
         record = assess_model(plan, stage, predictions, model, get_spare)
     record.train_seconds, record.predict_seconds = fitted.seconds, predict_seconds
     record.choices = choices_of(model)
-    return record, fitted
+    return record, fitted, model
 
 
-def train_model(
-    plan: Plan, fold: Fold, get_model: Callable[[], Any], say: Callable[[str], None]
-) -> tuple[Any, Fitted]:
+def train_model(plan: Plan, fold: Fold, get_model: Callable[[], Any]) -> tuple[Any, Fitted]:
     place = plan.place(fold.number)
     with _blaming_the_model(place, "building the model"):
         model, seed = _seeded(get_model, plan.training)
-    say(f"{place}: training on {len(fold.train_rows):,} rows")
     train = fold.train()
     started = time.perf_counter()
     with _blaming_the_model(place, "the model's train"):
@@ -147,16 +137,26 @@ def _train(model: Any, rows: pd.DataFrame, plan: Plan, fold: Fold) -> Any:
 
 
 def ask_for_lists(
-    model: Any, queries: Queries, dataset: Dataset, place: str, **options: Any
+    model: Any,
+    queries: Queries,
+    dataset: Dataset,
+    place: str,
+    show: Callable[[int], None] = lambda answered: None,
+    **options: Any,
 ) -> tuple[Predictions, float]:
     """The model's lists, and the seconds that `predict` took. `options` are those of `lists_for`."""
     seconds = []
+    answered = 0
 
     def predict(frame: pd.DataFrame) -> Any:
+        nonlocal answered
+        n_asked = len(frame)
         started = time.perf_counter()
-        with _blaming_the_model(place, "the model's predict"):
+        with _blaming_the_model(place, "the model's predict"), counting_queries(show, answered):
             answer = model.predict(frame)
         seconds.append(time.perf_counter() - started)
+        answered += n_asked
+        show(answered)
         return answer
 
     try:
@@ -171,11 +171,10 @@ def assess_model(
     def retrain(train: pd.DataFrame) -> Any:
         return _train(_seeded(get_spare, plan.training)[0], train, plan, stage.fold)
 
-    evidence = Evidence.of(stage.fold, stage.truth, predictions, plan.seed, trained=model, retrain=retrain)
-    vars(evidence).update(stage.known)
-    record = assess(evidence, plan.tests, plan.depth)
-    stage.known = {name: value for name, value in vars(evidence).items() if name in _OF_THE_FOLD}
-    return record
+    evidence = Evidence.of(
+        stage.fold, stage.truth, predictions, plan.seed, trained=model, retrain=retrain, shared=stage.shared
+    )
+    return assess(evidence, plan.tests, plan.depth)
 
 
 def choices_of(model: Any) -> dict[str, Any]:
@@ -193,10 +192,6 @@ class Failure:
     @classmethod
     def of(cls, error: EvalRSError) -> "Failure":
         return cls(one_line(error.__cause__ or error), str(error))
-
-
-def keep_quiet(line: str) -> None:
-    pass
 
 
 @contextmanager
@@ -250,7 +245,9 @@ def assess(evidence: Evidence, tests: Sequence[RecTest], depth: int) -> FoldReco
         record.unit, record.units, record.query_facts = evidence.unit, evidence.units, evidence.query_facts
         if among := queries.candidates:
             record.candidates, record.candidates_hash = among.extremes, among.digest
-        record.target_popularity, record.dropped = evidence.target_popularity, dict(fold.dropped)
+        record.target_popularity = evidence.target_popularity
+        record.dropped = dict(fold.dropped)
+        record.new_users_left_out = fold.new_users
         add_protocol(record, evidence, tests)
     evidence.memo.clear()  # a RecList in it points back at the evidence, and holds a copy of the train rows
     return record
@@ -267,11 +264,8 @@ def _faults(evidence: Evidence, depth: int) -> dict[str, int]:
     faults["short_lists"] -= (missing := faults.get("missing_users", 0))
     if evidence.source and (among := evidence.queries.candidates):
         faults |= count_candidate_faults(lists, evidence.truth, among, depth=depth, missing=missing)
-    if (
-        (fold := evidence.source)
-        and evidence.queries.unit != "item"
-        and not evidence.queries.attrs.get("repeats")
-    ):
+    fold = evidence.source
+    if fold and evidence.queries.unit != "item" and not evidence.queries.may_repeat:
         faults["heard_items"] = count_heard(
             lists, evidence.user_codes, fold.train_user_codes, fold.train_item_codes
         )

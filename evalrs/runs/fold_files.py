@@ -18,13 +18,15 @@ from evalrs.data.event_roles import SESSION
 from evalrs.data.tables import IS_TEST, ITEM, NO_VECTOR, USER
 from evalrs.errors import InputError
 from evalrs.io.files import atomic_path, check_output, plain
-from evalrs.io.wording import count, say
+from evalrs.io.wording import count, say, say_warnings
 from evalrs.lists.echoes import ROUND
 from evalrs.lists.outcomes import Truth, owners_of
+from evalrs.notes import infos_among, warnings_among
 from evalrs.runs.fold import truth_of
 from evalrs.runs.provenance import what_was_read
+from evalrs.splits.built_in import fold_of
+from evalrs.splits.choice import choose_split
 from evalrs.splits.queries import CANDIDATES, ITEMS, QUERY, Queries
-from evalrs.splits.registry import choose_split, notes_under
 from evalrs.splits.split import Fold, Split, describe_dropped
 
 FORMS = ("parquet", "csv")
@@ -36,16 +38,24 @@ _ROUNDS = (
 )
 
 
-def told_fold(dataset: Dataset, named: Any, number: int, seed: int) -> tuple[Split, Fold]:
+def told_fold(
+    dataset: Dataset, named: Any, number: int, seed: int, *, one_fold: bool = False
+) -> tuple[Split, Fold]:
     """The split that was `named` and a fold of it, with a line on what was read and left out."""
-    split, why = choose_split(named, dataset)
+    choice = choose_split(named, dataset, one_fold=one_fold)
+    split = choice.split
     if not 0 <= number < split.n_folds:
         raise InputError(f"There is no fold {number + 1}. {split} has {count(split.n_folds, 'fold')}.")
-    fold = split.fold(dataset, number, seed)
-    dropped = describe_dropped(fold.dropped, len(fold._targets().items))
-    notes = (*notes_under(named, dataset), *fold.notes, *dropped)
-    for line in (*what_was_read(dataset, split, why), *notes):
+    fold = fold_of(split, dataset, number, seed)
+    targets = fold._targets()
+    test_users = len(np.unique(targets.queries))
+    dropped = describe_dropped(
+        fold.dropped, len(targets.items), new_users=fold.new_users, test_users=test_users
+    )
+    notes = [*choice.notes, *fold.notes, *dropped]
+    for line in (*what_was_read(dataset, split, choice.reason), *infos_among(notes)):
         say(line)
+    say_warnings(warnings_among(notes))
     return split, fold
 
 

@@ -1,7 +1,9 @@
 """What a worker does for a fold: all of it, or with shards, training, each shard, and the merging."""
 
+import os
 import pickle
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
@@ -12,13 +14,17 @@ import numpy as np
 from evalrs.data.dataset import Dataset
 from evalrs.errors import ModelError
 from evalrs.executors.packing import Packed, Unpacked, pack
+from evalrs.io.files import working_in
+from evalrs.io.progress import RunProgress
 from evalrs.lists.predictions import Predictions, merged
-from evalrs.models.copying import is_builder
+from evalrs.models.copying import ModelSource, is_builder
 from evalrs.results.record import FoldRecord
 from evalrs.runs.fold import Failure, Fitted, Plan, Stage, ask_for_lists, assess_model, run_fold, train_model
 from evalrs.runs.provenance import versions
 from evalrs.runs.training import GlobalRandomness, Training
+from evalrs.splits.built_in import fold_of
 from evalrs.splits.queries import Queries
+from evalrs.splits.split import Fold
 
 Copies = Packed | Unpacked
 Shard = tuple[Predictions, float]  # some users' lists, and the seconds that they took
@@ -29,6 +35,7 @@ class Finished:
     fold: FoldRecord
     fitted: Fitted
     versions: dict[str, str] = field(default_factory=versions)
+    model: Copies | None = None  # if the user asked for it
 
 
 @dataclass(frozen=True)
@@ -41,51 +48,128 @@ class Trained:
 
 
 class Stages:
-    """Each worker has its own, which keeps its last fold for the next model. All the runs have one split."""
+    """Makes folds, and keeps the last one for the next model. Each worker has its own. All runs have one split."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self._last: dict[tuple[int, int], Stage] = {}
+        self._ahead: dict[tuple[int, int], Future[Fold]] = {}
 
     def of(self, plan: Plan, number: int) -> Stage:
-        if (key := (plan.seed, number)) not in self._last:
+        key = (plan.seed, number)
+        if key not in self._last:
             self._last.clear()
-            self._last[key] = Stage(plan.split.fold(self.dataset, number, plan.seed), plan.limit)
+            ahead = self._ahead.pop(key, None)
+            fold = ahead.result() if ahead else fold_of(plan.split, self.dataset, number, plan.seed)
+            self._last[key] = Stage(fold, plan.limit)
         return self._last[key]
 
+    def prepare(self, plan: Plan, number: int, thread: ThreadPoolExecutor) -> None:
+        """Start to make a fold in the background. Call it only when no model will be timed until `of` takes it."""
 
-def whole_fold(
-    stages: Stages, recipe: Copies, number: int, say: Callable[[str], None], training: Training | None
-) -> Finished | Failure:
-    """`recipe` gives the plan and the untrained model or its builder, anew each time."""
-    plan, model = recipe.copy(parts_of(stages.dataset))
-    get_model, get_spare = partial(_built, model), partial(_spare, recipe, stages.dataset)
-    plan, stage = replace(plan, training=training), stages.of(plan, number)
+        def make() -> Fold:
+            fold = fold_of(plan.split, self.dataset, number, plan.seed)
+            fold._make_train_ahead()
+            return fold
+
+        key = (plan.seed, number)
+        if key not in self._last and not self._ahead:
+            self._ahead[key] = thread.submit(make)
+
+
+@dataclass(frozen=True)
+class LocalJob:
+    """A run's plan and models, for tasks in the user's own process."""
+
+    plan: Plan
+    source: ModelSource
+
+    def open(self, dataset: Dataset, *, is_last: bool = False) -> tuple[Plan, Callable[[], Any]]:
+        return self.plan, partial(self.source.for_fold, is_last=is_last)
+
+    def spare(self, dataset: Dataset) -> Any:
+        return self.source.fresh()
+
+    def handed_on(self, model: Any, dataset: Dataset) -> Copies:
+        return Unpacked(model)
+
+
+@dataclass(frozen=True)
+class PackedJob:
+    """The same for workers. Each unpacking gives the plan and a new untrained model, or its builder."""
+
+    packed: Packed
+
+    def open(self, dataset: Dataset, *, is_last: bool = False) -> tuple[Plan, Callable[[], Any]]:
+        plan, model = self.packed.copy(parts_of(dataset))
+        return plan, model if is_builder(model) else lambda: model
+
+    def spare(self, dataset: Dataset) -> Any:
+        return self.open(dataset)[1]()
+
+    def handed_on(self, model: Any, dataset: Dataset) -> Copies:
+        return pack(model, parts_of(dataset))
+
+
+Job = LocalJob | PackedJob
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What differs from one fold of a run to the next."""
+
+    number: int
+    training: Training | None
+    is_last: bool
+    keeps_model: bool
+    progress: RunProgress = field(default_factory=RunProgress)
+    on_lists: Callable[[], None] = lambda: None
+
+
+def whole_fold(stages: Stages, job: Job, turn: Turn) -> Finished | Failure:
+    """Train, predict and assess. In an experiment, a model's error is returned and not raised."""
+    dataset = stages.dataset
+    plan, get_model = job.open(dataset, is_last=turn.is_last)
+    plan = replace(plan, training=turn.training)
+    stage = stages.of(plan, turn.number)
+    get_spare = partial(job.spare, dataset)
     try:
-        return Finished(*run_fold(plan, stage, get_model, get_spare=get_spare, say=say))
+        record, fitted, model = run_fold(
+            plan, stage, get_model, get_spare=get_spare, progress=turn.progress, on_lists=turn.on_lists
+        )
     except ModelError as error:
-        if training is None:
+        if turn.training is None:
             raise
         return Failure.of(error)
+    kept = (
+        _handed_on(model, job, dataset, "keep_models", plan.place(turn.number)) if turn.keeps_model else None
+    )
+    return Finished(record, fitted, model=kept)
 
 
-def train_for_shards(stages: Stages, recipe: Copies, number: int, say: Callable[[str], None]) -> Trained:
+def train_for_shards(stages: Stages, job: Job, turn: Turn) -> Trained:
     dataset = stages.dataset
-    plan, model = recipe.copy(parts_of(dataset))
-    stage = stages.of(plan, number)
-    with dataset._guarded():
-        model, fitted = train_model(plan, stage.fold, partial(_built, model), say)
+    plan, _ = job.open(dataset)
+    stage = stages.of(plan, turn.number)
+    turn.progress.step(f"{plan.place(turn.number)}: training")
+    with dataset._guarded(), working_in(os.curdir):
+        model, fitted = train_model(plan, stage.fold, partial(job.spare, dataset))
     randomness = GlobalRandomness()
+    copies = _handed_on(model, job, dataset, "shards", plan.place(turn.number))
+    return Trained(copies, randomness, stage.queries, fitted)
+
+
+def _handed_on(model: Any, job: Job, dataset: Dataset, option: str, place: str) -> Copies:
     try:
-        copies = Unpacked(model) if isinstance(recipe, Unpacked) else pack(model, parts_of(dataset))
-        if isinstance(copies, Unpacked):
+        copies = job.handed_on(model, dataset)
+        if option == "shards" and isinstance(copies, Unpacked):
             copies.copy(parts_of(dataset))
     except (TypeError, pickle.PicklingError) as error:
         raise ModelError(
-            f"{plan.place(number)}: each shard needs a copy of the trained model, which cannot be copied "
-            f"({error}). Run without shards."
+            f"{place}: with {option}, the trained model must be copied, and it cannot be ({error}). "
+            f"Run without {option}."
         ) from error
-    return Trained(copies, randomness, stage.queries, fitted)
+    return copies
 
 
 def one_shard(stages: Stages, trained: Trained, rows: np.ndarray, place: str) -> Shard:
@@ -97,10 +181,10 @@ def one_shard(stages: Stages, trained: Trained, rows: np.ndarray, place: str) ->
 
 
 def merge_shards(
-    stages: Stages, recipe: Copies, trained: Trained, number: int, shards: Sequence[Shard]
+    stages: Stages, job: Job, trained: Trained, number: int, shards: Sequence[Shard]
 ) -> Finished:
     dataset = stages.dataset
-    plan: Plan = recipe.copy(parts_of(dataset))[0]
+    plan, _ = job.open(dataset)
     parts, seconds = zip(*shards, strict=True)
     predictions = merged(parts, len(dataset.tables.item_ids), shard_rows(trained.queries, len(parts)))
     predictions.faults["surplus_users"] = max(part.faults.get("surplus_users", 0) for part in parts)
@@ -111,21 +195,13 @@ def merge_shards(
     model = trained.model.copy(parts_of(dataset)) if any(test.needs_model for test in plan.tests) else None
     stage, fitted = stages.of(plan, number), trained.fitted
     with dataset._guarded():
-        record = assess_model(plan, stage, predictions, model, partial(_spare, recipe, dataset))
+        record = assess_model(plan, stage, predictions, model, partial(job.spare, dataset))
     record.train_seconds, record.predict_seconds, record.choices = (
         fitted.seconds,
         sum(seconds),
         fitted.choices,
     )
     return Finished(record, fitted, {**versions(), **trained.versions})
-
-
-def _built(model: Any) -> Any:
-    return model() if is_builder(model) else model
-
-
-def _spare(recipe: Copies, dataset: Dataset) -> Any:
-    return _built(recipe.copy(parts_of(dataset))[1])
 
 
 def shard_rows(queries: Queries, shards: int) -> list[np.ndarray]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import deepcopy
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -22,19 +21,14 @@ from evalrs.splits.queries import TIME
 from evalrs.splits.split import Fold
 
 Period = tuple[float, float] | None
-Facts = tuple[dict[str, float], Period, dict[str, dict[str, float]]]
-
-_known: WeakKeyDictionary[Fold, dict[object, Facts]] = WeakKeyDictionary()
 
 
 def add_protocol(record: FoldRecord, evidence: Evidence, tests: Iterable[RecTest]) -> None:
     """The work is done once for all the models that are tested on this fold."""
     named = (find_metric(test.info.key) for test in tests if 0 < (test.info.k or 0) <= MAX_K)
     metrics = tuple(dict.fromkeys(filter(None, named)))
-    known, key = (
-        _known.setdefault(evidence.fold, {}),
-        (len(evidence.truth.users), metrics),
-    )  # a limit is fewer
+    known = evidence.shared
+    key = ("protocol", metrics)
     if key not in known:
         # Rows that each sum up a user and an item have no order and no repeats to tell of.
         shares, period = ({}, None) if evidence.fold.dataset.columns.totals else _shares(evidence)

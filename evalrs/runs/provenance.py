@@ -5,6 +5,7 @@ import sys
 import time
 
 from evalrs.data.dataset import Dataset
+from evalrs.data.negative_rows import negative_rows
 from evalrs.io.files import plain
 from evalrs.io.wording import count
 from evalrs.metrics.suite import SuiteInfo
@@ -27,6 +28,8 @@ def new_result(plan: Plan, suite: SuiteInfo, dataset: Dataset, *, model: str) ->
             dataset.synthetic,
             dataset._official,
             filters=dataset.tables.filters,
+            roles={role: name or "" for role, name in dataset.tables.roles.items()},
+            negative_rows=len(negative_rows(dataset, getattr(plan.split, "_options", {}).get("targets"))),
         ),
         seed=plan.seed,
         split=plain(plan.split.describe()),  # as it will be when read back

@@ -3,52 +3,51 @@
 import inspect
 import os
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.io.files import plain
-from evalrs.io.roles import literal
-from evalrs.metrics.suite import BUILT_IN_SUITES, Suite, entries_of
+from evalrs.io.settings import literal
+from evalrs.metrics.suite import BUILT_IN_SUITES, Suite
 from evalrs.models.copying import is_builder, model_name
-from evalrs.results.recipe import MISSING, Recipe
+from evalrs.results.recipe import MISSING, Entry, Recipe
 from evalrs.runs.command import BASELINES
 from evalrs.runs.fingerprint import fingerprint
 from evalrs.runs.training import GlobalRandomness
 from evalrs.splits.registry import parse_split, split_text
 from evalrs.splits.split import Split
 
+_Entry = TypeVar("_Entry", bound=Entry)
 
-def recipe_of(
-    models: Mapping[str, Any],
-    data: Mapping[str, Dataset],
-    splits: Mapping[str, Split | None],
-    suite: Any,
-    tests: Any,
-    **numbers: int,
-) -> Recipe:
-    settings: dict[str, Any] = {key: int(value) for key, value in numbers.items() if value}
+
+def add_text(recipe: Recipe) -> None:
+    """Give the entries of a Python call the text that would make them again."""
+    suite = recipe.suite_used
     if isinstance(suite, Suite) and suite.name in BUILT_IN_SUITES:
         suite = suite.name
     if isinstance(suite, str):
-        settings["suite"] = suite
-    if names := [it for it in entries_of(tests) if isinstance(it, str)]:
-        settings["tests"] = names
-    if not isinstance(suite, str | None) or len(names) < len(entries_of(tests)):
-        settings[MISSING] = "your own suite or tests"
-    settings["split"] = [{"name": name, **_split(split)} for name, split in splits.items() if split]
-    if any(splits.values()) and not all(splits.values()):
-        settings["split"].append({MISSING: "the default split beside others"})
-    settings["data"] = [_data(dataset) | {"name": name} for name, dataset in data.items()]
-    settings["models"] = [{"name": name, **_model(model)} for name, model in models.items()]
-    return Recipe(settings, Path.cwd())
+        recipe.suite = suite
+    recipe.tests = [test for test in recipe.tests_used if isinstance(test, str)]
+    if not isinstance(suite, str | None) or len(recipe.tests) < len(recipe.tests_used):
+        recipe.missing = "your own suite or tests"
+    if not any(entry.made for entry in recipe.split) and len(recipe.split) == 1 and not recipe.split[0].label:
+        recipe.split = []
+    recipe.split = [_with_text(entry, _split(entry.made)) for entry in recipe.split]
+    recipe.data = [_with_text(entry, _data(entry.dataset)) for entry in recipe.data]
+    recipe.models = [_with_text(entry, _model(entry.model_for(None))) for entry in recipe.models]
 
 
-def _split(split: Split) -> dict[str, str]:
+def _with_text(entry: _Entry, text: dict[str, Any]) -> _Entry:
+    return entry.model_copy(update={**text, "name": entry.label})
+
+
+def _split(split: Split | None) -> dict[str, str]:
+    if split is None:
+        return {MISSING: "the default split beside others"}
     with suppress(InputError):
         if parse_split(text := split_text(split)) == split:
             return {"split": text}
@@ -56,13 +55,15 @@ def _split(split: Split) -> dict[str, str]:
 
 
 def _data(dataset: Dataset) -> dict[str, Any]:
-    if dataset._origin is None or (type(dataset) is Dataset and (dataset.split or dataset.suite)):
+    origin = dataset._origin
+    if origin is None or (type(dataset) is Dataset and (dataset.split or dataset.suite)):
         return {MISSING: "this data, which was not simply read from files"}
-    return {key: _short(it) if isinstance(it, Path) else plain(it) for key, it in dataset._origin.items()} | (
-        {"columns": {role: name or "" for role, name in columns.items()}}
-        if (columns := dataset._origin.get("columns"))
-        else {}
-    )
+    text: dict[str, Any] = {
+        key: _short(value) if isinstance(value, Path) else plain(value) for key, value in origin.items()
+    }
+    if "columns" in origin:  # TOML has no None
+        text["columns"] = {role: name or "" for role, name in origin["columns"].items()}
+    return text
 
 
 def _short(path: Path) -> str:
@@ -107,7 +108,8 @@ def _settings(model: Any) -> dict[str, Any] | None:
             return None
         if isinstance(model, partial):
             return None if model.args else settings
-        return settings if fingerprint(type(model)(**settings)) == (fingerprint(model) or "") else None
+        rebuilt = fingerprint(type(model)(**settings), with_arrays=True)
+        return settings if rebuilt and rebuilt == fingerprint(model, with_arrays=True) else None
     except (Exception, SystemExit):  # the user's constructor may raise anything
         return None
     finally:

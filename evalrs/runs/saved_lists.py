@@ -23,6 +23,7 @@ from evalrs.metrics.accuracy import Metric
 from evalrs.metrics.catalogue import accuracy_test
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.suite import Suite, select, tests_of
+from evalrs.notes import Note, info
 from evalrs.results.finishing import finish
 from evalrs.results.result import Result
 from evalrs.runs.fold import Plan, assess, truth_of
@@ -32,6 +33,8 @@ from evalrs.splits.given import Given
 from evalrs.splits.split import Fold, Split
 
 MAX_PICKS = 1_000_000_000  # a result holds its lists in memory
+_ABOUT_USERS = ("cold_users", "outsized_user", "look_alike_ids", "text_ids", "ids_without_row")
+_OF_THE_TRUTH = ("test_without_times",)  # as it was handed on, in a frame of our own
 _SPLIT = Given(overlap="keep")
 
 
@@ -58,7 +61,7 @@ class SavedLists:
     tables: dict[str, Any]  # train, users, items and vectors
     name: str
     truth_name: str
-    notes: list[str]
+    notes: list[Note]
     reading: list[str]
     queries: SavedQueries | None
     askers: dict[str, str]  # the truth's column of users or sessions, where its rows are queries
@@ -68,7 +71,7 @@ class SavedLists:
         if self.queries and self.truth.unit and len(more := self.queries.items_outside(data.tables.item_ids)):
             data = self._dataset(more)
         named = [accuracy_test(test) if isinstance(test, Metric) else test for test in self.tests]
-        suite, info, tests = select(
+        suite, suite_info, tests = select(
             self.suite or Suite(named, name="saved lists"), named if self.suite else (), data
         )
         is_test = data.tables.values[IS_TEST] == 1 if has_train else np.ones(len(data), dtype=bool)
@@ -85,8 +88,8 @@ class SavedLists:
         whole = has_train or self.tables["items"] is not None
         evidence = Evidence.of(fold, truth, lists, 1, tables=data, whole_catalogue=whole)
         evidence.source = fold if has_train else None
-        record = new_result(Plan(split, 1, tests, 0, {}), info, data, model=self.name)
-        record.folds, record.seed = [assess(evidence, tests, info.depth)], None
+        record = new_result(Plan(split, 1, tests, 0, {}), suite_info, data, model=self.name)
+        record.folds, record.seed = [assess(evidence, tests, suite_info.depth)], None
         if self.truth.unit and not has_train:
             record.folds[0].unit, record.folds[0].units = evidence.unit, evidence.units
             record.folds[0].query_facts = {}
@@ -94,7 +97,7 @@ class SavedLists:
             record.folds[0].candidates, record.folds[0].candidates_hash = among.extremes, among.digest
             missing = lists.faults["missing_users"]
             record.folds[0].faults |= count_candidate_faults(
-                lists.codes, truth, among, depth=info.depth, missing=missing
+                lists.codes, truth, among, depth=suite_info.depth, missing=missing
             )
         for noted in ("missing_users", "surplus_users"):
             record.folds[0].faults.pop(noted, None)
@@ -104,16 +107,21 @@ class SavedLists:
         )
         record.notes = [
             *self.notes,
-            *(note for note in record.notes if not note.startswith("the test frame")),
+            *(note for note in record.notes if note.code not in _OF_THE_TRUTH),
         ]
         if self.suite and fold.queries and fold.queries.unseen:
             record.notes.append(
-                "Tests that need what each query shows are left out. For those, pass --queries."
+                info(
+                    "no_queries",
+                    "Tests that need what each query shows are left out. For those, pass --queries.",
+                )
             )
         ours = "the test frame" if has_train else "the events frame"  # the truth, as it was handed on
         record.reading = [*self.reading, *(line for line in data.tables.reading if not line.startswith(ours))]
         if self.truth.unit == "item":  # the queries stood in for the test rows' users
-            record.notes = [note for note in record.notes if note in self.notes or " user" not in note]
+            record.notes = [
+                note for note in record.notes if note in self.notes or note.code not in _ABOUT_USERS
+            ]
         for name in tests_of(named, data).keys() & record.skipped.keys():
             raise InputError(f"{name} cannot be computed: {record.skipped[name]}.")
         return finish(record, data, split if has_train else None, suite)

@@ -19,6 +19,7 @@ from evalrs.lists.outcomes import Outcomes
 from evalrs.lists.tally import Reading
 from evalrs.lists.targets import Targets
 from evalrs.metrics.accuracy import Metric
+from evalrs.notes import Note, infos_among, warnings_among
 from evalrs.stats.means import bounded_interval
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Scores(Mapping[str, Score]):
         truth: Targets,
         ranks: np.ndarray,
         missing: np.ndarray,
-        notes: list[str],
+        notes: list[Note],
         reading: Reading,
         intervals: bool,
         make_result: Callable[[], "Result"],
@@ -94,7 +95,9 @@ class Scores(Mapping[str, Score]):
         return len(self._scores)
 
     def __repr__(self) -> str:
-        return "\n".join([self.to_text(), *(f"note: {note}" for note in self.notes)])
+        above = [f"Warning: {note}" for note in warnings_among(self.notes)]
+        below = [f"note: {note}" for note in infos_among(self.notes)]
+        return "\n".join([*above, self.to_text(), *below])
 
     @property
     def reading(self) -> list[str]:

@@ -135,7 +135,7 @@ def score(
     roles = {askers.unit: askers.column} if askers and askers.column in truth_layouts[0].unused else {}
     reading = Reading.of(tally, truth_layouts, layout, [Path(name).name or name for name in names], **roles)
     for note in notes:
-        warnings.warn(note, ScoreWarning, stacklevel=2)
+        warnings.warn(str(note), ScoreWarning, stacklevel=2)
     notes += remarks_of(tally, layout)
     on_files = [note for it in truth_layouts for note in it.table.notes]
     on_files += [note for shard in tally.shards.values() for note in shard.notes]

@@ -18,7 +18,7 @@ from evalrs.metrics.catalogue import find_test
 from evalrs.metrics.rectest import RecTest
 from evalrs.metrics.suite import function_test
 from evalrs.models.copying import build
-from evalrs.runs.fold import Failure, Plan, Stage, keep_quiet, run_fold
+from evalrs.runs.fold import Failure, Plan, Stage, run_fold
 
 _FORMS = 'Give a list of choices, a range (low, high), or (low, high, "log").'
 
@@ -101,7 +101,7 @@ def run_trial(bench: Bench, params: Mapping[str, Any], deadline: float) -> Outco
     name, get_model, values = bench.objective.name, functools.partial(build, bench.model, params), []
     for stage in bench.stages:
         try:
-            record, _ = run_fold(bench.plan, stage, get_model, get_spare=get_model, say=keep_quiet)
+            record = run_fold(bench.plan, stage, get_model, get_spare=get_model)[0]
         except ModelError as error:
             failure = Failure.of(error)
             return Outcome(error=failure.line, trace=failure.trace)

@@ -6,6 +6,7 @@ import numbers
 import sys
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -23,6 +24,7 @@ from evalrs.runs.fold import INNER_SPLIT, Plan, Stage
 from evalrs.runs.search import Bench, Trial, check_space, import_optuna, objective_test, search
 from evalrs.runs.training import Training
 from evalrs.seeds import MAX_SEED
+from evalrs.splits.built_in import fold_of
 from evalrs.splits.by_time import LeaveLastN, has_times
 from evalrs.splits.by_user import RandomHoldout
 from evalrs.splits.registry import as_split
@@ -133,7 +135,7 @@ class Tuned(RecModel):
         dataset = inner_dataset(train_df)
         split = self._split or _like_the_outer(dataset)
         try:
-            folds = [split.fold(dataset, number, self._seed) for number in range(split.n_folds)]
+            folds = [fold_of(split, dataset, number, self._seed) for number in range(split.n_folds)]
         except InputError as error:
             raise InputError(
                 f"Tuned cannot split its rows by {split}. {error} Or give Tuned another split=."
@@ -205,3 +207,17 @@ def _like_the_outer(dataset: Dataset) -> Split:
     if inner_split := INNER_SPLIT.get():
         return inner_split()
     return LeaveLastN() if has_times(dataset) and not dataset.columns.totals else RandomHoldout()
+
+
+def open_space(model: Any) -> dict[str, Any]:
+    """The model's `search_space`, without the settings that its user has fixed."""
+    kind = model.func if isinstance(model, partial) else model
+    fixed = set(model.keywords) if isinstance(model, partial) else set()
+    if not is_builder(model) and dataclasses.is_dataclass(model):
+        plain = [it for it in dataclasses.fields(model) if it.default is not dataclasses.MISSING]
+        fixed = {it.name for it in plain if repr(getattr(model, it.name)) != repr(it.default)}
+    return {
+        name: entry
+        for name, entry in (getattr(kind, "search_space", None) or {}).items()
+        if name not in fixed
+    }

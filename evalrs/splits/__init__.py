@@ -1,10 +1,11 @@
 """Ways to divide a dataset's events into train rows and targets."""
 
+from evalrs.splits.baskets import CompleteBasket, NextBasket
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.by_time import LeaveLastN, RollingWindows, TimeCut
 from evalrs.splits.by_user import RandomHoldout, UserKFold
 from evalrs.splits.given import Given
-from evalrs.splits.sessions import CompleteBasket, NextBasket, NextItem
+from evalrs.splits.sessions import NextItem
 from evalrs.splits.similar_items import SimilarItems
 from evalrs.splits.split import Fold, Split
 

@@ -35,6 +35,8 @@ class Bootstrap(BuiltIn):
     fraction: float = 0.25
     core: int = 10
 
+    _is_random = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count(self, "folds", high=1000)

@@ -9,19 +9,22 @@ import numpy as np
 
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import EVENT, SESSION, column_of, with_roles, with_targets
+from evalrs.data.negative_rows import negative_row_notes, negative_rows, only_rows
 from evalrs.data.tables import IS_TEST
 from evalrs.errors import InputError
 from evalrs.io.roles import name_key, plain_name
 from evalrs.io.wording import listed
+from evalrs.notes import warning
 from evalrs.seeds import generator
 from evalrs.splits.candidates import drawn_candidates
 from evalrs.splits.queries import ITEMS, QUERY, TIME, Queries
-from evalrs.splits.split import Fold, Split, check_count, values_at
+from evalrs.splits.split import Fold, Split, check_count, holds_out_repeats, values_at
 
 _OPTIONS = ("targets", "context", "negatives")
-_MUTUAL = (
+_MUTUAL = warning(
+    "mutual_candidates",
     "Two items that go together are among each other's candidates, as negatives seldom are. A model that reads "
-    "other queries' rows can find its targets so."
+    "other queries' rows can find its targets so.",
 )
 
 
@@ -33,6 +36,7 @@ class BuiltIn(Split):
 
     _roles = tuple[str, ...]()  # those that it cannot do without
     _by_time = False
+    _is_random = False  # whether it draws its targets
     _baskets = False  # whether a basket's column is the session, where there is also a visit's
 
     def __init_subclass__(cls) -> None:
@@ -54,12 +58,14 @@ class BuiltIn(Split):
         return {name: value for name, value in super().describe().items() if value or name not in _OPTIONS}
 
     def fold(self, dataset: Dataset, number: int, seed: int) -> Fold:
+        negative = negative_rows(dataset, self.targets)
+        notes = negative_row_notes(dataset, self.targets) if len(negative) else []
         wants_events = self.targets or EVENT in map(str, self.context or ())
         if roles := [*self._roles, *["event"] * bool(wants_events or (self._roles and _has_events(dataset)))]:
             dataset = with_roles(dataset, *roles, baskets=self._baskets)
-        graded = with_targets(dataset, tuple(self.targets)) if self.targets else dataset
-        fold = self._fold_of(graded, number, seed)
-        fold = fold if fold.dataset is dataset else replace(fold, dataset=dataset)
+        fold = self._fold_without(negative, dataset, number, seed)
+        kinds = {"targets": list(self.targets)} if self.targets else {}
+        fold = replace(fold, attrs={**fold.attrs, **kinds}, notes=[*notes, *fold.notes])
         if fold.queries is None and (self.context or self.negatives):
             fold = replace(fold, queries=self._of_users(fold))
         if fold.queries is not None and self.negatives:
@@ -67,13 +73,35 @@ class BuiltIn(Split):
             drawn, notes = drawn_candidates(
                 dataset, fold.train_rows, fold.queries, fold._targets(), self.negatives, random
             )
-            notes += [_MUTUAL] * (fold.queries.unit == "item")
+            if fold.queries.unit == "item":
+                notes.append(_MUTUAL)
             fold = replace(fold, queries=replace(fold.queries, candidates=drawn), notes=[*fold.notes, *notes])
         return fold
+
+    def _fold_without(self, negative: np.ndarray, dataset: Dataset, number: int, seed: int) -> Fold:
+        """Make the fold as if the `negative` rows were not there."""
+        if not len(negative):
+            return replace(self._fold_of(self._graded(dataset), number, seed), dataset=dataset)
+        kept = np.delete(np.arange(len(dataset)), negative)
+        if not len(kept):
+            causes = " ".join(negative_row_notes(dataset, self.targets))
+            raise InputError(f"Every event of {dataset.name} is a negative one. {causes}")
+        fold = self._fold_of(self._graded(only_rows(dataset, kept)), number, seed)
+        return replace(
+            fold, dataset=dataset, train_rows=kept[fold.train_rows], test_rows=kept[fold.test_rows]
+        )
+
+    def _graded(self, dataset: Dataset) -> Dataset:
+        return with_targets(dataset, tuple(self.targets)) if self.targets else dataset
 
     @abstractmethod
     def _fold_of(self, dataset: Dataset, number: int, seed: int) -> Fold:
         """In this `dataset`, rows of other kinds than `targets` are of no relevance: see `with_targets`."""
+
+    @property
+    def _draws(self) -> bool:
+        """Whether the seed changes its folds."""
+        return self._is_random or bool(self.negatives)
 
     @property
     def _options(self) -> dict[str, Any]:
@@ -108,3 +136,20 @@ class BuiltIn(Split):
 
 def _has_events(dataset: Dataset) -> bool:
     return column_of("event", dataset) is not None
+
+
+def fold_of(split: Split, dataset: Dataset, number: int, seed: int) -> Fold:
+    """Return a fold as a run uses it. That of a user's split gets what ours have by themselves."""
+    fold = split.fold(dataset, number, seed)
+    if isinstance(split, BuiltIn) or fold.queries is not None:
+        return fold
+    targets = fold.attrs.get("targets")
+    negative = negative_rows(fold.dataset, targets)
+    if len(negative):
+        fold = replace(
+            fold,
+            train_rows=fold.train_rows[~np.isin(fold.train_rows, negative)],
+            test_rows=fold.test_rows[~np.isin(fold.test_rows, negative)],
+            notes=list(dict.fromkeys([*fold.notes, *negative_row_notes(fold.dataset, targets)])),
+        )
+    return replace(fold, attrs={**fold.attrs, "repeats": True}) if holds_out_repeats(fold) else fold

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
+from evalrs.data.event_order import moments_of
 from evalrs.errors import InputError
 from evalrs.io.wording import time_text
 from evalrs.splits.built_in import BuiltIn
@@ -26,12 +27,12 @@ from evalrs.splits.split import (
     check_number,
     check_one_of,
     check_share,
-    checked_fold,
+    checked,
     is_relevant,
-    of_known_users,
     places,
     targets_among,
     unseen_in,
+    without_new_users,
 )
 
 DEFAULT_FRACTION = 0.2
@@ -43,7 +44,7 @@ _SECONDS |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
 @dataclass(frozen=True, kw_only=True)
 class _ByTime(BuiltIn):
     fraction: float | None = None  # of all events, the latest, to test on
-    cold_users: bool = True  # test users who have no train rows
+    cold_users: bool = False  # test users who have no train rows
     repeats: bool = False  # count an item that the user had before the cut as a target
 
     _by_time = True
@@ -69,13 +70,12 @@ class _ByTime(BuiltIn):
         if not self.repeats:
             unseen = unseen_in(dataset, test, np.flatnonzero(times < cut))
             test, dropped[_REPEATS] = test[unseen], int((~unseen).sum())
-        if not self.cold_users:
-            test = of_known_users(dataset, test, train, dropped)
+        fold = Fold(dataset, number, train, test, dropped, cut=cut, attrs=_attrs(self.repeats))
         cure = (
             f"It cuts at {time_text(cut)}, and the events run from {time_text(times.min())} to "
             f"{time_text(times.max())}. Choose another cut, or fewer or longer windows."
         )
-        return replace(checked_fold(dataset, number, train, test, cure, dropped), cut=cut)
+        return checked(fold if self.cold_users else without_new_users(fold), cure)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +86,7 @@ class TimeCut(_ByTime):
 
     Args:
         fraction: Of all events, the latest, to test on. By default 0.2.
-        cold_users: Whether to test users who have no train rows.
+        cold_users: Whether to test new users too, who have no train rows.
         repeats: Whether an item that the user had before the cut can be a target.
 
     Examples:
@@ -126,7 +126,7 @@ class RollingWindows(_ByTime):
 
     Args:
         fraction: Of all events, the latest, to test on. By default 0.2.
-        cold_users: Whether to test users who have no train rows.
+        cold_users: Whether to test new users too, who have no train rows.
         repeats: Whether an item that the user had before the cut can be a target.
 
     Examples:
@@ -167,6 +167,11 @@ class RollingWindows(_ByTime):
         if self.window is not None and 2 * _duration(self.window, "window") <= span:
             return replace(self, folds=1)
         return replace(self, folds=1, window=None, fraction=share_tested(fold))
+
+
+def _attrs(repeats: bool) -> dict[str, bool]:
+    """Return what the frame of test users says. Where it is silent, a baseline's own `repeats` holds."""
+    return {"repeats": True} if repeats else {}
 
 
 def share_tested(fold: Fold) -> float:
@@ -237,8 +242,15 @@ def _duration(value: object, name: str) -> float:
 class LeaveLastN(BuiltIn):
     """The targets are each user's last `n` new items. Train has only what that user did before them.
 
-    Events at the same time count in the order of their rows; `by="row"` uses that order alone. A user's first
-    event always stays in train. With `repeats`, the last `n` events are held out, new to the user or not.
+    Events at the same moment are held out together, so a user whose last basket has five new items has five
+    targets. What a user did first always stays in train.
+
+    Args:
+        n: The least number of targets, for a user who has that many.
+        by: "time" goes by the time and the order column; "row" by the order of the rows alone.
+        repeats: Whether to hold out the last events even if their items are not new to the user.
+        ties: "together"; or "row", which takes events of one moment in the order of their rows. That is the
+            leave-one-out of most papers.
 
     Examples:
         >>> evalrs.splits.LeaveLastN(n=2).fold(data, 0, seed=1).test().groupby("user_id").size().unique().tolist()
@@ -248,11 +260,13 @@ class LeaveLastN(BuiltIn):
     n: int = 1
     by: str = "time"
     repeats: bool = False
+    ties: str = "together"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count(self, "n")
         check_choice(self, "by", "time", "row")
+        check_choice(self, "ties", "together", "row")
         check_flags(self, "repeats")
         object.__setattr__(self, "_by_time", self.by == "time")
 
@@ -262,28 +276,49 @@ class LeaveLastN(BuiltIn):
 
     def _fold_of(self, dataset: Dataset, number: int, seed: int) -> Fold:
         check_number(self, number)
-        codes = dataset.tables.user_codes
-        cure = 'If its rows are in time order, use LeaveLastN(by="row").'
-        rows = np.lexsort([event_times(dataset, cure), codes] if self.by == "time" else [codes])
-        users = codes[rows]
+        rows, moment_starts = self._histories(dataset)
+        users = dataset.tables.user_codes[rows]
         if self.repeats:
-            starts, targets = np.flatnonzero(is_relevant(dataset, rows)), rows
+            eligible = np.flatnonzero(is_relevant(dataset, rows))
+            target_rows = rows
         else:
             pairs = Pairs.among(dataset, rows)
-            starts, targets = np.sort(pairs.first[pairs.relevant]), pairs.best[pairs.of_row]
-        owners = users[starts]
-        last = starts[np.bincount(owners)[owners] - places(owners) <= self.n]
-        starts = last[places(users)[last] > 0]
-        cut = np.full(len(dataset.tables.user_ids), len(rows))
-        earliest = starts[places(users[starts]) == 0]
-        cut[users[earliest]] = earliest
-        in_train, dropped = np.arange(len(rows)) < cut[users], {TOO_FEW: len(last) - len(starts)}
+            eligible = np.sort(pairs.first[pairs.relevant])
+            target_rows = pairs.best[pairs.of_row]
+
+        owners = users[eligible]
+        last = eligible[np.bincount(owners)[owners] - places(owners) <= self.n]
+        has_a_past = places(users)[moment_starts[last]] > 0
+        cuts = np.full(len(dataset.tables.user_ids), len(rows))
+        np.minimum.at(cuts, users[last[has_a_past]], moment_starts[last[has_a_past]])
+        in_train = np.arange(len(rows)) < cuts[users]
+
+        dropped = {TOO_FEW: int((~has_a_past).sum())}
         if not self.repeats:
             later = pairs.of_row[~in_train & is_relevant(dataset, rows)]
             dropped[_REPEATS] = len(np.unique(later[in_train[pairs.first[later]]]))
+        test = targets_among(dataset, target_rows[eligible[~in_train[eligible]]])
+        fold = Fold(dataset, number, np.sort(rows[in_train]), test, dropped, attrs=_attrs(self.repeats))
         cure = "A test user needs two different items, the later one relevant. Use more data."
-        test = targets_among(dataset, targets[starts])
-        return checked_fold(dataset, number, np.sort(rows[in_train]), test, cure, dropped)
+        if self.ties == "together" and self.by == "time":
+            cure += " To order events that share a time, use --column order=NAME or ties=row."
+        return checked(fold, cure)
+
+    def _histories(self, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows by user, oldest first; and for each, the position among them where its moment begins."""
+        codes = dataset.tables.user_codes
+        positions = np.arange(len(dataset))
+        if self.by == "row":
+            return np.argsort(codes, kind="stable"), positions
+        moments = moments_of(dataset)
+        if moments is None:
+            cure = 'If a column orders its events, use --column order=NAME; if its rows do, LeaveLastN(by="row").'
+            moments = event_times(dataset, cure)
+        rows = np.lexsort([moments, codes])
+        if self.ties == "row":
+            return rows, positions
+        begins = np.append(True, (np.diff(codes[rows]) != 0) | (np.diff(moments[rows]) != 0))
+        return rows, np.maximum.accumulate(np.where(begins, positions, 0))
 
     def _inner(self, fold: Fold) -> Split:
         return self

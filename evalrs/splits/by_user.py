@@ -18,7 +18,7 @@ from evalrs.splits.split import (
     check_number,
     check_one_of,
     check_share,
-    checked_fold,
+    checked,
     is_relevant,
     places,
     targets_among,
@@ -32,6 +32,8 @@ class _Holdout(BuiltIn):
     folds: int = 4
     n: int | None = None  # targets per user; 1 if neither this nor `fraction` is given
     fraction: float | None = None  # of the user's relevant items, rounded, and at least one
+
+    _is_random = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -66,7 +68,7 @@ class _Holdout(BuiltIn):
         dropped = {TOO_FEW: int(due.sum() - held.sum()) + untested}
         in_train = np.ones(len(dataset), dtype=bool)
         in_train[rows[held[pairs.of_row]]] = False
-        return checked_fold(dataset, number, np.flatnonzero(in_train), pairs.best[held], _CURE, dropped)
+        return checked(Fold(dataset, number, in_train, pairs.best[held], dropped), _CURE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +129,7 @@ class UserKFold(_Holdout):
         rows = np.flatnonzero(of_tested)
         if self.cold:
             train = np.flatnonzero(~of_tested)
-            return checked_fold(dataset, number, train, targets_among(dataset, rows), "Use fewer folds.", {})
+            return checked(Fold(dataset, number, train, targets_among(dataset, rows)), "Use fewer folds.")
         # Users whom no fold can test are counted once, in the first.
         untested = 0 if number else len(testable_users(dataset, cold=True)) - len(users)
         return self._hold_out(dataset, rows, number, seed, untested)

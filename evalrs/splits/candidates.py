@@ -9,6 +9,7 @@ from evalrs.data.codes import ABSENT, ranges
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.io.wording import count
+from evalrs.notes import Note, info, warning
 from evalrs.splits.queries import Queries, QueryTargets
 
 _BLOCK_CELLS = 1 << 20
@@ -61,7 +62,7 @@ def drawn_candidates(
     targets: QueryTargets,
     negatives: int,
     random: np.random.Generator,
-) -> tuple[Candidates, list[str]]:
+) -> tuple[Candidates, list[Note]]:
     """For all of a fold's queries, so that `limit` and shards change nothing. And the notes on the draw."""
     from scipy.sparse import csr_matrix
 
@@ -111,15 +112,16 @@ def drawn_candidates(
         )
         short += int(((counts < negatives) & (n_targets > 0)).sum())
         telling += own.nnz - int(in_pool[(own > seen).indices].sum())
-    notes = [
-        *[f"For {short:,} of a fold's queries, fewer than {negatives:,} negatives exist; all are taken."]
-        * bool(short),
-        *[
-            f"A model can tell {count(telling, 'target')} of a fold from the negatives, which are never "
-            "repeats and never new to train."
-        ]
-        * bool(telling),
-    ]
+    notes = []
+    if short:
+        text = f"For {short:,} of a fold's queries, fewer than {negatives:,} negatives exist; all are taken."
+        notes.append(info("few_negatives", text))
+    if telling:
+        text = (
+            f"A model can tell {count(telling, 'target')} of a fold from the negatives, which are never repeats "
+            "and never new to train."
+        )
+        notes.append(warning("telling_negatives", text))
     return Candidates(np.arange(len(queries)), starts, items[: starts[-1]], tables.item_ids.values[:0]), notes
 
 

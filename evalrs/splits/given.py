@@ -1,6 +1,6 @@
 """The user's own division into train and test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,11 @@ from evalrs.splits.split import (
     check_choice,
     check_flags,
     check_number,
-    checked_fold,
-    of_known_users,
+    checked,
+    holds_out_repeats,
     targets_among,
     unseen_in,
+    without_new_users,
 )
 
 _SIDES = {"0": False, "false": False, "train": False, "1": True, "true": True, "test": True}
@@ -64,9 +65,12 @@ class Given(BuiltIn):
             if self.overlap == "refuse" and not unseen.all():
                 raise _overlap_error(dataset, test[~unseen], len(test))
             test, dropped[REPEATS.format("overlap=keep")] = test[unseen], int((~unseen).sum())
+        fold = Fold(dataset, number, train, test, dropped)
         if not self.cold_users:
-            test = of_known_users(dataset, test, train, dropped)
-        return checked_fold(dataset, number, train, test, "Check the train and test rows.", dropped)
+            fold = without_new_users(fold)
+        if self.overlap == "keep" and holds_out_repeats(fold):
+            fold = replace(fold, attrs={"repeats": True})
+        return checked(fold, "Check the train and test rows.")
 
     def _in_test(self, dataset: Dataset) -> np.ndarray:
         if not isinstance(self.column, str) or self.column not in dataset.tables.values:

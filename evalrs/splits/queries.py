@@ -54,6 +54,11 @@ class Queries:
         return replace(self, **arrays, columns=columns, candidates=self.candidates and self.candidates[rows])
 
     @property
+    def may_repeat(self) -> bool:
+        """Whether an item that the user has in train can be a target, as one that was viewed can be bought."""
+        return bool(self.attrs.get("repeats")) or "targets" in self.attrs
+
+    @property
     def lengths(self) -> np.ndarray:
         return self.stops - self.starts
 
@@ -97,7 +102,9 @@ class Queries:
     def frame(self, tables: Tables) -> pd.DataFrame:
         """What `predict` gets. It shares nothing with the fold, so nothing in it leads to a target."""
         if self.plain:
-            return pd.DataFrame({USER: self.ids.copy()})
+            frame = pd.DataFrame({USER: self.ids.copy()})
+            frame.attrs.update(self.attrs)
+            return frame
         known = (self.users != ABSENT).all()
         users = tables.user_ids.values[self.users] if known else np.full(len(self), None)
         items = as_lists(tables.item_ids, self.shown[ranges(self.starts, self.lengths)], self.lengths)

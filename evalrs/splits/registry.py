@@ -8,20 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from evalrs.data.dataset import Dataset
-from evalrs.data.dates import UNNAMED, date_columns
-from evalrs.data.event_roles import column_of
-from evalrs.data.tables import IS_TEST, USER
 from evalrs.errors import InputError
-from evalrs.io.roles import literal
-from evalrs.io.wording import listed
+from evalrs.io.settings import parse_named
+from evalrs.splits.baskets import CompleteBasket, NextBasket
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.by_time import LeaveLastN, RollingWindows, TimeCut, event_times, has_times, share_tested
-from evalrs.splits.by_user import RandomHoldout, UserKFold, testable_users
+from evalrs.splits.by_user import RandomHoldout, UserKFold
 from evalrs.splits.candidates import negatives_like
 from evalrs.splits.given import Given
-from evalrs.splits.sessions import CompleteBasket, NextBasket, NextItem
+from evalrs.splits.sessions import NextItem
 from evalrs.splits.similar_items import SimilarItems
 from evalrs.splits.split import Fold, Split, targets_among, unseen_in
 
@@ -39,49 +35,6 @@ SPLITS: Mapping[str, type[Split]] = {
     "similar-items": SimilarItems,
 }
 SPLIT_HELP = f"One of {', '.join(SPLITS)}; with settings, as in last:n=2 or kfold:folds=5,n=3."
-
-
-def choose_split(named: Any, dataset: Dataset) -> tuple[Split, str]:
-    """The split that a user `named`, or else the default; and why it is that one."""
-    if split := as_split(named):
-        taken = [f"{name!r} as the {role}" for role, name in _columns_taken(split, dataset).items() if name]
-        return split, f"as asked, with {listed(taken)}" if taken else "as asked"
-    if isinstance(dataset.split, Split):
-        return dataset.split, "the data's own"
-    if dataset.columns.totals:
-        return Bootstrap(), "since each row sums up a user and an item"
-    if IS_TEST in dataset.tables.values:
-        return Given(), "since test rows were given"
-    if has_times(dataset):
-        return LeaveLastN(), "each user's last new item, since the events have times"
-    lack = "all have one time" if dataset.columns.time else "have no time column"
-    folds = max(1, min(UserKFold.folds, len(testable_users(dataset))))
-    return UserKFold(folds=folds), f"a random item of each user, since the events {lack}"
-
-
-def _columns_taken(split: Split, dataset: Dataset) -> dict[str, str | None]:
-    """Those that reading left without a role."""
-    if not isinstance(split, BuiltIn):
-        return {}
-    roles = [*split._roles, *["event"] * bool(split.targets)]
-    taken = {role: column_of(role, dataset, baskets=split._baskets) for role in roles}
-    if split._by_time and not dataset.columns.time:
-        taken["time"] = next(iter(date_columns(dataset.tables)), None)
-    return {role: dataset.tables.user_name if name == USER else name for role, name in taken.items()}
-
-
-def notes_under(named: Any, dataset: Dataset) -> list[str]:
-    """The data's notes, as they stand under the split that a user `named`, or under the default."""
-    if split := as_split(named):
-        return [it for it in dataset.notes if not (UNNAMED in it and getattr(split, "_by_time", False))]
-    with suppress(InputError):  # that several columns could be the session
-        if isinstance(dataset.split, Split) or not column_of("session", dataset):
-            return list(dataset.notes)
-    return [
-        *dataset.notes,
-        f"{dataset.name} has sessions or baskets, and the default split asks only what each user wants. "
-        "To ask what comes next in one, use --split next-item or --split next-basket.",
-    ]
 
 
 def inner_split(split: Split, fold: Fold) -> Split:
@@ -130,16 +83,17 @@ def split_from_description(description: Mapping[str, Any]) -> Split:
     )
 
 
-def parse_split(text: str) -> Split:
-    """`NAME` or `NAME:key=value,key=value`. `LeaveLastN(n=2)`, as Python prints it, reads too."""
-    name, rest = re.split(r"[:(]|$", text.strip(), maxsplit=1)
-    settings = {}
-    for setting in filter(str.strip, rest.removesuffix(")").split(",")):
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"The split {text!r} has {setting!r} where key=value belongs. {SPLIT_HELP}")
-        settings[key.strip().lower().replace("-", "_")] = literal(value.strip())
-    return _built(_kind(name), settings)
+def parse_split(text: str, **defaults: Any) -> Split:
+    """Return the split that `NAME` or `NAME:key=value,key=value` stands for. `LeaveLastN(n=2)` reads too.
+
+    Each of `defaults` holds for a split that has this setting, unless the text gives it.
+    """
+    name, given = parse_named(text, "split", example="last:n=2")
+    kind = _kind(name)
+    own = {setting.name for setting in fields(kind)}  # type: ignore[arg-type]
+    settings = {key: value for key, value in defaults.items() if key in own}
+    settings |= {key.lower(): value for key, value in given.items()}
+    return _built(kind, settings)
 
 
 def split_text(split: Split) -> str:
@@ -161,8 +115,12 @@ def split_text(split: Split) -> str:
 def _kind(name: str) -> type[Split]:
     key = re.sub(r"[\W_]", "", name).lower()
     for short, kind in SPLITS.items():
-        if key in (short, kind.__name__.lower()):
+        if key in (short.replace("-", ""), kind.__name__.lower()):
             return kind
+    if ":" in name:
+        raise InputError(
+            f"The split {name!r} has {name.partition(':')[2]!r} where key=value belongs. {SPLIT_HELP}"
+        )
     raise InputError(f"There is no split called {name!r}. {SPLIT_HELP}")
 
 

@@ -1,4 +1,4 @@
-"""Splits that ask about sessions and baskets: what comes next, and what is missing."""
+"""What the splits by session share, and the split that asks what comes next in one."""
 
 import datetime
 import math
@@ -11,9 +11,13 @@ import pandas as pd
 
 from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
+from evalrs.data.event_order import moments_of
 from evalrs.data.event_roles import SESSION, without_targets
+from evalrs.data.filters import rows_filled_in
 from evalrs.data.tables import IS_TEST
 from evalrs.errors import InputError
+from evalrs.io.wording import percent
+from evalrs.notes import info
 from evalrs.seeds import generator
 from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.by_time import DEFAULT_FRACTION, RollingWindows, TimeCut, event_times, share_tested
@@ -27,7 +31,7 @@ from evalrs.splits.split import (
     check_flags,
     check_number,
     check_one_of,
-    checked_fold,
+    checked,
     is_relevant,
     pair_keys,
     places,
@@ -127,15 +131,16 @@ class BySession(BuiltIn):
 
     def _period(self, dataset: Dataset, graded: Dataset, number: int) -> Period:
         tables, times, end = dataset.tables, dataset.shared_times, math.inf
-        # A session's id may count from 1 for each user.
-        named, ids = pd.factorize(tables.values[SESSION], sort=True)
-        sessions = tables.user_codes.astype(np.int64) * (len(ids) + 1) + named + 1
+        sessions, is_named = session_keys(dataset)
+        cut = None
         if IS_TEST in tables.values and not self._names_a_period:
             before = tables.values[IS_TEST] == 0
             if before.all():  # a fold's train rows, as `Tuned` splits them, have only their order
-                order = pd.factorize(sessions)[0]
-                before = order < (1 - DEFAULT_FRACTION) * order.max()
-            cut = None if times is None or not before.any() else times[before].max().item()
+                before = _first_sessions(sessions, DEFAULT_FRACTION)
+            if times is not None and before.any():
+                cut = times[before].max().item()
+        elif times is None and dataset.columns.order and isinstance(self._periods(), TimeCut) and not self.at:
+            before = _first_sessions(sessions, self.fraction or DEFAULT_FRACTION)
         else:
             _, cut, end = self._periods()._bounds(dataset, number)
             before = event_times(dataset) < cut
@@ -144,7 +149,7 @@ class BySession(BuiltIn):
         first = np.diff(sessions[rows], prepend=-1) != 0
         owners = np.cumsum(first) - 1
         due = np.ones(len(rows), dtype=bool) if end == math.inf else event_times(dataset)[rows] < end
-        nameless = named[rows] < 0
+        nameless = ~is_named[rows]
         straddle = pd.Series(sessions[rows[first]]).isin(sessions[before]).to_numpy()[owners] & ~nameless
         relevant = due & is_relevant(graded, rows)
         dropped = {
@@ -175,7 +180,7 @@ class BySession(BuiltIn):
         """
         dataset, rows = period.dataset, period.rows[targets]
         tables, cure = dataset.tables, "Choose another test period, or check the session column."
-        fold = checked_fold(dataset, number, period.train, rows, cure, period.dropped)
+        fold = checked(Fold(dataset, number, period.train, rows, period.dropped), cure)
         users = tables.user_codes[rows[np.searchsorted(owners, np.arange(len(starts)))]]
         ids = (
             tables.user_ids.values[users]
@@ -203,16 +208,16 @@ class BySession(BuiltIn):
             },
         )
         cut_short = int((stops - starts > self.max_items).sum())
-        notes = [
+        text = (
             f"A query shows its last {self.max_items:,} items at most (max_items), which cuts {cut_short:,}."
-        ]
+        )
         relevance = dataset.columns.relevance
         gains = dataset.column(relevance, rows) if relevance else None
         return replace(
             fold,
             queries=queries[np.argsort(ids, kind="stable")],
             targets=QueryTargets(ids[owners], tables.item_codes[rows], gains),
-            notes=notes if cut_short else (),
+            notes=[info("max_items", text)] if cut_short else (),
         )
 
     def _without_repeats(self, period: Period, targets: np.ndarray, seen: Any = False) -> np.ndarray:
@@ -221,6 +226,19 @@ class BySession(BuiltIn):
         kept = targets[period.are_new(targets) & ~np.asarray(seen)]
         period.dropped[_REPEATS] = len(targets) - len(kept)
         return kept
+
+
+def session_keys(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Return a key for each event's session, and whether the event names one. Ids may count from 1 for each user."""
+    named, ids = pd.factorize(dataset.tables.values[SESSION], sort=True)
+    keys = dataset.tables.user_codes.astype(np.int64) * (len(ids) + 1) + named + 1
+    return keys, named >= 0
+
+
+def _first_sessions(sessions: np.ndarray, fraction: float) -> np.ndarray:
+    """Mark the events of all but the last `fraction` of the sessions, in the order in which those first appear."""
+    order = pd.factorize(sessions)[0]
+    return order < (1 - fraction) * order.max()
 
 
 def new_query_ids(count: int, users: Ids) -> np.ndarray:
@@ -240,7 +258,9 @@ class NextItem(BySession):
     (0.2); or with `folds` and `window`, rolling. A session that straddles the cut trains with its earlier part.
 
     Args:
-        prefixes: "all", or "last" for only the longest of each session.
+        prefixes: "all"; or only one of each session, the "last" or a "random" one.
+        ties: If most targets have the time of the event before, nothing says what came next, and the split is
+            refused. With "row", the order of the rows does.
         repeats: Whether an item that the user had in train, or that the query shows, can be a target.
         max_items: A query shows its last items, so many at most.
         targets: The kind of event that is a target, such as "purchase". Rows of every kind train and are shown.
@@ -255,17 +275,23 @@ class NextItem(BySession):
     """
 
     prefixes: str = "all"
+    ties: str = "refuse"
 
     _suite = "session"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice(self, "prefixes", "all", "last")
+        check_choice(self, "prefixes", "all", "last", "random")
+        check_choice(self, "ties", "refuse", "row")
+        object.__setattr__(self, "_is_random", self.prefixes == "random")
 
     def _ask(self, period: Period, number: int, seed: int) -> Fold:
         sessions, place = period.sessions, places(period.sessions)
         last = np.diff(sessions, append=-1) != 0
-        due = is_relevant(period.graded, period.rows) & (last | (self.prefixes == "all"))
+        relevant = is_relevant(period.graded, period.rows)
+        if self.ties == "refuse":
+            _refuse_ties(period, np.flatnonzero(relevant & (place > 0)))
+        due = relevant & (last | (self.prefixes != "last"))
         period.dropped[_TOO_SHORT] = int((due & last & (place == 0)).sum())
         targets = np.flatnonzero(due & (place > 0))
         if not self.repeats:
@@ -273,6 +299,10 @@ class NextItem(BySession):
                 {"session": sessions, "pair": pair_keys(period.graded, period.rows)}
             ).duplicated()
             targets = self._without_repeats(period, targets, again.to_numpy()[targets])
+        if self.prefixes == "random":
+            drawn = generator(seed, "prefixes", number).permutation(targets)
+            _, first_of_each = np.unique(sessions[drawn], return_index=True)
+            targets = drawn[first_of_each]
         return self._fold(
             period,
             number,
@@ -286,72 +316,19 @@ class NextItem(BySession):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class NextBasket(BySession):
-    """What goes into the next basket? A query for each user with a basket in the test period, cold or not.
-
-    It shows nothing. Its targets are the distinct items of the first such basket; of two at one time, that with the
-    lower id. The period and the other arguments are as for `NextItem`.
-
-    Examples:
-        >>> events = pd.DataFrame({"user": 1, "order_id": [7, 8, 8, 9], "item": list("abcd"), "time": [1, 2, 2, 3]})
-        >>> evalrs.splits.NextBasket(at=2).fold(evalrs.Dataset.read(events), 0, seed=1).test()["item_id"].tolist()
-        ['b', 'c']
-    """
-
-    _suite = "basket"
-    _baskets = True
-
-    def _ask(self, period: Period, number: int, seed: int) -> Fold:
-        dataset, sessions, targets = period.dataset, period.sessions, period.distinct()
-        targets = targets[is_relevant(period.graded, period.rows[targets])]
-        begins = period.rows[np.searchsorted(sessions, baskets := np.unique(sessions[targets]))]
-        users = dataset.tables.user_codes[begins]
-        order = np.lexsort([users] if dataset.shared_times is None else [dataset.shared_times[begins], users])
-        firsts = baskets[order[places(users[order]) == 0]]
-        targets = self._without_repeats(period, targets[np.isin(sessions[targets], firsts)])
-        asked, owners = np.unique(sessions[targets], return_inverse=True)
-        nothing = np.zeros(len(asked), dtype=np.intp)
-        return self._fold(period, number, targets, owners, targets[:0], nothing, nothing)
-
-
-@dataclass(frozen=True, kw_only=True)
-class CompleteBasket(BySession):
-    """What is missing from this basket? A query for each test basket with more than `n` distinct items.
-
-    `n` of them, drawn by the seed, are its targets, and it shows the others once each. The period and the other
-    arguments are as for `NextItem`.
-
-    Examples:
-        >>> events = pd.DataFrame({"user": 1, "order_id": [7, 8, 8, 8], "item": list("abcd"), "time": [1, 2, 2, 2]})
-        >>> fold = evalrs.splits.CompleteBasket(at=2).fold(evalrs.Dataset.read(events), 0, seed=1)
-        >>> sorted([*fold.asked()["items"][0], *fold.test()["item_id"]])
-        ['b', 'c', 'd']
-    """
-
-    n: int = 1
-
-    _suite = "basket"
-    _baskets = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count(self, "n")
-
-    def _ask(self, period: Period, number: int, seed: int) -> Fold:
-        sessions, items = period.sessions, period.distinct()
-        due = items[is_relevant(period.graded, period.rows[items])]
-        large = np.bincount(sessions[items])[sessions[due]] > self.n
-        period.dropped[f"their baskets have no more than {self.n} item(s)"] = int((~large).sum())
-        drawn = generator(seed, "held-out items", number).permutation(due[large])
-        drawn = drawn[np.argsort(sessions[drawn], kind="stable")]
-        if not self.repeats:
-            new = period.are_new(drawn)
-            period.dropped[_REPEATS] = int((places(sessions[drawn]) < self.n).sum())
-            drawn = drawn[new]
-            period.dropped[_REPEATS] -= int((places(sessions[drawn]) < self.n).sum())
-        targets = np.sort(drawn[places(sessions[drawn]) < self.n])
-        shown = np.setdiff1d(items, targets, assume_unique=True)
-        asked, owners = np.unique(sessions[targets], return_inverse=True)
-        ends = (np.searchsorted(sessions[shown], asked, side=side) for side in ("left", "right"))
-        return self._fold(period, number, targets, owners, shown, *ends)
+def _refuse_ties(period: Period, targets: np.ndarray) -> None:
+    """Refuse if most `targets` share a moment with the event before. With no times, the rows have the order."""
+    dataset = period.dataset
+    moments = moments_of(dataset)
+    if moments is None or not len(targets):
+        return
+    if dataset.columns.time and rows_filled_in(dataset.tables, TIME)[period.rows].any():
+        return
+    tied = moments[period.rows[targets]] == moments[period.rows[targets - 1]]
+    if tied.mean() > 0.5:
+        raise InputError(
+            f"In {dataset.name}, {percent(tied.mean())} of the next-item targets have the same time"
+            f"{' and order' if dataset.columns.order else ''} as the event before, so nothing says which came "
+            'next. Name the column that orders them, with --column order=NAME or columns={"order": "NAME"}. '
+            "If the rows are in the order of the events, use --split next-item:ties=row."
+        )

@@ -24,7 +24,7 @@ from evalrs.splits.split import (
     Split,
     check_number,
     check_one_of,
-    checked_fold,
+    checked,
     is_relevant,
 )
 
@@ -115,9 +115,6 @@ class SimilarItems(BySession):
         self, fold: Fold, asked: np.ndarray, items: np.ndarray, gains: np.ndarray | None, cut: float | None
     ) -> Fold:
         cure = "It needs two items of the catalogue that go together. Check the test period, or the pairs."
-        checked_fold(
-            fold.dataset, fold.number, fold.train_rows, np.zeros(len(asked[:1]), int), cure, fold.dropped
-        )
         catalogue, codes = fold.dataset.tables.item_ids.values, np.unique(asked)
         ids, starts = catalogue[codes], np.arange(len(codes))
         queries = Queries(
@@ -132,7 +129,8 @@ class SimilarItems(BySession):
             columns={} if cut is None else {TIME: np.full(len(ids), cut)},
             attrs={"repeats": self.repeats, "shown_repeats": False},
         )
-        return replace(fold, queries=queries, targets=QueryTargets(catalogue[asked], items, gains))
+        targets = QueryTargets(catalogue[asked], items, gains)
+        return checked(replace(fold, queries=queries, targets=targets), cure)
 
 
 def _read_pairs(given: Any) -> pd.DataFrame:

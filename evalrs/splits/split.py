@@ -16,11 +16,17 @@ from evalrs.data.tables import USER, gather
 from evalrs.errors import InputError
 from evalrs.io.files import plain
 from evalrs.io.wording import count, percent
+from evalrs.notes import INFO, WARNING, Note, info
 from evalrs.splits.candidates import given_candidates
 from evalrs.splits.queries import TIME, Queries, QueryTargets
 
 REPEATS = "they are repeats of an item that the user had before ({} keeps them)"
+NEW_USERS = "their users are cold, with no train rows (cold_users=true tests them)"
 TOO_FEW = "their users have too few events, and one item must stay in train"
+
+
+class EmptyFold(InputError):
+    """A split left a fold with no targets, or with no train rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +52,9 @@ class Fold:
     queries: Queries | None = None  # else the test users are asked, by their ids alone
     targets: QueryTargets | None = None  # else those of the test rows
     cut: float | None = None  # where the test period is the same for all
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
+    new_users: int = 0  # who had targets and no train rows, and are not tested
+    attrs: Mapping[str, Any] = field(default_factory=dict)  # for the frame, where the test users are asked
     _made_ahead: list[pd.DataFrame] = field(default_factory=list, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -90,7 +98,7 @@ class Fold:
     def _queries(self, ids: np.ndarray) -> Queries:
         """Those with these ascending ids."""
         if (queries := self._all_queries) is None:
-            return Queries.of_users(self.dataset.tables, ids)
+            return replace(Queries.of_users(self.dataset.tables, ids), attrs=self.attrs)
         return queries if len(ids) == len(queries) else queries[np.searchsorted(queries.ids, ids)]
 
     @cached_property
@@ -111,7 +119,7 @@ class Fold:
             columns[TIME] = np.full(len(queries), self.cut)
         elif dataset.shared_times is not None:
             columns[TIME] = values_at(dataset.shared_times, self._last_train_rows(queries.users))
-        return replace(queries, columns=columns, plain=False)
+        return replace(queries, columns=columns, attrs=self.attrs, plain=False)
 
     def _last_train_rows(self, users: np.ndarray) -> np.ndarray:
         """-1 for a cold user."""
@@ -265,15 +273,25 @@ def unseen_in(dataset: Dataset, rows: np.ndarray, train: np.ndarray) -> np.ndarr
     return seen.take(np.searchsorted(seen, keys), mode="clip") != keys if len(seen) else keys >= 0
 
 
-def of_known_users(
-    dataset: Dataset, rows: np.ndarray, train: np.ndarray, dropped: dict[str, int]
-) -> np.ndarray:
-    codes = dataset.tables.user_codes
-    known = np.zeros(len(dataset.tables.user_ids), dtype=bool)
-    known[codes.take(train)] = True
-    kept = rows[known[codes.take(rows)]]
-    dropped["their users are cold, with no train rows (cold_users=true tests them)"] = len(rows) - len(kept)
-    return kept
+def without_new_users(fold: Fold) -> Fold:
+    """Return the fold without the targets of users who have no train rows, and with a count of both."""
+    tables = fold.dataset.tables
+    is_known = np.zeros(len(tables.user_ids), dtype=bool)
+    is_known[fold.train_segments.users] = True
+    users = tables.user_codes.take(fold.test_rows)
+    kept = is_known[users]
+    return replace(
+        fold,
+        test_rows=fold.test_rows[kept],
+        dropped={**fold.dropped, NEW_USERS: int((~kept).sum())},
+        new_users=len(np.unique(users[~kept])),
+    )
+
+
+def holds_out_repeats(fold: Fold) -> bool:
+    """Return whether some target is an item that its user has in train."""
+    targets = targets_among(fold.dataset, fold.test_rows)
+    return not unseen_in(fold.dataset, targets, fold.train_rows).all()
 
 
 def values_at(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -287,25 +305,40 @@ def places(users: np.ndarray) -> np.ndarray:
     return np.arange(len(users)) - (np.cumsum(counts) - counts)[users]
 
 
-def checked_fold(
-    dataset: Dataset, number: int, train: np.ndarray, test: np.ndarray, cure: str, dropped: Mapping[str, int]
-) -> Fold:
-    fold = Fold(dataset, number, train, test, dropped)
-    for rows, what in ((test, "no targets"), (train, "no train rows")):
-        if not len(rows):
-            lines = [
-                f"Fold {number + 1} of {dataset.name} has {what}.",
-                *describe_dropped(fold.dropped),
-                cure,
-            ]
-            raise InputError(" ".join(lines))
+def checked(fold: Fold, hint: str) -> Fold:
+    """Return the fold, unless it is empty. `hint` says what to change then."""
+    n_targets = len(fold.test_rows if fold.targets is None else fold.targets.items)
+    for size, what in ((n_targets, "no targets"), (len(fold.train_rows), "no train rows")):
+        if not size:
+            problem = f"Fold {fold.number + 1} of {fold.dataset.name} has {what}."
+            raise EmptyFold(" ".join([problem, *describe_dropped(fold.dropped), hint]))
     return fold
 
 
-def describe_dropped(dropped: Mapping[str, int], kept: int | None = None) -> list[str]:
-    """A line for each reason. `kept` counts the targets that stayed."""
-    total = sum(dropped.values()) + (kept or 0)
-    return [
-        f"The split left out {count(n, 'target')}{f' ({percent(n / total)})' if kept else ''}: {why}."
-        for why, n in dropped.items()
-    ]
+def describe_dropped(
+    dropped: Mapping[str, int], kept: int = 0, *, new_users: int = 0, test_users: int = 0
+) -> list[Note]:
+    """Return a note for each reason for which a split left targets out.
+
+    `kept` counts the targets that stayed and `test_users` their users. Each is 0 where it is not known.
+    """
+    total = sum(dropped.values()) + kept
+    notes = []
+    for why, n in dropped.items():
+        if why == NEW_USERS and new_users:
+            notes.append(_new_users_note(new_users, test_users))
+        else:
+            share = f" ({percent(n / total)})" if kept else ""
+            notes.append(info("targets_left_out", f"The split left out {count(n, 'target')}{share}: {why}."))
+    return notes
+
+
+def _new_users_note(new_users: int, test_users: int) -> Note:
+    everyone = new_users + test_users
+    share = f", {percent(new_users / everyone)} of the {everyone:,} with targets" if test_users else ""
+    text = (
+        f"Only returning users are measured. The split left out {count(new_users, 'new user')} with no train "
+        f"rows{share} (cold_users=true tests them too)."
+    )
+    describes_a_minority = 0 < test_users < new_users
+    return Note(text, "new_users_left_out", WARNING if describes_a_minority else INFO)

@@ -5,13 +5,13 @@ import pytest
 from evalrs.challenge.dataset import ChallengeDataset, open_data
 from evalrs.challenge.export import challenge_folder
 from evalrs.splits import Bootstrap, Given
-from evalrs.splits.registry import choose_split
+from evalrs.splits.choice import choose_split
 from tests.support.tables import refusal, saved
 
 
 def test_the_challenge_is_told_from_own_data(tmp_path):
     synthetic = open_data("synthetic:tiny", seed=5)
-    assert synthetic.synthetic and synthetic.seed == 5 and choose_split(None, synthetic)[0] == Bootstrap()
+    assert synthetic.synthetic and synthetic.seed == 5 and choose_split(None, synthetic).split == Bootstrap()
     folder = shutil.copytree(challenge_folder(synthetic.tables), tmp_path / "outer" / "inner")
     for source in (folder, folder.parent, shutil.make_archive(tmp_path / "z", "zip", folder.parent)):
         assert isinstance(open_data(source), ChallengeDataset)
@@ -31,7 +31,7 @@ def test_a_toml_file_describes_own_data(tmp_path):
     """
     dataset = open_data(saved(tmp_path, description, "data.toml"))
     assert dataset.events().timestamp.tolist() == [31 * 86_400, 32 * 86_400]
-    assert choose_split(None, dataset)[0] == Given()
+    assert choose_split(None, dataset).split == Given()
 
 
 @pytest.mark.parametrize(

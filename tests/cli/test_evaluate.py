@@ -57,7 +57,7 @@ def test_three_commands_compare_two_baselines_on_a_plain_csv(folder):
     page = (folder / "report.html").read_text()
     assert all(text in page for text in ("Popular", "ALS", "plays.csv", "better"))
     assert f"{als['nDCG@10']:.4f}" in page
-    hit_rate = next(row for row in evalrs.compare(popular, als).differences if row.test == "HIT_RATE")
+    hit_rate = next(row for row in evalrs.compare(popular, als).differences if row.test == "HR@10")
     assert hit_rate.verdict == "better"
 
 
@@ -109,7 +109,7 @@ def test_reading_options_reach_the_reader(folder):
     (folder / "test.txt").write_text("a|b\n007|z\n7|z\n")
     (folder / "users.txt").write_text("a|gender\n007|f\n7|m\n")
     flags = "--test-file test.txt --users users.txt --column user=a --column item=b --separator | --header"
-    result = saved(f"--model popular {flags} --no-train-vectors", data="train.txt")
+    result = saved(f"--model popular {flags} --suite challenge --no-train-vectors", data="train.txt")
     assert result["MRR"] == (1 + 1 / 2) / 2
     assert pd.notna(result["MRED_GENDER"]) and "LATENT_DIVERSITY" in result.skipped
 

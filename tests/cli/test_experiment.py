@@ -62,8 +62,8 @@ def test_a_run_that_is_killed_halfway_finishes_with_the_same_table():
     assert "Mine" in Path("a/report.html").read_text("utf-8")
 
 
-def test_only_an_added_or_edited_model_is_trained_and_one_that_fails_spares_the_others():
-    first = printed("--data log.csv --model mine.py:Mine --seeds 1")
+def test_on_resuming_only_an_added_or_mended_model_is_trained_and_one_that_fails_spares_the_others():
+    first = printed("--data log.csv --split last --model mine.py:Mine --seeds 1")
     more = printed("study-log --model five=mine.py:Mine:seed=5 --model mine.py:Broken:seed=9", code=1)
     assert trained() == ["1", "5", "9"]
     assert [row for row in more["table"] if row["model"] == "Mine"] == first["table"]
@@ -149,7 +149,7 @@ TOP = 'data = "log.csv"\n'
             TOP + 'models = ["popular"]\nsplit = ["last", "last:m=1"]',
             "split 2: LeaveLastN has no setting 'm'",
         ),
-        (TOP + "version = 2", "Upgrade evalrs"),
+        (TOP + "version = 3", "Upgrade evalrs"),
         (TOP, "names no models"),
         ('models = ["popular"]', "names no data"),
         ('models = ["popular"]\ndata = "lost.csv"', "study.toml, data 1: "),

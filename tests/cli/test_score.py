@@ -60,5 +60,5 @@ def test_what_was_read_is_said_and_kept(tmp_path):
     output = tmp_path / "result.json"
     finished = run_cli("score", "--truth", truth, "--predictions", tmp_path / "lists", "--json", "-o", output)
     assert json.loads(finished.stdout)["HR@10"]["value"] == pytest.approx(2 / 3)
-    assert finished.stderr.splitlines()[:2] == [f"read: {line}" for line in lines]
+    assert [line[6:] for line in finished.stderr.splitlines() if line.startswith("read: ")] == lines
     assert Result.load(output).reading == lines

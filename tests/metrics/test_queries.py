@@ -137,8 +137,8 @@ def test_a_price_gap_is_the_same_either_way():
 
 
 def test_asking_again_changes_only_the_order_and_trains_nothing():
-    model = ByLastItem()
-    run(["ShuffleOverlap@1", "ShuffleOverlap@2"], model=model, suite=evalrs.Suite(["HR@1"]))
+    result = run(["ShuffleOverlap@1", "ShuffleOverlap@2"], suite=evalrs.Suite(["HR@1"]), keep_models=True)
+    [model] = result.trained_models
     first, again = (pd.concat(part).set_index("query_id") for part in (model.frames[:3], model.frames[3:]))
     assert model.trainings == 1
     assert [len(frame) for frame in model.frames[3:]] == [1, 1]  # in rounds, and once for every k

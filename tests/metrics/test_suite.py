@@ -68,6 +68,8 @@ def test_ranking_on_movielens_never_imports_gensim(tmp_path):
         "popular",
         "--suite",
         "ranking",
+        "--split",
+        "last:ties=row",
         "--data",
         shared("movielens"),
         cwd=tmp_path,

@@ -144,8 +144,8 @@ def test_strengths():
     history = History.of(
         frame("ax ax ay az bx by", weight=[2, 3, 0.5, 9, np.nan, -4], relevance=[1, 1, 1, 0, 1, 1])
     )
-    np.testing.assert_allclose(history.liked.toarray(), [[1 + np.log(5), 1, 0], [1, 1, 0]], rtol=1e-6)
-    assert (history.heard.nnz, history.liked.nnz) == (5, 4)
+    np.testing.assert_allclose(history.liked.toarray(), [[1 + np.log(5), 1, 0], [1, 0, 0]], rtol=1e-6)
+    assert (history.heard.nnz, history.liked.nnz) == (5, 3)
 
 
 def test_knn_agrees_with_its_formula():

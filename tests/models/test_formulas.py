@@ -130,7 +130,10 @@ def test_the_published_rows(model, published, over_all_items, within):
     data = evalrs.Dataset.read(
         folder / "train.csv", test=folder / "test.csv", candidates=folder / "candidates.parquet"
     )
-    result = evalrs.evaluate(model, data, suite=evalrs.Suite(["HR@10", "nDCG@10"]), verbose=False)
+    result = evalrs.evaluate(
+        model, data, suite=evalrs.Suite(["HR@10", "nDCG@10"]), keep_models=True, verbose=False
+    )
+    [model] = result.trained_models
     assert (result["HR@10"], result["nDCG@10"]) == pytest.approx(published, abs=within)
     targets = pd.read_csv(folder / "test.csv")
     hits = model.predict(targets[["user_id"]]).to_numpy() == targets[["item_id"]].to_numpy()

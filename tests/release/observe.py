@@ -11,14 +11,15 @@ import evalrs
 from evalrs import models, splits
 from tests.support import run_cli
 
-SPLITS = [
-    "last",
-    "kfold:folds=2,n=2",
-    "random:fraction=0.3",
-    "time",
-    "rolling:folds=2",
-    "bootstrap:fraction=1,core=2",
-]
+# As the release had them, and as the changelog says to spell them now.
+SPLITS = {
+    "last": "last:ties=row",
+    "kfold:folds=2,n=2": "kfold:folds=2,n=2",
+    "random:fraction=0.3": "random:fraction=0.3",
+    "time": "time:cold_users=true",
+    "rolling:folds=2": "rolling:folds=2,cold_users=true",
+    "bootstrap:fraction=1,core=2": "bootstrap:fraction=1,core=2",
+}
 TESTS = [
     *("nDCG", "ndcg_cut_5", "P@3", "R@20", "AP@10", "AP_capped@10", "HR@history", "MRR@history", "InvPopRecall"),
     *("Coverage", "Gini@10", "Novelty@5", "MeanPopularity@10", "LongTail@10", "ILD@10", "TargetSimilarity@10"),
@@ -124,7 +125,10 @@ def table(frame):
 def values():
     data, quiet = shop(), {"seed": 5, "suite": "challenge", "verbose": False}
     challenge = evalrs.ChallengeDataset(source="synthetic:tiny", seed=7)
-    popular, knn = (evalrs.evaluate(model, data, **quiet) for model in (models.Popular(), models.ItemKNN()))
+    popular, knn = (
+        evalrs.evaluate(model, data, split=SPLITS["last"], **quiet)
+        for model in (models.Popular(), models.ItemKNN())
+    )
     found = {
         "challenge": numbers_of(evalrs.evaluate(models.Popular(), challenge, verbose=False)),
         "catalogue": numbers_of(
@@ -139,8 +143,8 @@ def values():
         "comparison": table(evalrs.compare(popular, knn).table().set_index(["test", "slice"])),
         "movers": table(evalrs.compare(popular, knn).users()),
     }
-    for split in SPLITS:
-        found[split] = numbers_of(evalrs.evaluate(models.Popular(), data, split=split, **quiet))
+    for name, split in SPLITS.items():
+        found[name] = numbers_of(evalrs.evaluate(models.Popular(), data, split=split, **quiet))
     truth = {"ann": {"a": 3, "b": 1}, "bob": {"c": 0}, "cy": {"d": 1}}
     lists = {"ann": ["b", "x", "a"], "bob": ["c"], "cy": [*map(str, range(150)), "d"]}
     found["score"] = evalrs.score(truth, lists, ["nDCG", "ndcg_cut_2", "MRR", "P.5", "map"]).to_dict()

@@ -21,7 +21,16 @@ from tests.support.runs import Popular, golden_result, tiny_data
 
 def test_the_verdict_comes_first_and_names_the_weak_group(tmp_path):
     page = sections([result_of("unfair")], tmp_path)
-    assert list(page) == ["verdict", "ranking", "tests", "slices", "curve", "users", "protocol", "remarks"]
+    assert list(page) == [
+        "verdict",
+        "ranking",
+        "tests",
+        "slices",
+        "curve",
+        "users",
+        "protocol",
+        "remarks",
+    ]
     assert "unfair scores 0.3750 (0.32" in page["verdict"]
     assert "The data is listeners: 800 events, 400 users, 4 items." in page["verdict"]
     assert "unfair finds a held-out item within 2 picks for 37.5% of users (3" in page["verdict"]
@@ -38,7 +47,7 @@ def test_the_verdict_comes_first_and_names_the_weak_group(tmp_path):
     assert "k = 1: 0.0%" in page["curve"] and "k = 2: 37.5%" in page["curve"]
     assert "Held out: Due History (1 of 1) Heard First picks C" in page["users"]
     assert "100.0% Targets that are cold items" in page["protocol"]
-    assert "broken failed: ValueError: on purpose" in page["remarks"]
+    assert page["verdict"].index("Warning: broken failed") < page["verdict"].index("unfair scores")
 
 
 @pytest.mark.parametrize(
@@ -54,7 +63,7 @@ def test_the_yardstick_is_what_popular_lists_score(tmp_path, model, words):
         pd.concat([events(seed).assign(user=lambda it, seed=seed: it.user + 60 * seed) for seed in range(20)])
     )
     popular, result = (
-        evalrs.evaluate(it, data, suite=evalrs.Suite(["HR@3"]), seed=1, verbose=False)
+        evalrs.evaluate(it, data, split="last", suite=evalrs.Suite(["HR@3"]), seed=1, verbose=False)
         for it in (evalrs.models.Popular(), model)
     )
     verdict = sections([result], tmp_path)["verdict"]
@@ -81,7 +90,7 @@ def test_two_results_say_who_was_hurt_and_show_them(tmp_path):
     assert "0 gained a hit within 2 picks and 50 lost one" in page["changes"]
     assert "HIT_RATE −0.1250" in page["changes"]
     lost, sampled = page["users"].split("Drawn at random")
-    assert "User 2 : even found at rank 2 unfair missed" in lost and "even C Due ✓ unfair C D" in lost
+    assert "User A : even found at rank 2 unfair missed" in lost and "even C Due ✓ unfair C D" in lost
     assert "gained" not in lost and sampled.count("Held out") == 4  # the two share their users
     assert "Who gained most" in sections([result_of("unfair"), result_of("even")], tmp_path)["users"]
 
@@ -145,7 +154,7 @@ def test_no_users_leaves_out_every_id_and_history(tmp_path):
     models = [evalrs.models.Popular(), evalrs.models.ItemKNN()]
     data, tests = evalrs.Dataset.read(rows, users=users), [quoting, "MRED(user.mail)@3"]
     evalrs.experiment(models, data, tests=tests, seeds=1, verbose=False).save(tmp_path / "study")
-    for flags, is_shown in (([], True), (["--no-users"], False)):
+    for flags, is_shown in ((["--user-ids"], True), (["--no-users"], False)):
         assert run_cli("report", tmp_path / "study", *flags, "-o", tmp_path / "r.html").returncode == 0
         assert ("SECRET" in (tmp_path / "r.html").read_text(encoding="utf-8")) == is_shown
 

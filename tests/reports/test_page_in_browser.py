@@ -11,7 +11,7 @@ VISIBLE = MARKUP[:-2]
 @pytest.fixture(scope="module")
 def marked_up(tmp_path_factory):
     records = [result_of("even", LONG), result_of("unfair", LONG)]
-    return write_report(records, tmp_path_factory.mktemp("report") / "report.html")
+    return write_report(records, tmp_path_factory.mktemp("report") / "report.html", users=True)
 
 
 def test_markup_in_names_stays_text(browser, marked_up):
@@ -22,7 +22,7 @@ def test_markup_in_names_stays_text(browser, marked_up):
             "users": "Heard",
             "slices": "free",
             "tests": "key",
-            "remarks": "purpose",
+            "verdict": "purpose",
         }.items():
             assert word + VISIBLE in page.inner_text(f"#{section}")
         assert not {"\u202e", "\x1b"} & set(page.text_content("body"))

@@ -117,7 +117,9 @@ def test_a_baseline_from_other_folds_is_refused():
 
 def test_the_assertion():
     evalrs.assert_passes(RUN, {"rule": [{"test": "HIT_RATE", "min": 0.3}]})
-    with pytest.raises(AssertionError, match=r"1 of 1 checks failed.\nFAIL  HIT_RATE >= 0.5: 0.40000 "):
+    with pytest.raises(
+        AssertionError, match=r"1 of 1 checks failed.\n.*synthetic.*\nFAIL  HIT_RATE >= 0.5: 0.40000 "
+    ):
         evalrs.assert_passes(RUN, {"rule": [{"test": "HIT_RATE", "min": 0.5}]})
 
 

@@ -32,7 +32,7 @@ RANGES = {
 def test_tests_and_their_differences_on_five_users(seed):
     random = np.random.default_rng(seed)
     lists = [{f"u{user}": random.permutation([*"abcdef"])[:3] for user in range(1, 6)} for _ in range(2)]
-    first, second = (run(list(RANGES)[:-1], Says(it)) for it in lists)
+    first, second = (run(list(RANGES)[:-1], Says(it), "challenge") for it in lists)
     table, changes = first.intervals(), evalrs.compare(first, second).table()
     for name, (lowest, highest) in RANGES.items():
         assert not table.low[name] < lowest - 1e-9, name

@@ -177,7 +177,7 @@ def test_each_form_marks_the_best_and_those_close_to_it():
     found = study(THREE, tuned={"top": 20})
     for record in found.settings[0].trainings["top"]:
         record.folds[0].train_seconds, record.folds[0].predict_seconds = 1.5, 0.25
-    lines = repr(found).splitlines()
+    lines = [line for line in repr(found).splitlines() if not line.startswith("Warning")]
     assert [line.split()[:2] for line in lines[4:7]] == [
         ["top", "20.200*"],
         ["near", "20.000~"],

@@ -53,7 +53,7 @@ def test_picks_outside_are_dropped_before_the_cut_and_all_is_counted(options):
 
 
 def test_the_frame_has_the_query_columns():
-    run(model := Ascending(), read())
+    [model] = run(Ascending(), read(), keep_models=True).trained_models
     assert list(model.frames[0]) == ["query_id", "user_id", "items", "candidates"]
     assert {type(cell) for cell in model.frames[0]["candidates"]} == {list}
 

@@ -132,11 +132,11 @@ class Remembers(Popular):
         self.choices_ = {"trainings": self.trainings}
 
 
-def test_each_fold_trains_a_fresh_copy_and_the_last_the_users_own():
+def test_each_fold_trains_a_fresh_copy_and_never_the_users_own():
     model = Remembers()
     result = evalrs.evaluate(model, tiny_data(), verbose=False)
     assert [fold.choices for fold in result.folds] == [{"trainings": 1}] * 4
-    assert model.trainings == 1
+    assert model.trainings == 0
 
 
 def test_a_custom_suite_cannot_redefine_the_nine():
@@ -186,6 +186,6 @@ def test_own_data_is_sliced_by_its_own_commonest_countries():
     events = pd.DataFrame({"user_id": np.repeat(range(28), 3), "item_id": [0, 1, 2] * 28})
     data = dataset_of(events, users=pd.DataFrame({"country": countries}))
     result = evalrs.evaluate(
-        Popular(), data, split=evalrs.splits.Bootstrap(fraction=1, core=2), verbose=False
+        Popular(), data, split=evalrs.splits.Bootstrap(fraction=1, core=2), suite="challenge", verbose=False
     )
     assert list(result.folds[0].results["MRED_COUNTRY"]) == ["mred", "mr", "NaN", *countries[:13]]

@@ -103,7 +103,8 @@ def test_global_generators_are_seeded_and_then_put_back():
     run([FromNumpy(seed=3), FromPython(seed=None)])
     assert np.random.rand() == np.random.RandomState(1).rand()
     expected = [f"FromNumpy {np.random.RandomState(seed).randint(10**6)}" for seed in (3, 4, 5)]
-    assert trained() == expected + [f"FromPython {random.Random(it).randrange(10**6)}" for it in (42, 43, 44)]
+    expected += [f"FromPython {random.Random(it).randrange(10**6)}" for it in (42, 43, 44)]
+    assert sorted(trained()) == sorted(expected)
 
 
 def test_torch_is_seeded():
@@ -176,16 +177,17 @@ def test_a_model_that_fails_in_any_training_is_failed_and_workers_give_the_same_
         run([BreaksAtSeed8])
 
 
-def test_a_folder_trains_only_what_is_new_or_changed():
+def test_a_resumed_folder_trains_only_what_is_new():
     def newly(models, **options):
         before = len(trained())
-        study = run(models, **{"seeds": 1, "folder": "study"} | options)
+        study = run(models, **{"seeds": 1, "folder": "study", "resume": True} | options)
         assert evalrs.Experiment.load("study").as_json() == study.as_json()
         return trained()[before:]
 
     assert newly({"a": Drawn(1)}) == ["Drawn 1"]
     assert newly({"b": Steady(), "a": Drawn(1)}) == ["Steady 0"]
-    assert newly({"a": Drawn(2)}) == ["Drawn 2"]
+    with pytest.raises(evalrs.EvalRSError, match="cannot be resumed: the code or the settings of a,"):
+        newly({"a": Drawn(2)})
     assert newly({"a": Drawn(1)}, seeds=2) == ["Drawn 2"]
     users = pd.DataFrame({"user": range(60), "country": "DE"})
     for change in (
@@ -211,7 +213,10 @@ def test_a_fingerprint_follows_code_and_values_but_not_their_place():
     assert model(source) == model("\n# a comment\nOTHER = 1\n" + source)
     changes = [("K = 3", "K = 4"), ("return K", "return -K"), ("'b'", "'c'"), ("return helper()", "helper()")]
     assert len({model(source), *(model(source.replace(*it)) for it in changes)}) == 5
-    assert fingerprint(Wrapper(np.arange(3))) != fingerprint(Wrapper(np.arange(1, 4)))
+    some, others = Wrapper(np.arange(3)), Wrapper(np.arange(1, 4))
+    assert fingerprint(some) == fingerprint(others) != fingerprint(Wrapper(np.arange(4)))
+    assert fingerprint(some, with_arrays=True) != fingerprint(others, with_arrays=True)
+    assert fingerprint(Wrapper(np.random.default_rng())) == fingerprint(Wrapper(np.random.default_rng()))
     assert fingerprint(Wrapper(threading.local())) is None
 
 
@@ -262,7 +267,7 @@ def test_a_recipe_names_what_only_python_could_give():
     }.items():
         run([model], data, suite="ranking", seeds=1).save(name)
         refused = run_cli("experiment", name)
-        assert refused.returncode == 2 and f"{place}: only Python code could give" in refused.stderr
+        assert refused.returncode == 2 and f"{place}: the recipe does not hold" in refused.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
+import os
 import re
-import threading
 from dataclasses import replace
 
 import numpy as np
@@ -62,12 +62,6 @@ def test_what_a_model_does_to_its_frames_reaches_neither_tests_nor_later_folds(p
     pd.testing.assert_frame_equal(data.df_users, before)
 
 
-def test_a_model_that_cannot_be_copied_is_reused_and_the_result_says_so():
-    model = Popular()
-    model.lock = threading.Lock()
-    assert any("could not be copied" in line for line in evaluate(model).remarks)
-
-
 def test_a_copys_lambdas_read_the_copy(plain):
     class Indirect(Popular):
         def __init__(self):
@@ -91,31 +85,33 @@ def test_something_that_is_no_model_is_refused():
         evaluate("als")
 
 
-def failing_model(*, in_fold):
-    calls = []
+class Fragile(Popular):
+    """It counts its trainings, and fails in one, by the environment: to mend it changes no code."""
 
-    class Fragile(Popular):
-        def train(self, train_df):
-            calls.append(1)
-            if len(calls) == in_fold:
-                raise ZeroDivisionError("no luck")
-            super().train(train_df)
+    def train(self, train_df):
+        os.environ["TRAININGS"] += "."
+        if len(os.environ["TRAININGS"]) == 3:
+            raise ZeroDivisionError("no luck")
+        super().train(train_df)
 
-    return Fragile(), calls
+
+@pytest.fixture(autouse=True)
+def no_trainings_yet(monkeypatch):
+    monkeypatch.setenv("TRAININGS", "")
 
 
 def fail_in_third_fold(data):
     with pytest.raises(evalrs.EvalRSError) as caught:
-        evaluate(failing_model(in_fold=3)[0], data)
+        evaluate(Fragile(), data)
     return str(caught.value), re.search(r"EVALRS_RESUME=(\S+)", str(caught.value))[1]
 
 
 def test_a_models_error_names_the_fold_and_finished_folds_are_resumed(plain):
     message, folder = fail_in_third_fold(tiny_data())
     assert "Fold 3 of 4" in message and 'raise ZeroDivisionError("no luck")' in message
-    mended, calls = failing_model(in_fold=0)
+    mended = Fragile()
     result = evaluate(mended, resume=folder)
-    assert (len(calls), result.values) == (2, plain.values)
+    assert (len(os.environ["TRAININGS"]), result.values) == (3 + 2, plain.values)
     assert any("resumed" in line for line in result.remarks)
     with pytest.raises(evalrs.EvalRSError, match="no finished folds"):
         evaluate(mended, resume=folder)
@@ -124,13 +120,13 @@ def test_a_models_error_names_the_fold_and_finished_folds_are_resumed(plain):
 def test_resuming_keeps_a_seed_that_was_picked(monkeypatch):
     first = tiny_data(seed=None)
     monkeypatch.setenv("EVALRS_RESUME", fail_in_third_fold(first)[1])
-    assert evaluate(failing_model(in_fold=0)[0], tiny_data(seed=None)).seed == first.seed
+    assert evaluate(Fragile(), tiny_data(seed=None)).seed == first.seed
 
 
 def test_folds_of_another_seed_or_model_are_not_resumed():
     folder = fail_in_third_fold(tiny_data())[1]
     with pytest.raises(evalrs.EvalRSError, match="the seed 7, and this one has 8"):
-        evaluate(failing_model(in_fold=0)[0], tiny_data(seed=8), resume=folder)
+        evaluate(Fragile(), tiny_data(seed=8), resume=folder)
     with pytest.raises(evalrs.EvalRSError, match="the model Fragile"):
         evaluate(Popular(), resume=folder)
 
@@ -172,13 +168,6 @@ def test_a_run_over_the_budget_says_so(plain):
 def test_a_limit_samples_the_users_that_pandas_would(plain):
     for fold, whole in zip(evaluate(Popular(), limit=25).folds, plain.folds, strict=True):
         assert np.array_equal(fold.users, np.sort(pd.Series(whole.users).sample(n=25, random_state=0)))
-
-
-def test_an_object_that_an_earlier_evaluation_trained_is_noted():
-    for model, noted in ((Popular(), True), (evalrs.models.Popular(), False)):
-        first, second = (" ".join(evaluate(model).remarks) for _ in range(2))
-        assert "earlier evaluation" not in first
-        assert ("earlier evaluation" in second) == noted
 
 
 def test_a_cut_off_past_the_end_of_the_lists_is_noted():

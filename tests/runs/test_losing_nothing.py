@@ -92,7 +92,7 @@ def fill(monkeypatch, is_full):
 def test_a_failed_save_keeps_the_folds_and_says_how_to_finish(folder, cache_is_full_too, kept, flags):
     command = (*EVALUATE, "--model", "models.py:Counted", *flags)
     with pytest.MonkeyPatch.context() as patch:
-        fill(patch, lambda path: path.parent == folder or (cache_is_full_too and "fold-4" in path.name))
+        fill(patch, lambda path: path.parent == folder or (cache_is_full_too and path.name.startswith(".4-")))
         failed = run_cli(*command)
     assert failed.returncode == 2 and "No space" in failed.stderr and f"{kept} finished" in failed.stderr
     assert not list(folder.glob("*.json"))
@@ -114,7 +114,7 @@ def test_a_participants_failed_save_can_be_finished(folder, monkeypatch):
     monkeypatch.setenv("EVALRS_RESUME", re.search(r"EVALRS_RESUME=(\S+)", str(caught.value))[1])
     result = evalrs.submit(Popular(), data, verbose=False)
     (saved,) = folder.glob("result_*.json")
-    assert evalrs.Result.load(saved).values == result.values and "4 fold(s) were resumed" in result.notes[-1]
+    assert evalrs.Result.load(saved).values == result.values and result.notes[-1].code == "resumed"
 
 
 @pytest.mark.parametrize("output", [(), ("-o", "wanders.json")])

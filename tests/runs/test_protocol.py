@@ -57,7 +57,10 @@ def test_what_was_dropped_is_a_share_of_all_whatever_the_limit(limit):
 
 def test_folds_count_by_their_targets():
     events = [(1, "a", 0), (2, "b", 0), (1, "x", 10), (1, "b", 20), (2, "a", 20), (3, "a", 21), (1, "a", 29)]
-    result = run(evalrs.Dataset.read(pd.DataFrame(events, columns=COLUMNS)), "rolling:folds=2,window=10")
+    result = run(
+        evalrs.Dataset.read(pd.DataFrame(events, columns=COLUMNS)),
+        "rolling:folds=2,window=10,cold_users=true",
+    )
     shares = {"later_events": 0, "repeats": 0, "cold_users": 1 / 4, "cold_items": 1 / 4, "tied_times": 0}
     assert facts(result) == pytest.approx({**shares, "dropped": 1 / 5, "best": (0 + 1) / 2})
     assert period_of(result) == (10, 21)
@@ -101,9 +104,7 @@ def test_models_on_one_fold_share_the_work(monkeypatch):
     tests = [evalrs.metrics.catalogue.find_test("HR@10")]
     stages = {limit: Stage(fold, limit) for limit in (0, 1)}
     records = [
-        run_fold(Plan(LeaveLastN(), 1, tests, limit, {}), stages[limit], Popular, get_spare=Popular, say=str)[
-            0
-        ]
+        run_fold(Plan(LeaveLastN(), 1, tests, limit, {}), stages[limit], Popular, get_spare=Popular)[0]
         for limit in (0, 0, 1)
     ]
     assert len(calls) == 2 and records[0].yardsticks == records[1].yardsticks != records[2].yardsticks

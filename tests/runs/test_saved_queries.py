@@ -43,8 +43,8 @@ def read(path):
 @pytest.mark.parametrize(
     ("split", "users", "form"),
     [
-        ("next-item:context=device", True, "parquet"),
-        ("next-item:context=device", False, "csv"),
+        ("next-item:context=device,prefixes=all", True, "parquet"),
+        ("next-item:context=device,prefixes=all", False, "csv"),
         ("next-item:prefixes=last,folds=2,negatives=9", False, "parquet"),
         ("next-basket", True, "csv"),
         ("complete-basket", True, "parquet"),
@@ -66,7 +66,7 @@ def test_a_model_outside_gets_the_values_and_intervals_of_evaluate(split, users,
     flags = f"--items items.csv --vectors v.csv --split {split} --fold {last} --format {form}"
     done = run_cli("queries", "--data", "log.csv", *flags.split(), "-o", "my fold")
     assert done.returncode == 0, done
-    assert ("longer prefix" in done.stdout) == (split == "next-item:context=device")
+    assert ("longer prefix" in done.stdout) == (split == "next-item:context=device,prefixes=all")
 
     train, asked = (read(tmp_path / "my fold" / f"{name}.{form}") for name in ("train", "queries"))
     assert asked["round"].is_monotonic_increasing
@@ -98,7 +98,7 @@ def test_a_model_outside_gets_the_values_and_intervals_of_evaluate(split, users,
 def test_the_golden_sessions_are_scored_from_their_export(tmp_path):
     folder = shared("sessions")
     files = ["--data", folder / "train.tsv", "--test-file", folder / "test.tsv"]
-    assert run_cli("queries", *files, "--split", "next-item", "-o", tmp_path).returncode == 0
+    assert run_cli("queries", *files, "--split", "next-item:prefixes=all", "-o", tmp_path).returncode == 0
     train, asked = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("train", "queries"))
     train = train.sort_values(["session_id", "timestamp"], kind="stable")
     pairs = train.assign(last=train.groupby("session_id").item_id.shift()).groupby(["last", "item_id"]).size()

@@ -113,7 +113,7 @@ def test_other_outer_targets_leave_the_search_as_it_was():
         test = known[known["user_id"] != "fan"].drop_duplicates("user_id").assign(item_id=item)
         data = evalrs.Dataset.read(known, test=test, train_vectors=False)
         result = evalrs.evaluate(
-            Tuned(ItemKNN, {"neighbours": (1, 30)}, trials=5), data, seed=1, verbose=False
+            Tuned(ItemKNN, {"neighbours": (1, 30)}, trials=5), data, seed=1, tests=["HIT_RATE"], verbose=False
         )
         choices.append(result.folds[0].choices)
         values.append(result["HIT_RATE"])
@@ -123,7 +123,9 @@ def test_other_outer_targets_leave_the_search_as_it_was():
 
 def test_the_choices_of_each_fold_are_saved(tmp_path):
     model = Tuned(ItemKNN(shrink=1.0), {"k": [1, 100]}, trials=8, objective="HIT_RATE")
-    result = evalrs.Result.load(evalrs.evaluate(model, tiny_data(), verbose=False).save(tmp_path / "r.json"))
+    run = evalrs.evaluate(model, tiny_data(), keep_models=True, verbose=False)
+    model = run.trained_models[-1]
+    result = evalrs.Result.load(run.save(tmp_path / "r.json"))
     assert [fold.choices["params"] for fold in result.folds] == [{"k": 100}] * 4
     assert all(len(fold.choices["trials"]) == 2 for fold in result.folds)  # repeats are not run again
     assert len({fold.choices["inner_value"] for fold in result.folds}) > 1

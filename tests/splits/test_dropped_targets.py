@@ -29,10 +29,10 @@ def by_cause(fold):
 @pytest.mark.parametrize(
     ("split", "targets", "dropped"),
     [
-        (TimeCut(at=10), 3, {"repeats": 2}),
-        (TimeCut(at=10, repeats=True), 5, {}),
-        (TimeCut(at=10, cold_users=False), 1, {"repeats": 2, "cold": 2}),
-        (RollingWindows(folds=1, window=6), 3, {"repeats": 2}),
+        (TimeCut(at=10, cold_users=True), 3, {"repeats": 2}),
+        (TimeCut(at=10, repeats=True, cold_users=True), 5, {}),
+        (TimeCut(at=10), 1, {"repeats": 2, "cold": 2}),
+        (RollingWindows(folds=1, window=6, cold_users=True), 3, {"repeats": 2}),
         (Given(overlap="drop", cold_users=False), 1, {"repeats": 2, "cold": 2}),
         (Given(overlap="keep"), 5, {}),
         (LeaveLastN(), 2, {"few": 1, "repeats": 1}),
@@ -76,11 +76,11 @@ def remarks(split, tmp_path):
 def test_a_saved_result_says_how_many_went_and_why(tmp_path):
     said = remarks(TimeCut(at=10, cold_users=False), tmp_path)
     assert "2 targets (40.0%): they are repeats" in said and "repeats=true" in said
-    assert "2 targets (40.0%): their users are cold" in said and "fallback" not in said
-    assert "left out" not in remarks(TimeCut(at=10, repeats=True), tmp_path)
+    assert "left out 1 new user with no train rows, 50.0% of the 2" in said and "fallback" not in said
+    assert "left out" not in remarks(TimeCut(at=10, repeats=True, cold_users=True), tmp_path)
 
 
-@pytest.mark.parametrize("split", [TimeCut(at=14), UserKFold(folds=3, cold=True)], ids=repr)
+@pytest.mark.parametrize("split", [TimeCut(at=14, cold_users=True), UserKFold(folds=3, cold=True)], ids=repr)
 def test_only_cold_users_measure_only_the_fallback(split, tmp_path):
     assert "the model's fallback is all that was measured" in remarks(split, tmp_path)
 

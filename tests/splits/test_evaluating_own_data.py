@@ -30,7 +30,7 @@ def test_string_ids_several_targets_and_cold_users(split):
     data = evalrs.Dataset.read(EVENTS, train_vectors=False)
     tests = [split.fold(data, number, 1).test() for number in range(split.n_folds)]
     expected = np.mean([test.item_id.isin(PICKS).groupby(test.user_id).any().mean() for test in tests])
-    result = evalrs.evaluate(SameForAll(), data, split=split, seed=1)
+    result = evalrs.evaluate(SameForAll(), data, split=split, suite="challenge", seed=1)
     assert result["HIT_RATE"] == pytest.approx(expected)
     assert "no item vectors" in result.skipped["BEING_LESS_WRONG"]
 
@@ -38,12 +38,15 @@ def test_string_ids_several_targets_and_cold_users(split):
 @pytest.mark.wheels
 def test_runs_on_the_same_folds_have_the_same_vectors_whatever_their_seeds():
     data = evalrs.Dataset.read(EVENTS)
-    one, other = (evalrs.evaluate(SameForAll(), data, split=LeaveLastN(), seed=seed) for seed in (1, 2))
+    one, other = (
+        evalrs.evaluate(SameForAll(), data, split=LeaveLastN(), suite="challenge", seed=seed)
+        for seed in (1, 2)
+    )
     assert one["LATENT_DIVERSITY"] is not None and one.values == other.values
 
 
 def test_runs_with_the_same_targets_but_other_train_rows_are_not_paired():
     data = evalrs.Dataset.read(EVENTS, train_vectors=False)
-    splits = RollingWindows(folds=1), RollingWindows(folds=1, history="10d")
+    splits = [RollingWindows(folds=1, cold_users=True, history=history) for history in (None, "10d")]
     with pytest.raises(evalrs.EvalRSError, match=r"fold 1 has other train rows\. They differ in split"):
         evalrs.compare(*(evalrs.evaluate(SameForAll(), data, split=split, seed=1) for split in splits))

@@ -13,7 +13,8 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.tables import Tables
 from evalrs.errors import InputError
 from evalrs.splits import Bootstrap, Given, LeaveLastN, RandomHoldout, RollingWindows, TimeCut, UserKFold
-from evalrs.splits.registry import choose_split, parse_split, split_from_description
+from evalrs.splits.choice import choose_split
+from evalrs.splits.registry import parse_split, split_from_description
 from tests.support.tables import refusal
 
 NAMES = ("user_id", "item_id", "timestamp", "relevance")
@@ -94,7 +95,7 @@ def test_leave_last_agrees_with_a_loop(rows, n):
         ]
         train += own[: items.index(last[0])] if last else own
         targets |= {(user, item) for item in last}
-    found = [(Counter(seen), pairs(test)) for seen, test in folds_of(LeaveLastN(n=n), rows)]
+    found = [(Counter(seen), pairs(test)) for seen, test in folds_of(LeaveLastN(n=n, ties="row"), rows)]
     assert found == ([(Counter(train), targets)] if targets and len({row[2] for row in rows}) > 1 else [])
 
 
@@ -134,9 +135,9 @@ def test_repeats_and_cold_users():
     def targets(split):
         return pairs(next(folds_of(split, rows))[1])
 
-    assert targets(TimeCut(at=5)) == {(1, 2), (2, 1)}
-    assert targets(TimeCut(at=5, cold_users=False)) == targets(LeaveLastN()) == {(1, 2)}
-    assert targets(TimeCut(at=5, repeats=True)) == {(1, 1), (1, 2), (2, 1)}
+    assert targets(TimeCut(at=5, cold_users=True)) == {(1, 2), (2, 1)}
+    assert targets(TimeCut(at=5)) == targets(LeaveLastN()) == {(1, 2)}
+    assert targets(TimeCut(at=5, repeats=True)) == {(1, 1), (1, 2)}
     assert targets(LeaveLastN(repeats=True)) == {(1, 1)}
 
 
@@ -166,7 +167,7 @@ def test_a_time_split_needs_real_times(split):
 def test_given_files_are_checked_for_overlap():
     train = pd.DataFrame({"user": ["a", "a"], "item": [1, 2]})
     dataset = Dataset.read(train, test=pd.DataFrame({"user": ["a", "a", "b"], "item": [2, 3, 1]}))
-    message = refusal(choose_split(None, dataset)[0].fold, dataset, 0, 1)
+    message = refusal(choose_split(None, dataset).split.fold, dataset, 0, 1)
     assert "1 of the 3 targets" in message and "user 'a' with item 2" in message
     for settings, rows in [
         ({"overlap": "keep"}, [2, 3, 4]),
@@ -186,10 +187,9 @@ def test_a_column_can_give_the_split():
 
 
 def test_the_default_split_suits_the_data():
-    assert choose_split(None, dataset_of(GRID))[0] == UserKFold(folds=4)
-    assert choose_split(None, dataset_of([(1, 1, 0), (1, 2, 1)]))[0] == LeaveLastN()
+    assert choose_split(None, dataset_of(GRID)).split == UserKFold(folds=4)
     sparse = [(user, user, 0) for user in range(50)] + [(0, 1, 0), (1, 2, 0)]
-    assert [len(test) for _, test in folds_of(choose_split(None, dataset_of(sparse))[0], sparse)] == [1, 1]
+    assert [len(test) for _, test in folds_of(choose_split(None, dataset_of(sparse)).split, sparse)] == [1, 1]
 
 
 @pytest.mark.parametrize(

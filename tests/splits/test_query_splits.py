@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -107,16 +108,18 @@ def test_the_frame_holds_the_time_and_context_of_the_last_event_shown():
     )
 
 
-@pytest.mark.parametrize(("kind", "times"), [(NextBasket, [10, 10]), (TimeCut, [10, 10])])
+@pytest.mark.parametrize(
+    ("kind", "times"), [(NextBasket, [10, 10]), (partial(TimeCut, cold_users=True), [10, 10])]
+)
 def test_a_query_that_shows_nothing_has_the_cut_and_its_users_last_context(kind, times):
     frame = fold_of(kind(at=10, context="event_type")).asked()
     assert frame["query_id"].tolist() == ["ann", "cy"] and frame["timestamp"].tolist() == times
     assert frame["event_type"].fillna("none").tolist() == ["view", "none"]
 
 
-def test_the_released_splits_ask_by_user_alone_and_describe_themselves_as_before():
+def test_the_splits_by_user_ask_by_id_alone_and_describe_no_unset_option():
     assert list(fold_of(LeaveLastN()).asked()) == ["user_id"]
-    assert repr(LeaveLastN()) == "LeaveLastN(n=1, by='time', repeats=False)"
+    assert repr(LeaveLastN()) == "LeaveLastN(n=1, by='time', repeats=False, ties='together')"
 
 
 @pytest.mark.parametrize(
@@ -284,7 +287,7 @@ def test_next_item_against_plain_python(rows, repeats):
         for at in range(1, len(items))
         if repeats or not ((user, items[at]) in had or items[at] in items[:at])
     ]
-    assert made(NextItem(at=10, repeats=repeats), rows) == sorted(wanted)
+    assert made(NextItem(at=10, repeats=repeats, ties="row"), rows) == sorted(wanted)
 
 
 @given(LOGS)

@@ -9,9 +9,8 @@ import pandas as pd
 def events(seed=0):
     random = np.random.default_rng(seed)
     items = [random.choice(30, 8, replace=False, p=np.arange(30, 0, -1) / 465) for _ in range(60)]
-    return pd.DataFrame(
-        {"user": np.repeat(range(60), 8), "item": np.concatenate(items), "timestamp": range(480)}
-    )
+    times = np.arange(480).reshape(8, 60).T.ravel()  # the users take turns
+    return pd.DataFrame({"user": np.repeat(range(60), 8), "item": np.concatenate(items), "timestamp": times})
 
 
 def logged(line):

@@ -137,7 +137,7 @@ def read_entries(
         wanted = (times >= _seconds(since, -np.inf)) & (times < _seconds(until, np.inf))
     matrix = np.column_stack(list(values.values()))
     failed = np.isnan(matrix).any(axis=1) & wanted
-    notes = list(table.notes)
+    notes: list[str] = list(table.notes)
     if failed.any():
         first = rows.place(int(failed.argmax()))
         notes.append(f"Rows that lack a result have no rank: {failed.sum()}, the first at {first}.")

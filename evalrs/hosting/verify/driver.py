@@ -22,7 +22,7 @@ from evalrs.data.tables import USER, ItemVectors, Tables
 from evalrs.hosting.verify.checklist import SCRIPT
 from evalrs.hosting.verify.handover import read_frame, write_lists
 from evalrs.lists.predictions import align
-from evalrs.models.copying import ModelSource
+from evalrs.models.copying import is_builder
 from evalrs.splits.split import Fold
 from evalrs.splits.trained_vectors import train_item_vectors
 
@@ -33,7 +33,7 @@ def main() -> None:
     data = Dataset(tables)
 
     def answer(model: Any, options: Mapping[str, Any]) -> NoReturn:
-        model = ModelSource(model, data).for_last_fold(keep_untrained=False)
+        model = model() if is_builder(model) else model
         model.train(data.events(), **options)
         users = read_frame(fold / "test_users")
         write_lists(align(model.predict(users.copy()), users[USER].to_numpy(), tables.item_ids), lists)

@@ -25,6 +25,7 @@ from evalrs.runs.fold_files import told_fold, write_tables
 from evalrs.seeds import MAX_SEED, generator, resolve_seed
 from evalrs.splits.queries import Queries
 from evalrs.splits.registry import as_split
+from evalrs.splits.sessions import NextItem
 from evalrs.splits.split import Fold
 
 FORMAT_VERSION = 4
@@ -65,7 +66,11 @@ def export_split(
         )
     seed = resolve_seed(seed or 1 + secrets.randbelow(MAX_SEED))  # never EVALRS_SEED, which is no secret
     dataset = open_data(source, seed=seed)
-    split, fold = told_fold(dataset, named, 0, seed)
+    if (
+        isinstance(named, NextItem) and named.prefixes == "all"
+    ):  # a longer one would show a shorter one's target
+        named = replace(named, prefixes="random")
+    split, fold = told_fold(dataset, named, 0, seed, one_fold=True)
     about = {
         "format": FORMAT_VERSION,
         "data": _place_of(source, reference),
@@ -80,7 +85,7 @@ def export_split(
         rows |= {"public": fold.test_rows[is_public], "private": fold.test_rows[~is_public]}
         asked = count(len(queries), "test user")
     else:
-        fold = publishable(fold, seed)
+        fold = publishable(fold)
         assert fold._all_queries is not None
         queries, targets = fold._all_queries, fold._targets()
         is_public, told = _public_part(queries.units_of(targets.queries), queries.unit, public_share, seed)

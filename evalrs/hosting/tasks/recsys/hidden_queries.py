@@ -9,39 +9,16 @@ import pandas as pd
 
 from evalrs.data.codes import ranges
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import SESSION
-from evalrs.data.tables import USER
-from evalrs.seeds import generator
 from evalrs.splits.queries import Queries, QueryTargets
-from evalrs.splits.sessions import new_query_ids
 from evalrs.splits.split import Fold
 
 _ARRAYS = ("ids", "users", "starts", "stops", "shown")
 
 
-def publishable(fold: Fold, seed: int) -> Fold:
+def publishable(fold: Fold) -> Fold:
     """With queries that can all be shown at once. Those that have no target are not scored."""
     assert fold.queries is not None
-    if fold.queries.unit == "item":
-        return _about_every_item(fold, fold.queries)
-    return _one_prefix_each(fold, fold.queries, seed) if fold.queries.rounds.any() else fold
-
-
-def _one_prefix_each(fold: Fold, queries: Queries, seed: int) -> Fold:
-    """A longer prefix would show a shorter one's target. The ids are new, or their gaps would give lengths away."""
-    drawn = generator(seed, "hidden prefixes").permutation(len(fold.test_rows))
-    sessions = pd.DataFrame(
-        {name: fold.dataset.column(name, fold.test_rows[drawn]) for name in (USER, SESSION)}
-    )
-    kept = np.sort(drawn[~sessions.duplicated().to_numpy()])
-    targets = fold._targets()[kept]
-    queries = queries[np.searchsorted(queries.ids, targets.queries)]
-    alone = len(np.unique(queries.users)) == len(queries)
-    ids = queries.units if alone else new_query_ids(len(queries), fold.dataset.tables.user_ids)
-    queries = replace(queries, ids=ids, rounds=np.zeros_like(queries.rounds))[np.argsort(ids)]
-    return replace(
-        fold, test_rows=fold.test_rows[kept], queries=queries, targets=replace(targets, queries=ids)
-    )
+    return _about_every_item(fold, fold.queries) if fold.queries.unit == "item" else fold
 
 
 def _about_every_item(fold: Fold, queries: Queries) -> Fold:

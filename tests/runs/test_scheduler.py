@@ -93,7 +93,7 @@ def test_shards_share_the_vectors_trained_for_their_fold():
     data = evalrs.Dataset.read(
         pd.DataFrame(random.integers(50, size=(900, 2)), columns=["user_id", "item_id"])
     )
-    options = {"split": Bootstrap(folds=1, fraction=1.0, core=2), "seed": 2}
+    options = {"split": Bootstrap(folds=1, fraction=1.0, core=2), "seed": 2, "suite": "challenge"}
     whole = evaluate(Seeded(), data, **options)
     assert whole["LATENT_DIVERSITY"] is not None
     assert content(evaluate(Seeded(), data, shards=10**6, **options)) == content(whole)
@@ -158,18 +158,19 @@ def test_a_models_error_is_not_retried_and_finished_folds_are_resumed(
 
     class Fails(Seeded):
         def train(self, train_df):
-            if len(train_df) == rows:
+            if len(train_df) == rows and not (tmp_path / "mended").exists():
                 assert first_time(tmp_path, "tried"), "tried twice"
-                wait_until(lambda: list(tmp_path.glob("runs/*/fold-2.json")))
+                wait_until(lambda: list(tmp_path.glob("runs/*/.evalrs/folds/2-*")))
                 raise ValueError("no such layer")
             super().train(train_df)
 
     with pytest.raises(ModelError, match="Fold 1 of 2: the model's train raised ValueError") as caught:
-        evaluate(Fails(), data, executor=pool)
+        evaluate(Fails(), data, executor=pool, name="Seeded")
     assert 'in train\n    raise ValueError("no such layer")' in str(caught.value)
     folder = re.search(r"1 finished fold.*EVALRS_RESUME=(\S+)", str(caught.value))[1]
-    result = evaluate(Seeded(), data, executor=pool, resume=folder)
-    assert "1 fold(s) were resumed" in result.notes.pop()
+    (tmp_path / "mended").touch()
+    result = evaluate(Fails(), data, executor=pool, resume=folder, name="Seeded")
+    assert result.notes.pop().code == "resumed"
     assert content(result) == serial and not os.path.exists(folder)
 
 
@@ -179,7 +180,7 @@ def test_a_model_that_cannot_be_sent_is_refused_and_its_builder_is_not(pool, dat
             super().__init__()
             self.lock = threading.Lock()
 
-    with pytest.raises(InputError, match="Pass a function that builds the model"):
+    with pytest.raises(InputError, match="Pass the model's class"):
         evaluate(Locked(), data, executor=pool)
     assert content(evaluate(Locked, data, executor=pool)) == serial
     with pytest.raises(ModelError, match="Run without shards"):
@@ -210,21 +211,25 @@ def test_the_folds_of_different_models_run_at_once(pool, tmp_path):
     assert [result.model for result in results] == ["Meets", "Meets (2)"]
 
 
-def test_several_runs_resume_each_from_its_own_folds(data, serial):
-    def fails():
-        raise AssertionError("not now")
+def test_several_runs_resume_each_from_its_own_folds(data, serial, monkeypatch):
+    def built():
+        os.environ["BUILT"] += "."
+        assert os.environ["BUILT"] != "..", "not now"
+        return Seeded()
 
-    once = [Seeded()].pop
+    monkeypatch.setenv("BUILT", "")
+    models = {"first": Popular, "second": Seeded(9), "Seeded": built}
     with pytest.raises(EvalRSError, match="Seeded, fold 2 of 2: building the model") as caught:
-        evaluate_many({"first": Popular, "second": Seeded(9), "Seeded": once}, data, verbose=False)
+        evaluate_many(models, data, verbose=False)
     folder = re.search(r"5 finished fold.*EVALRS_RESUME=(\S+)", str(caught.value))[1]
     with pytest.raises(InputError, match="with the model first"):
-        evaluate_many({"second": fails, "first": fails}, data, resume=folder, verbose=False)
-    results = evaluate_many(
-        {"first": fails, "second": fails, "Seeded": Seeded}, data, resume=folder, verbose=False
-    )
+        evaluate_many({"second": Seeded(9)}, data, resume=folder, verbose=False)
+    results = evaluate_many(models, data, resume=folder, verbose=False)
+    assert os.environ["BUILT"] == "..."
     assert results[1].values == evaluate(Seeded(9), data).values
-    assert content(results[2]) == serial | {key: content(results[2])[key] for key in ("notes", "remarks")}
+    assert content(results[2]) == serial | {
+        key: content(results[2])[key] for key in ("notes", "remarks", "note_details")
+    }
 
 
 @pytest.mark.parametrize(
@@ -234,7 +239,7 @@ def test_several_runs_resume_each_from_its_own_folds(data, serial):
         ("als", {}, "lacks train"),
         (Popular, {"seeds": 3}, "a list of different seeds"),
         (Popular, {"seeds": [3, 3]}, "a list of different seeds"),
-        (Popular, {"seeds": [0]}, "A seed is 0"),
+        (Popular, {"seeds": [-1]}, "A seed is -1"),
         (Popular, {"shards": 0}, "shards is 0"),
     ],
 )

@@ -1,0 +1,83 @@
+"""Events that take something back, such as a return. A fold neither trains on them nor holds them out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from evalrs.data.dataset import Dataset
+from evalrs.data.event_roles import changed, column_of
+from evalrs.io.roles import SPLIT_ROLES, name_key
+from evalrs.io.wording import count, listed
+from evalrs.notes import Note, info
+
+# As `name_key` spells them.
+_NEGATIVE_KINDS = (
+    "remove removed removal removefromcart removedfromcart removecart cartremove removefrombasket "
+    "removefromwishlist return returns returned refund refunded cancel canceled cancelled cancellation "
+    "dislike disliked unlike thumbsdown downvote unfavorite unfavourite unfollow hide notinterested "
+    "skip skipped"
+)
+NEGATIVE_KINDS = frozenset(_NEGATIVE_KINDS.split())
+_EVENT_KEYS = " ".join(SPLIT_ROLES["event"]).split()
+
+
+def negative_rows(dataset: Dataset, targets: Sequence[str] | None = None) -> np.ndarray:
+    """Return the ascending positions of the rows with a negative weight, or of a negative kind.
+
+    A kind that is named among `targets` is what the user wants predicted, so its rows are not negative.
+    """
+    found = _by_cause(dataset, targets)
+    return np.unique(np.concatenate([np.empty(0, dtype=np.intp), *found.values()]))
+
+
+def negative_row_notes(dataset: Dataset, targets: Sequence[str] | None = None) -> list[Note]:
+    return [
+        info("negative_rows", f"The folds leave out {count(len(rows), 'row')} {cause}.")
+        for cause, rows in _by_cause(dataset, targets).items()
+    ]
+
+
+def only_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    """Return these events, with the same codes for users and items."""
+    tables = dataset.tables
+    some = changed(
+        dataset,
+        user_codes=tables.user_codes[rows],
+        item_codes=tables.item_codes[rows],
+        values={name: cells[rows] for name, cells in tables.values.items()},
+        row_index=None if tables.row_index is None else tables.row_index[rows],
+    )
+    vars(some).pop("shared_times", None)
+    return some
+
+
+def _by_cause(dataset: Dataset, targets: Sequence[str] | None) -> dict[str, np.ndarray]:
+    tables = dataset.tables
+    columns = dataset.columns
+    if columns.totals or tables.keeps_negative_rows:
+        return {}
+    # A row of no relevance is already no target and no like.
+    counted = tables.values[columns.relevance] > 0 if columns.relevance else np.ones(len(dataset), dtype=bool)
+    wanted = {name_key(kind) for kind in targets or ()}
+    found = {}
+    for name in _kind_columns(dataset):
+        codes, kinds = pd.factorize(tables.values[name])
+        keys = np.array([*(name_key(str(kind)) for kind in kinds), ""])  # the last is for empty cells
+        counted = counted & ~np.isin(keys, list(wanted))[codes]
+        is_negative = np.isin(keys, list(NEGATIVE_KINDS - wanted))
+        spelt = listed([repr(str(kind)) for kind in kinds[is_negative[:-1]]])
+        found[f'whose {name} is {spelt} (--column event="" keeps them)'] = counted & is_negative[codes]
+    if columns.weight:
+        cause = 'with a negative weight, such as returns (--column weight="" keeps them)'
+        found[cause] = counted & (tables.values[columns.weight] < 0)
+    return {cause: np.flatnonzero(marks) for cause, marks in found.items() if marks.any()}
+
+
+def _kind_columns(dataset: Dataset) -> list[str]:
+    """Where several columns could hold the kind of event, each of them is read."""
+    if "event" in dataset.tables.roles:
+        names = [column_of("event", dataset)]
+    else:
+        names = [name for name in dataset.tables.values if name_key(name) in _EVENT_KEYS]
+    return [name for name in names if name and name in dataset.tables.values]
