@@ -18,6 +18,11 @@ _README = """\
 
 Edit `submission/MyModel.py`, add tests to `submission/my_tests.py`, then run `python submission.py`.
 
+Each run picks a new seed, as the challenge's rules say, and so tests other users. To compare two runs, fix the seed:
+
+    EVALRS_SEED=42 python submission.py
+    evalrs compare result_FIRST.json result_SECOND.json
+
 To upload the result, copy `local.env` to `upload.env` and fill it in.
 A final entry also needs an open licence, a paper, and its libraries in `requirements.txt`.
 """

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from evalrs.io.settings import is_secret, texts_in
+from evalrs.models.baseline import Baseline
 
 _SHORTEST_HIDDEN = 6  # shorter text would also blank out ordinary words
 
@@ -13,7 +14,7 @@ def is_built_in(model: Any) -> bool:
     """Return whether it is one of our models: its class, an object of it, or the class with settings."""
     model = model.func if isinstance(model, partial) else model
     kind = model if isinstance(model, type) else type(model)
-    return kind.__module__.startswith("evalrs.models.")
+    return kind.__module__.startswith("evalrs.models.") and issubclass(kind, Baseline)
 
 
 def private_settings(model: Any, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,8 +11,10 @@ from typing import Any
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.io.wording import count, say
+from evalrs.lists.predictions import MAX_K
 from evalrs.metrics.suite import BUILT_IN_SUITES, select
-from evalrs.models.copying import ModelSource, is_builder
+from evalrs.models.baseline import Baseline
+from evalrs.models.copying import ModelSource, is_builder, with_settings
 from evalrs.models.private import is_built_in
 from evalrs.notes import Note, warning
 from evalrs.results.experiment import Setting
@@ -95,6 +97,7 @@ class _Cell:
         model = entry.model_for(self._dataset)
         self._source(model)  # refuses what is no model
         plan = self._plans[0]
+        model = _with_long_lists(model, min(max(test.info.k or 0 for test in plan.tests), MAX_K))
         if self._recipe.tune and (space := search_space(entry.space) if entry.space else open_space(model)):
             objective = next(test for test in plan.tests if test.name == self._info.headline)
             model = Tuned(
@@ -209,6 +212,15 @@ def _shared_folds(split: Split, seeds: list[int]) -> list[Note]:
         )
         return [warning("same_folds", text)]
     return []
+
+
+def _with_long_lists(model: Any, depth: int) -> Any:
+    """Give a baseline whose `k` was left alone lists as long as the tests look, or HR@500 would be HR@100."""
+    if depth <= Baseline.k or not is_built_in(model):
+        return model
+    if not is_builder(model):
+        return replace(model, k=depth) if model.k == Baseline.k else model
+    return model if "k" in getattr(model, "keywords", ()) else with_settings(model, {"k": depth})
 
 
 def _is_baseline(model: Any) -> bool:

@@ -263,3 +263,8 @@ def test_a_terminal_gets_a_bar():
                 shown += chunk
     os.close(ours)
     assert process.returncode == 0 and "━" in shown.decode() and "Fold 4 of 4: predicting" in shown.decode()
+
+
+@pytest.mark.parametrize(("model", "width"), [(Popular, 150), (Popular(), 150), (Popular(k=7), 7)], ids=str)
+def test_a_baselines_lists_are_as_long_as_the_tests_look(model, width):
+    assert evaluate(model, challenge(seed=1), tests=["HR@150"]).lists(0).shape[1] == width
