@@ -97,7 +97,7 @@ def test_long_and_wide_lists_score_the_same_and_too_many_picks_are_refused(folde
 
 def test_changed_data_is_the_organizers_fault_and_not_the_teams(tmp_path):
     events = tmp_path / "events.csv"
-    events.write_text("user_id,item_id,timestamp\n" + "".join(f"{n // 3},{n % 5},{n}\n" for n in range(30)))
+    events.write_text("user_id,item_id,timestamp\n" + "".join(f"{n % 10},{n % 7},{n}\n" for n in range(30)))
     export_split(
         str(events), tmp_path / "public", tmp_path / "reference", recipe=None, public_share=0.5, seed=1
     )

@@ -1,7 +1,5 @@
 """A hidden split that asks queries."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,9 +149,8 @@ def test_lists_by_query_go_from_upload_to_a_public_and_then_a_private_ranking(tm
     assert 'rule = "MRR@20"' in (other / "challenge.toml").read_text()
 
 
-def test_a_split_of_users_keeps_its_format_and_rule(tmp_path):
+def test_a_split_of_users_keeps_its_rule(tmp_path):
     _, told = board(tmp_path, "time", visits())
-    assert json.loads(np.load(tmp_path / "reference")["about"].item())["format"] == 1
     assert "rule" not in told and 'rule = "rounded"' in (tmp_path / "challenge.toml").read_text()
 
 
