@@ -58,7 +58,7 @@ def hit_rate_at_100(evidence: Evidence) -> Mean:
 
 
 def mrr_at_100(evidence: Evidence) -> Mean:
-    """The mean of 1 / the rank of the first hit; a miss is 0."""
+    """How early the first held-out item comes: first place counts in full, second place half, a miss nothing."""
     return Mean(accuracy.reciprocal_rank(evidence.outcomes, K))
 
 
@@ -96,7 +96,7 @@ def mred_gender(evidence: Evidence) -> Sliced:
 
 
 def being_less_wrong(evidence: Evidence) -> Mean:
-    """Over the users with a miss, the mean cosine of the held-out item and the first pick."""
+    """For the users with a miss, how similar the first pick is to the held-out item."""
     outcomes = evidence.outcomes
     cosines = first_pick_cosine(evidence.vectors, evidence.lists, evidence.truth.items, outcomes)
     mean = Mean(np.where(outcomes.hit(K), np.nan, outcomes.mean_by_user(cosines)))

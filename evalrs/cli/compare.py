@@ -1,24 +1,16 @@
 """`evalrs compare`: paired differences between saved results."""
 
-from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from evalrs.io.files import check_output, write_atomic
+from evalrs.io.text_table import Format, to_csv
 from evalrs.io.wording import say_warnings
 from evalrs.results.comparison import compare
-from evalrs.results.comparison_text import csv
 
 app = typer.Typer(add_completion=False)
-
-
-class Format(str, Enum):
-    text = "text"
-    markdown = "markdown"
-    csv = "csv"
-    latex = "latex"
 
 
 @app.command()
@@ -48,7 +40,7 @@ def command(
     comparison = compare(*results, paired=not unpaired, test=test, by=by or ())
     if users:
         check_output(users, inputs=results)
-        write_atomic(users, csv(comparison.users()))
+        write_atomic(users, to_csv(comparison.users()))
     if form is Format.csv:
         say_warnings(comparison.warnings)
     options = {} if form is Format.csv else {"all_slices": all_slices}

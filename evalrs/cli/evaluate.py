@@ -16,6 +16,7 @@ from evalrs.runs.command import (
     file_stem,
     find_model,
     find_suite,
+    find_tests,
     run_name,
     with_params,
 )
@@ -34,7 +35,7 @@ def evaluate(
     split: SplitFlag = None,
     suite: Annotated[str | None, typer.Option(help=f"What to measure. {SUITE_HELP}")] = None,
     test: Annotated[
-        list[str] | None, typer.Option(help="A further test, such as nDCG@10. Repeat it.")
+        list[str] | None, typer.Option(help="A further test, such as nDCG@10 or file.py:name. Repeat it.")
     ] = None,
     seed: SeedFlag = None,
     limit: Annotated[int, typer.Option(min=0, help="Test only this many users of each fold.")] = 0,
@@ -57,7 +58,9 @@ def evaluate(
     with working_in(os.curdir):  # a model's module may move to its own folder, and gets that back below
         found, params, theirs = find_model(model), parse_settings(param or [], flag="--param"), os.getcwd()
     build, folds = with_params(found, params), parse_split(split) if split else None
-    chosen = find_suite(suite)
+    with working_in(os.curdir):
+        chosen = find_suite(suite)
+        tests = find_tests(test or ())
     name = name or run_name(found, params)
     # The challenge's data would pick a seed, and two runs would not share their folds. A resumed run keeps its own.
     seed = given_seed(seed) if resume or os.environ.get("EVALRS_RESUME") else resolve_seed(seed)
@@ -78,7 +81,7 @@ def evaluate(
             build(dataset),
             dataset,
             suite=chosen,
-            tests=test or (),
+            tests=tests,
             split=folds,
             seed=seed,
             limit=limit,

@@ -15,9 +15,11 @@ from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.executors.choice import choose_executor
 from evalrs.io.files import working_in
+from evalrs.io.text_table import Format
 from evalrs.io.wording import listed, say, say_warnings
 from evalrs.notes import warnings_among
 from evalrs.results.experiment_folder import RECIPE, REPORT, check_folder, is_experiment
+from evalrs.results.experiment_text import ALL
 from evalrs.results.recipe import DEFAULT_SEEDS, DataEntry, ModelEntry, Recipe, SplitEntry, located
 from evalrs.runs.command import MODEL_HELP, SUITE_HELP, file_stem
 from evalrs.runs.experiments import run_experiment
@@ -50,7 +52,9 @@ def experiment(
     ] = None,
     split: Annotated[list[str] | None, _flag(f"{SPLIT_HELP} Repeat it.")] = None,
     suite: Annotated[str | None, _flag(f"What to measure. {SUITE_HELP}")] = None,
-    test: Annotated[list[str] | None, _flag("A further test, such as HR@10. Repeat it.")] = None,
+    test: Annotated[
+        list[str] | None, _flag("A further test, such as HR@10 or file.py:name. Repeat it.")
+    ] = None,
     seeds: Annotated[
         int | None,
         _flag(f"How often each model is trained, with another seed each time. Else {DEFAULT_SEEDS}."),
@@ -72,6 +76,8 @@ def experiment(
         bool,
         typer.Option("--resume", help="Reuse the folder's results of your own models, as of the baselines."),
     ] = False,
+    every_test: Annotated[bool, typer.Option("--all", help="Print every test, with its intervals.")] = False,
+    form: Annotated[Format, typer.Option("--format", help="How to print the table.")] = Format.text,
     as_json: Annotated[bool, typer.Option("--json", help="Print the table and the pairs as JSON.")] = False,
     param: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
     executor: Annotated[str | None, parallel_flag("executor")] = None,
@@ -99,17 +105,22 @@ def experiment(
     )
     place = folder.absolute()
     names_folder = recipe is not None and recipe.expanduser().resolve() == folder.resolve()
-    # What a model prints must not spoil the JSON.
-    with working_in(chosen.directory), _output_to_stderr() if as_json else nullcontext():
+    is_data = as_json or form is not Format.text  # what a model prints must not spoil it
+    with working_in(chosen.directory), _output_to_stderr() if is_data else nullcontext():
         add_objects(chosen)  # before the data is read, which may take long
         with working_in(chosen.directory):  # a model's module may have moved to its own folder
             _add_datasets(chosen)
         study = run_experiment(chosen, Execution(runner), place, resume=resume or names_folder, report=True)
-    if as_json:
+    if as_json or form is Format.csv:
         say_warnings(
             dict.fromkeys(note for setting in study.settings for note in warnings_among(setting.remarks))
         )
-    print(json.dumps(study.as_json()) if as_json else study)
+    if as_json:
+        print(json.dumps(study.as_json()))
+    elif form is Format.csv:
+        print(study.to_csv(), end="")
+    else:
+        print(getattr(study, f"to_{form.value}")(ALL if every_test else ()).rstrip("\n"))
     say(f"Saved in {folder}. The report is {folder / REPORT}.")
     if failed := [*dict.fromkeys(name for setting in study.settings for name in setting.failed)]:
         say(f"{listed(failed)} failed. Once that is mended, run the same command again.")
@@ -167,6 +178,8 @@ def _with_flags(
     settings |= {key: value for key, value in flags.items() if value not in (None, [])}
     if flags["suite"]:
         settings["suite"] = with_file(flags["suite"])
+    if flags["tests"]:
+        settings["tests"] = list(map(with_file, flags["tests"]))
     settings["seed"] = resolve_seed(settings.get("seed"))
     if splits:
         settings["split"] = [SplitEntry(split=text) for text in splits]

@@ -69,10 +69,11 @@ def score(
     """Score saved lists against a truth file. What was read, and notes, go to standard error."""
     if output:
         check_output(output, inputs=[truth, predictions, queries, train, users, items, vectors])
-    if suite:
-        from evalrs.runs.command import find_suite
+    if suite or any(":" in name for name in metric or ()):
+        from evalrs.runs.command import find_suite, find_tests
 
         suite = find_suite(suite)
+        metric = find_tests(metric or ())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", scoring.ScoreWarning)  # each is among the notes
         scores = scoring.score(

@@ -73,8 +73,8 @@ class Dataset:
                 reads; or one list for all, such as what is in stock. Picks outside them are dropped.
             train_vectors: With no `vectors`, whether a test that needs them trains them on each fold's train rows.
             columns: Maps a role to a column whose name is not recognised, as in `{"user": "customer"}`, or to None.
-                The roles are user, item, time, order, weight, relevance, session, event, artist, country and
-                gender.
+                The roles are user, item, time, order, weight, relevance, session, event, title, artist,
+                country and gender.
             drop_users: User ids whose rows are left out, such as a `"guest"` that stands for nobody; `""` for no id.
             min_rating: Keep only the events with this rating or a higher one: see `rated_at_least`.
             core: Then keep only this k-core: see `core`.

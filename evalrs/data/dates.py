@@ -95,3 +95,16 @@ def unnamed_times(tables: Tables) -> np.ndarray | None:
         return narrowest(to_times(batch[names[0]])).to_numpy()[codes]
     except InputError as error:
         raise InputError(f"{problem} has dates that are in doubt; {error} {cure}") from None
+
+
+def dates_and_ids(table: pd.DataFrame) -> list[str]:
+    """Return the columns that make no groups to act on. An id with a dozen values or fewer is a category."""
+    found = []
+    for name, column in table.items():
+        sample = column.iloc[spread(np.arange(len(column)))]
+        is_flat = not any(map(pd.api.types.is_list_like, sample))
+        is_date = column.dtype.kind == "M" or (is_flat and holds_dates(str(name), sample.to_numpy()))
+        is_id = is_flat and re.search(r"(^|_)(id|uuid|guid)$", str(name).lower()) and sample.nunique() > 12
+        if is_date or is_id:
+            found.append(str(name))
+    return found

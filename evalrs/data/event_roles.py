@@ -55,7 +55,12 @@ def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
     added = (
         {} if dataset.columns.time or dataset.shared_times is None else {"timestamp": dataset.shared_times}
     )
-    return changed(dataset, column_names=(*names.values(), *added), values=values | added, roles=taken)
+    return changed(
+        dataset,
+        column_names=(*names.values(), *added),
+        values=values | added,
+        roles={**tables.roles, **taken},
+    )
 
 
 def with_targets(dataset: Dataset, kinds: tuple[str, ...]) -> Dataset:

@@ -55,7 +55,7 @@ def read_tables(given: Inputs, *, name: str | None, train_vectors: bool) -> Tabl
     of_lists = list_notes(tables, inputs, lambda: EventStream(inputs, EventTable.open))
     notes = (*tables.notes, *stand_in_notes(tables), *of_lists)
     timeless = inputs.columns.get("time", "") is None
-    roles = {role: column for role, column in inputs.columns.items() if role in SPLIT_ROLES}
+    roles = {role: column for role, column in inputs.columns.items() if role in (*SPLIT_ROLES, "title")}
     tables = replace(tables, trains_vectors=trains, notes=notes, timeless=timeless, roles=roles)
     return in_order(with_labels_of_events(checked_joins(tables, inputs)), inputs.columns)
 

@@ -1,7 +1,6 @@
 """Users' text, and our figures, in Markdown and LaTeX; and Markdown as HTML."""
 
 import re
-from collections.abc import Iterable
 
 from evalrs.io.wording import printable
 
@@ -38,9 +37,5 @@ def latex_text(text: str) -> str:
 
 def latex_figure(cell: str) -> str:
     figure = re.sub(r"e([+-]\d+)", lambda power: rf"\cdot10^{{{int(power[1])}}}", cell)
-    return "--" if cell == "-" else f"$[{figure}]$" if "," in cell else f"${figure}$"
-
-
-def markdown_warnings(warnings: Iterable[str]) -> list[str]:
-    """Return a paragraph for each, to stand above a table."""
-    return [f"**Warning:** {markdown_text(text)}\n" for text in warnings]
+    figure = figure.replace("%", r"\%").replace(" (", r"\;(")
+    return "--" if cell == "-" else f"${figure}$"

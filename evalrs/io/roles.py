@@ -55,6 +55,8 @@ SPLIT_ROLES = {
     "session": ("sessionid usersession", "session visitid visit", "basketid cartid", "orderid", BASKET_NAMES),
     "event": ("eventtype", "event action actiontype eventname behaviortype behaviourtype interactiontype"),
 }
+# These are never guessed here. A column called "order" is usually a basket.
+NAMED_ROLES = ("order", "title")
 # Perhaps relevance, if they hold 0 and 1. They are no sign of a header, since "click" is also a kind of event.
 _OUTCOMES = re.compile(
     r"(is|was|has|did)?(click(ed)?|relevant|purchased?|bought|buy|ordered|converted|conversion|liked?|watched"
@@ -116,16 +118,14 @@ def role_mapping(columns: ColumnMap | None) -> dict[str, str | None]:
     for key, value in (columns or {}).items():
         if role := _role(key):
             mapping[role] = None if value in (None, "") else str(value)
-        elif (
-            name_key(str(key)) == "order"
-        ):  # never guessed, since a column called "order" is usually a basket
-            mapping["order"] = None if value in (None, "") else str(value)
+        elif (role := name_key(str(key))) in NAMED_ROLES:
+            mapping[role] = None if value in (None, "") else str(value)
         elif role := _role(value):
             mapping[role] = str(key)
         elif (role := re.sub("(id|type)$", "", name_key(str(key)))) in SPLIT_ROLES:
             mapping[role] = None if value in (None, "") else str(value)
         else:
-            roles = ", ".join([*ROLE_NAMES, *SPLIT_ROLES, "order"])
+            roles = ", ".join([*ROLE_NAMES, *SPLIT_ROLES, *NAMED_ROLES])
             raise InputError(f"columns has the key {key!r}. The keys are roles: {roles}.")
     return mapping
 

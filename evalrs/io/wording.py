@@ -5,11 +5,12 @@ import io
 import math
 import re
 import sys
-import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 NO_VALUE = "-"
+# Invisible, but part of a word in Persian and in Indic scripts, and of emoji for families and for regions' flags.
+JOINERS = re.compile("[\u200c\u200d\U000e0020-\U000e007f]")
 
 
 def number(value: float | None, decimals: int = 5, *, signed: bool = False) -> str:
@@ -35,6 +36,13 @@ def percent(share: float | None) -> str:
     if 0 < share < 0.01:
         return f"{100 * share:.{1 - math.floor(math.log10(max(100 * share, 1e-6)))}f}%"
     return f"{share:.{_short_of(100, 100 * share, 1)}%}"
+
+
+def lift_text(lift: float | None) -> str:
+    """Return a relative change, such as "+6.2%"."""
+    if lift is None or not math.isfinite(lift):
+        return ""
+    return f"{lift + 0.0:+.1%}" if abs(lift) < 1 else f"{lift:+.0%}"
 
 
 def time_text(seconds: float) -> str:
@@ -75,8 +83,10 @@ def spans(places: Sequence[int]) -> str:
 
 
 def printable(text: str) -> str:
-    """One line, without the characters that steer a terminal or that a database or XML refuses."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    """Return one line, without the characters that steer a terminal or that a database or XML refuses."""
+    return "".join(
+        character if character.isprintable() or JOINERS.match(character) else " " for character in text
+    )
 
 
 def excerpt(text: str, *, limit: int = 2000) -> str:
@@ -93,12 +103,6 @@ def _short_of(whole: int, value: float, places: int) -> int:
     while value < whole <= round(value, places) and places < 7:
         places += 1
     return places
-
-
-def warning_lines(warnings: Iterable[str], width: int) -> list[str]:
-    """Return what a terminal shows above a table."""
-    texts = (f"Warning: {printable(text)}" for text in warnings)
-    return [textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False) for text in texts]
 
 
 def say(message: str) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
+from evalrs.data.dates import dates_and_ids
 from evalrs.errors import InputError
 from evalrs.metrics.catalogue import find_test
 from evalrs.metrics.rectest import RecTest
@@ -17,7 +18,7 @@ MAX_COLUMNS = 8
 def _by_user_columns(data: Dataset) -> list[RecTest]:
     """Of columns that make the same groups, such as a gender and its code, only the first."""
     tests: dict[bytes, RecTest] = {}
-    for name, column in data.shared_users.items():
+    for name, column in data.shared_users.drop(columns=dates_and_ids(data.shared_users)).items():
         with suppress(
             TypeError, NotImplementedError, InputError
         ):  # lists in its cells, or a name that reads as bins

@@ -28,10 +28,14 @@ UNLABELLED = "(no label)"
 
 # Name -> the summary of `Sliced`, whether higher is better, and what it is.
 SUMMARIES = {
-    "MRED": ("mred", True, "Minus the mean gap between a slice's miss rate and the overall one."),
-    "WorstSlice": ("worst", True, "The lowest hit rate of a slice."),
-    "CV": ("cv", False, "The standard deviation of the slices' hit rates over their mean."),
-    "SliceGini": ("gini", False, "The Gini coefficient of the slices' miss rates."),
+    "MRED": (
+        "mred",
+        True,
+        "How evenly the slices are served: 0 if all alike, and further below 0 as the gaps grow.",
+    ),
+    "WorstSlice": ("worst", True, "The hit rate of the slice that is served worst."),
+    "CV": ("cv", False, "How much the slices' hit rates vary, relative to their size: 0 is all alike."),
+    "SliceGini": ("gini", False, "How unequally the slices are missed: 0 is all alike."),
 }
 
 _HOUR_COLUMNS = [f"relative_le_per_hour{hour}" for hour in range(24)]

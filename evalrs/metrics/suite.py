@@ -97,7 +97,8 @@ class SuiteInfo:
     name: str
     headline: str
     depth: int = DEFAULT_K  # a list with fewer picks is short
-    # Only files of format 2 set these: a suite that is stored in them and not shown, and its tests.
+    added: tuple[str, ...] = ()  # the tests that were asked for beside it
+    # Only files of 0.1.0 set these: a suite that is stored in them and not shown, and its tests.
     also: str = ""
     hidden: tuple[str, ...] = ()
 
@@ -115,7 +116,8 @@ def select(
     if suite.name in BUILT_IN_SUITES and suite != Suite.named(suite.name):
         raise InputError(f"The name {suite.name!r} is that of a built-in suite. Give yours another.")
     own = tests_of(suite.tests, data)
-    tests = own | tests_of(wanted, data, beside=own)
+    added = tests_of(wanted, data, beside=own)
+    tests = own | added
     headline = look_up(
         suite.headline or next(iter(own), ""), {name: test.info.key for name, test in own.items()}
     )
@@ -127,7 +129,7 @@ def select(
         tests.setdefault(test.name, test)
     deepest = max(test.info.k or 0 for test in tests.values())
     depth = min(deepest or DEFAULT_K, DEFAULT_K)
-    return suite, SuiteInfo(suite.name, headline, depth), list(tests.values())
+    return suite, SuiteInfo(suite.name, headline, depth, tuple(added)), list(tests.values())
 
 
 def tests_of(

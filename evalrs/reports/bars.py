@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from evalrs.io.wording import count, percent, plural, spans
+from evalrs.io.wording import count, lift_text, percent, plural, spans
 from evalrs.metrics.rectest import RecTestInfo, meaning
 from evalrs.reports.background import rate_of
 from evalrs.reports.chapters import Change, Chapter
 from evalrs.reports.subjects import Slicing, Subject, number, p_text, points
+from evalrs.results.differences import Difference
 from evalrs.results.protocol import yardstick
 from evalrs.results.result import scores_of
 from evalrs.results.scores import SliceEstimate
@@ -118,7 +119,9 @@ def pair_rows(chapter: Chapter) -> list[Row]:
     for pair in sorted(kept, key=places.__getitem__):
         pair = pair.seen_from(chapter.ranked[places[pair][0] - 1].name)
         least = pair.detectable if pair.verdict == "unclear" else None
-        note = _joined([p_text(pair.p_adjusted), f"could show {number(least)}" * (least is not None)])
+        note = _joined(
+            [_lift(pair), p_text(pair.p_adjusted), f"could show {number(least)}" * (least is not None)]
+        )
         lane = Lane(None, pair.difference, pair.low, pair.high, note=note, flag=pair.verdict, show=signed)
         rows.append(Row(pair.model, f"against {pair.against}", [lane]))
     return _on_one_scale(rows)
@@ -155,10 +158,14 @@ def difference_rows(change: Change) -> list[Row]:
     rows = []
     for test, it in change.differences.items():
         values = " → ".join(number(side.estimate(test).value) for side in (change.old, change.new))
-        note, flag = _joined([values, p_text(it.p_adjusted)]), "untested" if it.low is None else it.verdict
-        lane = Lane(change.new, it.difference, it.low, it.high, note=note, flag=flag, show=signed)
+        note = _joined([values, _lift(it), p_text(it.p_adjusted)])
+        lane = Lane(change.new, it.difference, it.low, it.high, note=note, flag=it.verdict, show=signed)
         rows.append(Row(test, "", [lane], Scale.over([lane], centred=True)))
     return rows
+
+
+def _lift(difference: Difference) -> str:
+    return lift_text(difference.lift).replace("-", "−")
 
 
 def hurt_rows(change: Change) -> list[Row]:
@@ -194,7 +201,7 @@ def _told_apart(chapter: Chapter, subject: Subject) -> str:
     close = sorted(
         chapter.place(name)
         for both, pair in chapter.standing().pairs.items()
-        if subject.name in both and pair.verdict == "unclear"
+        if subject.name in both and not pair.is_clear
         for name in both - {subject.name}
     )
     if subject.name not in chapter.standing().models:
@@ -243,7 +250,7 @@ def _group_rows(
     for it in groups[:MAX_GROUPS_SHOWN]:
         lane = Lane(subject, it.gap, it.low, it.high, note=f"{note(it)}; {p_text(it.p_adjusted)}", show=show)
         per = "held-out item" if it.by_target else subject.row
-        rows.append(Row(it.group, f"{count(it.users, subject.unit)}; by {per}", [lane]))
+        rows.append(Row(it.title, f"{count(it.users, subject.unit)}; by {per}", [lane]))
     return _on_one_scale(rows)
 
 

@@ -6,6 +6,7 @@ from itertools import islice, zip_longest
 from string import ascii_uppercase
 
 import numpy as np
+import pandas as pd
 import pydantic
 
 from evalrs.reports.chapters import Change
@@ -16,7 +17,8 @@ from evalrs.results.titles import SHOWN_ITEMS, item_names
 
 SAMPLED = 6
 MOVED = 3  # of those who lost, and of those who gained
-QUERIES_OF_ONE = 6  # of a named user or session
+QUERIES_OF_ONE = 6  # of a named user, or so many of the user's sessions
+STEPS_OF_ONE = 50  # of a session
 
 
 class Sample(pydantic.BaseModel):
@@ -28,6 +30,8 @@ class Sample(pydantic.BaseModel):
     targets: list[str]
     picks: list[str]
     rank: int
+    n_targets: int = 0  # not known in a file of 0.1.0
+    n_found: int | None = None  # among the picks that are shown
     shown: bool = False  # the history is what the query shows
 
     def is_hit(self, place: int) -> bool:
@@ -40,6 +44,22 @@ class Case:
     sample: Sample
     answers: list[tuple[Subject, Sample]] = field(default_factory=list)
     traits: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    clicked: str  # the last item shown
+    answers: list[Sample]  # each model's
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One session, step by step."""
+
+    session: str
+    subjects: Sequence[Subject]
+    steps: list[Step]
+    n_steps: int
 
 
 class UserLabels:
@@ -97,16 +117,39 @@ def most_moved(change: Change, way: str) -> list[Case]:
     return [_case(both, place, row - starts[place]) for place, row in zip(places, rows, strict=True)]
 
 
-def named(subjects: Sequence[Subject], user: str) -> list[Case]:
-    """The first cases of the user, or under a split by session or item, of the session or item."""
+def named(subjects: Sequence[Subject], user: str) -> list[Case | Visit]:
+    """Return the first cases of the user, the session or the item with this id. A session is shown step by step."""
     if not (subjects := [it for it in subjects if it.has_lists]):
         return []
-    found = (
-        (place, row)
-        for place, fold in enumerate(subjects[0].record.folds)
-        for row in np.flatnonzero(np.asarray(fold.resampled_by).astype(str) == user)
+    found: list[Case | Visit] = []
+    for place, fold in enumerate(subjects[0].record.folds):
+        rows = np.flatnonzero(np.asarray(fold.resampled_by).astype(str) == user)
+        if fold.steps is None:
+            found += [_case(subjects, place, int(row)) for row in rows[:QUERIES_OF_ONE]]
+            continue
+        sessions = fold.steps.sessions.astype(str)
+        rows = rows if len(rows) else np.flatnonzero(sessions == user)
+        visits = pd.DataFrame(
+            {"session": sessions[rows], "owner": np.asarray(fold.resampled_by)[rows], "row": rows}
+        )
+        for _, visit in islice(visits.groupby(["session", "owner"]), QUERIES_OF_ONE):
+            found.append(_visit(subjects, place, visit["row"].to_numpy()))
+    return found[:QUERIES_OF_ONE]
+
+
+def _visit(subjects: Sequence[Subject], place: int, rows: np.ndarray) -> Visit:
+    record = subjects[0].record
+    fold = record.folds[place]
+    assert fold.steps and fold.predictions and record.catalogue is not None
+    in_order = rows[np.argsort(fold.steps.numbers[rows])][:STEPS_OF_ONE]
+    clicked = item_names(
+        fold.steps.last_shown[in_order], record.titles, record.catalogue, fold.predictions, whole=True
     )
-    return [_case(subjects, place, int(row)) for place, row in islice(found, QUERIES_OF_ONE)]
+    steps = [
+        Step(item, [_answer(subject, subject.record.folds[place], int(row)) for subject in subjects])
+        for item, row in zip(clicked, in_order, strict=True)
+    ]
+    return Visit(str(fold.steps.sessions[rows[0]]), subjects, steps, len(rows))
 
 
 def _case(subjects: Sequence[Subject], place: int, row: int) -> Case:
@@ -130,7 +173,17 @@ def _answer(subject: Subject, fold: FoldRecord, row: int) -> Sample:
         for codes in (truth.items[own][found_first], picks[picks >= 0])
     )
     user, rank = str(np.asarray(fold.resampled_by)[row]), int(fold.outcomes.first_rank[row])
-    return Sample(user=user, history_length=0, history=[], targets=targets, picks=names, rank=rank)
+    found = int(np.count_nonzero((ranks > 0) & (ranks <= SHOWN_ITEMS)))
+    return Sample(
+        user=user,
+        history_length=0,
+        history=[],
+        targets=targets,
+        picks=names,
+        rank=rank,
+        n_targets=len(ranks),
+        n_found=found,
+    )
 
 
 def _samples(subject: Subject) -> Iterator[tuple[int, Sample]]:

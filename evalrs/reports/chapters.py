@@ -6,10 +6,9 @@ from functools import cached_property
 
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.reports.subjects import Subject
-from evalrs.results.comparison import compare
 from evalrs.results.differences import Difference
-from evalrs.results.experiment import Experiment, Setting
-from evalrs.results.standings import Pair, Standing
+from evalrs.results.experiment import Setting
+from evalrs.results.standings import Standing
 from evalrs.results.weak_slices import Findings, hurt_groups, searchable_test
 
 MAX_FEATURED = 4  # as many as can be told apart where their lines and points overlap
@@ -21,20 +20,16 @@ class Change:
 
     old: Subject
     new: Subject
-    differences: dict[str, Difference | Pair]
+    differences: dict[str, Difference]
     hurt: Findings | None
 
 
 class Chapter:
-    """`like_compare` takes the verdicts of `compare`, which allow for all tests, and not an experiment's.
+    """One setting on a page. `everyone` names the page's models. If they are few, each has one colour in all chapters."""
 
-    `everyone` names the page's models. If they are few, each has one colour in all chapters.
-    """
-
-    def __init__(
-        self, setting: Setting, everyone: Sequence[str], *, private: bool = False, like_compare: bool = False
-    ) -> None:
-        self.setting, self.private, self.like_compare = setting, private, like_compare
+    def __init__(self, setting: Setting, everyone: Sequence[str], *, private: bool = False) -> None:
+        self.setting = setting
+        self.private = private
         self.subjects = [Subject(name, setting, private) for name, own in setting.trainings.items() if own]
         for place, subject in enumerate(self.featured):
             subject.series = everyone.index(subject.name) if len(everyone) <= MAX_FEATURED else place
@@ -79,8 +74,9 @@ class Chapter:
 
     @cached_property
     def changes(self) -> list[Change]:
-        """To each featured model, the best first."""
-        others, found = [it for it in self.ranked if it in self.featured[1:]], []
+        """From the first model to each of the others, the best first."""
+        others = [subject for subject in self.ranked if subject is not self.first]
+        found = []
         for new in others:
             sides = self.first.trainings, new.trainings
             test = searchable_test([*sides[0], *sides[1]])
@@ -89,16 +85,17 @@ class Chapter:
         return found
 
     @property
+    def changes_in_detail(self) -> list[Change]:
+        """Those to the featured models, and to any other that hurt a group."""
+        return [it for it in self.changes if it.new in self.featured or (it.hurt and it.hurt.groups)]
+
+    @property
     def failed(self) -> dict[str, str]:
         """An error may quote an id."""
         return {name: "" if self.private else error for name, error in self.setting.failed.items()}
 
-    def _differences(self, new: Subject) -> dict[str, Difference | Pair]:
-        found: dict[str, Difference | Pair | None]
-        if self.like_compare:
-            rows = compare(Experiment([self.setting])).differences
-            found = {it.test: it for it in rows if it.slice is None}
-        else:
-            both = frozenset((self.first.name, new.name))
-            found = {test: it.pairs.get(both) for test, it in self.setting.standings.items()}
-        return {test: it for test in self.tests if (it := found.get(test)) and it.difference is not None}
+    def _differences(self, new: Subject) -> dict[str, Difference]:
+        found = {row.test: row for row in self.setting.differences.between(new.name, self.first.name)}
+        return {
+            test: found[test] for test in self.tests if test in found and found[test].difference is not None
+        }

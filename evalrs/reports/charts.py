@@ -1,19 +1,22 @@
 """Hit rate by the length of the list, and the headline against coverage and time. Positions are percentages."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from evalrs.io.wording import percent, plural
+from evalrs.io.wording import percent, plural, time_text
 from evalrs.lists.outcomes import PAD
 from evalrs.metrics.beyond_accuracy import coverage
 from evalrs.metrics.measures import Mean
 from evalrs.reports.bars import Lane
-from evalrs.reports.chapters import Chapter
+from evalrs.reports.chapters import MAX_FEATURED, Chapter
 from evalrs.reports.subjects import Subject, number
+from evalrs.results.history import History, changes_of_task
 from evalrs.results.intervals import estimate
 from evalrs.results.scores import Resampled
 
@@ -51,6 +54,14 @@ class Dot:
     place: int = 0  # in the ranking, where that is its mark
 
 
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A line that is not a model of a report."""
+
+    name: str
+    series: int | None  # chooses its colour and its shape
+
+
 @dataclass(frozen=True)
 class Chart:
     """A line for each model that has several dots."""
@@ -58,9 +69,10 @@ class Chart:
     title: str
     x: Axis
     y: Axis
-    dots: dict[Subject, list[Dot]]
+    dots: Mapping[Any, list[Dot]]  # by `Subject` or `Series`
+    notes: Sequence[str] = ()
 
-    def path(self, subject: Subject, field: str) -> list[str]:
+    def path(self, subject: Subject | Series, field: str) -> list[str]:
         """The points of a line through each dot's `value`, `low` or `high`."""
         heights = ((it.x, getattr(it.lane, field)) for it in self.dots[subject])
         return [f"{self.x.at(x)},{100 - self.y.at(y):.2f}" for x, y in heights if y is not None]
@@ -97,6 +109,50 @@ def trade_offs(chapter: Chapter) -> Iterator[Chart]:
         yield Chart("Accuracy against time", x, Axis.from_zero(chapter.headline, _heights(cost)), cost)
 
 
+def over_time(history: History) -> Iterator[Chart]:
+    """Yield a chart for each test, with the models and what popular lists score. Many models take several charts."""
+    table = history.table.assign(at=history.seconds).dropna(subset=["value", "at"])
+    for test, rows in table.groupby("test", sort=False):
+        models = list(dict.fromkeys(rows.model))
+        for first in range(0, len(models), MAX_FEATURED):
+            yield _over_time(str(test), rows[rows.model.isin(models[first : first + MAX_FEATURED])])
+
+
+def _over_time(test: str, rows: pd.DataFrame) -> Chart:
+    def dot(row: Any, value: float, low: float | None = None, high: float | None = None) -> Dot:
+        known = [None if pd.isna(found) else found for found in (value, low, high)]
+        return Dot(row.at, row.time, Lane(None, known[0], low=known[1], high=known[2]))
+
+    dots = {}
+    notes = []
+    for place, (model, own) in enumerate(rows.groupby("model", sort=False)):
+        dots[Series(str(model), place)] = [dot(row, row.value, row.low, row.high) for row in own.itertuples()]
+        notes += changes_of_task(own)
+    popular = rows.dropna(subset="popular").drop_duplicates("at").sort_values("at")
+    if len(popular):
+        dots[Series("Most popular items", None)] = [dot(row, row.popular) for row in popular.itertuples()]
+    x = _time_axis(np.unique(rows["at"]))
+    return Chart(
+        test,
+        x,
+        Axis.from_zero(f"{test}, with its 95% interval", _heights(dots)),
+        dots,
+        list(dict.fromkeys(notes)),
+    )
+
+
+def _time_axis(times: np.ndarray) -> Axis:
+    """Label the first time, the last, and the one nearest to the middle if it has room."""
+    if len(times) == 1:
+        return Axis("", {times[0] - 1: "", times[0]: time_text(times[0]), times[0] + 1: ""})
+    middle = times[np.argmin(np.abs(times - (times[0] + times[-1]) / 2))]
+    has_room = 0.4 <= (middle - times[0]) / (times[-1] - times[0]) <= 0.6
+    ticks = [times[0], middle, times[-1]] if has_room else [times[0], times[-1]]
+    days = [time_text(tick).partition(" ")[0] for tick in ticks]
+    labels = days if len(set(days)) == len(days) else map(time_text, ticks)
+    return Axis("", dict(zip(ticks, labels, strict=True)))
+
+
 def _placed(
     chapter: Chapter, x_of: Callable[[Subject], float | None], show: Callable[[float], str]
 ) -> dict[Subject, list[Dot]]:
@@ -125,7 +181,7 @@ def _coverage(subject: Subject, k: int) -> float | None:
     return fmean(coverage(np.where(it < size, it, PAD), size).value or 0.0 for it in lists)
 
 
-def _heights(dots: dict[Subject, list[Dot]]) -> list[float]:
+def _heights(dots: Mapping[Any, list[Dot]]) -> list[float]:
     return [value for own in dots.values() for it in own for value in it.lane.numbers]
 
 

@@ -8,7 +8,7 @@ from evalrs.reports.chapters import Chapter
 from evalrs.reports.subjects import Subject, number
 
 COLUMNS = 6  # as many tests as a printed page holds
-_SIGNS = {"better": "+", "worse": "−", "unclear": "·", "differs": "≠"}
+_SIGNS = {"better": "+", "worse": "−", "unclear": "·", "untested": "·", "differs": "≠"}
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from evalrs.reports import background, bars, cases, charts, grids, verdict
 from evalrs.reports.chapters import MAX_FEATURED, Chapter
 from evalrs.reports.html import templates
 from evalrs.results import experiment_text
-from evalrs.results.contenders import Contender, contenders
+from evalrs.results.contenders import Contender, contenders, unpicked
 from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.experiment_folder import INDEX, load_experiment
+from evalrs.results.history import History
 from evalrs.results.pairing import why_other_candidates, why_unpaired
 from evalrs.results.result import Result
 from evalrs.version import __version__
@@ -74,6 +75,7 @@ def _write_sides(sides: Sequence[Contender], path: StrPath, users: Users) -> Pat
             settings.append(setting := Setting(side.record.data.name, "", {}))
         setting.trainings[name] = side.trainings
         setting.steady |= {name} if side.steady else set()
+    settings[0].others = unpicked(sides)
     return _write(settings, path, users, reasons=reasons)
 
 
@@ -99,11 +101,7 @@ def _write(
     private = users is not True
     ids = _ids(users)
     everyone = list(dict.fromkeys(name for it in settings for name in it.models))
-    chapters = [
-        Chapter(it, everyone, private=private, like_compare=study is None and len(it.trainings) == 2)
-        for it in settings
-        if it.records
-    ]
+    chapters = [Chapter(it, everyone, private=private) for it in settings if it.records]
     if not chapters:
         raise InputError("Every model of the experiment failed, so there is nothing to report.")
     page = _render(
@@ -130,8 +128,8 @@ def _ids(users: Users) -> list[str]:
     return list(dict.fromkeys(map(str, users)))
 
 
-def _named(chapters: Sequence[Chapter], ids: Sequence[str]) -> dict[Chapter, list[cases.Case]]:
-    found: dict[Chapter, list[cases.Case]] = {it: [] for it in chapters}
+def _named(chapters: Sequence[Chapter], ids: Sequence[str]) -> dict[Chapter, list[cases.Case | cases.Visit]]:
+    found: dict[Chapter, list[cases.Case | cases.Visit]] = {it: [] for it in chapters}
     for user in ids:
         own = {it: cases.named(it.featured, user) for it in chapters}
         if not any(own.values()):
@@ -152,3 +150,10 @@ def _render(template: str, **parts: Any) -> str:
     names = {module.__name__.rpartition(".")[2]: module for module in tools}
     page = templates("evalrs.reports").get_template(template)
     return page.render(**names, **parts, version=__version__, most_featured=MAX_FEATURED)
+
+
+def write_history(found: History, folder: Path, path: StrPath) -> Path:
+    """Write a chart over time for each test."""
+    _check(1, path)
+    check_output(Path(path), inputs=[folder])
+    return write_output(path, _render("history.html", history=found, name=folder.resolve().name))

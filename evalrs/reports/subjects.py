@@ -17,7 +17,7 @@ from evalrs.results.intervals import estimate, shown_estimates
 from evalrs.results.per_query import traits_of
 from evalrs.results.result import Result, scores_of, shown
 from evalrs.results.scores import Estimate, Estimates, Resampled, SliceEstimate
-from evalrs.results.traits import HISTORY, POPULARITY
+from evalrs.results.traits import HISTORY, POPULARITY, with_unit
 from evalrs.results.weak_slices import Findings, has_columns, weak_groups
 from evalrs.results.words import row_of, unit_of
 
@@ -61,7 +61,7 @@ class Slicing:
     titles: Mapping[str, str] = field(default_factory=dict)
 
     def name(self, part: SliceEstimate) -> str:
-        return self.titles.get(part.name, part.name)
+        return self.titles.get(part.name) or with_unit(self.title, part.name)
 
 
 @dataclass(eq=False)
@@ -136,6 +136,8 @@ class Subject:
 
     def worded(self, text: str) -> str:
         """One of our own lines. Where the data has no users, popularity counts sessions."""
+        if self.row == "basket":
+            text = text.replace("queries", "baskets").replace("query", "basket")
         return about(text, "session") if self.unit == "session" else text
 
     @property

@@ -1,17 +1,10 @@
 """A result as text for the terminal."""
 
-import io
 import re
-import shutil
-import textwrap
 from collections.abc import Iterator
 
-from rich import box
-from rich.console import Console, RenderableType
-from rich.table import Table
-from rich.text import Text
-
-from evalrs.io.wording import count, number, percent, printable, warning_lines
+from evalrs.io.text_table import Cell, Column, TextTable, to_terminal, words
+from evalrs.io.wording import count, number, percent
 from evalrs.notes import infos_among, warnings_among
 from evalrs.reports.subjects import slicing_title
 from evalrs.results.intervals import shown_estimates
@@ -20,47 +13,34 @@ from evalrs.results.result import Result, ranked_among, shown
 from evalrs.results.scores import CHANCE, NOT_BY_USER, Estimate, Estimates
 from evalrs.results.words import tested
 
-_FIGURES_WIDTH = 52  # of the four columns after a test's name
-
-
-def render(*parts: RenderableType) -> str:
-    output = io.StringIO()
-    console = Console(file=output, width=_width(), color_system=None, force_jupyter=False)
-    for part in parts:
-        console.print(part, soft_wrap=isinstance(part, Text))
-    return "\n".join(line.rstrip() for line in output.getvalue().splitlines())
-
 
 def result_text(record: Result) -> str:
-    seed = f", seed {record.seed}" * (record.seed is not None)
-    title = f"{record.model} on {record.data.name}: {len(record.folds)} fold(s), {tested(record)}{seed}"
-    title = ", ".join(filter(None, (title, ranked_among(record))))
+    facts = [count(len(record.folds), "fold"), tested(record), ranked_among(record)]
+    if record.seed is not None:
+        facts.insert(2, f"seed {record.seed}")
+    title = f"{record.model} on {record.data.name}: {', '.join(filter(None, facts))}"
     estimates = shown_estimates(record)
-    width = 4 if any(test.chance is not None for test in estimates.tests.values()) else 2
-    table = Table(box=box.ASCII2, show_edge=False, pad_edge=False)
-    table.add_column("test", overflow="fold")
-    for heading in ("value", "95% interval", "by chance", "p")[:width]:
-        table.add_column(heading, justify="right", no_wrap=True)
-    for names in (shown(record, record.tests), estimates.scores):
-        table.add_section()
-        for name in names:
-            absent = ["failed" if name in record.failed else "skipped"]
-            cells = _cells(estimates.both[name])[:width] if name in estimates.both else absent
-            long = width == 4 and len(name) > _width() - _FIGURES_WIDTH  # better there than within a word
-            table.add_row(Text(printable(name).replace("(", "\n  (", long)), *cells)
-    notes = remarks(record)
-    above = map(Text, warning_lines(warnings_among(notes), _width()))
-    lines = [*_worst_slices(record, estimates), *infos_among(notes), *_estimate_remarks(estimates)]
-    return render(_wrapped(title), *above, table, *(_wrapped(f"- {line}") for line in lines))
-
-
-def _cells(estimate: Estimate) -> list[str]:
-    return [
-        number(estimate.value),
-        "" if estimate.low is None else f"{number(estimate.low)} to {number(estimate.high):>8}",
-        "" if estimate.chance is None else number(estimate.chance),
-        "" if estimate.p_value is None else f"{estimate.p_value:.3f}",
+    names = [*shown(record, record.tests), *estimates.scores]
+    found = [estimates.both.get(name) or Estimate(None) for name in names]
+    values = [
+        Cell(number(estimate.value))
+        if name in estimates.both
+        else words("failed" if name in record.failed else "skipped")
+        for name, estimate in zip(names, found, strict=True)
     ]
+    columns = [Column("value", values), Column("95% interval", list(map(_interval, found)))]
+    if any(estimate.chance is not None for estimate in found):
+        columns.append(
+            Column("by chance", [Cell("" if it.chance is None else number(it.chance)) for it in found])
+        )
+        columns.append(Column("p", [Cell("" if it.p_value is None else f"{it.p_value:.3f}") for it in found]))
+    notes = remarks(record)
+    below = [*_worst_slices(record, estimates), *infos_among(notes), *_estimate_remarks(estimates)]
+    return to_terminal([TextTable(title, "test", names, columns, below, warnings_among(notes))])
+
+
+def _interval(estimate: Estimate) -> Cell:
+    return Cell("" if estimate.low is None else f"{number(estimate.low)} to {number(estimate.high):>8}")
 
 
 def _worst_slices(record: Result, estimates: Estimates) -> Iterator[str]:
@@ -88,12 +68,3 @@ def _estimate_remarks(estimates: Estimates) -> list[str]:
     if any(test.chance is not None for test in estimates.tests.values()):
         lines.append(CHANCE)
     return [*lines, estimates.covers] if estimates.resamples else lines
-
-
-def _wrapped(text: str) -> Text:
-    lines = textwrap.wrap(printable(text), _width(), subsequent_indent="  ", break_on_hyphens=False)
-    return Text("\n".join(lines))
-
-
-def _width() -> int:
-    return max(80, shutil.get_terminal_size((80, 24)).columns)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evalrs.io.wording import count, listed, percent, plural
+from evalrs.io.wording import count, lift_text, listed, percent, plural
 from evalrs.reports.chapters import Change, Chapter
 from evalrs.reports.subjects import Slicing, Subject, number
 from evalrs.results import comparison_text, experiment_text
@@ -11,7 +11,6 @@ from evalrs.results.pairing import movers
 from evalrs.results.protocol import yardstick
 from evalrs.results.result import ranked_among
 from evalrs.results.scores import Estimate
-from evalrs.results.standings import Pair
 from evalrs.stats.gaps import holm
 from evalrs.stats.means import ALPHA
 
@@ -21,6 +20,10 @@ _RELATIONS = {
     "unclear": "cannot be told from",
     "differs": "differs from",
 }
+_MOST_HARMFUL = 4  # models whose hurt groups the opening names
+_REPLAYS = (
+    0.05  # a model finds almost nothing new if its recall of new items is under this share of that of repeats
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ def outcome(chapter: Chapter, test: str) -> str:
         (old, new), found = valued, chapter.changes[0].differences.get(test)
         relation = _RELATIONS.get(found.verdict if found and found.low is not None else "")
         values = f"{_figure(new.estimate(test))} against {_figure(old.estimate(test))}"
+        if found and (lift := lift_text(found.lift)):
+            values += f", a change of {lift.replace('-', '−')}"
         return f"{new.name} {relation or 'cannot be tested against'} {old.name} {on}: {values}."
     standing, models = chapter.standing(test), count(len(valued), "model")
     if not standing.best:
@@ -56,7 +61,8 @@ def outcome(chapter: Chapter, test: str) -> str:
 def opening(chapter: Chapter, *, search: bool = True) -> list[Point]:
     """What follows the headline. `search` also looks at slices, which takes a moment."""
     leader, changes = chapter.ranked[0], chapter.changes
-    points = [*_yardstick(leader, chapter.headline), *_hurt(changes), *_hit_rate(leader)]
+    points = [*_repeats(leader), *_yardstick(leader, chapter.headline), *_hurt(changes), *_hit_rate(leader)]
+    points += [point for subject in chapter.ranked[1:] for point in _repeats(subject) if point.alarming]
     if changes:
         points += [*_enough(chapter, changes[0]), *_other_tests(chapter, changes[0])]
         points += [Point("By the suite's score,", outcome(chapter, test)) for test in chapter.leading[1:]]
@@ -105,11 +111,34 @@ def _yardstick(subject: Subject, test: str) -> Iterator[Point]:
     elif found.low <= known.popular:
         yield Point("Yardstick:", f"{text} The popular ones lie within {subject.name}'s interval.")
     else:
-        times = (
-            known.popular
-            and f" {subject.name} scores {found.value / known.popular:,.1f} times as much as the popular ones."
-        )
-        yield Point("Yardstick:", text + (times or ""))
+        if known.popular and not _only_replays(subject):  # popular lists cannot replay, so it would flatter
+            text += f" {subject.name} scores {found.value / known.popular:,.1f} times as much as the popular ones."
+        yield Point("Yardstick:", text)
+
+
+def _recalls(subject: Subject) -> tuple[float | None, float | None]:
+    """Return the shares found of the held-out items that are repeats, and of those that are new."""
+    values = {
+        info.key.partition("@")[0]: subject.estimate(name).value for name, info in subject.tests.items()
+    }
+    return values.get("RepeatRecall"), values.get("ExploreRecall")
+
+
+def _only_replays(subject: Subject) -> bool:
+    repeats, new = _recalls(subject)
+    return repeats is not None and new is not None and new < _REPLAYS * repeats
+
+
+def _repeats(subject: Subject) -> Iterator[Point]:
+    repeats, new = _recalls(subject)
+    if repeats is None or new is None:
+        return
+    shares = f"{percent(repeats)} of the held-out items that were had or seen before, and {percent(new)} of the new ones"
+    if _only_replays(subject):
+        lead = f"{subject.name} finds {'almost ' if new else ''}nothing new:"
+        yield Point(lead, f"it replays what is already known. It finds {shares}.", alarming=True)
+    else:
+        yield Point("Repeats:", f"{subject.name} finds {shares}.")
 
 
 def _hit_rate(subject: Subject) -> Iterator[Point]:
@@ -120,21 +149,27 @@ def _hit_rate(subject: Subject) -> Iterator[Point]:
 
 
 def _hurt(changes: list[Change]) -> Iterator[Point]:
-    for change in changes:
-        if change.hurt and change.hurt.searched and (change.hurt.groups or change is changes[0]):
-            text = comparison_text.hurt(change.hurt, change.new.name, most=2 if len(changes) == 1 else 1)
-            lead = f"From {change.old.name} to {change.new.name}:" if len(changes) > 1 else "Who was hurt:"
-            yield Point(lead, text, alarming=bool(change.hurt.groups))
+    searched = [change for change in changes if change.hurt and change.hurt.searched]
+    harmful = [change for change in searched if change.hurt and change.hurt.groups]
+    for change in (harmful or searched[:1])[:_MOST_HARMFUL]:
+        assert change.hurt is not None
+        overall = change.differences.get(change.hurt.test)
+        text = comparison_text.hurt(change.hurt, change.new.name, overall, most=2 if len(changes) == 1 else 1)
+        lead = f"From {change.old.name} to {change.new.name}:" if len(changes) > 1 else "Who was hurt:"
+        if not harmful and len(searched) > 1:
+            text += " Nor did any other model hurt one group more than the rest."
+        yield Point(lead, text, alarming=bool(harmful or (overall and overall.verdict == "worse")))
+    if more := [change.new.name for change in harmful[_MOST_HARMFUL:]]:
+        yield Point("More harm:", f"groups were also hurt by {listed(more)}.", alarming=True)
 
 
 def _enough(chapter: Chapter, change: Change) -> Iterator[Point]:
     """For the two models that come first, if they cannot be told apart."""
     names = [it.name for it in chapter.ranked[:2]]
-    pair = None if chapter.like_compare else chapter.standing().pairs.get(frozenset(names))
-    if isinstance(pair, Pair) and pair.verdict == "unclear" and pair.gap:
-        yield Point(
-            "Too close to call:", f"{listed(names)}; {experiment_text.enough(pair, change.old.unit)}."
-        )
+    pair = chapter.standing().pairs.get(frozenset(names))
+    if pair and pair.verdict == "unclear":
+        why = experiment_text.enough(pair.seen_from(names[0]), change.old.unit)
+        yield Point("Too close to call:", f"{listed(names)}; {why}.")
 
 
 def _other_tests(chapter: Chapter, change: Change) -> Iterator[Point]:
@@ -143,12 +178,10 @@ def _other_tests(chapter: Chapter, change: Change) -> Iterator[Point]:
         for test, it in change.differences.items()
         if test not in (chapter.headline, *change.old.scores)
     }
-    p_values = {test: 1.0 if it.p_adjusted is None else it.p_adjusted for test, it in others.items()}
-    clear = list(others) if chapter.like_compare else _beyond_chance(p_values)
     sentences = [
         f"{verdict} on {listed(tests, 6)}"
         for verdict in ("worse", "better")
-        if (tests := [test for test in clear if others[test].verdict == verdict])
+        if (tests := [test for test in others if others[test].verdict == verdict])
     ]
     if others:
         text = f"is {'; and '.join(sentences)}" if sentences else "is not clearly better or worse on any"
@@ -168,7 +201,7 @@ def _missing(chapter: Chapter) -> Iterator[Point]:
         skipped
     )
     if parts:
-        yield Point("Not measured:", f"{', and '.join(parts)}. The remarks say why.")
+        yield Point("Not measured:", f"{', and '.join(parts)}. The warnings and the remarks say why.")
 
 
 def _evenness(subject: Subject) -> Iterator[Point]:
@@ -209,6 +242,6 @@ def _weakest(subject: Subject) -> Iterator[Point]:
     if subject.weak and subject.weak.groups:
         it = subject.weak.groups[0]
         rates = f"{percent(it.value)} {_of(subject, it.by_target)}, against {percent(it.rest)} for the rest"
-        yield Point("Weakest group:", f"{it.group} ({count(it.users, subject.unit)}), where {rates}.")
+        yield Point("Weakest group:", f"{it.title} ({count(it.users, subject.unit)}), where {rates}.")
     elif subject.weak and subject.weak.searched:
         yield Point("No weak group", f"was found among {subject.weak.searched:,} searched.")

@@ -1,23 +1,39 @@
 """Comparing runs, user by user."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from evalrs.errors import InputError
+from evalrs.io.text_table import TextTable, to_csv, to_latex, to_markdown, to_terminal
 from evalrs.io.wording import listed, printable
 from evalrs.notes import Note
 from evalrs.results import comparison_text
-from evalrs.results.contenders import Contender, Source, contenders
-from evalrs.results.differences import Difference, depends_on_size, differences
+from evalrs.results.contenders import Contender, Source, contenders, differences_of, unpicked
+from evalrs.results.differences import Difference, depends_on_size
 from evalrs.results.pairing import Movers, hit_depth, moved_users, moved_values, movers, require_comparable
 from evalrs.results.per_query import named_slices, per_query_test
 from evalrs.results.remarks import warnings_on
 from evalrs.results.result import Result, ranked_among, scores_of, shown
 from evalrs.results.weak_slices import Findings, hurt_groups, searchable_test
 from evalrs.results.words import row_of, unit_of
+
+COLUMNS = (
+    "model",
+    "test",
+    "slice",
+    "baseline",
+    "value",
+    "difference",
+    "low",
+    "high",
+    "p_value",
+    "p_adjusted",
+    "verdict",
+    "lift",
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,7 +62,8 @@ class Comparison:
 
     def table(self) -> pd.DataFrame:
         """A row for each model and each test, slice and score."""
-        table, among = pd.DataFrame([asdict(row) for row in self.differences]), ranked_among(self.records[0])
+        table = pd.DataFrame([{name: getattr(row, name) for name in COLUMNS} for row in self.differences])
+        among = ranked_among(self.records[0])
         return table.assign(ranked=among) if among else table
 
     def users(self, test: str | None = None) -> pd.DataFrame:
@@ -99,21 +116,26 @@ class Comparison:
         """What `weak_slices` finds for one model, the last by default, in plain words. Empty if it cannot search."""
         name = self.names[-1] if model is None else model
         usable = self.paired and searchable_test([*self._trainings[0], *self._side(name)], test or self._test)
-        return comparison_text.hurt(self._hurt(name, usable), name) if usable else ""
+        if not usable:
+            return ""
+        overall = (
+            row for row in self.differences if (row.model, row.test, row.slice) == (name, usable, None)
+        )
+        return comparison_text.hurt(self._hurt(name, usable), name, next(overall, None))
 
     def to_text(self, *, all_slices: bool = False) -> str:
         """Without `all_slices`, only the slices that clearly differ. So too in Markdown and LaTeX."""
-        return comparison_text.terminal(self._sections(all_slices), self.notes, self.warnings)
+        return to_terminal(self._tables(all_slices), self.notes)
 
     def to_markdown(self, *, all_slices: bool = False) -> str:
-        return comparison_text.markdown(self._sections(all_slices), self.notes, self.warnings)
+        return to_markdown(self._tables(all_slices), self.notes)
 
     def to_latex(self, *, all_slices: bool = False) -> str:
         """Needs the booktabs package."""
-        return comparison_text.latex(self._sections(all_slices), self.notes, self.warnings)
+        return to_latex(self._tables(all_slices), self.notes)
 
     def to_csv(self) -> str:
-        return comparison_text.csv(self.table())
+        return to_csv(self.table())
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -141,12 +163,16 @@ class Comparison:
                 f"An unpaired comparison cannot say {question}. Evaluate both models on the same test period."
             )
 
-    def _sections(self, all_slices: bool) -> list[comparison_text.Section]:
-        rows = [row for row in self.differences if row.test not in self._hidden]
-        return [
-            comparison_text.section(self.names[0], name, rows, self._summary(name), all_slices, self._test)
-            for name in self.names[1:]
-        ]
+    def _tables(self, all_slices: bool) -> list[TextTable]:
+        tables = []
+        for name in self.names[1:]:
+            rows = [row for row in self.differences if row.model == name and row.test not in self._hidden]
+            title = f"{name} (new) against {self.names[0]} (base)"
+            summary = self._summary(name)
+            tables.append(
+                comparison_text.table(rows, title, summary, all_slices=all_slices, sliced=self._test)
+            )
+        return [replace(tables[0], warnings=self.warnings), *tables[1:]]
 
     def _summary(self, name: str) -> list[str]:
         if not self.paired:
@@ -177,8 +203,8 @@ def compare(
 ) -> Comparison:
     """The difference of each later result from the first, for every test, slice and score.
 
-    Intervals and adjusted p-values allow for all that is shown. Where a model has several trainings, they also
-    allow for the luck of training.
+    The headline is corrected only for the number of pairs of models. The other tests and the slices are corrected
+    as a family each. Where a model has several trainings, the intervals also allow for the luck of training.
 
     Args:
         results: Two or more, each a `Result`, an `Experiment`, or the path of a saved one. One model of an
@@ -218,16 +244,16 @@ def compare(
         for name in (*shown(it, it.tests), *(score.name for score in scores_of(it, only_shown=True)), *slices)
     }
     trainings = [side.trainings for side in sides]
-    rows = differences(
-        trainings[0],
-        dict(zip(names[1:], trainings[1:], strict=True)),
-        lambda test, _: "hidden" if test in hidden else "shown",
-        paired=paired,
-        slices=slices,
-    )
+    named = dict(zip(names, sides, strict=True))
+    differences = differences_of(named, paired=paired)
+    of_slices = differences.in_slices(names[1:], names[0], slices)
+    rows = []
+    for name in names[1:]:
+        for row in differences.between(name, names[0]):
+            rows += [row, *(part for part in of_slices if (part.model, part.test) == (name, row.test))]
     others = zip(names[1:], records[1:], strict=True) if paired else ()
     moved = {name: movers(records[0], record, hit_depth(records)) for name, record in others}
-    notes = _notes(dict(zip(names, sides, strict=True)), [it for it in rows if it.test not in hidden], paired)
+    notes = _notes(named, [it for it in rows if it.test not in hidden], paired)
     return Comparison(names, records, rows, moved, notes, hidden, paired, trainings, test)
 
 
@@ -272,9 +298,14 @@ def method_notes(sides: dict[str, Contender], *, paired: bool) -> list[str]:
 
 
 def _notes(sides: dict[str, Contender], rows: Sequence[Difference], paired: bool) -> list[str]:
-    baseline, tested = next(iter(sides.values())).record, sum(row.verdict != "untested" for row in rows)
+    baseline = next(iter(sides.values())).record
+    n_models = len(sides) + len(unpicked(list(sides.values())))
     source, *notes = method_notes(sides, paired=paired)
-    notes.append(f"The 95% intervals and the p-values allow for all {tested} comparisons. {source}")
+    pairs = f", and allow for all pairs of {n_models} models" if n_models > 2 else ""
+    notes.append(
+        f"The 95% intervals and the p-values judge {baseline.suite.headline} alone, the other tests together and "
+        f"the slices together{pairs}. {source}"
+    )
     failed = dict.fromkeys(model for it in sides.values() for model in it.beside_failed)
     notes += [f"{model} failed in the experiment, and is left out." for model in failed]
     scores = scores_of(baseline, only_shown=True)

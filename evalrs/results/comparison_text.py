@@ -1,29 +1,13 @@
-"""A comparison for the terminal, Markdown, LaTeX and spreadsheets. Names are users' text, and stay text."""
+"""A comparison in words, and as a table of text."""
 
-import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-import pandas as pd
-
-from evalrs.io.markup import latex_figure, latex_text, markdown_text, markdown_warnings
-from evalrs.io.wording import count, number, percent, plural, printable, spreadsheet_text, warning_lines
+from evalrs.io.text_table import DECIMALS, Cell, Column, TextTable, words
+from evalrs.io.wording import NO_VALUE, count, number, percent, plural, printable
 from evalrs.results.differences import Difference
+from evalrs.results.experiment_text import change_text
 from evalrs.results.pairing import Movers
 from evalrs.results.weak_slices import Findings
-
-WIDTH = 80
-DECIMALS = 4  # five would not fit
-HEADER = ("test", "base", "new", "change", "95% interval", "p", "verdict")
-
-
-@dataclass(frozen=True)
-class Section:
-    """One model against the baseline."""
-
-    title: str
-    rows: list[tuple[str, ...]]  # a slice's name is indented
-    summary: list[str]  # paragraphs
 
 
 def moved(counts: Movers, k: int, row: str, first_training: bool) -> str:
@@ -34,10 +18,15 @@ def moved(counts: Movers, k: int, row: str, first_training: bool) -> str:
     )
 
 
-def hurt(found: Findings, model: str, most: int = 3) -> str:
-    """The groups that `model` hurt, in sentences. It is plain text, with users' words in it."""
+def hurt(found: Findings, model: str, overall: Difference | None, most: int = 3) -> str:
+    """Name the groups that `model` hurt. `overall` is its difference in the same test. The text has users' words."""
     if not found.searched:
         return ""
+    if not found.groups and overall and overall.verdict == "worse":
+        return printable(
+            f"All groups lost alike: {found.test} changed by {change_text(overall)} overall, and none of the "
+            f"{found.searched:,} groups tried lost clearly more than the rest."
+        )
     if not found.groups:
         return printable(f"No group was clearly hurt in {found.test}, of {found.searched:,} tried.")
     sentences: list[str] = []
@@ -52,7 +41,7 @@ def hurt(found: Findings, model: str, most: int = 3) -> str:
             )
             rest = number(it.rest, DECIMALS, signed=True)
         sentences.append(
-            f"{'It also' if sentences else model} hurt {it.group} ({count(it.users, found.unit)}): "
+            f"{'It also' if sentences else model} hurt {it.title} ({count(it.users, found.unit)}): "
             f"{found.test}{' by target' * it.by_target} {'fell' if it.value < 0 else 'rose'} "
             f"from {before} to {after}, against {rest} for the rest."
         )
@@ -61,95 +50,31 @@ def hurt(found: Findings, model: str, most: int = 3) -> str:
     return printable(" ".join(sentences))
 
 
-def section(
-    baseline: str,
-    model: str,
-    rows: Sequence[Difference],
-    summary: Sequence[str],
-    all_slices: bool,
-    sliced: str | None,
-) -> Section:
-    """`sliced` is the test with a value for each query whose slices were asked for."""
-    own, (legend, *more) = [row for row in rows if row.model == model], summary
-    shown = [
-        row for row in own if all_slices or row.slice is None or row.verdict not in ("unclear", "untested")
-    ]
+def table(
+    rows: Sequence[Difference], title: str, summary: Sequence[str], *, all_slices: bool, sliced: str | None
+) -> TextTable:
+    """Return one model's rows against the baseline. `sliced` is the test whose slices were asked for."""
+    shown = [row for row in rows if all_slices or row.slice is None or row.is_clear]
+    notes = list(filter(None, summary))
     if any(row.slice is not None and row.test != sliced for row in shown):
-        legend += f" A slice's row shows its hit rate{f'; under {sliced}, that test' * bool(sliced)}."
-    if hidden := len(own) - len(shown):
-        legend += f" Not shown: {hidden} slice(s) with no clear change."
-    return Section(
-        printable(f"{model} (new) against {baseline} (base)"),
-        [_cells(row) for row in shown],
-        [printable(it).strip() for it in (legend, *more) if it],
-    )
+        notes.append(f"A slice's row shows its hit rate{f'; under {sliced}, that test' if sliced else ''}.")
+    if hidden := len(rows) - len(shown):
+        notes.append(f"Not shown: {count(hidden, 'slice')} with no clear change.")
+    columns = [
+        Column("base", [Cell(number(row.baseline, DECIMALS)) for row in shown]),
+        Column("new", [Cell(number(row.value, DECIMALS)) for row in shown]),
+        Column("change", [Cell(change_text(row)) for row in shown]),
+        Column("95% interval", list(map(_interval, shown))),
+        Column("p", [Cell(NO_VALUE if row.p_adjusted is None else f"{row.p_adjusted:.3f}") for row in shown]),
+        Column("verdict", [words(row.verdict) for row in shown]),
+    ]
+    names = [printable(row.test).strip() if row.slice is None else f"  {row.slice}" for row in shown]
+    return TextTable(title, "test", names, columns, notes)
 
 
-def terminal(sections: Sequence[Section], notes: Sequence[str], warnings: Sequence[str]) -> str:
-    lines = warning_lines(warnings, WIDTH)
-    for part in sections:
-        rows = [HEADER, *part.rows]
-        widths = [max(len(row[column]) for row in rows) for column in range(1, len(HEADER))]
-        room = min(max(len(row[0]) for row in rows), max(WIDTH - sum(widths) - len(widths), 8))
-        lines += textwrap.wrap(part.title, WIDTH)
-        for name, *cells in rows:
-            if len(name) > room:
-                lines.append(name)
-            figures = [cell.rjust(width) for cell, width in zip(cells[:-1], widths, strict=False)]
-            lines.append(" ".join([(name if len(name) <= room else "").ljust(room), *figures, cells[-1]]))
-        lines += [*(textwrap.fill(it, WIDTH) for it in part.summary), ""]
-    return "\n".join(
-        lines + [textwrap.fill(f"- {printable(note)}", WIDTH, subsequent_indent="  ") for note in notes]
-    )
-
-
-def markdown(sections: Sequence[Section], notes: Sequence[str], warnings: Sequence[str]) -> str:
-    lines = markdown_warnings(warnings)
-    for part in sections:
-        lines += [
-            f"### {markdown_text(part.title)}",
-            "",
-            f"| {' | '.join(HEADER)} |",
-            f"|---|{'--:|' * 5}---|",
-        ]
-        for name, *cells in part.rows:
-            lines.append(
-                f"| {'&emsp;' * name.startswith(' ')}{markdown_text(name.strip())} | {' | '.join(cells)} |"
-            )
-        lines += ["", *(f"{markdown_text(it)}\n" for it in part.summary)]
-    return "\n".join(lines + [f"- {markdown_text(note)}" for note in notes]) + "\n"
-
-
-def latex(sections: Sequence[Section], notes: Sequence[str], warnings: Sequence[str]) -> str:
-    lines = []
-    for part in sections:
-        caption = latex_text(" ".join([f"{part.title}.", *warnings, *part.summary, *notes]))
-        lines += [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", r"\begin{tabular}{lrrrrrl}"]
-        lines += [r"\toprule", " & ".join(map(latex_text, HEADER)) + r" \\", r"\midrule"]
-        for name, *figures, verdict in part.rows:
-            first = r"\quad " * name.startswith(" ") + latex_text(name.strip())
-            lines.append(" & ".join([first, *map(latex_figure, figures), verdict]) + r" \\")
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
-    return "\n".join(lines)
-
-
-def csv(table: pd.DataFrame) -> str:
-    def safe(cell: object) -> object:
-        return spreadsheet_text(printable(cell)) if isinstance(cell, str) else cell
-
-    texts = {name: column.map(safe) for name, column in table.items() if column.dtype.kind not in "iufb"}
-    return table.assign(**texts).to_csv(index=False, lineterminator="\n")
-
-
-def _cells(row: Difference) -> tuple[str, ...]:
-    return (
-        printable(row.test).strip() if row.slice is None else printable(f"  {row.slice}"),
-        number(row.baseline, DECIMALS),
-        number(row.value, DECIMALS),
-        number(row.difference, DECIMALS, signed=True),
-        "-"
-        if row.low is None
-        else ",".join(number(end, DECIMALS, signed=True) for end in (row.low, row.high)),
-        "-" if row.p_adjusted is None else f"{row.p_adjusted:.3f}",
-        row.verdict,
+def _interval(row: Difference) -> Cell:
+    if row.low is None:
+        return words(NO_VALUE)
+    return Cell(
+        "", interval=(number(row.low, DECIMALS, signed=True), number(row.high, DECIMALS, signed=True))
     )

@@ -1,7 +1,7 @@
 """What `compare` and the gate are given, a result or one model of an experiment, as that model's trainings."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from evalrs.errors import InputError
 from evalrs.io.files import StrPath
 from evalrs.io.wording import listed, printable
+from evalrs.results.differences import Differences, with_others
 from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.experiment_folder import INDEX, load_experiment
 from evalrs.results.reading import load_result
@@ -26,6 +27,8 @@ class Contender:
     place: str = ""  # its file or folder, and its setting where there are several
     steady: bool = False  # its lists are known not to change with the seed
     beside_failed: tuple[str, ...] = ()  # the models that were asked for with it, and failed
+    setting: Setting | None = None  # where it is one model of an experiment
+    origin: object = None  # the same for two models of one setting, however often its folder was opened
 
     @property
     def record(self) -> Result:
@@ -54,6 +57,23 @@ def contenders(source: Source, *, several: bool = False) -> list[Contender]:
             "Pass what evaluate or experiment returns, or its file or folder."
         )
     return _picked(source, ":".join(map(str, names)), place, several)
+
+
+def unpicked(sides: Sequence[Contender]) -> list[list[Result]]:
+    """Return the other models of the experiment that all `sides` are from, if there is one.
+
+    To pick two models after seeing the table must not make their verdict any clearer than it was there.
+    """
+    setting = sides[0].setting
+    if setting is None or any(side.origin != sides[0].origin for side in sides):
+        return []
+    picked = {side.model for side in sides}
+    return [trainings for name, trainings in setting.counted.items() if name not in picked]
+
+
+def differences_of(sides: Mapping[str, Contender], *, paired: bool) -> Differences:
+    models = {name: side.trainings for name, side in sides.items()}
+    return Differences(with_others(models, unpicked(list(sides.values()))), paired=paired)
 
 
 def _folder_and_names(path: str, names: list[str]) -> tuple[str | None, list[str]]:
@@ -100,6 +120,8 @@ def _picked(study: Experiment, wanted: str, place: str, several: bool) -> list[C
             ":".join(filter(None, (folder, _telling(study, it)))),
             model in it.steady,
             failed,
+            it,
+            (Path(place).resolve() if place else id(study), it.data, it.split),
         )
         for it, model in found
     ]

@@ -1,258 +1,232 @@
-"""The differences of models from a baseline, for every test, slice and score."""
+"""The one comparison engine. Every table, page and gate takes its differences and verdicts from here.
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+Holm's correction spans a family. The headline's pairs are one, so its verdicts do not change when tests are added.
+All other tests are a second family, and the slices a third.
+"""
 
-import numpy as np
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations
 
-from evalrs.metrics.measures import Mean, Pooled, Sliced, over_folds, ratio
+from evalrs.metrics.measures import Pooled
 from evalrs.results.per_query import Slice, is_per_query, narrowed, own_slices
-from evalrs.results.result import Result
-from evalrs.results.scores import Resampled
-from evalrs.results.trainings import Trainings, paired_trainings
-from evalrs.stats.draws import Contrast, Draws, Swaps, Tested, hit_floor, judge
-from evalrs.stats.gaps import Gap, judge_gaps
-from evalrs.stats.resampling import Resampler, moved, weighted_sums
-from evalrs.stats.slices import SlicedSample
+from evalrs.results.result import Result, scores_of, shown
+from evalrs.results.trainings import Trained, Trainings, paired_trainings
+from evalrs.stats.gaps import Gap, holm
+from evalrs.stats.means import ALPHA
+
+_OPPOSITE = {"better": "worse", "worse": "better"}
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A `slice` of a test of slices has its hit rates. The intervals of a comparison allow for all its rows."""
+    """`model` less `against`, in one test or score, or in one slice of it. That of a test of slices has hit rates.
+
+    Attributes:
+        verdict: "better", "worse", "differs" (where neither way is better), "unclear", or "untested".
+        gap: The noise that it was judged by. None where it is untested.
+        level: The significance level that Holm's method held it to. The interval is at that level too.
+    """
 
     model: str
+    against: str
     test: str
     slice: str | None
     baseline: float | None
     value: float | None
-    difference: float | None = None
+    higher_is_better: bool | None
     low: float | None = None
     high: float | None = None
     p_value: float | None = None
     p_adjusted: float | None = None
-    verdict: str = "untested"  # else "better", "worse", "differs" (neither way is better) or "unclear"
+    verdict: str = "untested"
+    gap: Gap | None = field(default=None, repr=False)
+    level: float = ALPHA
+
+    @property
+    def difference(self) -> float | None:
+        return None if self.value is None or self.baseline is None else self.value - self.baseline
+
+    @property
+    def lift(self) -> float | None:
+        """The difference as a share of the baseline's size."""
+        return self.difference / abs(self.baseline) if self.difference is not None and self.baseline else None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.verdict not in ("unclear", "untested")
+
+    @property
+    def detectable(self) -> float | None:
+        """The least difference that would have been shown with 80% power."""
+        return self.gap.detectable(self.level) if self.gap else None
+
+    @property
+    def noise(self) -> str | None:
+        """The larger source of it: "users" or "seeds"."""
+        if self.gap is None:
+            return None
+        return "seeds" if self.gap.training_error > self.gap.user_error else "users"
+
+    def seen_from(self, model: str) -> "Difference":
+        """Return it as `model` less the other."""
+        if model == self.model:
+            return self
+        return replace(
+            self,
+            model=self.against,
+            against=self.model,
+            baseline=self.value,
+            value=self.baseline,
+            low=None if self.high is None else 0.0 - self.high,
+            high=None if self.low is None else 0.0 - self.low,
+            verdict=_OPPOSITE.get(self.verdict, self.verdict),
+            gap=self.gap and self.gap.reversed(),
+        )
 
 
-Found = tuple[Difference, Contrast | None]
-Runs = Result | Sequence[Result]  # one run, or the trainings of one model
+class Differences:
+    """All pairs of some models, each given as its trainings. Unless they are `paired`, they need not share folds."""
+
+    def __init__(self, models: Mapping[str, Sequence[Result]], *, paired: bool = True) -> None:
+        self._models = models
+        self._paired = paired
+        self._results = [result for trainings in models.values() for result in trainings]
+        sides = paired_trainings(list(models.values())) if paired else map(Trainings, models.values())
+        self._sides = dict(zip(models, sides, strict=True))
+        self.headline = self._results[0].suite.headline
+
+    @cached_property
+    def shown(self) -> dict[str, bool | None]:
+        """The tests and scores that the results show, the headline first, and whether higher is better."""
+        directions: dict[str, bool | None] = {}
+        for result in self._results:
+            directions |= {name: info.higher_is_better for name, info in shown(result, result.tests).items()}
+        for result in self._results:
+            directions |= {score.name: True for score in scores_of(result, only_shown=True)}
+        return dict(sorted(directions.items(), key=lambda entry: entry[0] != self.headline))
+
+    def trained(self, test: str) -> dict[str, Trained]:
+        """Return the models that have a value for the test."""
+        return {name: side.tests[test] for name, side in self._sides.items() if test in side.tests}
+
+    def of(self, test: str, model: str, against: str) -> Difference | None:
+        """Return None if neither model has the test."""
+        found = self._of_tests.get((test, frozenset((model, against))))
+        return found and found.seen_from(model)
+
+    def between(self, model: str, against: str) -> list[Difference]:
+        """Return the difference in each test and score that either model has."""
+        return [found for test in self._tests_of(against, model) if (found := self.of(test, model, against))]
+
+    def in_slices(
+        self, models: Sequence[str], against: str, more: Mapping[str, Sequence[Slice]] | None = None
+    ) -> list[Difference]:
+        """Return the differences of `models` in the slices of each test of slices, and in `more` of other tests."""
+        more = more or {}
+        rows: list[Difference] = []
+        for model in models:
+            for test in self._tests_of(against, model):
+                slices = [*more.get(test, ()), *own_slices(self._models[against][0], test)]
+                rows += self._in_slices(model, against, test, slices)
+        return _judged(rows, [row.test in self.shown or row.test in more for row in rows])
+
+    @cached_property
+    def _of_tests(self) -> dict[tuple[str, frozenset[str]], Difference]:
+        rows = [
+            self._unjudged(model, against, test, None, self._sides[against], self._sides[model])
+            for against, model in combinations(self._models, 2)
+            for test in self._tests_of(against, model)
+        ]
+        # A file of 0.1.0 may hold tests that are not shown. They must not widen the others' intervals.
+        families = [(row.test == self.headline, row.test in self.shown) for row in rows]
+        return {(row.test, frozenset((row.model, row.against))): row for row in _judged(rows, families)}
+
+    def _tests_of(self, *models: str) -> list[str]:
+        runs = [run for model in models for run in self._sides[model].runs]
+        tests = [test for run in runs for test in run.values]
+        return list(dict.fromkeys([*tests, *(score.name for run in runs for score in run.scores)]))
+
+    def _in_slices(
+        self, model: str, against: str, test: str, slices: Sequence[Slice]
+    ) -> Iterator[Difference]:
+        sides = [self._sides[against], self._sides[model]]
+        if not slices or not all(test in run.tests for side in sides for run in side.runs):
+            return
+        before, after = (
+            zip(*(narrowed(result, test, slices) for result in self._models[name]), strict=True)
+            for name in (against, model)
+        )
+        for part, old_results, new_results in zip(slices, before, after, strict=True):
+            old = Trainings(old_results, resampler=sides[0].resampler)
+            new = Trainings(new_results, resampler=sides[1].resampler)
+            if test in old.tests and test in new.tests:
+                yield self._unjudged(model, against, test, str(part), old, new)
+
+    def _unjudged(
+        self, model: str, against: str, test: str, part: str | None, before: Trainings, after: Trainings
+    ) -> Difference:
+        old = before.tests.get(test)
+        new = after.tests.get(test)
+        if old and new and old.basis != new.basis:  # a score over other tests is another measure
+            old = None
+        first, second = self._models[against][0], self._models[model][0]
+        gap = None
+        if old and new and not depends_on_size(test, first, second):
+            gap = new.gap_from(old, paired=self._paired)
+        direction = _higher_is_better(first if test in first.tests else second, test, part)
+        values = (old.value if old else None, new.value if new else None)
+        return Difference(model, against, test, part, *values, direction, gap=gap)
 
 
-def differences(
-    baseline: Runs,
-    others: Mapping[str, Runs],
-    family: Callable[[str, str | None], str | None],
-    *,
-    paired: bool = True,
-    slices: Mapping[str, Sequence[Slice]] | None = None,
-) -> list[Difference]:
-    """The correction spans each `family` of tests and slices; those of none are left out.
-
-    `slices` are those of tests with a value for each query. A test of slices brings its own.
-    """
-    first, *rest = ([it] if isinstance(it, Result) else list(it) for it in (baseline, *others.values()))
-    sides = dict(zip(others, rest, strict=True))
-    found: Iterable[tuple[Difference, Any]]
-    judged: Callable[[list[Any]], list[Tested]]
-    if can_exchange([first, *rest], paired=paired):
-        swaps = Swaps(Resampler([np.asarray(fold.resampled_by) for fold in first[0].folds]))
-        found, judged = _exchanged(first, sides, slices or {}, swaps), partial(judge, swaps=swaps)
-    else:
-        found, judged = _gaps(first, sides, slices or {}, family, paired), _by_holm
-    found = [(row, it) for row, it in found if family(row.test, row.slice)]
-    gaps: list[tuple[Difference, Any]] = [(row, it) for row, it in found if it]
-    tested = {
-        kind: iter(judged([it for row, it in gaps if family(row.test, row.slice) == kind]))
-        for kind in {family(row.test, row.slice) for row, _ in found}
-    }
-    rows = []
-    for row, contrast in found:
-        if row.value is not None and row.baseline is not None:
-            row = replace(row, difference=row.value - row.baseline)
-        if contrast:
-            outcome = next(tested[family(row.test, row.slice)])
-            verdict = outcome.verdict(higher_is_better(first[0], row.test, row.slice))
-            row = replace(row, **vars(outcome), verdict=verdict)
-        rows.append(row)
-    return rows
-
-
-def can_exchange(models: Sequence[Sequence[Result]], *, paired: bool) -> bool:
-    """Whether each user has just one outcome under each model, so that the two can change sides."""
-    return paired and all(len(it) == 1 for it in models)
+def with_others(
+    models: Mapping[str, Sequence[Result]], others: Sequence[Sequence[Result]]
+) -> dict[str, Sequence[Result]]:
+    """Add models that only count towards the number of pairs, under names that no model can have."""
+    return {**models, **{f"\0{number}": trainings for number, trainings in enumerate(others)}}
 
 
 def depends_on_size(test: str, first: Result, second: Result) -> bool:
-    """Whether it is of all lists together, as coverage is, and the runs differ in how many they have."""
-    sizes = ({fold.test_users for fold in it.folds} for it in (first, second))
-    return any(isinstance(it, Pooled) for it in first.measures(test)) and next(sizes) != next(sizes)
+    """Return whether the test is of all lists together, as coverage is, and the runs differ in their number."""
+    sizes = [{fold.test_users for fold in result.folds} for result in (first, second)]
+    return sizes[0] != sizes[1] and any(isinstance(measure, Pooled) for measure in first.measures(test))
 
 
-def higher_is_better(record: Result, test: str, slice_name: str | None) -> bool | None:
-    if test not in record.tests or (slice_name is not None and not is_per_query(record, test)):
+def _higher_is_better(result: Result, test: str, slice_name: str | None) -> bool | None:
+    if test not in result.tests or (slice_name is not None and not is_per_query(result, test)):
         return True  # a score, or a hit rate
-    return record.tests[test].higher_is_better
+    return result.tests[test].higher_is_better
 
 
-def _exchanged(
-    first: list[Result],
-    others: Mapping[str, list[Result]],
-    slices: Mapping[str, Sequence[Slice]],
-    swaps: Swaps,
-) -> Iterator[Found]:
-    before, *afters = paired_trainings([first, *others.values()])
-    assert before.resampler is not None
-    for (name, records), after in zip(others.items(), afters, strict=True):
-        for row, contrast in _Pair(name, before.runs[0], after.runs[0], before.resampler, swaps).rows():
-            yield row, contrast
-            parts = slices.get(row.test, ()) if contrast and row.slice is None else ()
-            for part, one, other in _in_slices(first, records, row.test, parts, before.resampler):
-                if row.test in one.tests and row.test in other.tests:
-                    pair = _Pair(name, one.runs[0], other.runs[0], before.resampler, swaps)
-                    yield from ((replace(it, slice=str(part)), its) for it, its in pair.rows())
-
-
-def _gaps(
-    first: list[Result],
-    others: Mapping[str, list[Result]],
-    slices: Mapping[str, Sequence[Slice]],
-    family: Callable[[str, str | None], str | None],
-    paired: bool,
-) -> Iterator[tuple[Difference, Gap | None]]:
-    def found(name: str, test: str, part: str | None, *sides: Trainings) -> tuple[Difference, Gap | None]:
-        old, new = (side.tests.get(test) for side in sides)
-        if old and new and old.basis != new.basis:
-            old = None
-        row = Difference(name, test, part, old.value if old else None, new.value if new else None)
-        if not (old and new and family(test, part)) or depends_on_size(test, first[0], others[name][0]):
-            return row, None
-        return row, new.gap_from(old, paired=paired)
-
-    models = [first, *others.values()]
-    before, *afters = paired_trainings(models) if paired else map(Trainings, models)
-    for (name, records), after in zip(others.items(), afters, strict=True):
-        runs = (*before.runs, *after.runs)
-        tests = [*(it for run in runs for it in run.values), *(it.name for run in runs for it in run.scores)]
-        for test in dict.fromkeys(tests):
-            yield found(name, test, None, before, after)
-            parts = [
-                it for it in (*slices.get(test, ()), *own_slices(first[0], test)) if family(test, str(it))
-            ]
-            if parts and all(test in run.tests for run in runs):
-                resamplers = before.resampler, after.resampler
-                for part, *sides in _in_slices(first, records, test, parts, *resamplers):
-                    if all(test in side.tests for side in sides):
-                        yield found(name, test, str(part), *sides)
-
-
-def _in_slices(
-    first: list[Result],
-    second: list[Result],
-    test: str,
-    parts: Sequence[Slice],
-    *resamplers: Resampler | None,
-) -> Iterator[tuple[Slice, Trainings, Trainings]]:
-    if parts:
-        sides = (zip(*(narrowed(it, test, parts) for it in side), strict=True) for side in (first, second))
-        for part, one, other in zip(parts, *sides, strict=True):
-            yield part, Trainings(one, resampler=resamplers[0]), Trainings(other, resampler=resamplers[-1])
-
-
-def _by_holm(gaps: Sequence[Gap]) -> list[Tested]:
-    return [tested for tested, _ in judge_gaps(gaps)]
-
-
-@dataclass(frozen=True)
-class _Pair:
-    name: str
-    first: Resampled
-    second: Resampled
-    resampler: Resampler
-    swaps: Swaps
-
-    def rows(self) -> Iterator[Found]:
-        for test in dict.fromkeys([*self.first.values, *self.second.values]):
-            yield from self._test(test)
-        yield from self._scores()
-
-    def _test(self, test: str) -> Iterator[Found]:
-        row = Difference(self.name, test, None, self.first.values.get(test), self.second.values.get(test))
-        if test not in self.first.tests or test not in self.second.tests:
-            yield row, None
-            return
-        before, after = self.first.measures[test], self.second.measures[test]
-        draws = self.first.tests[test], self.second.tests[test]
-        if not all(map(_can_swap, before, after)):
-            yield row, Contrast.of(*draws, bounds=self.first.bounds(test))
-            return
-        shifts = [self._shift(fold, *pair) for fold, pair in enumerate(zip(before, after, strict=True))]
-        null = _shifted(self.second, test, shifts, -1) - _shifted(self.first, test, shifts, 1)
-        floor = 0.0
-        if all(type(it) is Mean and it.is_rate for it in (*before, *after)):
-            counted = self.resampler.sum_by_user([~np.isnan(it.values) for it in before])
-            floor = hit_floor(int(np.count_nonzero(counted)))
-        yield row, Contrast.of(*draws, null, floor, self.first.bounds(test))
-        if test in self.first.sliced:
-            yield from self._slices(test, shifts)
-
-    def _shift(self, fold: int, before: Any, after: Any) -> np.ndarray:
-        """What each arrangement moves from the second run's sums to the first's."""
-        gaps = self.resampler.bucket_sums(fold, after) - self.resampler.bucket_sums(fold, before)
-        return weighted_sums(self.swaps.weights, gaps)
-
-    def _slices(self, test: str, shifts: Sequence[np.ndarray]) -> Iterator[Found]:
-        samples = self.first.sliced[test], self.second.sliced[test]
-        values, resampled, swapped = [], [], []
-        for sample, sign in zip(samples, (1, -1), strict=True):
-            measures = sample.measures
-            values.append(_hit_rates(sample, [it.sums for it in measures]))
-            resampled.append(_hit_rates(sample, self.resampler.resampled(measures)))
-            swapped.append(
-                _hit_rates(
-                    sample, [it.sums + sign * shift for it, shift in zip(measures, shifts, strict=True)]
-                )
+def _judged(rows: Sequence[Difference], families: Sequence[object]) -> list[Difference]:
+    """Give each row that has a gap its interval and its verdict, by Holm's method within its family."""
+    judged = list(rows)
+    for family in set(families):
+        gaps = {place: row.gap for place, row in enumerate(rows) if row.gap and families[place] == family}
+        p_values = [gap.p_value for gap in gaps.values()]
+        for (place, gap), p_value, adjusted, level in zip(
+            gaps.items(), p_values, *holm(p_values), strict=True
+        ):
+            # The interval leaves out 0 just when the adjusted p-value is under 0.05.
+            low, high = gap.interval(level)
+            if low <= 0 <= high or adjusted >= ALPHA:
+                adjusted = max(adjusted, ALPHA)
+                low, high = min(low, 0.0), max(high, 0.0)
+            verdict = "unclear" if adjusted >= ALPHA else _direction(low > 0, rows[place].higher_is_better)
+            judged[place] = replace(
+                rows[place],
+                low=low,
+                high=high,
+                p_value=p_value,
+                p_adjusted=adjusted,
+                verdict=verdict,
+                level=level,
             )
-        for cell, name in enumerate(samples[0].names, start=1):
-            before, after = (Draws.smooth(float(values[n][cell]), resampled[n][:, cell]) for n in (0, 1))
-            if np.isfinite(after.value - before.value):
-                null, floor = (
-                    swapped[1][:, cell] - swapped[0][:, cell],
-                    hit_floor(samples[0].pooled.users[cell]),
-                )
-                row = Difference(self.name, test, name, before.value, after.value)
-                yield row, Contrast.of(before, after, null, floor, (0, 1))
-
-    def _scores(self) -> Iterator[Found]:
-        first, second = ({score.name: score for score in run.scores} for run in (self.first, self.second))
-        for name in {**first, **second}:
-            old, new = first.get(name), second.get(name)
-            before, after, contrast = old and old.value(self.first), new and new.value(self.second), None
-            if old and new and old.basis(self.first) != new.basis(self.second):
-                before = None
-            elif old and new and all(draws := (old.draws(self.first), new.draws(self.second))):
-                ends = (*old.bounds(self.first), *new.bounds(self.second))
-                contrast = Contrast.of(*draws, bounds=(min(ends), max(ends)))
-            yield Difference(self.name, name, None, before, after), contrast
+    return judged
 
 
-def _can_swap(before: Any, after: Any) -> bool:
-    """Other measures' terms are measured from their own run, so they cannot change sides."""
-    if type(before) is not type(after):
-        return False
-    if isinstance(before, Sliced):
-        return before.labels.names == after.labels.names and before.summary == after.summary
-    return isinstance(before, Mean)
-
-
-def _shifted(run: Resampled, test: str, shifts: Sequence[np.ndarray], sign: int) -> np.ndarray:
-    sums = [moved(it.sums, sign * shift) for it, shift in zip(run.measures[test], shifts, strict=True)]
-    return over_folds(run.measures[test], sums, test in run.pooled)
-
-
-def _hit_rates(sample: SlicedSample, sums: Sequence[np.ndarray]) -> np.ndarray:
-    """Each cell's hit rate over all folds, from each fold's sums."""
-    pooled = np.zeros((2, *sums[0].shape[:-1], len(sample.names) + 1))
-    for measure, fold_sums in zip(sample.measures, sums, strict=True):
-        pooled[..., sample.cells(measure)] += np.stack(np.split(fold_sums, 2, axis=-1))
-    return 1 - ratio(*pooled)
+def _direction(rose: bool, higher_is_better: bool | None) -> str:
+    if higher_is_better is None:
+        return "differs"
+    return "better" if rose == higher_is_better else "worse"

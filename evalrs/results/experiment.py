@@ -10,8 +10,11 @@ from typing import Any
 import pandas as pd
 
 from evalrs.io.files import StrPath
+from evalrs.io.markup import markdown_html
+from evalrs.io.text_table import to_csv, to_latex, to_markdown, to_terminal
 from evalrs.notes import Note
 from evalrs.results import experiment_text
+from evalrs.results.differences import Differences, with_others
 from evalrs.results.recipe import Recipe
 from evalrs.results.remarks import remarks_on
 from evalrs.results.result import Result
@@ -22,7 +25,7 @@ Row = dict[str, Any]
 TABLE = ("data", "split", "model", "test", "value", "low", "high", "seeds")
 TABLE_DETAILS = ("best", "close", "steady", "trials", "train_seconds", "predict_seconds", "note")
 PAIRS = ("data", "split", "test", "model", "against", "difference", "low", "high", "verdict")
-PAIRS_DETAILS = ("p_value", "p_adjusted", "detectable", "noise")
+PAIRS_DETAILS = ("lift", "p_value", "p_adjusted", "detectable", "noise")
 ORDERS = (
     "test",
     "data",
@@ -34,7 +37,7 @@ ORDERS = (
     "reversed",
     "clearly_reversed",
 )
-_FLOATS = {"value", "low", "high", "difference", "p_value", "p_adjusted", "detectable", "tau"}
+_FLOATS = {"value", "low", "high", "difference", "lift", "p_value", "p_adjusted", "detectable", "tau"}
 
 
 @dataclass(eq=False)
@@ -48,8 +51,13 @@ class Setting:
     tuned: dict[str, int] = field(default_factory=dict)  # the model -> its trials
     steady: set[str] = field(default_factory=set)  # models whose lists did not change with the seed
 
+    # Of an experiment's models, those that were not picked for this page. Verdicts still allow for their pairs.
+    others: list[list[Result]] = field(default_factory=list)
+
     def __post_init__(self) -> None:
-        self._known: tuple[dict[str, list[Result]], dict[str, Standing]] = ({}, {})
+        self._compared: dict[str, list[Result]] = {}
+        self._differences: Differences | None = None
+        self._standings: dict[str, Standing] = {}
 
     @property
     def title(self) -> str:
@@ -70,14 +78,26 @@ class Setting:
         return remarks_on({name: own for name, own in self.trainings.items() if own})
 
     @property
+    def counted(self) -> dict[str, list[Result]]:
+        """Each model's trainings. One that does not vary counts once."""
+        return {name: own[:1] if name in self.steady else own for name, own in self.trainings.items() if own}
+
+    @property
+    def differences(self) -> Differences:
+        counted = self.counted
+        if self._differences is None or counted != self._compared:  # results compare by identity
+            self._compared = counted
+            self._differences = Differences(with_others(counted, self.others))
+            self._standings = standings(self._differences, list(counted))
+        return self._differences
+
+    @property
     def standings(self) -> dict[str, Standing]:
         """By test, the headline first. They are computed once."""
-        counted = {
-            name: own[: 1 if name in self.steady else None] for name, own in self.trainings.items() if own
-        }
-        if counted != self._known[0]:  # records compare by identity
-            self._known = counted, standings(counted) if counted else {}
-        return self._known[1]
+        if not self.counted:
+            return {}
+        _ = self.differences  # which brings them up to date
+        return self._standings
 
     def seeds(self, model: str, test: str) -> int:
         """How many of the model's trainings have a value for the test."""
@@ -166,13 +186,15 @@ class Experiment:
         return _frame(self._table(), TABLE + TABLE_DETAILS * details)
 
     def pairs(self, *, details: bool = False) -> pd.DataFrame:
-        """`model` less `against`, for each pair of models once. Holm's correction spans one test's pairs.
+        """`model` less `against`, for each pair of models once.
 
-        A verdict is `better`, `worse` or `unclear`, or `differs` for a test where neither way is better.
+        A verdict is `better`, `worse` or `unclear`; `differs` for a test where neither way is better; or `untested`
+        for one with no interval. It is the same in `compare`, the gate and the report.
 
         Args:
-            details: Add `p_value`, `p_adjusted`, and for an unclear verdict `detectable` (the least difference
-                that this run could have shown with 80% power) and `noise` (the larger source, `users` or `seeds`).
+            details: Add `lift` (the difference as a share of `against`'s value), `p_value`, `p_adjusted`, and for an
+                unclear verdict `detectable` (the least difference that this run could have shown with 80% power)
+                and `noise` (the larger source, `users` or `seeds`).
         """
         return _frame(self._pairs(details), PAIRS + PAIRS_DETAILS * details)
 
@@ -217,19 +239,41 @@ class Experiment:
             for name, frame in parts.items()
         }
 
-    def to_markdown(self, tests: Sequence[str] = ()) -> str:
-        """Models by tests: all of them, or those named."""
-        return experiment_text.markdown(*experiment_text.contents(self, tests))
+    def to_text(self, tests: str | Sequence[str] = ()) -> str:
+        """What `print` shows: models by tests, with a table for each data set and split.
 
-    def to_latex(self, tests: Sequence[str] = ()) -> str:
-        """Models by tests: all of them, or those named. Needs the booktabs package."""
-        return experiment_text.latex(*experiment_text.contents(self, tests))
+        Args:
+            tests: Those to show, each with its intervals; or "all". By default the headline with its interval, the
+                next three tests, and those that were asked for beside the suite.
+        """
+        return to_terminal(*experiment_text.tables(self, tests))
+
+    def to_markdown(self, tests: str | Sequence[str] = "all") -> str:
+        """Models by tests. `tests` is as for `to_text`."""
+        return to_markdown(*experiment_text.tables(self, tests))
+
+    def to_latex(self, tests: str | Sequence[str] = (), *, intervals: bool = True, times: bool = True) -> str:
+        """One table, with a group of columns for each data set and split. It needs the booktabs package.
+
+        With the graphicx package, a table that is wider than the text is scaled to fit.
+
+        Args:
+            tests: As for `to_text`.
+            intervals: Whether to show them.
+            times: Whether to show the time to train and to predict.
+        """
+        return to_latex([experiment_text.joint_table(self, tests, intervals=intervals, times=times)])
+
+    def to_csv(self) -> str:
+        """The rows of `table(details=True)`."""
+        return to_csv(self.table(details=True))
 
     def __repr__(self) -> str:
-        return experiment_text.terminal(*experiment_text.contents(self))
+        return self.to_text()
 
     def _repr_html_(self) -> str:
-        return experiment_text.html(*experiment_text.contents(self))
+        # The classes keep MathJax from reading the dollars in a name as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{markdown_html(self.to_markdown(()))}</div>'
 
     def _table(self) -> Iterator[Row]:
         for setting in self.settings:
@@ -250,9 +294,10 @@ class Experiment:
 
     def _pairs(self, details: bool) -> Iterator[Row]:
         for setting in self.settings:
-            for test, standing in setting.standings.items():
+            for standing in setting.standings.values():
                 for pair in standing.pairs.values():
-                    row = {"data": setting.data, "split": setting.split, "test": test, **vars(pair)}
+                    row = {"data": setting.data, "split": setting.split, **vars(pair)}
+                    row |= {"difference": pair.difference, "lift": pair.lift}
                     asked = details and pair.verdict == "unclear"
                     yield row | ({"detectable": pair.detectable, "noise": pair.noise} if asked else {})
 

@@ -1,5 +1,6 @@
 """The gate: floors, ceilings and regressions that a release must keep to."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,12 +13,13 @@ from evalrs.metrics.new_users import is_by_kind_of_user
 from evalrs.notes import Note
 from evalrs.results.comparison import method_notes
 from evalrs.results.comparison_text import hurt
-from evalrs.results.contenders import Contender, Source, contenders
-from evalrs.results.differences import Difference, depends_on_size, differences, higher_is_better
+from evalrs.results.contenders import Contender, Source, contenders, differences_of
+from evalrs.results.differences import Difference, Differences, depends_on_size
 from evalrs.results.gate_rules import Rule, read_rules, suggestion
 from evalrs.results.intervals import estimates_of
 from evalrs.results.pairing import require_comparable
 from evalrs.results.per_query import EVERY, PerQuery, Slice, is_per_query, narrowed
+from evalrs.results.regression import FAIL, INCONCLUSIVE, PASS, judge
 from evalrs.results.remarks import warnings_on
 from evalrs.results.result import Result, name_in, scores_of
 from evalrs.results.scores import Estimate
@@ -28,17 +30,28 @@ from evalrs.results.words import unit_of
 Rules = StrPath | Mapping[str, Any]
 Subject = tuple[str, Slice | None]  # a test, and perhaps one of its slices
 
-_NO_REGRESSION = (Rule(EVERY, max_regression=0), Rule(EVERY, EVERY, max_regression=0))
+UNDECIDED = "undecided"  # inconclusive, but only matched by a "*"; it is counted, and stops nothing
+
+_DEFAULT_RULES = (Rule(EVERY, max_regression="5%"), Rule(EVERY, EVERY, max_regression="5%"))
+_SEVERITY = (PASS, UNDECIDED, INCONCLUSIVE, FAIL)
+_LABELS = {PASS: "pass", FAIL: "FAIL", INCONCLUSIVE: "INCONCLUSIVE", UNDECIDED: "undecided"}
+_NEW, _OLD = "the result", "the baseline"
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    passed: bool
+    outcome: str  # one of _SEVERITY
     detail: str
+    difference: Difference | None = None  # what a check for a regression rests on
+
+    @property
+    def passed(self) -> bool:
+        """Whether it lets the release through."""
+        return self.outcome in (PASS, UNDECIDED)
 
     def __str__(self) -> str:
-        return printable(f"{'pass' if self.passed else 'FAIL'}  {self.name}: {self.detail}")
+        return printable(f"{_LABELS[self.outcome]}  {self.name}: {self.detail}")
 
 
 class Checks(list[Check]):
@@ -47,11 +60,41 @@ class Checks(list[Check]):
     notes: Sequence[str] = ()
     warnings: Sequence[Note] = ()  # what may make the numbers wrong
 
+    @property
+    def outcome(self) -> str:
+        """PASS, FAIL or INCONCLUSIVE."""
+        return max((check.outcome for check in self if not check.passed), key=_SEVERITY.index, default=PASS)
+
+    @property
+    def listed(self) -> list[Check]:
+        """Those that get a line of their own, the worst last."""
+        decided = [check for check in self if check.outcome != UNDECIDED]
+        return sorted(decided, key=lambda check: _SEVERITY.index(check.outcome))
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(check.outcome for check in self)
+        if counts[PASS] == len(self):
+            return f"All {len(self)} checks passed."
+        parts = [f"{counts[FAIL]} of {len(self)} checks failed."] if counts[FAIL] else []
+        if counts[INCONCLUSIVE]:
+            parts.append(f"{counts[INCONCLUSIVE]} of {len(self)} checks are inconclusive.")
+        if not parts:
+            parts.append(f"{counts[PASS]} of {len(self)} checks passed, and none failed.")
+        if counts[UNDECIDED]:
+            parts.append(f"{counts[UNDECIDED]} more that a * matches are undecided.")
+        return " ".join(parts)
+
 
 def assert_passes(
-    result: Source, rules: Rules, *, against: Source | None = None, paired: bool = True
+    result: Source,
+    rules: Rules | None = None,
+    *,
+    against: Source | None = None,
+    paired: bool = True,
+    allow_inconclusive: bool = False,
 ) -> None:
-    """Raise AssertionError, with every broken rule, unless `result` keeps to `rules`.
+    """Raise AssertionError, with every rule that is broken or inconclusive, unless `result` keeps to `rules`.
 
     A rule about a test that is absent, failed or was skipped is broken.
 
@@ -59,8 +102,9 @@ def assert_passes(
         result: A `Result`, an `Experiment`, or the path of a saved one. One model of an experiment is
             `(experiment, "MODEL")` or `"FOLDER:MODEL"`, and its value is the mean over its trainings.
         rules: A TOML file, or a dict of the same form.
-        against: The baseline for regressions. If no rule has `max_regression`, nothing may regress.
+        against: The baseline for regressions. If no rule has `max_regression`, nothing may lose over 5%.
         paired: False takes a baseline from another test period.
+        allow_inconclusive: Pass where the data can neither show nor exclude the loss that a rule forbids.
 
     Examples:
         >>> result = evalrs.score({1: [5], 2: [6]}, {1: [5], 2: [7]}, "HR@1").to_result()
@@ -68,50 +112,66 @@ def assert_passes(
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     checks = check(result, rules, against=against, paired=paired)
-    if broken := [str(it) for it in checks if not it.passed]:
-        raise AssertionError("\n".join([summary(checks), *checks.warnings, *broken, *checks.notes]))
+    if checks.outcome == FAIL or (checks.outcome == INCONCLUSIVE and not allow_inconclusive):
+        broken = [str(check) for check in checks if not check.passed]
+        raise AssertionError("\n".join([checks.summary, *checks.warnings, *broken, *checks.notes]))
 
 
-def check(result: Source, rules: Rules, *, against: Source | None = None, paired: bool = True) -> Checks:
-    """A baseline with no rule about regressions means that no test, score or slice may regress."""
+def check(
+    result: Source, rules: Rules | None, *, against: Source | None = None, paired: bool = True
+) -> Checks:
+    """A baseline with no rule about regressions means that no test, score or slice may lose over 5%."""
+    if rules is None and against is None:
+        raise InputError(
+            "There is nothing to check. Give --rules FILE (rules=), --against BASELINE (against=), or both."
+        )
     (new,) = contenders(result)
     record = new.record
-    given = read_rules(rules, lambda test: is_per_query(record, name_in(record, test)))
+    given = (
+        [] if rules is None else read_rules(rules, lambda test: is_per_query(record, name_in(record, test)))
+    )
     given = [replace(rule, test=name_in(record, rule.test)) for rule in given]
     regressions = [rule for rule in given if rule.max_regression is not None]
     if against is None and (regressions or not paired):
         need = "A rule has max_regression, which" if regressions else "An unpaired check"
         raise InputError(f"{need} needs a baseline. Pass --against BASELINE (against=).")
     bounded = [rule for rule in given if (rule.min, rule.max) != (None, None)]
-    checks = Checks(it for rule in bounded for it in _bounds(rule, new.trainings))
+    checks = Checks(found for rule in bounded for found in _bounds(rule, new.trainings))
     checks.warnings = warnings_on({"The result": new.trainings})
     if against is not None:
         (old,) = contenders(against)
         checks.warnings = warnings_on({"The result": new.trainings, "The baseline": old.trainings})
         require_comparable(old.record, record, "The result and its baseline", paired=paired)
-        found, left_out = _regressions(regressions or _NO_REGRESSION, new.trainings, old.trainings, paired)
+        differences = differences_of({_OLD: old, _NEW: new}, paired=paired)
+        found, left_out = _regressions(regressions or _DEFAULT_RULES, new, old, differences, paired)
         checks += found
-        checks.notes = [printable(note) for note in _notes(old, new, paired, left_out) if note]
+        undecided = [check.name.partition(" does not")[0] for check in found if check.outcome == UNDECIDED]
+        notes = _notes(old, new, differences, paired, left_out, undecided)
+        checks.notes = [printable(note) for note in notes if note]
     return checks
 
 
-def _notes(old: Contender, new: Contender, paired: bool, left_out: Sequence[str]) -> Iterator[str]:
+def _notes(
+    old: Contender,
+    new: Contender,
+    differences: Differences,
+    paired: bool,
+    left_out: Sequence[str],
+    undecided: Sequence[str],
+) -> Iterator[str]:
     if paired and (test := searchable_test([*old.trainings, *new.trainings])):
         found = hurt_groups(old.trainings, new.trainings, test)
-        yield hurt(found, "The change")
+        yield hurt(found, "The change", differences.of(test, _NEW, _OLD))
         if singles := [it.group for it in found.groups if PerQuery.of(new.record, test).slices(it.group)]:
             rule = f'test = "{test}", slice = "{singles[0]}", max_regression = 0'
             yield f"That search fails nothing. A rule for it: {rule}."
-    source, *more = method_notes({"the baseline": old, "the result": new}, paired=paired)
+    source, *more = method_notes({_OLD: old, _NEW: new}, paired=paired)
     yield from more
-    yield f"The intervals of the regressions hold together. {source}"
+    yield f"The intervals are those of evalrs compare. {source}"
+    if undecided:
+        yield f"Undecided, with a loss neither shown nor excluded: {listed(undecided)}. A rule can require one."
     if left_out:
         yield f"Not checked, as a slice is new or small, or a test depends on the number of lists: {listed(left_out)}."
-
-
-def summary(checks: list[Check]) -> str:
-    broken = sum(not it.passed for it in checks)
-    return f"{broken} of {len(checks)} checks failed." if broken else f"All {len(checks)} checks passed."
 
 
 def _subjects(rule: Rule, test: str, trainings: Sequence[Result]) -> dict[Subject, Estimate] | str:
@@ -178,7 +238,7 @@ def _bounds(rule: Rule, trainings: Sequence[Result]) -> Iterator[Check]:
     demand = f"{'surely ' * rule.sure}{' and '.join(limits)}"
     subjects = _subjects(rule, rule.test, trainings)
     if isinstance(subjects, str):
-        yield Check(f"{_title(rule.test, rule.slice, trainings[0])} {demand}", False, subjects)
+        yield Check(f"{_title(rule.test, rule.slice, trainings[0])} {demand}", FAIL, subjects)
         return
     estimates = _over_trainings(list(subjects), trainings) if len(trainings) > 1 else subjects.values()
     for subject, found in zip(subjects, estimates, strict=True):
@@ -187,7 +247,9 @@ def _bounds(rule: Rule, trainings: Sequence[Result]) -> Iterator[Check]:
         interval = "" if found.low is None else f" (95%: {number(found.low)} to {number(found.high)})"
         note = f"; {found.note}" if found.note else ""
         yield Check(
-            f"{_title(*subject, trainings[0])} {demand}", passed, f"{number(found.value)}{interval}{note}"
+            f"{_title(*subject, trainings[0])} {demand}",
+            PASS if passed else FAIL,
+            f"{number(found.value)}{interval}{note}",
         )
 
 
@@ -197,57 +259,82 @@ def _keeps_to(rule: Rule, low: float, high: float) -> bool:
 
 
 def _regressions(
-    rules: Sequence[Rule], new: Sequence[Result], old: Sequence[Result], paired: bool
+    rules: Sequence[Rule], new: Contender, old: Contender, differences: Differences, paired: bool
 ) -> tuple[list[Check], list[str]]:
-    """The checks, and what a "*" covers but two test periods cannot be compared in."""
-    checks = []
-    allowed: dict[Subject, float] = {}
-    covered: list[set[Subject]] = []  # by each rule
-    excused = _may_be_absent(old[0]) - {*new[0].tests, *new[0].scores}
+    """Return the checks, and what a "*" covers but two test periods cannot be compared in."""
+    absent, covered = _covered(rules, new.trainings, old.record)
+    subjects = list(dict.fromkeys(subject for _, own in covered for subject in own))
+    rows = _rows_of(subjects, differences)
+    # Slices come and go with the period, and so do their bins. But no rule may be left with nothing to check.
+    unlike = set()
+    for test, part in () if paired else subjects:
+        row = rows[test, part]
+        if depends_on_size(test, old.record, new.record) if part is None else row is None or row.low is None:
+            unlike.add((test, part))
+    if rules is not _DEFAULT_RULES:
+        unlike -= {subject for _, own in covered if set(own) <= unlike for subject in own}
+
+    checks: dict[str, Check] = {}
+    n_users = estimates_of(new.record).users
+    for rule, own in covered:
+        for subject in (subject for subject in own if subject not in unlike):
+            outcome, detail = judge(rule, rows[subject], unit_of(new.record), n_users)
+            by_star = rule.test == EVERY or rule.takes_every_slice
+            if outcome == INCONCLUSIVE and by_star and subject != (differences.headline, None):
+                outcome = UNDECIDED
+            name = f"{_title(*subject, new.record)} does not regress{_allowance(rule)}"
+            if name not in checks or _SEVERITY.index(outcome) > _SEVERITY.index(checks[name].outcome):
+                checks[name] = Check(name, outcome, detail, rows[subject])
+    left_out = [_title(*subject, new.record) for subject in subjects if subject in unlike]
+    return [*absent, *checks.values()], left_out
+
+
+def _allowance(rule: Rule) -> str:
+    if not rule.allowed_loss(1):
+        return ""
+    given = rule.max_regression
+    return f" by over {given.strip()}" if isinstance(given, str) else f" by over {given:g}"
+
+
+def _covered(
+    rules: Sequence[Rule], new: Sequence[Result], old: Result
+) -> tuple[list[Check], list[tuple[Rule, list[Subject]]]]:
+    """Return a failed check for each test or slice that the result lacks, and what each rule is about."""
+    absent = []
+    covered = []
+    excused = _may_be_absent(old) - {*new[0].tests, *new[0].scores}
     for rule in rules:
-        covered.append(set())
         tests = (
             [rule.test]
             if rule.test != EVERY
-            else [test for test in _every_test(rule, old[0]) if test not in excused]
+            else [test for test in _every_test(rule, old) if test not in excused]
         )
+        own: list[Subject] = []
         for test in tests:
             subjects = _subjects(rule, test, new)
             if isinstance(subjects, str):
-                checks.append(Check(f"{_title(test, rule.slice, new[0])} does not regress", False, subjects))
-                continue
-            for subject in subjects:
-                allowed[subject] = min(rule.max_regression or 0.0, allowed.get(subject, float("inf")))
-            covered[-1].update(subjects)
-        if not tests and rules is not _NO_REGRESSION:
-            checks.append(
-                Check("every slice does not regress", False, "no slice of the baseline fits the rule")
+                absent.append(Check(f"{_title(test, rule.slice, new[0])} does not regress", FAIL, subjects))
+            else:
+                own += subjects
+        if not tests and rules is not _DEFAULT_RULES:
+            absent.append(
+                Check("every slice does not regress", FAIL, "no slice of the baseline fits the rule")
             )
-    keys = {(test, None if part is None else str(part)): (test, part) for test, part in allowed}
-    slices: dict[str, list[Slice]] = {}
-    for test, part in allowed:
-        slices.setdefault(test, []).extend([part] if part and part.by else [])
-    rows = differences(
-        old, {"": new}, lambda *key: "gated" if key in keys else None, paired=paired, slices=slices
-    )
-    by_subject = {keys[row.test, row.slice]: row for row in rows}
-    # Slices come and go with the period, and so do their bins. But no rule may be left with nothing to check.
-    with_interval = {subject for subject, row in by_subject.items() if row.low is not None}
-    unlike = {
-        (test, part)
-        for test, part in (() if paired else allowed)
-        if (depends_on_size(test, old[0], new[0]) if part is None else (test, part) not in with_interval)
+        covered.append((rule, own))
+    return absent, covered
+
+
+def _rows_of(subjects: Sequence[Subject], differences: Differences) -> dict[Subject, Difference | None]:
+    by_column: dict[str, list[Slice]] = {}
+    for test, part in subjects:
+        if part and part.by:
+            by_column.setdefault(test, []).append(part)
+    in_slices = differences.in_slices([_NEW], _OLD, by_column) if any(part for _, part in subjects) else []
+    by_name = {(row.test, row.slice): row for row in in_slices}
+    return {
+        (test, part): differences.of(test, _NEW, _OLD) if part is None else by_name.get((test, str(part)))
+        for test, part in subjects
     }
-    if rules is not _NO_REGRESSION:
-        unlike -= {subject for subjects in covered if subjects <= unlike for subject in subjects}
-    for key, subject in keys.items():
-        if subject not in unlike:
-            allowance, higher = allowed[subject], higher_is_better(old[0], *key)
-            name = (
-                f"{_title(*subject, new[0])} does not regress{f' by over {allowance:g}' if allowance else ''}"
-            )
-            checks.append(Check(name, *_judged(by_subject.get(subject), allowance, higher)))
-    return checks, [_title(*subject, new[0]) for subject in allowed if subject in unlike]
 
 
 def _may_be_absent(baseline: Result) -> set[str]:
@@ -273,34 +360,29 @@ def _every_test(rule: Rule, baseline: Result) -> list[str]:
     return [*tests, *(score.name for score in scores_of(baseline) if score.in_every_gate)]
 
 
-def _judged(row: Difference | None, allowance: float, higher: bool | None) -> tuple[bool, str]:
-    if row is None or row.difference is None:
-        return False, "the baseline has no such value. Evaluate it with the same tests"
-    change = f"{number(row.baseline)} to {number(row.value)}, {number(row.difference, signed=True)}"
-    if row.low is None or row.high is None:
-        low = high = row.difference
-        detail = f"{change} (no interval, so the values alone decide)"
-    else:
-        low, high = row.low, row.high
-        detail = f"{change} (95%: {number(low, signed=True)} to {number(high, signed=True)}, p = {row.p_adjusted:.3f})"
-    # Where neither way is better, a change either way is a regression.
-    fell, rose = high < -allowance - 1e-12, low > allowance + 1e-12
-    return not ((fell and higher is not False) or (rose and higher is not True)), detail
-
-
-def junit_xml(checks: Sequence[Check], notes: Sequence[str] = (), *, kind: str = "failure") -> bytes:
+def junit_xml(
+    checks: Sequence[Check],
+    notes: Sequence[str] = (),
+    *,
+    kind: str = "failure",
+    allow_inconclusive: bool = False,
+) -> bytes:
     """With `kind` "error", what did not pass is shown as a fault of the set-up and not of the model."""
-    broken = sum(not check.passed for check in checks)
-    counts = {"tests": str(len(checks)), "failures": "0", "errors": "0", f"{kind}s": str(broken)}
+    tags = {PASS: "system-out", UNDECIDED: "skipped", FAIL: kind}
+    tags[INCONCLUSIVE] = "skipped" if allow_inconclusive else kind
+    used = Counter(tags[check.outcome] for check in checks)
+    counts = {"tests": str(len(checks)), "failures": str(used["failure"]), "errors": str(used["error"])}
     root = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(root, "testsuite", {"name": "evalrs", **counts, "skipped": "0"})
+    suite = ElementTree.SubElement(
+        root, "testsuite", {"name": "evalrs", **counts, "skipped": str(used["skipped"])}
+    )
     for check in checks:
         case = ElementTree.SubElement(suite, "testcase", classname="evalrs.check", name=printable(check.name))
         detail = printable(check.detail)  # XML cannot hold control characters
-        if check.passed:
-            ElementTree.SubElement(case, "system-out").text = detail
-        else:
-            ElementTree.SubElement(case, kind, message=detail).text = detail
+        if check.outcome in (INCONCLUSIVE, UNDECIDED):
+            detail = f"{check.outcome}: {detail}"
+        attributes = {} if check.outcome == PASS else {"message": detail}
+        ElementTree.SubElement(case, tags[check.outcome], attributes).text = detail
     if notes:
         ElementTree.SubElement(suite, "system-out").text = "\n".join(notes)
     ElementTree.indent(root)

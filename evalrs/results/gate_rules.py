@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -14,6 +15,7 @@ from evalrs.results.per_query import EVERY
 
 MAX_RULES = 1000
 
+_PERCENT = re.compile(r"\s*(\d{1,6}(?:\.\d{0,9})?|\.\d{1,9})\s*%\s*")
 _EXAMPLE = 'Write a line [[rule]], and under it test = "HR@10" and min = 0.2.'
 
 
@@ -23,9 +25,14 @@ class Rule:
     slice: str | None = None  # of a test of slices, its hit rate; of any other, the test's mean in it
     min: float | None = None
     max: float | None = None
-    max_regression: float | None = None
+    max_regression: float | str | None = None  # in the test's unit, or a share of the baseline such as "2%"
     sure: bool = False  # the whole interval must keep to `min` and `max`
     min_users: int = 1  # for a slice that ends in "*"
+
+    def allowed_loss(self, baseline: float) -> float:
+        if isinstance(self.max_regression, str):
+            return float(self.max_regression.strip().removesuffix("%")) / 100 * abs(baseline)
+        return float(self.max_regression or 0.0)
 
     @property
     def takes_every_slice(self) -> bool:
@@ -98,8 +105,8 @@ def _wanted(key: str, value: Any) -> str | None:
     )
     if key in ("min", "max") and not is_number:
         return "a number, without quotes"
-    if key == "max_regression" and not (is_number and value >= 0):
-        return "a number that is 0 or more"
+    if key == "max_regression" and not ((is_number and value >= 0) or _PERCENT.fullmatch(str(value))):
+        return 'a number that is 0 or more, or a share of the baseline such as "2%"'
     if key == "min_users" and not (is_number and isinstance(value, int) and value > 0):
         return "a whole number above 0"
     if key == "slice" and not (isinstance(value, str) or (is_number and isinstance(value, int))):

@@ -1,16 +1,15 @@
 """A folder of results as a series in time, for each test and model."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from evalrs.errors import InputError
-from evalrs.io.wording import listed, number, printable, time_text, warning_lines
+from evalrs.io.text_table import DECIMALS, Cell, Column, TextTable, to_terminal, words
+from evalrs.io.wording import listed, number, printable, time_text
 from evalrs.notes import Note, warnings_among
-from evalrs.results.comparison_text import DECIMALS, WIDTH
 from evalrs.results.intervals import shown_estimates
 from evalrs.results.protocol import period_of, yardstick
 from evalrs.results.reading import load_result
@@ -38,14 +37,23 @@ class History:
     table: pd.DataFrame  # of COLUMNS, by test, model and time
     notes: list[str]
     warnings: list[Note]
+    seconds: list[float]  # the time of each row, or NaN
 
     def __str__(self) -> str:
-        lines = warning_lines(self.warnings, WIDTH)
+        tables = []
         for (test, model), rows in self.table.groupby(["test", "model"], sort=False):
             ends = self.table.loc[self.table.test == test, ["value", "low", "high"]]
-            lines += [printable(f"{test} of {model}"), *_lines(rows, ends.min().min(), ends.max().max()), ""]
-        notes = (textwrap.fill(f"- {printable(it)}", WIDTH, subsequent_indent="  ") for it in self.notes)
-        return "\n".join([*lines, *notes])
+            tables.append(_series(f"{test} of {model}", rows, ends.min().min(), ends.max().max()))
+        return to_terminal([replace(tables[0], warnings=self.warnings), *tables[1:]], self.notes)
+
+
+def changes_of_task(rows: pd.DataFrame) -> list[str]:
+    """Say where in one series the values stop being comparable."""
+    return [
+        f"The {row.changed} changed at {row.time or row.file}, so the values before are of another task."
+        for row in rows.itertuples()
+        if row.changed
+    ]
 
 
 def history(folder: Path, tests: Sequence[str] = ()) -> History:
@@ -136,32 +144,34 @@ def _in_order(table: pd.DataFrame, left_out: list[str], warnings: list[Note]) ->
         notes.append(
             "'popular' is what popular lists score there. If both move alike, look at the data first."
         )
-    return History(table.reindex(columns=list(COLUMNS)).astype(types), notes + left_out, warnings)
+    return History(
+        table.reindex(columns=list(COLUMNS)).astype(types), notes + left_out, warnings, table["at"].tolist()
+    )
 
 
-def _lines(rows: pd.DataFrame, least: float, most: float) -> Iterator[str]:
+def _series(title: str, rows: pd.DataFrame, least: float, most: float) -> TextTable:
     """The bars of one test share a scale."""
     days = rows.time.str.partition(" ")[0]
-    columns = {
-        "time": list(days if days.is_unique else rows.time),
-        "value": [number(it.value, DECIMALS) if pd.notna(it.value) else it.note for it in rows.itertuples()],
-        "95% interval": [
-            f"{number(it.low, DECIMALS)} to {number(it.high, DECIMALS)}" * pd.notna(it.low)
-            for it in rows.itertuples()
-        ],
-        "popular": [number(it, DECIMALS) * pd.notna(it) for it in rows.popular],
-    }
+    each = list(rows.itertuples())
+    intervals = [
+        "" if pd.isna(row.low) else f"{number(row.low, DECIMALS)} to {number(row.high, DECIMALS)}"
+        for row in each
+    ]
+    columns = [
+        Column(
+            "value",
+            [words(row.note) if pd.isna(row.value) else Cell(number(row.value, DECIMALS)) for row in each],
+        ),
+        Column("95% interval", list(map(Cell, intervals))),
+        Column(
+            "popular", [Cell("" if pd.isna(value) else number(value, DECIMALS)) for value in rows.popular]
+        ),
+    ]
     if not rows.time.is_unique:  # other settings of one class, or other data
-        columns["file"] = list(map(printable, rows.file))
-    used = [[name, *cells] for name, cells in columns.items() if any(cells)]
-    head, *body = map(
-        "  ".join, zip(*([it.rjust(max(map(len, cells))) for it in cells] for cells in used), strict=True)
-    )
-    yield f"  {head}"
-    for line, row in zip(body, rows.itertuples(), strict=True):
-        if row.changed:
-            yield f"  (the {row.changed} changed here, so the values above are of another task)"
-        yield f"  {line}  {_bar(row.low, row.value, row.high, least, most)}".rstrip()
+        columns.append(Column("file", list(map(words, rows.file))))
+    columns.append(Column("", [words(_bar(row.low, row.value, row.high, least, most)) for row in each]))
+    used = [column for column in columns if any(cell.text for cell in column.cells)]
+    return TextTable(title, "time", list(days if days.is_unique else rows.time), used, changes_of_task(rows))
 
 
 def _bar(low: float, value: float, high: float, least: float, most: float) -> str:

@@ -12,7 +12,7 @@ from evalrs.metrics.rectest import DEFAULT_K
 from evalrs.results.per_query import PerQuery, per_query_test
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result, ranked_among
-from evalrs.results.words import key_columns, row_of
+from evalrs.results.words import key_columns, key_of, row_of
 
 _NOT_BY_USER = "a 2022 file keeps nothing by user. Evaluate that model again"
 
@@ -64,7 +64,7 @@ def why_unlike(first: Result, second: Result) -> str | None:
     one, other = ({size for fold in it.folds for size in fold.candidates or () if size} for it in records)
     if one != other and not (len(one) > 1 and len(other) > 1):  # those that were logged vary in number
         return why_other_candidates(first, second)
-    if row_of(first) != row_of(second):
+    if key_of(first) != key_of(second):
         return f"one has a list for each {row_of(first)} and the other for each {row_of(second)}. Use one kind of split"
     return None
 

@@ -16,7 +16,7 @@ from evalrs.metrics.measures import Mean, Sliced, ratio, shares_in_run
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.results.result import Result, name_in, resampled, shown
-from evalrs.results.words import row_of
+from evalrs.results.words import key_of, row_of
 from evalrs.stats.discovery import Rows
 
 EVERY = "*"
@@ -189,7 +189,7 @@ class PerQuery:
             of_targets = groupings[part.by].of_targets
             rows, kept = kinds[of_targets]
             if (inside := np.concatenate(groupings[part.by].inside(part.name))[kept]).any():
-                per = "target" if of_targets else row_of(self.record)
+                per = "target" if of_targets else key_of(self.record)
                 found.append(SliceMean(part, per, *rows.mean_of(inside)))
         return found
 
@@ -222,7 +222,9 @@ class PerQuery:
         for traits, of_targets in ((users, False), (targets, True)):
             found = {name: Grouping(labels, of_targets) for name, labels in traits.items()} | found
         found = {name: it for name, it in found.items() if self.by_target or not it.of_targets}
-        return found, [name for name in dict.fromkeys(usual) if name in found] or list(found)
+        return found, [name for name in dict.fromkeys(usual) if name in found] or [
+            name for name in found if name not in record.dates_and_ids
+        ]
 
 
 def own_slices(record: Result, test: str) -> list[Slice]:
@@ -267,10 +269,20 @@ def slice_table(record: Result, test: str, by: str | None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["test", *(it.name for it in fields(SliceMean))])
 
 
-def traits_of(record: Result) -> tuple[dict[str, list[Labels]], dict[str, list[Labels]]]:
-    """Each fold's labels, for the traits of queries and of targets that all folds have."""
+def traits_of(
+    record: Result, *, by_default: bool = False
+) -> tuple[dict[str, list[Labels]], dict[str, list[Labels]]]:
+    """Return each fold's labels, for the traits of queries and of targets that all folds have.
+
+    `by_default` leaves out dates and ids, which slice a result only where they are named.
+    """
+    left_out = record.dates_and_ids if by_default else ()
     users, targets = (
-        {name: [it[name] for it in folds] for name in folds[0] if all(name in it for it in folds)}
+        {
+            name: [it[name] for it in folds]
+            for name in folds[0]
+            if name not in left_out and all(name in it for it in folds)
+        }
         for folds in ([it.user_traits for it in record.folds], [it.target_traits for it in record.folds])
     )
     return users, {f"item {name}" if name in users else name: labels for name, labels in targets.items()}

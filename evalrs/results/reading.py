@@ -21,7 +21,7 @@ from evalrs.metrics.measures import Fixed
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import Suite, SuiteInfo
 from evalrs.notes import info, restored
-from evalrs.results.record import DataInfo, FoldRecord
+from evalrs.results.record import DataInfo, FoldRecord, Steps
 from evalrs.results.result import Result, suites_of
 from evalrs.results.schema import (
     FOLD_TABLES,
@@ -269,6 +269,14 @@ def _add_lists(fold: FoldRecord, stored: StoredLists, n_targets: int, n_items: i
         key: restore_labels(labels, n_targets, unpack) for key, labels in stored.target_traits.items()
     }
     fold.samples = stored.samples
+    if stored.steps:
+        sessions = _ids(unpack(stored.steps.sessions))
+        if len(sessions) != n_users:
+            raise ValueError("each step must name its session")
+        numbers = integers(unpack(stored.steps.numbers), (n_users,))
+        fold.steps = Steps(
+            sessions, numbers, integers(unpack(stored.steps.last_shown), (n_users,), high=n_items - 1)
+        )
 
 
 def _titles(codes: np.ndarray, titles: np.ndarray) -> dict[int, str]:

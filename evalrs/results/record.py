@@ -26,6 +26,15 @@ class DataInfo:
     negative_rows: int = 0  # returns and the like, which the folds leave out
 
 
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Where each next-item query stands in its session."""
+
+    sessions: np.ndarray  # ids
+    numbers: np.ndarray  # from 0, among the session's queries
+    last_shown: np.ndarray  # item codes
+
+
 @dataclass(eq=False)
 class FoldRecord:
     """One fold. Each array has an entry for each test user, in the order of `users`, or for each target."""
@@ -63,6 +72,7 @@ class FoldRecord:
     predictions: Predictions | None = None
     history_lengths: np.ndarray | None = None  # each user's train rows, and the items that the query shows
     target_popularity: np.ndarray | None = None  # each target's distinct train users
+    steps: Steps | None = None
     query_facts: dict[str, np.ndarray] | None = None  # not stored: `add_traits` makes traits of them
     user_traits: dict[str, Labels] = field(default_factory=dict)
     target_traits: dict[str, Labels] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from evalrs.metrics.measures import Fixed
 from evalrs.metrics.rectest import DEFAULT_K
 from evalrs.notes import Note, info, warning, warnings_among
 from evalrs.results.result import Result, ranked_among, shown, suites_of
-from evalrs.results.words import row_of, unit_of
+from evalrs.results.words import key_of, row_of, unit_of
 from evalrs.splits.split import describe_dropped
 
 
@@ -92,7 +92,7 @@ def _without_value(record: Result) -> list[Note]:
         if any(isinstance(it, Fixed) and it.result is not None for it in record.measures(name))
     ]
     reasons = {
-        f"neither a number nor a Series indexed by {row_of(record)}_id. It is kept in each fold's results": tables,
+        f"neither a number nor a Series indexed by {key_of(record)}_id. It is kept in each fold's results": tables,
         "nothing to measure, so no value": [name for name in blank if name not in tables],
     }
     return [info("no_value", f"{', '.join(names)}: {reason}.") for reason, names in reasons.items() if names]

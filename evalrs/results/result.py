@@ -69,6 +69,7 @@ class Result:
     reading: list[str] = field(default_factory=list)  # what was read, and how it was split
     training_seed: int | None = None  # what an experiment gave the model; `seed` fixes the folds
     titles: dict[int, str] = field(default_factory=dict)  # by item code; see results/titles.py
+    dates_and_ids: list[str] = field(default_factory=list)  # columns that slice it only where they are named
     trained_models: list[Any] = field(
         default_factory=list
     )  # one for each fold, under `keep_models`; not stored

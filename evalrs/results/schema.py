@@ -38,6 +38,7 @@ PLAIN_FIELDS = (
     "created",
     "seconds",
     "reading",
+    "dates_and_ids",
     "estimates",
 )
 FOLD_TABLES = {"outcomes", "measures", "lists"}
@@ -144,6 +145,12 @@ class StoredMeasure(BaseModel):
     options: dict[str, str | float] = {}
 
 
+class StoredSteps(BaseModel):
+    sessions: Block
+    numbers: Block
+    last_shown: Block
+
+
 class StoredLists(BaseModel):
     targets: Block
     codes: Block
@@ -153,6 +160,7 @@ class StoredLists(BaseModel):
     user_traits: dict[str, StoredLabels] = {}
     target_traits: dict[str, StoredLabels] = {}
     samples: list[dict[str, Any]] = []
+    steps: StoredSteps | None = None
 
 
 class StoredOutcomes(BaseModel):
@@ -210,6 +218,7 @@ class ResultFile(File2022):
     versions: dict[str, str]
     notes: list[str] = []
     reading: list[str] = []
+    dates_and_ids: list[str] = []
     remarks: list[str] = []
     note_details: dict[str, NoteDetails] = {}  # by the text of a note, the result's or a fold's
     values: Any = None

@@ -1,53 +1,12 @@
 """How the models of one setting stand on each test, and whether their order holds in another setting."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
-from evalrs.results.result import Result, scores_of, shown
+from evalrs.results.differences import Difference, Differences
 from evalrs.results.scores import Estimate
-from evalrs.results.trainings import Trained, paired_trainings
-from evalrs.stats.gaps import Gap, judge_gaps
-from evalrs.stats.means import ALPHA
-
-
-@dataclass(frozen=True)
-class Pair:
-    """`model` less `against`. Where that cannot be tested, it has no `gap` and is unclear."""
-
-    model: str
-    against: str
-    difference: float | None
-    gap: Gap | None = None
-    low: float | None = None
-    high: float | None = None
-    verdict: str = "unclear"  # else "better", "worse" or "differs" (neither way is better)
-    p_value: float | None = None
-    p_adjusted: float | None = None
-    level: float = ALPHA  # what Holm's method held it to
-
-    def seen_from(self, model: str) -> "Pair":
-        """As `model` less the other. The `gap` is not turned: only its size is read."""
-        if model == self.model:
-            return self
-        difference, low, high = (
-            None if it is None else 0.0 - it for it in (self.difference, self.high, self.low)
-        )
-        verdict = {"better": "worse", "worse": "better"}.get(self.verdict, self.verdict)
-        turned = replace(self, model=model, against=self.model, verdict=verdict)
-        return replace(turned, difference=difference, low=low, high=high)
-
-    @property
-    def detectable(self) -> float | None:
-        """The least difference that would have been shown with 80% power."""
-        return self.gap.detectable(self.level) if self.gap else None
-
-    @property
-    def noise(self) -> str | None:
-        """The larger source of it: "users" or "seeds"."""
-        if self.gap is None:
-            return None
-        return "seeds" if self.gap.training_error > self.gap.user_error else "users"
+from evalrs.results.trainings import Trained
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +16,7 @@ class Standing:
     test: str
     higher_is_better: bool | None
     models: dict[str, Trained]
-    pairs: dict[frozenset[str], Pair]
+    pairs: dict[frozenset[str], Difference]
 
     def estimate(self, model: str) -> Estimate:
         return self.models[model].estimate if model in self.models else Estimate(None)
@@ -78,7 +37,7 @@ class Standing:
         return [name for name, it in self.models.items() if it.value == top]
 
     @property
-    def close(self) -> dict[str, Pair]:
+    def close(self) -> dict[str, Difference]:
         """The other models that cannot be told apart from a best one, each with that pair."""
         best = self.best
         pairs = (
@@ -87,37 +46,19 @@ class Standing:
             if name not in best
             for top in best
         )
-        return {name: pair for name, pair in pairs if pair.verdict == "unclear"}
+        return {name: pair for name, pair in pairs if not pair.is_clear}
 
 
-def standings(trainings: Mapping[str, Sequence[Result]]) -> dict[str, Standing]:
-    """For each test and score that the results show, the headline first. Holm's correction spans one test."""
-    records = [record for own in trainings.values() for record in own]
-    directions: dict[str, bool | None] = {}
-    for record in records:
-        directions |= {name: info.higher_is_better for name, info in shown(record, record.tests).items()}
-    directions |= {score.name: True for record in records for score in scores_of(record, only_shown=True)}
-    models = dict(zip(trainings, paired_trainings(list(trainings.values())), strict=True))
+def standings(differences: Differences, models: Sequence[str]) -> dict[str, Standing]:
+    """Return how these models stand on each test and score that their results show, the headline first."""
     found = {}
-    for test in sorted(directions, key=lambda name: name != records[0].suite.headline):
-        trained = {name: it.tests[test] for name, it in models.items() if test in it.tests}
-        pairs = {frozenset((it.model, it.against)): it for it in _pairs(trained, directions[test])}
-        found[test] = Standing(test, directions[test], trained, pairs)
+    for test, direction in differences.shown.items():
+        everyone = differences.trained(test)
+        trained = {name: everyone[name] for name in models if name in everyone}
+        pairs = (differences.of(test, model, against) for against, model in combinations(trained, 2))
+        by_models = {frozenset((pair.model, pair.against)): pair for pair in pairs if pair}
+        found[test] = Standing(test, direction, trained, by_models)
     return found
-
-
-def _pairs(models: Mapping[str, Trained], direction: bool | None) -> Iterator[Pair]:
-    pairs = [
-        Pair(name, against, new.value - old.value if new.basis == old.basis else None, new.gap_from(old))
-        for (against, old), (name, new) in combinations(models.items(), 2)
-    ]
-    judged = iter(judge_gaps([pair.gap for pair in pairs if pair.gap]))
-    for pair in pairs:
-        if pair.gap:
-            tested, level = next(judged)
-            verdict = tested.verdict(direction)
-            pair = replace(pair, **vars(tested), verdict=verdict, level=level)
-        yield pair
 
 
 @dataclass(frozen=True)
@@ -136,6 +77,7 @@ class Agreement:
     models: int
     tau: float | None  # Kendall's τ-b; None if all tie in one of them
     reversals: list[Reversal]
+    ties: list[tuple[str, str]]  # the pairs that neither setting can tell apart
 
 
 def agreement(first: Standing, second: Standing) -> Agreement:
@@ -143,13 +85,14 @@ def agreement(first: Standing, second: Standing) -> Agreement:
 
     names = [name for name in first.models if name in second.models]
     one, other = ({name: it.models[name].value for name in names} for it in (first, second))
-    reversals = [
-        Reversal(
-            high, low, all(it.pairs[frozenset((high, low))].verdict != "unclear" for it in (first, second))
-        )
-        for high, low in combinations(sorted(names, key=lambda name: -one[name]), 2)
-        if one[high] > one[low] and other[high] < other[low]
-    ]
+    reversals = []
+    ties = []
+    for high, low in combinations(sorted(names, key=lambda name: -one[name]), 2):
+        clear = [standing.pairs[frozenset((high, low))].is_clear for standing in (first, second)]
+        if not any(clear):
+            ties.append((high, low))
+        if one[high] > one[low] and other[high] < other[low]:
+            reversals.append(Reversal(high, low, all(clear)))
     ordered = all(len(set(it.values())) > 1 for it in (one, other))
     tau = float(kendalltau(list(one.values()), list(other.values()))[0]) if ordered else None
-    return Agreement(len(names), tau, reversals)
+    return Agreement(len(names), tau, reversals, ties)

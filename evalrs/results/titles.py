@@ -6,19 +6,21 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
+from evalrs.io.roles import name_key
 from evalrs.lists.predictions import Predictions
 from evalrs.results.result import Result
 
 SHOWN_ITEMS = 10  # of a list, a history or a user's targets
 MAX_TITLES = 20_000
 
-_TITLE_COLUMNS = ("track", "title", "name", "item_name", "movie_title")
+_TITLE_COLUMNS = ("track", "title", "name", "item_name", "movie_title", "product_name", "product_title")
 
 
 def titles_of(dataset: Dataset, catalogue: np.ndarray, codes: np.ndarray) -> dict[int, str]:
     """By item code, for those of `codes` that the item table has words for."""
-    items, codes = dataset.shared_items, codes[codes < len(catalogue)]
-    names = [next((it for it in _TITLE_COLUMNS if it in items.columns), ""), "artist"]
+    codes = codes[codes < len(catalogue)]
+    items, title = _titled_items(dataset, catalogue[codes])
+    names = [title, "artist"]
     if not items.columns.isin(names).any():
         return {}
     ids = catalogue[codes]
@@ -34,13 +36,31 @@ def titles_of(dataset: Dataset, catalogue: np.ndarray, codes: np.ndarray) -> dic
     }
 
 
+def _titled_items(dataset: Dataset, ids: np.ndarray) -> tuple[pd.DataFrame, str]:
+    """Return a table by item id, and its column of titles. One that the user named may be among the events."""
+    items = dataset.shared_items
+    tables = dataset.tables
+    if "title" not in tables.roles:
+        return items, next((name for name in _TITLE_COLUMNS if name in items.columns), "")
+    wanted = name_key(tables.roles["title"] or "")
+    if in_table := [name for name in items.columns if name_key(name) == wanted]:
+        return items, in_table[0]
+    for name, values in tables.values.items():
+        if name_key(name) == wanted:
+            rows = np.flatnonzero(np.isin(tables.item_codes, tables.item_ids.codes(ids)))
+            titles = pd.Series(values[rows], index=dataset.column(dataset.columns.item, rows)).dropna()
+            return titles[~titles.index.duplicated()].to_frame(name), name
+    return items, ""
+
+
 def add_titles(record: Result, dataset: Dataset | None) -> None:
     """Of the items that are most often a target or among the first picks."""
     folds = [it for it in record.folds if it.predictions is not None and it.targets is not None]
     if dataset is None or record.catalogue is None or not folds:
         return
     parts = [(it.targets, it.predictions.codes[:, :SHOWN_ITEMS].ravel()) for it in folds if it.predictions]
-    codes = np.concatenate([part for both in parts for part in both])
+    shown = [fold.steps.last_shown for fold in folds if fold.steps]
+    codes = np.concatenate([*(part for both in parts for part in both), *shown])
     commonest = pd.Series(codes[codes >= 0]).value_counts().index[:MAX_TITLES]
     record.titles = titles_of(dataset, record.catalogue, np.sort(commonest))
 

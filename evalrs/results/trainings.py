@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from evalrs.metrics.measures import Bounds, Mean, ratio
+from evalrs.metrics.measures import Bounds, Mean, ratio, shares_in_run
 from evalrs.results.intervals import estimate
 from evalrs.results.result import Result, resampled
 from evalrs.results.scores import Estimate, Resampled
-from evalrs.stats.draws import Contrast, Draws, hit_floor
-from evalrs.stats.gaps import Gap, Luck
+from evalrs.stats.draws import Draws
+from evalrs.stats.gaps import Gap, Luck, hit_floor
 from evalrs.stats.means import Z
 from evalrs.stats.resampling import Resampler
 
@@ -110,7 +110,12 @@ class Trained:
             return Gap(value, below, above, luck, largest=max(bounds[1] - bounds[0], abs(value)))
         users = min(self._users, baseline._users)
         floor = hit_floor(users) if self._is_rate and baseline._is_rate else 0.0
-        gap = Gap.of(Contrast.of(baseline.draws, self.draws, None, floor, bounds), luck, users)
+        changes = None
+        if self._means and baseline._means and not (self.draws.influence is baseline.draws.influence is None):
+            changes = self._contributions - baseline._contributions
+            changes[np.abs(changes) <= 1e-12 * np.abs(self._contributions)] = 0
+        gap = Gap.between(baseline.draws, self.draws, bounds, floor=floor, changes=changes)
+        gap = replace(gap, luck=luck, users=users)
         if self._shares is None or baseline._shares is None:
             return replace(gap, value=value)
         sums, weights = self._shares - baseline._shares
@@ -169,6 +174,17 @@ class Trained:
             return self.model.resampler.n_users
         counted = self.model.resampler.sum_by_user([~np.isnan(it.values) for it in self._means[0]])
         return int(np.count_nonzero(counted))
+
+    @cached_property
+    def _contributions(self) -> np.ndarray:
+        """What each user adds to a mean."""
+        assert self.model.resampler is not None
+        found = []
+        for run, folds in zip(self._runs, self._means, strict=True):
+            shares = shares_in_run(folds, self.name in run.pooled)
+            parts = [np.nan_to_num(mean.values) * share for mean, share in zip(folds, shares, strict=True)]
+            found.append(self.model.resampler.sum_by_user(parts))
+        return np.mean(found, axis=0)
 
     @cached_property
     def _shares(self) -> np.ndarray | None:

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
+from evalrs.data.dates import dates_and_ids
+from evalrs.io.wording import plural
 from evalrs.metrics.categories import spread
 from evalrs.metrics.labels import Labels, quantile_codes
 from evalrs.results.record import FoldRecord
@@ -16,6 +18,7 @@ from evalrs.results.result import Result
 
 HISTORY, POPULARITY = "history length", "target popularity"
 BLANK, OTHER = "(blank)", "(other)"
+_UNITS = {HISTORY: "event", POPULARITY: "train user", "query popularity": "train user", "length": "item"}
 BINS = 5
 MAX_NUMBERS = 12  # a column of more distinct numbers is binned
 MAX_VALUES = 40  # rarer values are pooled
@@ -36,6 +39,10 @@ def add_traits(record: Result, dataset: Dataset | None) -> None:
             **dict(_of_table(dataset.shared_items, record.catalogue[codes])),
             **targets,
         }
+        record.dates_and_ids = [
+            *(prefix + name for name in dates_and_ids(table)),
+            *dates_and_ids(dataset.shared_items),
+        ]
     users |= {f"query {name}" if name in users else name: labels for name, labels in _of_queries(folds)}
     user_start = target_start = 0
     for fold in folds:
@@ -44,6 +51,12 @@ def add_traits(record: Result, dataset: Dataset | None) -> None:
         fold.user_traits = {**fold.user_traits, **_part(users, user_start, user_end)}
         fold.target_traits = {**fold.target_traits, **_part(targets, target_start, target_end)}
         user_start, target_start = user_end, target_end
+
+
+def with_unit(trait: str, name: str) -> str:
+    """Return the name of a bin with what it counts, where that is known."""
+    unit = _UNITS.get(trait)
+    return f"{name} {unit if name == '1' else plural(unit)}" if unit and name[:1].isdigit() else name
 
 
 def label(column: pd.Series) -> Labels | None:

@@ -13,7 +13,7 @@ from evalrs.metrics.labels import Labels
 from evalrs.metrics.suite import Suite
 from evalrs.results.per_query import PerQuery, is_per_query, per_query_test, traits_of
 from evalrs.results.result import Result, name_in, shown
-from evalrs.results.traits import OTHER
+from evalrs.results.traits import OTHER, with_unit
 from evalrs.results.words import unit_of
 from evalrs.stats.discovery import Rows, adjusted_p_values, cells_of
 from evalrs.stats.gaps import Gap, Luck
@@ -35,6 +35,13 @@ class Finding:
     p_adjusted: float
     by_target: bool = False
     baseline: float | None = None  # where `value` is a difference, the group's mean before it
+    parts: tuple[tuple[str, str], ...] = ()  # one column and its value, or two
+    wholes: tuple[str, ...] = ()  # of a pair's two groups, those that are weak outside the pair too
+
+    @property
+    def title(self) -> str:
+        """The group's name, with the unit of each bin."""
+        return " and ".join(f"{column} = {with_unit(column, value)}" for column, value in self.parts)
 
 
 @dataclass(frozen=True)
@@ -116,7 +123,7 @@ def weak_groups(record: Result, test: str, *, fdr: float = 0.05, min_users: int 
     test, sign = _test_and_sign(record, test)
     searches, left_out = _searches(PerQuery.of(record, test), sign)
     found, searched = _search(searches, partial(_finding, sign=sign), fdr, min_users)
-    return Findings(test, sorted(found, key=lambda it: sign * it.gap), searched, left_out)
+    return Findings(test, _wholes_first(sorted(found, key=lambda it: sign * it.gap)), searched, left_out)
 
 
 def hurt_groups(
@@ -157,7 +164,14 @@ def hurt_groups(
     found, searched = _search(searches, describe, fdr, min_users, models)
     found.sort(key=lambda it: sign * it.gap / (it.high - it.low))
     is_rate = all(mean.is_rate for side in sides for it in side for mean in it.means)
-    return Findings(test, found, searched, left_out, unit_of(record), is_rate)
+    return Findings(test, _wholes_first(found), searched, left_out, unit_of(record), is_rate)
+
+
+def _wholes_first(found: list[Finding]) -> list[Finding]:
+    """Put a group that is weak as a whole ahead of its fragments, which chance alone may make look worse."""
+    by_name = {finding.group: finding for finding in found}
+    names = [name for finding in found for name in (*finding.wholes, finding.group) if name in by_name]
+    return [by_name[name] for name in dict.fromkeys(names)]
 
 
 def _change(values: np.ndarray) -> np.ndarray:
@@ -221,7 +235,7 @@ def _search(
 
 def _searches(values: PerQuery, sign: int, *, changes: bool = False) -> tuple[list[_Search], list[str]]:
     """The searches, and the item columns that cannot be searched."""
-    user_traits, item_traits = map(_joined, traits_of(values.record))
+    user_traits, item_traits = map(_joined, traits_of(values.record, by_default=True))
     rows, kept_users = values.rows(of_targets=False, sign=sign)
     rows, by_user = replace(rows, changes=changes), _taken(user_traits, kept_users)
     searches = [_Search(rows, it, kept_users) for it in _singles_and_pairs(by_user) if len(kept_users)]
@@ -263,11 +277,18 @@ def _adjusted(searches: list[_Search], p_values: list[np.ndarray]) -> list[np.nd
 
 
 def _finding(search: _Search, cell: int, *, sign: int) -> tuple[Finding, float]:
-    gap = search.rows.gap(search.inside(cell))
-    parts = zip(search.traits, search.names(cell), strict=True)
+    inside = search.inside(cell)
+    gap = search.rows.gap(inside)
+    parts = tuple(zip(search.traits, search.names(cell), strict=True))
+    names = [f"{trait} = {name}" for trait, name in parts]
+    wholes = []
+    for (trait, name), whole in zip(parts, names, strict=True) if len(parts) > 1 else ():
+        labels = search.traits[trait]
+        outside = replace(search, traits={trait: labels}).inside(labels.names.index(name)) & ~inside
+        if outside.any() and search.rows.gap(outside).high < 0:
+            wholes.append(whole)
     low, high = sorted((sign * gap.low, sign * gap.high))
-    value, rest = sign * gap.value + 0.0, sign * gap.rest + 0.0
-    group = " and ".join(f"{trait} = {name}" for trait, name in parts)
-    return Finding(
-        group, gap.users, gap.rows, value, rest, value - rest, low, high, 1.0, search.by_target
-    ), 0.0
+    value = sign * gap.value + 0.0
+    rest = sign * gap.rest + 0.0
+    found = Finding(" and ".join(names), gap.users, gap.rows, value, rest, value - rest, low, high, 1.0)
+    return replace(found, by_target=search.by_target, parts=parts, wholes=tuple(wholes)), 0.0

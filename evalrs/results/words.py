@@ -15,7 +15,13 @@ def unit_of(record: Result) -> str:
 
 
 def row_of(record: Result) -> str:
-    """What each list is for."""
+    """What each list is for, in words: a user, a query or a basket."""
+    of_baskets = record.split.get("kind") in ("NextBasket", "CompleteBasket")
+    return "basket" if of_baskets else key_of(record)
+
+
+def key_of(record: Result) -> str:
+    """What the id of a list names: a user or a query."""
     return "query" if any(fold.unit for fold in record.folds) else "user"
 
 
@@ -27,7 +33,7 @@ def tested(record: Result) -> str:
         return count(rows, "test case")
     unit = unit_of(record)
     distinct = count(len(np.unique(np.concatenate(units))), unit)
-    return f"{count(rows, 'query')} {'about' if unit == 'item' else 'of'} {distinct}"
+    return f"{count(rows, row_of(record))} {'about' if unit == 'item' else 'of'} {distinct}"
 
 
 def key_columns(fold: FoldRecord) -> dict[str, np.ndarray | None]:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from evalrs.notes import details_of
-from evalrs.results.record import FoldRecord
+from evalrs.results.record import FoldRecord, Steps
 from evalrs.results.remarks import remarks
 from evalrs.results.result import Result, suites_of
 from evalrs.results.schema import (
@@ -21,6 +21,7 @@ from evalrs.results.schema import (
     StoredFold,
     StoredLists,
     StoredOutcomes,
+    StoredSteps,
     pack,
     store_labels,
     store_measure,
@@ -98,7 +99,12 @@ def _lists(fold: FoldRecord) -> StoredLists | None:
         user_traits={name: store_labels(labels) for name, labels in fold.user_traits.items()},
         target_traits={name: store_labels(labels) for name, labels in fold.target_traits.items()},
         samples=fold.samples,
+        steps=_steps(fold.steps) if fold.steps else None,
     )
+
+
+def _steps(steps: Steps) -> StoredSteps:
+    return StoredSteps(**{name: pack(array) for name, array in vars(steps).items()})
 
 
 def _score(score: StoredScore) -> SavedScore:

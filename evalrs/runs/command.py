@@ -39,6 +39,7 @@ BASELINES = {
 }
 MODEL_HELP = f"One of {', '.join(BASELINES)}; or your own, as module:Class or file.py:Class."
 SUITE_HELP = f"One of {', '.join(BUILT_IN_SUITES)}; or your own evalrs.Suite, as module:NAME or file.py:NAME."
+TEST_HELP = "A name such as nDCG@10; or your own, as module:NAME or file.py:NAME."
 _TABLES = ("items", "users")
 
 
@@ -76,6 +77,23 @@ def find_suite(text: str | None) -> Any:
     if colon and not hasattr(module := _imported(place, SUITE_HELP), name):
         raise InputError(f"{place} has no {name!r}. {SUITE_HELP}")
     return getattr(module, name) if colon else text
+
+
+def find_tests(texts: Iterable[str]) -> list[Any]:
+    """Return each built-in test's name as it is, and the user's own for module:NAME or file.py:NAME."""
+    tests: list[Any] = []
+    for text in texts:
+        parts = re.fullmatch(r"(.+\.py|[\w.]+):(\w+)", text.strip())
+        if not parts:
+            tests.append(text)
+            continue
+        place, name = parts.groups()
+        module = _imported(place, TEST_HELP)
+        if not hasattr(module, name):
+            marked = [key for key, value in vars(module).items() if getattr(value, "is_test", False) is True]
+            raise InputError(f"{place} has no {name!r}. The tests in it: {', '.join(marked) or 'none'}.")
+        tests.append(getattr(module, name))
+    return tests
 
 
 def parse_model(text: str) -> tuple[str, dict[str, Any]]:

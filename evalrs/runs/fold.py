@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
+from evalrs.data.event_roles import SESSION
 from evalrs.errors import EvalRSError, InputError, ModelError, their_traceback
 from evalrs.io.files import plain, working_in
 from evalrs.io.progress import RunProgress, counting_queries
@@ -23,7 +24,7 @@ from evalrs.lists.predictions import Predictions
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.rectest import DEFAULT_K, RecTest, one_line, run_tests
 from evalrs.notes import Note
-from evalrs.results.record import FoldRecord
+from evalrs.results.record import FoldRecord, Steps
 from evalrs.results.titles import SHOWN_ITEMS, item_names, titles_of
 from evalrs.runs.protocol import add_protocol
 from evalrs.runs.training import Training
@@ -248,9 +249,23 @@ def assess(evidence: Evidence, tests: Sequence[RecTest], depth: int) -> FoldReco
         record.target_popularity = evidence.target_popularity
         record.dropped = dict(fold.dropped)
         record.new_users_left_out = fold.new_users
+        record.steps = _steps(fold, queries)
         add_protocol(record, evidence, tests)
     evidence.memo.clear()  # a RecList in it points back at the evidence, and holds a copy of the train rows
     return record
+
+
+def _steps(fold: Fold, queries: Queries) -> Steps | None:
+    """Return None unless the queries are prefixes of sessions, each with the one row that comes next."""
+    targets = fold.targets
+    has_rows = targets is not None and len(targets.queries) == len(fold.test_rows)
+    if not (targets and has_rows and queries.rounds.any() and SESSION in fold.dataset.tables.values):
+        return None
+    rows = pd.Series(fold.test_rows, index=targets.queries).groupby(level=0).first()[queries.ids].to_numpy()
+    sessions = fold.dataset.column(SESSION, rows)
+    if sessions.dtype.kind != "i":  # a column with gaps holds its whole numbers as floats
+        sessions = np.array([str(session).removesuffix(".0") for session in sessions], dtype=object)
+    return Steps(sessions, queries.rounds, queries.last_shown)
 
 
 def _faults(evidence: Evidence, depth: int) -> dict[str, int]:
@@ -289,6 +304,7 @@ def sample_users(evidence: Evidence) -> list[dict[str, Any]]:
                 "user": str(evidence.queries.units[user]),
                 **({"shown": True} if fold and evidence.queries.lengths[user] else {}),
                 "history_length": len(history),
+                "n_targets": int(evidence.outcomes.n_targets[user]),
                 "history": _names(evidence, history[:SHOWN_ITEMS]),
                 "targets": _names(
                     evidence, truth.items[truth.starts[user] : truth.starts[user + 1]][:SHOWN_ITEMS]

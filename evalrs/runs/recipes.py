@@ -11,7 +11,7 @@ from evalrs.errors import InputError
 from evalrs.metrics.suite import entries_of
 from evalrs.models.copying import is_model, model_name
 from evalrs.results.recipe import DataEntry, Entry, ModelEntry, Recipe, SplitEntry, located, search_space
-from evalrs.runs.command import find_model, find_suite, parse_model, run_name, with_params
+from evalrs.runs.command import find_model, find_suite, find_tests, parse_model, run_name, with_params
 from evalrs.runs.search import check_space
 from evalrs.splits.registry import as_split, parse_split, split_text
 
@@ -107,7 +107,7 @@ def add_objects(recipe: Recipe) -> None:
             split.made = parse_split(split.split)
     with located(recipe.file):
         recipe.suite_used = find_suite(recipe.suite or None)
-        recipe.tests_used = recipe.tests
+        recipe.tests_used = find_tests(recipe.tests)
         name_entries(recipe.models, model_names, "models")
         name_entries(recipe.split, [split_text(split.made) for split in recipe.split], "splits")
 

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from evalrs.errors import InputError
 from evalrs.io.files import plain
-from evalrs.io.wording import count, number, printable
+from evalrs.io.text_table import Cell, Column, TextTable, to_terminal
+from evalrs.io.wording import count, number
 from evalrs.lists.outcomes import Outcomes
 from evalrs.lists.tally import Reading
 from evalrs.lists.targets import Targets
@@ -134,17 +135,19 @@ class Scores(Mapping[str, Score]):
 
     def to_text(self) -> str:
         """What `evalrs score` prints."""
-        width = max(len("metric"), *map(len, self))
         with_intervals = any(score.low is not None for score in self.values())
-        lines = [f"{'metric':{width}}  value     {'95% interval' if with_intervals else ''}".rstrip()]
-        for name, score in self.items():
-            interval = "" if score.low is None else f"  {number(score.low, 6)} to {number(score.high, 6)}"
-            lines.append(f"{printable(name):{width}}  {number(score.value, 6)}{interval}")
+        columns = [Column("value", [Cell(number(score.value, 6)) for score in self.values()])]
+        if with_intervals:
+            ends = (
+                "" if score.low is None else f"{number(score.low, 6)} to {number(score.high, 6)}"
+                for score in self.values()
+            )
+            columns.append(Column("95% interval", list(map(Cell, ends))))
         over = f"{self.n_users:,} user(s)"
         if self._unit:
             over = count(self.n_users, "query")
             over += f"; intervals resample {count(self._n_units, self._unit)}" * with_intervals
-        return "\n".join([*lines, f"Means over {over}."])
+        return to_terminal([TextTable("", "metric", list(self), columns, [f"Means over {over}."])])
 
     def _add_the_rest(self, order: list[Any]) -> None:
         """The tests and scores that need more than the ranks of the targets."""

@@ -14,7 +14,7 @@ from evalrs.stats.tails import tail_margins
 
 
 @dataclass(frozen=True)
-class Gap:
+class GroupGap:
     """A group against all other rows. `low` and `high` bound `value − rest`."""
 
     users: int
@@ -150,7 +150,7 @@ class Rows:
                 chance = np.maximum(chance, gammaincc(form, np.maximum(form + distance * np.sqrt(form), 0)))
         return np.where((outside > 1e-9 * rows) & (mean < overall), np.nan_to_num(chance, nan=1.0), 1.0)
 
-    def gap(self, inside: np.ndarray) -> Gap:
+    def gap(self, inside: np.ndarray) -> GroupGap:
         """The two sides' intervals are joined as in Newcombe's method."""
         groups = self._sides(inside)
         (value, rest), ends = groups.means, []
@@ -159,7 +159,7 @@ class Rows:
             ends.append(self._interval(rows, mean, variance, max(round(size), 2)))
         low = value - rest - np.hypot(value - ends[0][0], ends[1][1] - rest)
         high = value - rest + np.hypot(ends[0][1] - value, rest - ends[1][0])
-        return Gap(int(groups.users[0]), int(groups.rows[0]), *map(float, (value, rest, low, high)))
+        return GroupGap(int(groups.users[0]), int(groups.rows[0]), *map(float, (value, rest, low, high)))
 
     def mean_of(self, inside: np.ndarray) -> tuple[int, int, float, float, float]:
         """A group's rows, its users, its mean and the ends of that mean's interval."""

@@ -1,4 +1,4 @@
-"""A value with its resamples: its interval, and paired differences, tested together at 5%."""
+"""A value with its resamples, and the interval that they give."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,18 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from evalrs.metrics.measures import UNBOUNDED, Bounds
-from evalrs.stats.means import ALPHA, Interval, Z, clipped
-from evalrs.stats.resampling import Resampler
+from evalrs.stats.means import ALPHA, Interval
 from evalrs.stats.tails import tail_margins
 
 # In each scenario, every slice's true gap is the sample's, widened by this many standard errors or narrowed towards 0.
 SCENARIOS = (-4.0, -2.0, -1.2, -0.6, 0.0, 0.7, 1.5, 3.0)
 FEW_GAPS, AS_SEEN = SCENARIOS.index(-2.0), SCENARIOS.index(0.0)
-
-MAX_EXACT_USERS = 12
-
-_TIE = 1e-4  # in standard errors: float32 sums of equal things are this close
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,108 +124,3 @@ def derive(formula: Callable[[Mapping[str, Any]], Any], parts: Mapping[str, Draw
         for field in ("value", "truths", "replicates")
     )
     return Draws(float(value), truths, replicates)
-
-
-@dataclass(frozen=True, eq=False)
-class Contrast:
-    difference: float
-    null: np.ndarray  # the difference under each swap, or in each resample, if the two models are alike
-    error: float  # its standard error
-    bias: tuple[float, float] = (0.0, 0.0)  # the least and the most that slice noise may add to it
-    margins: tuple[float, float] = (0.0, 0.0)  # what a heavy tail adds to its 95% interval, down and up
-    largest: float = np.inf  # no difference can be larger
-
-    @classmethod
-    def of(
-        cls,
-        baseline: Draws,
-        other: Draws,
-        null: np.ndarray | None = None,
-        floor: float = 0.0,
-        bounds: Bounds = UNBOUNDED,
-    ) -> "Contrast":
-        """`floor` is the error that is left when no user differs. `bounds` are those of either value."""
-        errors = other.paired_errors - baseline.paired_errors
-        errors[np.isnan(errors)] = 0.0
-        biases = errors.mean(axis=1)
-        smooth = baseline.is_smooth and other.is_smooth
-        bias = (0.0, 0.0) if smooth else (min(biases.min(), 0.0), max(biases.max(), 0.0))
-        error = float(np.hypot(errors.std(axis=1).max(), floor))
-        parts = [sign * it.influence for sign, it in ((1, other), (-1, baseline)) if it.influence is not None]
-        difference = other.value - baseline.value
-        margins = tail_margins(difference, np.sum(parts, axis=0) if parts else None)
-        null = errors[-1] - biases[-1] if null is None else null
-        return cls(difference, null, error, bias, margins, max(bounds[1] - bounds[0], abs(difference)))
-
-    @property
-    def excess(self) -> float:
-        """The size of the difference that bias cannot explain."""
-        return max(self.difference - self.bias[1], self.bias[0] - self.difference, 0.0)
-
-
-def hit_floor(users: int) -> float:
-    """The error of a difference of hit rates if one more user had gained a hit and one had lost it."""
-    return 2**0.5 / (users + 2)
-
-
-@dataclass(frozen=True)
-class Tested:
-    low: float
-    high: float
-    p_value: float
-    p_adjusted: float
-
-    def verdict(self, higher_is_better: bool | None) -> str:
-        if self.p_adjusted >= ALPHA:
-            return "unclear"
-        return (
-            "differs"
-            if higher_is_better is None
-            else "better"
-            if (self.low > 0) == higher_is_better
-            else "worse"
-        )
-
-
-class Swaps:
-    """Which users have their two models' outcomes exchanged: a row for each arrangement, all of them if few."""
-
-    def __init__(self, resampler: Resampler) -> None:
-        self.exact = resampler.n_users <= MAX_EXACT_USERS
-        size = resampler.n_buckets
-        if self.exact:
-            chosen = np.arange(2**size)[:, None] >> np.arange(size) & 1
-        else:
-            chosen = resampler.random("swaps").integers(2, size=(resampler.resamples, size), dtype=np.uint8)
-        self.weights = chosen.astype(np.float32)
-
-
-def judge(contrasts: Sequence[Contrast], swaps: Swaps) -> list[Tested]:
-    """Westfall and Young's single-step max-T. An interval leaves out 0 just when its adjusted p is under 0.05."""
-    count, own = len(swaps.weights), 0 if swaps.exact else 1
-    nulls = [np.abs(np.nan_to_num(np.resize(contrast.null, count))) for contrast in contrasts]
-    spreads = [float(np.sqrt(np.mean(null**2))) for null in nulls]
-    largest = np.zeros(count)
-    for null, spread in zip(nulls, spreads, strict=True):
-        if spread > 0:
-            largest = np.maximum(largest, null / spread)
-    critical = max(float(np.quantile(largest, 1 - ALPHA)), Z)
-
-    def share(as_large: np.ndarray) -> float:
-        return float(np.count_nonzero(as_large) + own) / (count + own)
-
-    tested = []
-    for contrast, null, spread in zip(contrasts, nulls, spreads, strict=True):
-        below, above = (contrast.error + margin / Z for margin in contrast.margins)
-        excess, scale = contrast.excess, max(spread, below if contrast.difference > 0 else above)
-        p_value = share(null >= excess - _TIE * spread) if spread else 1.0
-        p_adjusted = max(share(largest >= excess / scale - _TIE), p_value) if spread else 1.0
-        low = contrast.difference - contrast.bias[1] - critical * below
-        high = contrast.difference - contrast.bias[0] + critical * above
-        if low <= 0 <= high:
-            p_adjusted = max(p_adjusted, ALPHA)
-        if p_adjusted >= ALPHA:
-            low, high = min(low, 0.0), max(high, 0.0)
-        low, high = clipped((low, high), (-contrast.largest, contrast.largest))
-        tested.append(Tested(float(low), float(high), p_value, p_adjusted))
-    return tested

@@ -1,12 +1,14 @@
 """A difference under two kinds of noise, the choice of users and the luck of training, and Holm's test of many."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evalrs.stats.draws import Contrast, Tested
+from evalrs.metrics.measures import Bounds
+from evalrs.stats.draws import Draws
 from evalrs.stats.means import ALPHA, Interval, Z, clipped
+from evalrs.stats.tails import difference_margins, tail_margins
 
 POWER = 0.8
 
@@ -29,6 +31,10 @@ class Luck:
         if np.ptp(values) <= 1e-12 * np.abs(values).max():
             return cls()
         return cls(float(np.var(values, ddof=1)) / len(values), len(values) - 1)
+
+    def with_seeds(self, seeds: int) -> "Luck":
+        had = self.freedom + 1
+        return Luck(self.variance * had / seeds, seeds - 1) if self.variance and seeds > had else self
 
 
 def satterthwaite(variances: Sequence[float], freedoms: Sequence[float]) -> float:
@@ -53,9 +59,60 @@ class Gap:
     least_p: float = 0.0  # what exchanging can show at best, with as few users as differ
 
     @classmethod
-    def of(cls, contrast: Contrast, luck: Sequence[Luck] = (), users: float = np.inf) -> "Gap":
-        below, above = (contrast.error + margin / Z for margin in contrast.margins)
-        return cls(contrast.difference, below, above, tuple(luck), users, contrast.bias, contrast.largest)
+    def between(
+        cls,
+        baseline: Draws,
+        other: Draws,
+        bounds: Bounds,
+        *,
+        floor: float = 0.0,
+        changes: np.ndarray | None = None,
+    ) -> "Gap":
+        """Return the gap between two values that were resampled on the same users.
+
+        Args:
+            bounds: Those of either value.
+            floor: The error that is left when no user differs.
+            changes: For a mean that may have a heavy tail, what each user adds to the difference.
+        """
+        errors = np.nan_to_num(other.paired_errors - baseline.paired_errors)
+        biases = errors.mean(axis=1)
+        is_smooth = baseline.is_smooth and other.is_smooth
+        bias = (0.0, 0.0) if is_smooth else (min(biases.min(), 0.0), max(biases.max(), 0.0))
+        error = float(np.hypot(errors.std(axis=1).max(), floor))
+        value = other.value - baseline.value
+
+        signed = ((1, other.influence), (-1, baseline.influence))
+        influences = [sign * influence for sign, influence in signed if influence is not None]
+        margins = np.array(tail_margins(value, np.sum(influences, axis=0) if influences else None))
+        if influences:
+            by_user = np.sum(influences, axis=0) + value / len(influences[0]) if changes is None else changes
+            margins = np.maximum(margins, difference_margins(by_user, error))
+        below, above = (error + margins / Z).tolist()
+        return cls(value, below, above, bias=bias, largest=max(bounds[1] - bounds[0], abs(value)))
+
+    def reversed(self) -> "Gap":
+        """Return the baseline less the other."""
+        bias = (-self.bias[1], -self.bias[0])
+        return replace(self, value=0.0 - self.value, below=self.above, above=self.below, bias=bias)
+
+    def with_more(self, *, users: float = 1.0, seeds: int = 0) -> "Gap":
+        """Return the same gap as so many times the `users` would show it, and at least so many `seeds`."""
+        shrink = users**-0.5
+        luck = tuple(luck.with_seeds(seeds) for luck in self.luck)
+        return replace(
+            self,
+            below=self.below * shrink,
+            above=self.above * shrink,
+            bias=(self.bias[0] * shrink, self.bias[1] * shrink),
+            users=self.users * users,
+            luck=luck,
+        )
+
+    @property
+    def is_nil(self) -> bool:
+        """Whether every user has the same value under both models."""
+        return self.least_p == 1 and not self.swap_error and not self.training_error
 
     @property
     def user_error(self) -> float:
@@ -112,6 +169,11 @@ class Gap:
         return least if least <= self.largest and not too_few else np.inf
 
 
+def hit_floor(users: int) -> float:
+    """Return the error of a difference of hit rates if one more user had gained a hit and one had lost it."""
+    return 2**0.5 / (users + 2)
+
+
 def _critical(freedom: float, level: float) -> float:
     from scipy.special import stdtrit
 
@@ -123,20 +185,9 @@ def holm(p_values: Sequence[float]) -> tuple[list[float], list[float]]:
     order = np.argsort(p_values, kind="stable")
     left = np.arange(len(order), 0, -1)
     adjusted = np.minimum(np.maximum.accumulate(np.asarray(p_values)[order] * left), 1.0)
-    levels = ALPHA / np.maximum(left, np.count_nonzero(adjusted >= ALPHA))
+    # Equal p-values get one level, so that the order of the models changes nothing.
+    ordered = np.asarray(p_values)[order]
+    at_least_as_large = len(ordered) - np.searchsorted(ordered, ordered)
+    levels = ALPHA / np.maximum(at_least_as_large, np.count_nonzero(adjusted >= ALPHA))
     places = np.argsort(order)
     return adjusted[places].tolist(), levels[places].tolist()
-
-
-def judge_gaps(gaps: Sequence[Gap]) -> list[tuple[Tested, float]]:
-    """By Holm's method, with each one's level. An interval leaves out 0 just when its adjusted p is under 0.05."""
-    p_values = [gap.p_value for gap in gaps]
-    found = []
-    for gap, p_value, adjusted, level in zip(gaps, p_values, *holm(p_values), strict=True):
-        low, high = gap.interval(level)
-        if low <= 0 <= high:
-            adjusted = max(adjusted, ALPHA)
-        if adjusted >= ALPHA:
-            low, high = min(low, 0.0), max(high, 0.0)
-        found.append((Tested(low, high, p_value, adjusted), level))
-    return found
