@@ -24,7 +24,7 @@ from evalrs.hosting.board.web.app import create_app
 from evalrs.hosting.tasks.base import Scored
 from evalrs.hosting.tasks.registry import get_task
 
-PAGES = ("/phases/one", "/phases/one?sort=MRED_GENDER")
+PAGES = ("/phases/main", "/phases/main?sort=MRED_GENDER")
 REPEATS = 30
 
 
@@ -43,14 +43,14 @@ def filled_board(folder: Path, n_entries: int, n_teams: int) -> Board:
                 row = {
                     "id": number,
                     "team_id": team_ids[number % n_teams],
-                    "phase": "one",
+                    "phase": "main",
                     "status": "scored",
                 }
                 row |= {"digest": f"{number:064x}", "file_name": "", "kept": True, "merit": metrics[names[0]]}
                 rows.append(row | {"arrived_at": now + timedelta(seconds=number)})
             connection.execute(schema.entries.insert(), rows)
             connection.execute(schema.scores.insert(), scores)
-        standings.refresh_all(connection, board.phase("one"))
+        standings.refresh_all(connection, board.phase("main"))
     return board
 
 

@@ -8,6 +8,7 @@ The uploads are synthetic result files in the 2022 format. The server is this sc
 import argparse
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from evalrs.hosting.board.board import Board
 from evalrs.hosting.board.create import create_board
 from evalrs.hosting.board.organizer import Organizer
 from evalrs.hosting.board.uploads import blob_path, digest_of
+from evalrs.hosting.tasks.recsys.offered import PHASES_OF_2022
 from evalrs.hosting.tasks.registry import get_task
 
 PATIENCE = 900
@@ -84,9 +86,10 @@ class Clients:
 
 
 def new_board(folder: Path) -> None:
-    path = create_board(folder, get_task("evalrs"))
-    text = path.read_text().replace("requests_per_minute = 600", "requests_per_minute = 0")
-    path.write_text(text.replace("uploads_per_minute = 20", "uploads_per_minute = 0"))
+    """A replay of 2022, with no limit on the number or the rate of uploads."""
+    path = create_board(folder, get_task("evalrs"), strict=False, phases=PHASES_OF_2022)
+    limits = r"(?m)^(quota_per_day|requests_per_minute|uploads_per_minute) = \d+"
+    path.write_text(re.sub(limits, r"\1 = 0", path.read_text()))
 
 
 def across_a_kill(board: Board, n_clients: int, n_uploads: int) -> tuple[Clients, int, float]:

@@ -129,7 +129,7 @@ def open_data(source: StrPath | None = None, *, seed: int | None = None, **optio
     `options` are those of `Dataset.read`; None means "not given". `seed` is for the challenge's folds.
     """
     options = {key: value for key, value in options.items() if value is not None}
-    if source is None or _is_challenge(source):
+    if source is None or is_challenge(source):
         if options:
             raise InputError(
                 f"{min(options)} is only for your own data, not for the challenge's. Leave it out."
@@ -140,7 +140,7 @@ def open_data(source: StrPath | None = None, *, seed: int | None = None, **optio
     return Dataset.read(source, **options)
 
 
-def _is_challenge(source: StrPath) -> bool:
+def is_challenge(source: StrPath) -> bool:
     if isinstance(source, str) and re.fullmatch(r"synthetic(:.*)?|(https?|file)://.*", source.strip(), re.I):
         return True
     if isinstance(source, str) and means_official(source):

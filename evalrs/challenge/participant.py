@@ -79,9 +79,11 @@ def hand_in(model: Any, data: Dataset, settings: Settings, save: Any = None, **o
     return result
 
 
-def upload_file(path: Path, settings: Settings) -> str:
+def upload_file(path: Path, settings: Settings, *, label: str = "") -> str:
     """Send a saved file, and return the text to print."""
     settings.check()
+    if label and not settings.over_http:
+        raise InputError("A bucket takes no label. Leave out --label, and set it on the board's page Submit.")
     content = read_bytes(path, limit=MAX_FILE_BYTES)
     # A board may host a task whose submissions are not result files.
     if not settings.over_http or (path.suffix == ".json" and b"reclist_reports" in content):
@@ -101,6 +103,7 @@ def upload_file(path: Path, settings: Settings) -> str:
             url=settings["LEADERBOARD_URL"],
             team_id=settings["PARTICIPANT_ID"],
             token=settings["LEADERBOARD_TOKEN"],
+            label=label,
         )
     from evalrs.challenge.upload import upload_to_s3
 

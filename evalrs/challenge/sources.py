@@ -78,14 +78,17 @@ def source_of_2023(source: StrPath | None, folder: StrPath | None) -> StrPath:
     return found
 
 
+def local_files(source: StrPath | None) -> Path:
+    """The folder or zip on this machine of a source that has been opened."""
+    named = _named(source)
+    if isinstance(named, Path):
+        return Path(os.path.abspath(named.expanduser()))
+    return Remote(named, name="")._archive
+
+
 def files_of_2023(source: StrPath | None) -> Path | None:
     """The folder or zip of a source that has been opened, if it holds the 2023 edition."""
-    named = _named(source)
-    path = (
-        Path(os.path.abspath(named.expanduser()))
-        if isinstance(named, Path)
-        else Remote(named, name="")._archive
-    )
+    path = local_files(source)
     with suppress(InputError):
         return path if edition_of(path) == 2023 else None
     return None

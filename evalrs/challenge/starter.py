@@ -28,11 +28,16 @@ _REQUIREMENTS = """\
 _IGNORED = "__pycache__/\n.venv/\nupload.env\n/*_[0-9]*.json\n"
 
 
-def write_starter(folder: Path) -> list[str]:
-    """Returns the names written. No file is ever overwritten."""
+def starter_files() -> dict[str, bytes]:
+    """The template's files by name, from the wheel or else from the checkout."""
     package = Path(__file__).parents[1]
     template = package / "starter" if (package / "starter").is_dir() else package.parent
-    files = {name: (template / name).read_bytes() for name in TEMPLATE_FILES}
+    return {name: (template / name).read_bytes() for name in TEMPLATE_FILES}
+
+
+def write_starter(folder: Path) -> list[str]:
+    """Returns the names written. No file is ever overwritten."""
+    files = starter_files()
     extras = {"README.md": _README, ".gitignore": _IGNORED, "requirements.txt": _REQUIREMENTS}
     if taken := [name for name in files if (folder / name).exists()]:
         raise InputError(f"{folder} already has {', '.join(taken)}. Choose another folder.")

@@ -77,10 +77,12 @@ class _Connection:
         return answer
 
 
-def upload_over_http(content: bytes, *, file_name: str, url: str, team_id: str, token: str) -> str:
+def upload_over_http(
+    content: bytes, *, file_name: str, url: str, team_id: str, token: str, label: str = ""
+) -> str:
     """Send a file for any task, wait for its score, and return the text to print."""
     board = _Connection(url, team_id, token)
-    entry = board.call("POST", "/entries", data=content, params={"file_name": file_name})
+    entry = board.call("POST", "/entries", data=content, params={"file_name": file_name, "label": label})
     opening = "The board has this file already, as" if entry.get("repeated") else "Uploaded as"
     deadline, pause = time.monotonic() + SCORE_WAIT_SECONDS, 0.2
     while entry["status"] == "queued" and time.monotonic() < deadline:

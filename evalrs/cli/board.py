@@ -1,16 +1,24 @@
 """`evalrs board`."""
 
-import sys
+from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evalrs.cli import board_admin, board_scores, board_verify
+from evalrs.cli import board_admin, board_entries, board_scores, board_verify
 from evalrs.cli.board_admin import Folder, opened
 from evalrs.errors import InputError
 
+if TYPE_CHECKING:
+    from evalrs.hosting.board.starter_kit import ChallengeData
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, help="Host a leaderboard.")
+
+
+class Rules(Enum):
+    OF_2022 = "2022"
+    ROUNDED = "rounded"
 
 
 @app.command()
@@ -21,47 +29,81 @@ def init(
     data: Annotated[
         str | None,
         typer.Option(
-            help="The challenge's data: a folder, zip, URL or 'official' (677 MiB). Other data's results are refused."
+            help="For the task evalrs, the challenge's data: a folder, zip, URL or 'official' (677 MiB). "
+            "Teams are given it, and results on other data are refused."
         ),
     ] = None,
+    rules: Annotated[
+        Rules | None,
+        typer.Option(help="For the task evalrs. By default 2022 on the official data, and else rounded."),
+    ] = None,
     reference: Annotated[Path | None, typer.Option(help="The task's hidden truth, to copy in.")] = None,
+    contact: Annotated[str, typer.Option(help="Where teams reach you: an e-mail address or a URL.")] = "",
     time_zone: Annotated[str, typer.Option(help="For dates, and for the quota's day.")] = "UTC",
     strict: Annotated[
         bool,
         typer.Option(
-            "--strict",
-            help="Refuse 2022 files, give a split new ids, and show the private ranking on command.",
+            help="Refuse 2022 files, give a split new ids, and show the private ranking on command. "
+            "--no-strict is for a replay of 2022."
         ),
-    ] = False,
+    ] = True,
 ) -> None:
-    """Write a commented challenge.toml."""
-    from evalrs.challenge.sources import means_official
-    from evalrs.hosting.board.config import read_config
-    from evalrs.hosting.board.create import create_board, data_options, left_open
+    """Make a board's folder, with a commented challenge.toml and what teams need."""
+    from evalrs.hosting.board.create import HIDDEN_SPLIT, create_board, left_open
+    from evalrs.hosting.tasks.recsys.offered import PHASES_OF_2022
     from evalrs.hosting.tasks.registry import get_task
 
     chosen = get_task(task)
-    options: dict[str, Any] = data_options(chosen, data) if data else {}
+    challenge_data = _challenge_data(chosen.name, data, rules)
+    if challenge_data and rules is None:
+        rules = Rules.OF_2022 if challenge_data.is_official else Rules.ROUNDED
     path = create_board(
         folder,
         chosen,
         title=title,
         reference=reference,
-        options=options,
         time_zone=time_zone,
         strict=strict,
-        data=data,
+        contact=contact,
+        data=challenge_data,
+        phases=PHASES_OF_2022 if rules is Rules.OF_2022 else None,
     )
     print(f"Wrote {path}. Check its dates and rules.")
+    if rules is Rules.OF_2022:
+        print("It has the two phases of 2022.")
+    elif rules is Rules.ROUNDED:
+        print("It ranks by the rounded score. For the two phases of 2022, make a board with --rules 2022.")
+    if challenge_data and challenge_data.files:
+        print(f"Anyone who can reach the board can download your data, from {folder / 'public'}")
     if not strict and (risks := left_open(chosen)):
-        print("Without --strict, this is left open. The setting in brackets closes it.", *risks, sep="\n  ")
-    if data and not means_official(data) and not read_config(folder).data_source:
-        print(f"Teams cannot get your data yet: put its zip in {folder / 'public'}, or set data_source.")
-    if task == "evalrs/hidden" and not reference:
+        print("With --no-strict, this is left open. The setting in brackets closes it.", *risks, sep="\n  ")
+    if not contact:
+        print("Set contact in it: until then, the board opens to this machine alone.")
+    if task == HIDDEN_SPLIT and not reference:
         print(f"Make the split: evalrs board split {folder} --data SOURCE")
     elif chosen.needs_reference and not reference:
         print(f"Put the hidden reference at {folder / 'reference'}")
     print(f"Then run: evalrs board serve {folder}")
+
+
+def _challenge_data(task: str, source: str | None, rules: Rules | None) -> "ChallengeData | None":
+    """Open the data of a board of result files. No other task takes --data or --rules."""
+    from evalrs.hosting.board.create import HIDDEN_SPLIT, RESULT_FILES
+    from evalrs.hosting.board.starter_kit import ChallengeData
+
+    if task == RESULT_FILES:
+        if not source:
+            raise InputError(
+                "A board for result files needs --data, or it would rank results on any data together. "
+                "Give --data official (a 677 MiB download), or a folder, zip or URL of the challenge's data."
+            )
+        return ChallengeData.open(source)
+    if source:
+        cure = "Give it to `evalrs board split`" if task == HIDDEN_SPLIT else "Use --reference"
+        raise InputError(f"The task {task} takes no --data here. {cure} instead.")
+    if rules:
+        raise InputError(f"The task {task} takes no --rules. Set its rules in challenge.toml instead.")
+    return None
 
 
 @app.command()
@@ -78,7 +120,6 @@ def split(
     from evalrs.hosting.board.config import read_config
     from evalrs.hosting.board.create import renew_options
     from evalrs.hosting.tasks.recsys.export import export_split
-    from evalrs.hosting.tasks.recsys.tricks import warnings_about
     from evalrs.hosting.tasks.registry import get_task
 
     config = read_config(folder)
@@ -96,10 +137,7 @@ def split(
             if renewed
             else f"Check challenge.toml: {rule} suits this split."
         )
-    for warning in (warnings := warnings_about(*places)):
-        print(warning, file=sys.stderr)
-    if not warnings:
-        print("No trick that was tried beats popularity.")
+    print("No trick that was tried beats popularity.")
 
 
 @app.command()
@@ -135,6 +173,6 @@ def backup(
 
 for command in (board_scores.export, board_scores.rank, board_scores.calibrate, board_verify.verify):
     app.command()(command)
-for command in board_admin.COMMANDS:
-    app.command(rich_help_panel="While it runs")(command)
+for admin_command in (board_entries.entries, board_entries.finals, *board_admin.COMMANDS):
+    app.command(rich_help_panel="While it runs")(admin_command)
 app.add_typer(board_admin.team, name="team", rich_help_panel="While it runs")

@@ -26,7 +26,7 @@ def opened(folder: Path) -> "Board":
 
 
 @contextmanager
-def _organizing(folder: Path) -> Iterator["Organizer"]:
+def organizing(folder: Path) -> Iterator["Organizer"]:
     from evalrs.hosting.board.organizer import Organizer
 
     with opened(folder) as board:
@@ -43,7 +43,7 @@ def add_team(
     ] = None,
 ) -> None:
     """Add a team, and print its upload.env."""
-    with _organizing(folder) as organizer:
+    with organizing(folder) as organizer:
         print(organizer.issue_settings(organizer.add_team(name, email, team_id)))
 
 
@@ -52,29 +52,29 @@ def list_teams(folder: Folder) -> None:
     """List the teams, with their addresses."""
     from evalrs.hosting.board.text import aligned
 
-    headings = ["id", "name", "email", "tokens", "banned"]
-    with _organizing(folder) as organizer:
+    headings = ["id", "name", "email", "tokens", "banned", "waits_for_token"]
+    with organizing(folder) as organizer:
         print(aligned(headings, [[row[name] for name in headings] for row in organizer.teams()]))
 
 
 @team.command()
 def token(folder: Folder, who: Who) -> None:
     """Issue a further token, and print the team's upload.env."""
-    with _organizing(folder) as organizer:
+    with organizing(folder) as organizer:
         print(organizer.issue_settings(organizer.find(who)))
 
 
 @team.command()
 def revoke(folder: Folder, who: Who) -> None:
     """Revoke all of a team's tokens."""
-    with _organizing(folder) as organizer:
+    with organizing(folder) as organizer:
         print(f"Tokens revoked: {organizer.revoke_tokens(organizer.find(who))}")
 
 
 @team.command()
 def ban(folder: Folder, who: Who, undo: Undo = False) -> None:
     """Hide a team and refuse its uploads. Nothing is deleted."""
-    with _organizing(folder) as organizer:
+    with organizing(folder) as organizer:
         organizer.set_banned(organizer.find(who), not undo)
     print("Readmitted." if undo else "Banned.")
 
@@ -82,7 +82,7 @@ def ban(folder: Folder, who: Who, undo: Undo = False) -> None:
 @team.command()
 def reopen(folder: Folder, who: Who) -> None:
     """Drop a team's verdicts, so that it may send another final entry."""
-    with _organizing(folder) as organizer:
+    with organizing(folder) as organizer:
         organizer.reopen_final(organizer.find(who))
     print("Its verdicts are dropped.")
 
@@ -94,7 +94,7 @@ def withdraw(
     undo: Undo = False,
 ) -> None:
     """Take an entry off the board."""
-    with _organizing(folder) as organizer:
+    with organizing(folder) as organizer:
         organizer.withdraw(entry, reason, undo=undo)
     print(f"Entry {entry} is {'queued again' if undo else 'withdrawn'}.")
 
@@ -105,13 +105,13 @@ def rescore(
     failed: Annotated[bool, typer.Option("--failed", help="Only those whose scoring failed.")] = False,
 ) -> None:
     """Queue a phase's entries for the server to score again."""
-    with _organizing(folder) as organizer:
+    with organizing(folder) as organizer:
         print(f"Entries queued: {organizer.rescore(phase, failed_only=failed)}")
 
 
 def reveal(folder: Folder, undo: Undo = False) -> None:
-    """Show the private ranking, once the challenge has closed."""
-    with _organizing(folder) as organizer:
+    """Show the private ranking and the values by label or slice, once the challenge has closed."""
+    with organizing(folder) as organizer:
         organizer.reveal(undo=undo)
     print(f"The private ranking is {'hidden' if undo else 'public'}.")
 
@@ -126,25 +126,28 @@ def policy(
     """Print the bucket's policy for all teams; or, for a TEAM alone, the one for its IAM user."""
     from evalrs.hosting.board.policy import policy_for
 
-    with _organizing(folder) as organizer:
+    with organizing(folder) as organizer:
         print(json.dumps(policy_for(organizer, who, principal), indent=2))
 
 
 def organizer_token(
     folder: Folder, revoke: Annotated[bool, typer.Option("--revoke", help="Revoke all of them.")] = False
 ) -> None:
-    """Issue a token for the organizer's API."""
-    with _organizing(folder) as organizer:
+    """Issue a token for the organizer's pages and API."""
+    with organizing(folder) as organizer:
         print(f"Tokens revoked: {organizer.revoke_tokens(None)}" if revoke else organizer.issue_token(None))
 
 
 def log(folder: Folder) -> None:
     """Show what organizers did, and what waits to be done."""
-    with _organizing(folder) as organizer:
+    with organizing(folder) as organizer:
         for row in organizer.log():
             print(f"{row['at']:%Y-%m-%d %H:%M:%S} UTC  {row['actor']} {row['action']}")
-        for name, count in organizer.backlog().items():
-            print(f"{name.replace('_', ' ').capitalize()}: {count}")
+        backlog = organizer.backlog()
+    for name, count in backlog.items():
+        print(f"{name.replace('_', ' ').capitalize()}: {count}")
+    if backlog["failed_entries"]:
+        print(f"To see why they failed: evalrs board entries {folder} --status failed")
 
 
 COMMANDS: list[Callable[..., None]] = [withdraw, rescore, reveal, policy, organizer_token, log]

@@ -13,6 +13,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 def upload(
     file: Annotated[Path, typer.Argument(help="A result file, or what the board's task takes.")],
+    label: Annotated[str, typer.Option(help="Your own name for this entry. The board shows it.")] = "",
 ) -> None:
     """Send a saved file to the leaderboard that upload.env, in this folder, names."""
-    print(upload_file(file, replace(Settings.read(), upload=True)))
+    print(upload_file(file, replace(Settings.read(), upload=True), label=label))

@@ -116,7 +116,7 @@ def test_a_folder_of_results_becomes_a_site_without_the_server_extra(tmp_path):
         "from tests.support import run_cli\n"
         f"print(run_cli('board', 'export', {str(results)!r}, {str(site)!r}, '--rule', 'HIT_RATE'))\n"
         f"print(run_cli('board', 'rank', {str(table_2022())!r}).returncode)\n"
-        f"print(run_cli('board', 'init', {str(tmp_path / 'b')!r}).returncode)\n"
+        f"print(run_cli('board', 'init', {str(tmp_path / 'b')!r}, '--data', 'synthetic:tiny').returncode)\n"
         f"print(run_cli('board', 'serve', {str(tmp_path / 'b')!r}))"
     )
     done = run_python("-c", program, cwd=ROOT)

@@ -1,6 +1,8 @@
 """A board in this process, from upload to row: the real routes, store and scorer, and a clock to move."""
 
+import io
 import warnings
+import zipfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -46,16 +48,17 @@ class Host:
         team = self.organizer.add_team(name, email)
         return Member(team.id, team.name, self.organizer.issue_token(team))
 
-    def send(self, team, file, name=None):
+    def send(self, team, file, name=None, label=""):
         """The HTTP response to an upload, which is not yet scored."""
         content = file if isinstance(file, bytes) else Path(file).read_bytes()
         name = name or ("upload" if isinstance(file, bytes) else Path(file).name)
         path = f"/api/v1/teams/{team.id}/entries"
-        return self.http.post(path, content=content, params={"file_name": name}, headers=team.headers)
+        query = {"file_name": name, "label": label}
+        return self.http.post(path, content=content, params=query, headers=team.headers)
 
-    def upload(self, team, file, name=None):
+    def upload(self, team, file, name=None, label=""):
         """The entry once scored: id, status, fault, rank, metrics, intervals. If refused, status and fault."""
-        response = self.send(team, file, name)
+        response = self.send(team, file, name, label)
         if response.status_code != 202:
             return {"status": "failed", "fault": response.json()["detail"], "rank": None}
         self.scorer.drain()
@@ -83,6 +86,13 @@ class Host:
         self.scorer.drain()
 
 
+def code_zip(text="print('ours')"):
+    """A final entry."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("submission.py", text)
+    return packed.getvalue()
+
+
 def edit_config(folder, edits):
     path = folder / "challenge.toml"
     text = path.read_text()
@@ -93,15 +103,21 @@ def edit_config(folder, edits):
 
 
 @contextmanager
-def hosted(tmp_path, task, *, reference=None, options=None, edits=None):
-    """`task` is a name or a `Task`. `edits` maps text of the new challenge.toml to its replacement."""
+def hosted(tmp_path, task, *, reference=None, options=None, edits=None, strict=False):
+    """`task` is a name or a `Task`. `edits` maps text of the new challenge.toml to its replacement.
+
+    Unless it is `strict`, the board is a replay of 2022: it takes that kit's files, and reveals by itself.
+    """
     need_server()
     from evalrs.hosting.board.create import create_board
+    from evalrs.hosting.tasks.recsys.offered import PHASES_OF_2022
     from evalrs.hosting.tasks.registry import get_task
 
     folder = Path(tmp_path) / "board"
     task = get_task(task) if isinstance(task, str) else task
-    create_board(folder, task, reference=reference and Path(reference), options=options)
+    phases = PHASES_OF_2022 if task.name == "evalrs" and not strict else None
+    reference = reference and Path(reference)
+    create_board(folder, task, reference=reference, options=options, strict=strict, phases=phases)
     edit_config(folder, {"uploads_per_minute = 20": "uploads_per_minute = 0", **(edits or {})})
     host = Host(folder, task)
     with host.board, host.http:

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 
@@ -24,7 +25,8 @@ class Toy(Task):
     plot_axes = ("SCORE", "COST")
 
     def __init__(self, *, lower_is_better=False, **defaults):
-        self.lower_is_better, self.board_defaults = lower_is_better, defaults
+        self.lower_is_better = lower_is_better
+        self.board_defaults = {"quota_per_day": 0, **defaults}
 
     def columns(self):
         return [Column("SCORE", not self.lower_is_better), Column("COST", higher_is_better=False)]
@@ -68,6 +70,12 @@ def follow(control):
     """Click, and wait until the next page has loaded: a bare click may return before that."""
     with control.page.expect_navigation():
         control.click()
+
+
+def rows_of(page, table):
+    """The text of each cell in the body of a page's table."""
+    script = "rows => rows.map(row => [...row.cells].map(cell => cell.innerText.trim()))"
+    return page.locator(f"{table} tbody tr").evaluate_all(script)
 
 
 class Mailbox:
@@ -121,6 +129,23 @@ class Mailbox:
 
     def texts(self):
         return [message.get_content().replace("\r\n", "\n") for message in self.messages]
+
+
+@contextmanager
+def listening(app):
+    """A web application on a real socket of loopback. Yields its address."""
+    import uvicorn
+
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None, timeout_graceful_shutdown=1))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        eventually(lambda: server.started)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 @contextmanager

@@ -80,7 +80,8 @@ class Board(Source):
 
     def history(self, team_id: str, *, offset: int, limit: int | None) -> list[tuple[Entry, Summary | None]]:
         with self.database.reading() as connection:
-            return entries.with_summaries(connection, team_id=team_id, offset=offset, limit=limit)
+            found = entries.with_summaries(connection, team_id=team_id, kept=True, offset=offset, limit=limit)
+        return [(entry, summary and self.without_held_details(summary)) for entry, summary in found]
 
     def stored_score(self, entry_id: int, part: Part) -> Scored | None:
         with self.database.reading() as connection:

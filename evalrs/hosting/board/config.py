@@ -1,16 +1,18 @@
 """challenge.toml: what an organizer decides."""
 
 import os
+import re
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from evalrs.errors import InputError
 from evalrs.hosting.board.entities import NotFound
-from evalrs.hosting.board.text import email_address, local_time
+from evalrs.hosting.board.text import contact_address, email_address, local_time
 from evalrs.io.files import read_toml
 
 CONFIG_NAME = "challenge.toml"
@@ -54,6 +56,12 @@ class Server(Section):
     public_url: str = Field(default="", pattern=r"^(https?://[!-~]+)?$")
     database: str = ""
 
+    @property
+    def is_open_to_others(self) -> bool:
+        """Whether another machine can reach the board, directly or through a proxy."""
+        hosts = [self.host, urlsplit(self.public_url).hostname or self.host]
+        return not all(re.fullmatch(r"localhost|::1|127(\.\d+){3}", host) for host in hosts)
+
 
 class Mail(Section):
     host: str = Field(min_length=1)
@@ -91,7 +99,8 @@ class Config(Section):
     title: str = Field("Leaderboard", min_length=1, max_length=120)
     about: str = ""
     instructions: str = ""
-    data_source: str = Field(default="", pattern=r"^(https?://[!-~]+|synthetic(:[a-z]+)?)?$")
+    contact: str | None = None  # None in a file from before this setting, whose `instructions` may name one
+    data_source: str = Field(default="", pattern=r"^(https?://[!-~]+|official|synthetic(:[a-z]+)?)?$")
     task: str
     reference: str = "reference"
     time_zone: str = "UTC"
@@ -112,6 +121,11 @@ class Config(Section):
     @classmethod
     def _whole_days(cls, value: Any) -> Any:
         return _moment(value, end=True)
+
+    @field_validator("contact")
+    @classmethod
+    def _address_or_page(cls, value: str | None) -> str | None:
+        return value and contact_address(value)
 
     @field_validator("time_zone")
     @classmethod
@@ -143,6 +157,11 @@ class Config(Section):
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.server.host, self.server.host)
         address = f"http://[{host}]" if ":" in host else f"http://{host}"
         return self.server.public_url.rstrip("/") or f"{address}:{self.server.port}"
+
+    @property
+    def ask(self) -> str:
+        """The sentence that sends a team to the organizer."""
+        return f"Ask the organizer: {self.contact}" if self.contact else "Ask the organizer."
 
     def phase(self, name: str) -> Phase:
         for phase in self.phases:

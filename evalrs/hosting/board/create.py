@@ -4,18 +4,21 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from evalrs.errors import InputError
 from evalrs.hosting.board.config import CONFIG_NAME, Limits, zone_named
-from evalrs.hosting.board.text import file_suffix
+from evalrs.hosting.board.starter_kit import ChallengeData, provide_wheel
+from evalrs.hosting.board.text import contact_address, file_suffix
 from evalrs.hosting.tasks.base import Task
 from evalrs.io.files import explained, read_text, write_atomic
 
 PHASE_DAYS = 28
+DEFAULT_QUOTA = 5  # each score tells a team a little of the truth, and more entries bring more luck
+RESULT_FILES = "evalrs"
 HIDDEN_SPLIT = "evalrs/hidden"
 
 _TEMPLATE = """\
@@ -23,9 +26,10 @@ _TEMPLATE = """\
 # If you change how a phase is scored, all its entries are scored again.
 format = 1
 title = {title}
+contact = {contact}  # your e-mail address, or a URL. A board that others can reach does not open without it.
 about = ""  # Markdown, for the top of the board
-instructions = ""  # Markdown, for the page on how to take part: prizes, rules, whom to ask
-data_source = {data_source}  # the URL of the teams' data, unless you put it in public/
+instructions = ""  # Markdown, for the page on how to take part: prizes and rules
+data_source = {data_source}  # the teams' data, unless it is in public/: a URL, "official" or "synthetic"
 
 task = {task}  # {summary}
 {reference}
@@ -33,7 +37,7 @@ time_zone = {time_zone}  # for the dates below and the quota's day, e.g. "Europe
 counts = {counts}  # which entry counts for a team: "best", "last" or "chosen"
 quota_per_day = {quota}  # entries a team may send in a day; 0 is no limit. Failed entries are free.
 registration = "open"  # or "closed": then only `evalrs board team add` makes teams
-private_ranking = {private_ranking}  # "at_close", or "on_command": only after `evalrs board reveal`
+private_ranking = {private_ranking}  # "on_command": only after `evalrs board reveal`; or "at_close"
 {new_ids}# final_entries_close = {final}  # the last day on which teams may send their code
 
 # The task's options. A phase may override any of them.
@@ -81,9 +85,12 @@ def create_board(
     reference: Path | None = None,
     options: Mapping[str, Any] | None = None,
     time_zone: str = "UTC",
-    strict: bool = False,
-    data: str | None = None,
+    strict: bool = True,
+    contact: str = "",
+    data: ChallengeData | None = None,
+    phases: Sequence[Mapping[str, Any]] | None = None,
 ) -> Path:
+    """Write a new board's folder, and return the path of its challenge.toml. `phases` replace the task's own."""
     task = task._for_reference(reference) if reference else task
     path, defaults = folder / CONFIG_NAME, task.board_defaults
     if path.exists():
@@ -93,28 +100,33 @@ def create_board(
     if reference and reference.exists():
         task.check_reference(reference)
     today = datetime.now(zone_named(time_zone)).date()
-    phases, end = _phases(defaults.get("phases") or [{"name": "main"}], today)
+    phases_text, end = _phases(phases or defaults.get("phases") or [{"name": "main"}], today)
+    contact = contact and contact_address(contact)
     kept_as = _make_folder(folder, reference)
     hidden = f"reference = {_toml(kept_as)}  # the hidden truth: a file or folder that is never served\n"
     written = {**defaults.get("options", {}), **(options or {})}
+    if data:
+        written["data_hash"] = data.content_hash
+        data.publish(folder / "public")
+        provide_wheel(folder / "public")
     if strict and "accept_2022" in written:
         written["accept_2022"] = False
     new_ids = f"new_ids = {_toml(strict)}  # whether `evalrs board split` gives users and items random ids\n"
     text = _TEMPLATE.format(
         title=_toml(title or folder.resolve().name or "Leaderboard"),
-        # A path is of no use to a team, and a URL may hold a key.
-        data_source=_toml(data if data and re.fullmatch("synthetic(:[a-z]+)?", data) else ""),
+        contact=_toml(contact),
+        data_source=_toml(data.name if data else ""),
         task=_toml(task.name),
         summary=" ".join(task.summary.split()),
         reference=hidden if task.needs_reference else "",
         time_zone=_toml(time_zone),
         counts=_toml(defaults.get("counts", "best")),
-        quota=defaults.get("quota_per_day", 0),
+        quota=defaults.get("quota_per_day", DEFAULT_QUOTA),
         private_ranking=_toml("on_command" if strict else "at_close"),
         new_ids=new_ids if task.name == HIDDEN_SPLIT else "",
         final=end + timedelta(days=7),
         options=_options(written, task.option_help),
-        phases=phases,
+        phases=phases_text,
         upload_mib=task.max_bytes / 2**20,
         limits=Limits(),
     )
@@ -162,7 +174,7 @@ def _make_folder(folder: Path, reference: Path | None) -> str:
     return name
 
 
-def _phases(phases: list[Mapping[str, Any]], start: date) -> tuple[str, date]:
+def _phases(phases: Sequence[Mapping[str, Any]], start: date) -> tuple[str, date]:
     blocks = []
     for phase in phases:
         lines = ["[[phases]]", f"name = {_toml(phase['name'])}"]
@@ -199,13 +211,3 @@ def _toml(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")  # JSON's scalars are TOML's
-
-
-def data_options(task: Task, source: str) -> dict[str, Any]:
-    """The option that holds a board to one dataset."""
-    from evalrs.challenge.dataset import open_data
-
-    if "data_hash" not in task.board_defaults.get("options", {}):
-        cure = "Give it to `evalrs board split`" if task.name == HIDDEN_SPLIT else "Use --reference"
-        raise InputError(f"The task {task.name} takes no --data here. {cure} instead.")
-    return {"data_hash": open_data(source, seed=1).content_hash}

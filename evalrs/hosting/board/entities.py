@@ -33,7 +33,10 @@ class Entry:
     fault: str | None = None
     chosen: bool = False
     origin_id: int | None = None  # the entry of an earlier phase that this one scores again
-    kept: bool = True  # False if it was refused on arrival: then its file is not stored
+    kept: bool = True  # False if it was refused on arrival: then its file is not stored, and it is not public
+    label: str = ""  # the team's own name for it, which is public
+    # What went wrong, if it failed through the board's fault. It may quote the truth: for the organizer only.
+    cause: str | None = None
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,10 @@ class Unauthorized(Refused):
 
 
 class Closed(Refused):
+    status = 403
+
+
+class Banned(Refused):
     status = 403
 
 

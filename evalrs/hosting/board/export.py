@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evalrs.errors import InputError
-from evalrs.hosting.board.pages.data import as_csv, as_json, plot, points_of
+from evalrs.hosting.board.pages.data import as_csv, as_json
+from evalrs.hosting.board.pages.plot import plot, points_of
 from evalrs.hosting.board.pages.render import PAGE_ROWS, Pages, StaticLinks, page_count
 from evalrs.hosting.board.source import Source, Table
 from evalrs.io.files import explained

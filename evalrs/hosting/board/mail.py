@@ -4,6 +4,7 @@ import base64
 import hashlib
 import logging
 import os
+import re
 import smtplib
 import ssl
 from collections.abc import Iterator
@@ -55,7 +56,7 @@ def entry_letter(config: Config, entry: Entry, scored: Scored | None) -> tuple[s
     """The subject and the text. A private score is never in it."""
     arrived = f"{local_time(entry.arrived_at, config.zone)} {config.time_zone}"
     lines = [
-        f"Entry {entry.id}: {entry.file_name}",
+        f"Entry {entry.id}: {entry.label or entry.file_name}",
         f"Arrived: {arrived}",
         f"Phase: {entry.phase or 'none'}",
         "",
@@ -70,6 +71,22 @@ def entry_letter(config: Config, entry: Entry, scored: Scored | None) -> tuple[s
     lines += [f"{name}: not computed. {reason}" for name, reason in scored.not_computed.items()]
     lines += ["", *scored.notes, f"Details: {config.url}/entries/{entry.id}"]
     return f"entry {entry.id} is scored", "\n".join(lines) + "\n"
+
+
+def ban_letter(config: Config, banned: bool) -> tuple[str, str]:
+    """The subject and the text that tell a team of its ban, or of the end of it."""
+    if banned:
+        return "your team is banned", f"{ban_notice(config)}\n"
+    return (
+        "your team is readmitted",
+        "The organizer has lifted the ban. Your entries and tokens count again.\n",
+    )
+
+
+def ban_notice(config: Config) -> str:
+    return (
+        f"The organizer has banned your team: its entries are hidden, and it can send no more. {config.ask}"
+    )
 
 
 def deliver(board: Board) -> int:
@@ -123,12 +140,17 @@ def _send(board: Board, config: Config, settings: Mail, server: smtplib.SMTP, ma
     try:
         server.send_message(_message(config, settings, mail, body), settings.sender, [mail.email])
     except Exception as error:
-        code = _refusal_code(error)
+        code, reply = _refusal(error)
+        no_mail_can_go = isinstance(error, smtplib.SMTPSenderRefused)
         with board.database.writing() as connection:
             if token:
                 teams.revoke_token(connection, token)
-            _put_off(connection, mail, error, board.now(), for_good=code >= 500)
-        if code in (0, _CLOSING):  # the session is of no more use
+            if no_mail_can_go:  # it stays due, to go as soon as the organizer has mended [mail]
+                outbox.postpone(connection, mail.id, board.now(), excerpt(str(error)))
+            else:
+                for_good = code >= 500 and not _blames_the_board(reply, settings)
+                _put_off(connection, mail, error, board.now(), for_good=for_good)
+        if no_mail_can_go or code in (0, _CLOSING):  # the session is of no more use
             raise
         return False
     with board.database.writing() as connection:
@@ -136,13 +158,22 @@ def _send(board: Board, config: Config, settings: Mail, server: smtplib.SMTP, ma
     return True
 
 
-def _refusal_code(error: Exception) -> int:
-    """The server's reply to this mail. It is 0 if there was none, or if the server only wants a login first."""
+def _refusal(error: Exception) -> tuple[int, str]:
+    """The server's reply to this mail. The code is 0 if there was none, or if it only wants a login first."""
+    reply: bytes | str
     if isinstance(error, smtplib.SMTPRecipientsRefused):
-        code = next(iter(error.recipients.values()))[0]
+        code, reply = next(iter(error.recipients.values()))
+    elif isinstance(error, smtplib.SMTPDataError):
+        code, reply = error.smtp_code, error.smtp_error
     else:
-        code = error.smtp_code if isinstance(error, smtplib.SMTPSenderRefused | smtplib.SMTPDataError) else 0
-    return 0 if code == _LOGIN_NEEDED else code
+        return 0, ""
+    return 0 if code == _LOGIN_NEEDED else code, str(reply)
+
+
+def _blames_the_board(reply: str, settings: Mail) -> bool:
+    """Whether a refusal is about the board's own address. Many servers object to it only at a later step."""
+    words = re.sub(r"\S*@\S*", "", reply)  # a team's address may hold any word
+    return settings.sender in reply.lower() or bool(re.search("sender|relay", words, re.IGNORECASE))
 
 
 def _put_off(connection: "Connection", mail: Any, error: Exception, now: datetime, *, for_good: bool) -> None:

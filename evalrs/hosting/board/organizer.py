@@ -4,19 +4,51 @@ import getpass
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalrs.errors import InputError
 from evalrs.hosting.board.board import Board
 from evalrs.hosting.board.config import CONFIG_NAME
-from evalrs.hosting.board.entities import Conflict, Team, Unauthorized
-from evalrs.hosting.board.mail import settings_for
+from evalrs.hosting.board.entities import Conflict, NotFound, Status, Team, Unauthorized
+from evalrs.hosting.board.mail import ban_letter, settings_for
 from evalrs.hosting.board.store import entries, outbox, standings, teams
 from evalrs.hosting.board.text import TEAM_ID, email_address, team_name
+from evalrs.hosting.board.uploads import blob_path
 from evalrs.io.wording import excerpt
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
+
+
+@dataclass(frozen=True)
+class EntryReport:
+    """An upload as the organizer sees it. `score` is the public one."""
+
+    id: int
+    team_id: str
+    team: str
+    phase: str
+    arrived_at: datetime
+    status: Status
+    kept: bool
+    score: float | None
+    label: str
+    file_name: str
+    fault: str | None
+    cause: str | None
+
+
+@dataclass(frozen=True)
+class FinalEntry:
+    """A team's code. `url` is None if it sent a zip."""
+
+    team_id: str
+    team: str
+    arrived_at: datetime
+    url: str | None
 
 
 def local_actor() -> str:
@@ -66,6 +98,61 @@ class Organizer:
         with self._doing("listed the teams and their addresses") as connection:
             return teams.with_addresses(connection)
 
+    def entries(
+        self,
+        *,
+        team: str | None = None,
+        phase: str | None = None,
+        status: Status | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> list[EntryReport]:
+        """Every upload, newest first, or those of one team (by id or name), phase or status."""
+        wanted = {
+            "team_id": team and self.find(team).id,
+            "phase": phase and self.board.phase(phase).name,
+            "status": status,
+        }
+        match = {name: value for name, value in wanted.items() if value}
+        with self.board.database.reading() as connection:
+            found = entries.with_summaries(connection, offset=offset, limit=limit, **match)
+            names = {row["id"]: row["name"] for row in teams.with_addresses(connection)}
+        ranking = self.board.task.columns()[0].name
+        return [
+            EntryReport(
+                id=entry.id,
+                team_id=entry.team_id,
+                team=names[entry.team_id],
+                phase=entry.phase,
+                arrived_at=entry.arrived_at,
+                status=entry.status,
+                kept=entry.kept,
+                score=summary.metrics.get(ranking) if summary else None,
+                label=entry.label,
+                file_name=entry.file_name,
+                fault=entry.fault,
+                cause=entry.cause,
+            )
+            for entry, summary in found
+        ]
+
+    def finals(self) -> list[FinalEntry]:
+        """Each team's current final entry."""
+        with self.board.database.reading() as connection:
+            rows = standings.latest_finals(connection)
+        return [FinalEntry(row.team_id, row.name, row.arrived_at, row.url) for row in rows]
+
+    def final_zip(self, team_id: str) -> Path:
+        """Where the board keeps the zip that is a team's final entry."""
+        team = self.find(team_id)
+        with self.board.database.reading() as connection:
+            final = standings.final_of(connection, team.id)
+        if final is None or final.digest is None:
+            raise NotFound(
+                f"The final entry of {team.name} is no zip. List them with: evalrs board finals DIR"
+            )
+        return blob_path(self.board.folder, final.digest, ".zip")
+
     def issue_token(self, team: Team | None) -> str:
         """For a team, or with None for an organizer."""
         with self._doing(f"issued a token for {_holder(team)}") as connection:
@@ -83,6 +170,8 @@ class Organizer:
 
     def set_banned(self, team: Team, banned: bool) -> None:
         with self._doing(f"{'banned' if banned else 'readmitted'} team {team.id}") as connection:
+            if self.board.config.mail and banned != teams.is_banned(connection, team.id):
+                outbox.add(connection, team.id, *ban_letter(self.board.config, banned), self.board.now())
             teams.set_banned(connection, team.id, banned)
 
     def reopen_final(self, team: Team) -> None:
@@ -135,7 +224,18 @@ class Organizer:
     def backlog(self) -> dict[str, int]:
         with self.board.database.reading() as connection:
             waiting = sum(entries.waiting(connection, phase.name) for phase in self.board.config.phases)
-            return {"entries_to_score": waiting, "mails_to_send": outbox.pending(connection)}
+            return {
+                "teams_without_a_token": sum(
+                    team["waits_for_token"] for team in teams.with_addresses(connection)
+                ),
+                "entries_to_score": waiting,
+                "failed_entries": entries.count(connection, "failed"),
+                "mails_to_send": outbox.pending(connection),
+            }
+
+    def undelivered_mail(self) -> list[dict[str, Any]]:
+        with self.board.database.reading() as connection:
+            return outbox.undelivered(connection)
 
 
 def _holder(team: Team | None) -> str:

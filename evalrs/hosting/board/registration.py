@@ -4,9 +4,10 @@ import uuid
 from typing import TYPE_CHECKING
 
 from evalrs.hosting.board.board import Board
-from evalrs.hosting.board.entities import Closed, Conflict, Team, Unauthorized
+from evalrs.hosting.board.entities import Banned, Closed, Conflict, Team, Unauthorized
+from evalrs.hosting.board.mail import ban_notice
 from evalrs.hosting.board.store import entries, outbox, standings, teams
-from evalrs.hosting.board.text import email_address, team_name
+from evalrs.hosting.board.text import email_address, pasted_token, team_name
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -60,7 +61,9 @@ def _mail_token(board: Board, connection: "Connection", team: Team, address: str
 
 def authenticate(board: Board, token: str, team_id: str | None = None) -> Team:
     with board.database.reading() as connection:
-        team = teams.holder_of(connection, token.strip())
+        team = teams.holder_of(connection, pasted_token(token))
+        if team and teams.is_banned(connection, team.id):
+            raise Banned(ban_notice(board.config))
     if team is None:
         raise Unauthorized("The board does not know this token. Copy it again, or ask for a new one.")
     if team_id is not None and team_id != team.id:

@@ -124,7 +124,7 @@ def carry_over(board: Board) -> None:
                 if origin.id not in carried:
                     same = {
                         name: getattr(origin, name)
-                        for name in ("team_id", "arrived_at", "digest", "file_name")
+                        for name in ("team_id", "arrived_at", "digest", "file_name", "label")
                     }
                     entries.add(
                         connection, **same, phase=phase.name, origin_id=origin.id, status="queued", kept=True

@@ -1,9 +1,10 @@
 """Working through the queue. The queue is the entries table, so a kill loses nothing."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,17 +15,30 @@ from evalrs.hosting.board.entities import Entry
 from evalrs.hosting.board.mail import entry_letter
 from evalrs.hosting.board.rules import ACTOR, apply_rules, carry_over, check_rules
 from evalrs.hosting.board.scored import score_upload
+from evalrs.hosting.board.scoring_process import ScoringCrashed, ScoringTimedOut
 from evalrs.hosting.board.store import entries, outbox, standings, teams
 from evalrs.hosting.board.uploads import blob_path
 from evalrs.hosting.tasks.base import Scored
+from evalrs.io.wording import excerpt
 
 logger = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 5  # an entry that takes the whole machine down must not do so for ever
 RULES_SECONDS = 2
-OUR_FAULT = "The board could not score this entry, and the fault may be the board's. Tell the organizer."
+OUR_FAULT = (
+    "The board could not score this entry, and the fault may be the board's. "
+    "Send it again, and tell the organizer if it fails once more."
+)
 
 Runner = Callable[[Callable[[], Scored], float], Scored]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an entry has no score. Both fields are those of `Entry`."""
+
+    fault: str
+    cause: str | None = None
 
 
 class Scorer:
@@ -81,8 +95,12 @@ class Scorer:
             if not waiting:
                 return False
             entry, attempts = entries.start(connection, waiting[self._next_team(waiting)])
-        outcome = OUR_FAULT if attempts >= MAX_ATTEMPTS else self._score(entry, self._ready[entry.phase])
-        if self.stopping and isinstance(outcome, str):
+        outcome: Scored | Failure
+        if attempts >= MAX_ATTEMPTS:
+            outcome = Failure(OUR_FAULT, f"The server went down {attempts} times while scoring it.")
+        else:
+            outcome = self._score(entry, self._ready[entry.phase])
+        if self.stopping and isinstance(outcome, Failure):
             with self.board.database.writing() as connection:  # cut short by us: it stays in the queue
                 entries.update(connection, entry.id, attempts=attempts)
         else:
@@ -95,33 +113,48 @@ class Scorer:
         self._served, *self._line = (team for team in line if team in waiting)
         return self._served
 
-    def _score(self, entry: Entry, options: Mapping[str, Any]) -> Scored | str:
+    def _score(self, entry: Entry, options: Mapping[str, Any]) -> Scored | Failure:
         board = self.board
         upload = blob_path(board.folder, entry.digest)
         job = partial(score_upload, board.task, board.reference, upload, entry.file_name, dict(options))
         try:
             return self.run(job, board.config.limits.scoring_minutes * 60)
         except InputError as error:
-            return str(error)
-        except Exception:
+            return Failure(str(error))
+        except ScoringTimedOut as error:
+            return Failure(str(error), f"It ran past scoring_minutes in {CONFIG_NAME}.")
+        except Exception as error:
             if not self.stopping:
                 logger.exception("Entry %d failed. Once mended: evalrs board rescore DIR --failed", entry.id)
-            return OUR_FAULT
+            return Failure(OUR_FAULT, _cause_of(error))
 
-    def _finish(self, entry: Entry, outcome: Scored | str) -> None:
+    def _finish(self, entry: Entry, outcome: Scored | Failure) -> None:
         board, column = self.board, self.board.task.columns()[0]
-        if isinstance(outcome, str):
-            scored, merit, entry = None, None, replace(entry, status="failed", fault=outcome)
+        scored = shown = merit = None
+        if isinstance(outcome, Failure):
+            entry = replace(entry, status="failed", fault=outcome.fault, cause=outcome.cause)
         else:
             merit = outcome.metrics[column.name] * (1 if column.higher_is_better else -1)
-            scored, entry = outcome, replace(entry, status="scored")
+            scored = outcome
+            shown = board.without_held_details(outcome)
+            entry = replace(entry, status="scored")
         with board.database.writing() as connection:
             teams.lock(connection, entry.team_id)
             if entries.get(connection, entry.id).status != "queued":
                 return  # withdrawn meanwhile
             before = entries.get_score(connection, entry.id, "public")
-            entries.update(connection, entry.id, status=entry.status, fault=entry.fault, merit=merit)
+            entries.update(
+                connection, entry.id, status=entry.status, fault=entry.fault, cause=entry.cause, merit=merit
+            )
             entries.put_score(connection, entry.id, scored)
             standings.refresh(connection, entry.team_id, board.phase(entry.phase))
             if board.config.mail and not (before and scored):  # a change of rule does not mail everyone
-                outbox.add(connection, entry.team_id, *entry_letter(board.config, entry, scored), board.now())
+                outbox.add(connection, entry.team_id, *entry_letter(board.config, entry, shown), board.now())
+
+
+def _cause_of(error: Exception) -> str:
+    """The error's type and message. A child process sends its whole traceback, which ends with them."""
+    if not isinstance(error, ScoringCrashed):
+        return excerpt(f"{type(error).__name__}: {error}")
+    after_last_frame = re.split(r"^  .*\n", str(error), flags=re.MULTILINE)[-1]
+    return excerpt(after_last_frame.strip())

@@ -21,6 +21,10 @@ class ScoringCrashed(Exception):
     """The task raised something other than `InputError`, or its process died."""
 
 
+class ScoringTimedOut(Exception):
+    """The task ran past its time limit. A busy machine can cause that as well as a slow entry."""
+
+
 class ScoringProcess:
     """One child, kept between jobs so that a task's libraries and reference load once."""
 
@@ -35,7 +39,9 @@ class ScoringProcess:
             pipe.send_bytes(cloudpickle.dumps(job))
             if not pipe.poll(seconds):
                 self.close()
-                raise InputError(f"Scoring took over the limit of {seconds / 60:g} minutes and was stopped.")
+                raise ScoringTimedOut(
+                    f"Scoring took over the limit of {seconds / 60:g} minutes and was stopped."
+                )
             outcome, value = pipe.recv()
         except (EOFError, OSError) as error:
             self.close()

@@ -12,9 +12,12 @@ from evalrs.errors import InputError
 from evalrs.extras import require
 from evalrs.hosting.board import mail
 from evalrs.hosting.board.board import Board
+from evalrs.hosting.board.config import CONFIG_NAME
+from evalrs.hosting.board.create import RESULT_FILES
 from evalrs.hosting.board.intake import Intake
 from evalrs.hosting.board.scorer import Scorer
 from evalrs.hosting.board.scoring_process import ScoringProcess
+from evalrs.hosting.board.starter_kit import provide_wheel
 from evalrs.hosting.board.web.app import create_app
 from evalrs.io.files import explained
 
@@ -89,6 +92,18 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _prepare_guide(board: Board) -> None:
+    """See to it that a team can follow the page "Take part" to an entry."""
+    config = board.config
+    if config.contact == "" and config.server.is_open_to_others:
+        raise InputError(
+            f"Teams would have nobody to ask for a token or for help. In {board.folder / CONFIG_NAME}, "
+            "set contact to your e-mail address or to the URL of a page."
+        )
+    if config.task == RESULT_FILES:
+        provide_wheel(board.folder / "public")  # evalrs may have been upgraded since `board init`
+
+
 def serve(board: Board, *, host: str | None = None, port: int | None = None) -> None:
     """Run until interrupted."""
     uvicorn = require("uvicorn", extra="server")
@@ -97,11 +112,17 @@ def serve(board: Board, *, host: str | None = None, port: int | None = None) -> 
     settings = board.config.server
     settings = settings.model_copy(update={"host": host or settings.host, "port": port or settings.port})
     board.config.server = settings
+    _prepare_guide(board)
     with _only_server(board), _listen(settings.host, settings.port) as listener, background_work(board):
         for notice in board.describe(board.phase().name):
             print(notice)
         if board.config.mail is None:
             print("No mail server is set: issue tokens with `evalrs board team token`.")
+        if board.config.contact == "":
+            print(
+                f"Only this machine can reach the board. Set contact in {CONFIG_NAME} to open it to others."
+            )
+        print(f"Your own pages are at {board.config.url}/organizer, behind `evalrs board organizer-token`.")
         print(f"Serving {board.config.title} at {board.config.url} (Ctrl-C stops it)", flush=True)
         options = {"log_level": "warning", "server_header": False, "timeout_graceful_shutdown": 10}
         uvicorn.Server(uvicorn.Config(create_app(board), **options)).run([listener])

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from evalrs.hosting.tasks.base import Column, Scored, Task
 Interval = tuple[float, float]
 
 View = Literal["public", "private", "reruns"]
+Score = TypeVar("Score", Scored, Summary)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +75,7 @@ class Closeness:
         self.draws = _standardized([row.summary.draws for row in self.rows]) if paired else None
 
     def places_near(self, row: Row) -> list[int]:
-        """The places of the other teams that `row` cannot be told from."""
+        """The other places whose teams `row` cannot be told from. A team that shares its place is no news."""
         index = self.position.get(row.team.id)
         if index is None:
             return []
@@ -83,8 +84,7 @@ class Closeness:
         theirs = np.where(gap > 0, self.above, self.below)
         correlation = 0.0 if self.draws is None else self.draws @ self.draws[index]
         near = gap**2 <= np.maximum(mine**2 + theirs**2 - 2 * correlation * mine * theirs, 0)
-        near[index] = False
-        return np.unique(self.ranks[near]).tolist()
+        return np.unique(self.ranks[near & (self.ranks != row.rank)]).tolist()
 
 
 def _standardized(blocks: list[bytes]) -> np.ndarray | None:
@@ -107,6 +107,7 @@ class Table:
     views: list[View]  # those that can be seen now
     columns: list[Column]
     rows: list[Row]
+    private_to_come: bool = False  # the challenge has closed, and the ranking that decides it is still hidden
 
     @cached_property
     def closeness(self) -> Closeness:
@@ -144,7 +145,7 @@ class Source(ABC):
 
     @abstractmethod
     def history(self, team_id: str, *, offset: int, limit: int | None) -> list[tuple[Entry, Summary | None]]:
-        """A team's entries, newest first, with their public summaries."""
+        """A team's entries, newest first, with what may be seen of their public scores. No refused upload."""
 
     @abstractmethod
     def stored_score(self, entry_id: int, part: Part) -> Scored | None:
@@ -176,11 +177,45 @@ class Source(ABC):
         waits = self.config.rescores_the_last(phase) and self.awaits_reveal()
         return self.config.has_begun(phase, self.now()) and not waits
 
+    def holds_details(self) -> bool:
+        """Whether teams see only overall values. Values by label or by slice would give the truth away."""
+        return self.task.needs_reference and not self.shows_private()
+
+    def columns(self) -> list[Column]:
+        """The task's columns that may be seen now."""
+        ranking, *others = self.task.columns()
+        held = self.holds_details()
+        return [ranking, *(column for column in others if not (held and column.detail))]
+
+    def without_held_details(self, score: Score) -> Score:
+        """What may be seen of a score now."""
+        return self._overall(score) if self.holds_details() else score
+
+    def _overall(self, score: Score) -> Score:
+        """Only the values that the board shows or plots before the close."""
+        ranking, *others = self.task.columns()
+        shown = {ranking.name, *(column.name for column in others if not column.detail)}
+        shown.update(self.task.plot_axes or ())
+        metrics = {name: value for name, value in score.metrics.items() if name in shown}
+        intervals = {name: ends for name, ends in score.intervals.items() if name in shown}
+        if isinstance(score, Scored):
+            return replace(score, metrics=metrics, intervals=intervals, tables={}, figures={})
+        return replace(score, metrics=metrics, intervals=intervals)
+
+    def public_entry(self, entry_id: int) -> tuple[Entry, Team]:
+        """An entry that anyone may see, and its team: not a refused upload, nor a banned team's."""
+        entry = self.entry(entry_id)
+        if not entry.kept:
+            raise NotFound(
+                f"There is no entry {entry_id}. A team finds its refused uploads on the page Submit."
+            )
+        return entry, self.team(entry.team_id)
+
     def scores(self, entry: Entry) -> dict[Part, Scored]:
         """The parts of an entry's score that may be seen now."""
         parts: list[Part] = ["public", "private"] if self.shows_private() else ["public"]
         found = {part: self.stored_score(entry.id, part) for part in parts if entry.status == "scored"}
-        return {part: scored for part, scored in found.items() if scored}
+        return {part: self.without_held_details(scored) for part, scored in found.items() if scored}
 
     def phase(self, name: str | None = None) -> Phase:
         """The phase of that name, or the latest that has begun."""
@@ -223,9 +258,17 @@ class Source(ABC):
                 else "when the organizer reveals it"
             )
             raise NotFound(f"There is no private ranking to show. If there is one, it appears {when}.")
-        columns = self.task.columns()
+        if self.holds_details():
+            public = [replace(standing, summary=self._overall(standing.summary)) for standing in public]
+        columns = self.columns()
         rows = rank(private if view == "private" else public, columns[0], by_reruns=view == "reruns")
-        return Table(chosen, view, views, columns, rows)
+        return Table(chosen, view, views, columns, rows, self._private_to_come(chosen))
+
+    def _private_to_come(self, phase: Phase) -> bool:
+        if not self.awaits_reveal():
+            return False
+        rescored = any(self.config.rescores_the_last(other) for other in self.config.phases)
+        return rescored or bool(self.standings(phase.name, "private"))
 
     def downloads(self) -> list[Path]:
         """The files that the organizer put in `public/` for teams to fetch."""

@@ -21,6 +21,20 @@ def team_name(text: str) -> str:
     return name
 
 
+def entry_label(text: str) -> str:
+    """A team's label for an entry, on one line. It may be empty."""
+    label = " ".join(unicodedata.normalize("NFC", text).split())
+    if len(label) > MAX_NAME or not label.isprintable():
+        raise InputError(f"A label has up to {MAX_NAME} visible characters. Choose another label.")
+    return label
+
+
+def pasted_token(text: str) -> str:
+    """The token in what a team pasted: the token alone, its line of upload.env, or all of that file."""
+    line = re.search(r"""LEADERBOARD_TOKEN\s*=\s*["']?(\w+)""", text)
+    return line[1] if line else text.strip()
+
+
 def name_key(name: str) -> str:
     """Names that differ only in case, spacing or letter width are one name."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
@@ -31,6 +45,14 @@ def email_address(text: str) -> str:
     if len(address) > 254 or not _ADDRESS.fullmatch(address):
         raise InputError("That is not one e-mail address. Write it like name@example.org.")
     return address.lower()
+
+
+def contact_address(text: str) -> str:
+    """Where teams reach the organizer: an e-mail address, or the URL of a page."""
+    contact = text.strip()
+    if not (_ADDRESS.fullmatch(contact) or re.fullmatch(r"https?://[!-~]+", contact)):
+        raise InputError("A contact is an e-mail address or a URL. Write it like name@example.org.")
+    return contact
 
 
 def file_suffix(file_name: str) -> str:

@@ -12,11 +12,21 @@ from typing import TYPE_CHECKING
 from evalrs.errors import EvalRSError, InputError
 from evalrs.hosting.board.board import Board
 from evalrs.hosting.board.config import Config, Phase
-from evalrs.hosting.board.entities import Closed, Conflict, Entry, NotFound, Refused, Team, TooLarge, TooOften
+from evalrs.hosting.board.entities import (
+    Closed,
+    Conflict,
+    Entry,
+    NotFound,
+    Refused,
+    Summary,
+    Team,
+    TooLarge,
+    TooOften,
+)
 from evalrs.hosting.board.mail import entry_letter
 from evalrs.hosting.board.scored import staged
 from evalrs.hosting.board.store import entries, outbox, standings, teams
-from evalrs.hosting.board.text import local_time
+from evalrs.hosting.board.text import entry_label, local_time
 from evalrs.io.files import digest_of, write_atomic
 from evalrs.io.wording import excerpt
 
@@ -63,6 +73,7 @@ def receive(
     content: bytes,
     file_name: str,
     *,
+    label: str = "",
     arrived_at: datetime | None = None,
     refusal: Refused | None = None,
     also: Callable[["Connection"], object] | None = None,
@@ -72,6 +83,7 @@ def receive(
     `also` runs in the same transaction, so a route can note that it has handed the file over.
     """
     config, arrived_at, digest = board.config, arrived_at or board.now(), digest_of(content)
+    label = entry_label(label)
     phase = config.open_phase(arrived_at)
     refusal = refusal or _examine(board, phase, content, file_name, arrived_at)
     with board.database.writing() as connection:
@@ -99,6 +111,7 @@ def receive(
             file_name=" ".join(excerpt(file_name[-200:]).split()),
             fault=refusal and str(refusal),
             kept=not refusal,
+            label=label,
         )
         if refusal and config.mail:
             outbox.add(connection, team.id, *entry_letter(config, entry, None), board.now())
@@ -130,6 +143,8 @@ def _original(connection: "Connection", earlier: list[Entry], phase: Phase | Non
     for entry in earlier:
         if not entry.kept or (phase and entry.phase != phase.name):
             continue
+        if phase and entry.cause:
+            return None  # it failed through the board's fault, so the file gets another try
         # Where the last entry counts, sending A, B and then A again is a change of mind, not a retry.
         if phase and phase.counts == "last" and entry.status in ("queued", "scored"):
             return entry if entries.latest(connection, entry.team_id, phase.name) == entry else None
@@ -155,6 +170,18 @@ def own_entry(board: Board, team: Team, entry_id: int) -> Entry:
     if entry.team_id != team.id:
         raise NotFound(f"Your team has no entry {entry_id}. Check the number.")
     return entry
+
+
+def relabel(board: Board, team: Team, entry_id: int, label: str) -> None:
+    entry = own_entry(board, team, entry_id)
+    with board.database.writing() as connection:
+        entries.update(connection, entry.id, label=entry_label(label))
+
+
+def own_entries(board: Board, team: Team) -> list[tuple[Entry, Summary | None]]:
+    """All that a team has sent, newest first, with the uploads that were refused."""
+    with board.database.reading() as connection:
+        return entries.with_summaries(connection, team_id=team.id)
 
 
 def choose(board: Board, team: Team, entry_id: int) -> None:

@@ -9,13 +9,20 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Column:
+    """A metric that the board shows. A `detail`, such as one label's F1, is held back until the close."""
+
     name: str
     higher_is_better: bool = True
+    detail: bool = False
 
 
 @dataclass(frozen=True)
 class Scored:
-    """What scoring one submission found. All of it may be shown to the team, so none of it quotes the truth."""
+    """What scoring one submission found. All of it may be shown to the team, so none of it quotes the truth.
+
+    If the task has a reference, the board holds back the tables, the figures and the metrics that are no
+    column until the challenge has closed.
+    """
 
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)  # 95%, where a metric has one
@@ -30,7 +37,7 @@ class Scored:
     # compares two entries as a pair; without them, as independent estimates.
     draws: list[float] = field(default_factory=list)
     basis: str = ""  # where teams score themselves: what on. Scores of different bases are not comparable.
-    private: "Scored | None" = None  # the one exception: nobody sees this until the challenge has closed
+    private: "Scored | None" = None  # nobody sees this until the challenge has closed
     model: str = ""  # what the submission calls its model, for the team's history
     # What the score is made of, where `metrics` lack it.
     terms: dict[str, float] = field(default_factory=dict)
@@ -50,6 +57,10 @@ class Recipe:
     file: str  # what the steps leave, as a shell names it
     uploads: bool = False  # whether the steps need evalrs, which can then send the file too
     files: Mapping[str, str] = field(default_factory=dict)  # a file of public/ -> what it holds
+    columns: Mapping[str, Mapping[str, str]] = field(
+        default_factory=dict
+    )  # a file -> a column -> its meaning
+    facts: list[str] = field(default_factory=list)  # about the data as a whole, in plain text
 
 
 @dataclass(frozen=True)
@@ -75,8 +86,8 @@ class Task(ABC):
     plot_axes: tuple[str, str] | None = None  # two metrics that the board plots against each other
 
     # What `evalrs board init` writes into challenge.toml: "counts" ("best", "last" or "chosen"),
-    # "quota_per_day", "options", and "phases" (a list of {"name", "options", and, for a phase that takes
-    # no uploads but scores each team's counted entry of an earlier phase again, "rescores": its name}).
+    # "quota_per_day" (else 5), "options", and "phases" (a list of {"name", "options", and, for a phase that
+    # takes no uploads but scores each team's counted entry of an earlier phase again, "rescores": its name}).
     board_defaults: Mapping[str, Any] = {}
     option_help: Mapping[str, str] = {}  # option -> its comment in challenge.toml
 
@@ -117,7 +128,7 @@ class Task(ABC):
         """Score against the hidden reference. `options` are the organizer's, for this phase."""
 
     def sample_submission(self, options: Mapping[str, Any], public: Path) -> Sample | None:
-        """A file in the right form, for anyone to download. It may read the folder `public`, never the reference."""
+        """A file in the right form, for anyone to download. It may read the folder `public`, never the truth."""
         return None
 
     def _recipe(self, options: Mapping[str, Any], public: Path, source: str) -> Recipe | None:
@@ -127,6 +138,10 @@ class Task(ABC):
     def _shares(self, scored: Scored, options: Mapping[str, Any]) -> dict[str, float]:
         """What each metric puts into the one that ranks. They add up to it. Empty if that has no parts."""
         return {}
+
+    def _share_values(self, scored: Scored, options: Mapping[str, Any]) -> dict[str, float]:
+        """The values that the shares follow from, under the shares' names."""
+        return scored.metrics
 
     def _gaps(self, ours: Scored, theirs: Scored, options: Mapping[str, Any]) -> dict[str, float]:
         """How much of our score less theirs comes from each metric."""

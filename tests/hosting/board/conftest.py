@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.board import hosted
-from tests.support.board_parts import Mailbox, Toy
+from tests.support.board_parts import Mailbox, Toy, listening
 from tests.support.postgres import postgres_server
 
 
@@ -18,8 +18,8 @@ def start(tmp_path):
     """Start a board for the toy task, on SQLite."""
     with ExitStack() as stack:
 
-        def start(edits=None, **defaults):
-            return stack.enter_context(hosted(tmp_path, Toy(**defaults), edits=edits))
+        def start(edits=None, strict=False, **defaults):
+            return stack.enter_context(hosted(tmp_path, Toy(**defaults), edits=edits, strict=strict))
 
         yield start
 
@@ -42,3 +42,20 @@ def mailbox():
     box = Mailbox()
     yield box
     box.stop()
+
+
+@pytest.fixture
+def open_page(browser):
+    """Put a host on a socket, and open one of its pages in a browser that is 1280 px wide."""
+    with ExitStack() as stack:
+
+        def open_page(host, path="/"):
+            url = stack.enter_context(listening(host.http.app))
+            context = stack.enter_context(
+                browser.new_context(base_url=url, viewport={"width": 1280, "height": 900})
+            )
+            page = context.new_page()
+            page.goto(path)
+            return page
+
+        yield open_page

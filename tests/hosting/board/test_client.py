@@ -1,37 +1,17 @@
-import threading
-from contextlib import contextmanager
-
 import pytest
 import requests
 
 from evalrs.challenge import upload as client
 from evalrs.errors import EvalRSError
 from tests.support import free_port
-from tests.support.board_parts import eventually, toy
-
-
-@contextmanager
-def listening(host):
-    """The board on a real socket. It scores whenever the client pauses."""
-    import uvicorn
-
-    port = free_port()
-    server = uvicorn.Server(uvicorn.Config(host.http.app, port=port, log_config=None))
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    try:
-        eventually(lambda: server.started)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        server.should_exit = True
-        thread.join()
+from tests.support.board_parts import listening, toy
 
 
 @pytest.fixture
 def board(start, monkeypatch):
     host = start(quota_per_day=2)
     team = host.team("A")
-    with listening(host) as url:
+    with listening(host.http.app) as url:
 
         class Time:
             monotonic = staticmethod(client.time.monotonic)
@@ -88,3 +68,12 @@ def test_each_fault_is_one_message(board):
     ]:
         with pytest.raises(EvalRSError, match=message):
             upload(content, **changes)
+
+
+def test_a_label_goes_with_the_file_and_a_token_may_come_with_its_name(board):
+    host, upload = board
+    team = host.team("B")
+    upload(toy(1), label="Čebele & co", team_id=team.id, token=f"LEADERBOARD_TOKEN={team.token}")
+    assert host.http.get("/api/v1/entries/1").json()["label"] == "Čebele & co"
+    with pytest.raises(EvalRSError, match="up to 60 visible characters"):
+        upload(toy(2), label="x" * 61)

@@ -61,8 +61,9 @@ def test_init_writes_a_board_that_is_open_now_for_every_task(tmp_path):
 
 def test_init_overwrites_nothing(tmp_path):
     (tmp_path / "challenge.toml").write_text("mine")
-    done = run_cli("board", "init", tmp_path)
-    assert done.returncode == 2 and (tmp_path / "challenge.toml").read_text() == "mine"
+    done = run_cli("board", "init", tmp_path, "--data", "synthetic:tiny")
+    assert done.returncode == 2 and "exists" in done.stderr
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("challenge.toml", "mine")]
 
 
 def test_a_newer_format_is_refused_as_such(tmp_path):

@@ -112,7 +112,7 @@ def test_over_tls_a_file_goes_as_it_is_with_no_checksum_trailer(start, bucket, s
 
 
 def test_the_buckets_one_policy_names_every_team(tmp_path):
-    run_cli("board", "init", tmp_path)
+    run_cli("board", "init", tmp_path, "--task", "miniplaces")
     edit_config(tmp_path, {"# [s3]": '[s3]\nbucket = "contest"'})
     for name in ("A", "B", "Cicadas"):
         run_cli("board", "team", "add", tmp_path, name, "--id", name.lower())

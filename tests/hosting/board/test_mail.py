@@ -129,3 +129,31 @@ def test_starttls_checks_the_certificate_and_logs_in(
         deliver(host.board)
     monkeypatch.setenv("EVALRS_SMTP_PASSWORD", password)
     assert deliver(host.board) == 1
+
+
+@pytest.mark.parametrize("reply", ["550 Sender unknown", "553 5.7.1 Not allowed"])
+def test_a_refusal_of_the_boards_own_address_keeps_every_mail_due(start_on_each, mailbox, reply):
+    host = registered(start_on_each, mailbox, {("MAIL", "board@example.org"): reply})
+    for _ in range(3):
+        with pytest.raises(smtplib.SMTPSenderRefused):
+            deliver(host.board)
+    assert tokens(host) == {"a": 0, "b": 0}
+    assert [reply[4:] in mail["error"] for mail in host.organizer.undelivered_mail()] == [True, True]
+    mailbox.replies = {}
+    assert deliver(host.board) == 2 and tokens(host) == {"a": 1, "b": 1}
+
+
+@pytest.mark.parametrize(
+    ("step", "reply", "kept"),
+    [
+        ("RCPT", "550 5.1.0 Sender address rejected: User unknown", 1),
+        ("RCPT", "554 5.7.1 Relay access denied", 1),
+        ("DATA", "554 Not verified: Board@example.org", 1),
+        ("RCPT", "550 <sender@example.org>: No such user", 0),
+    ],
+)
+def test_a_mail_is_kept_if_a_later_step_objects_to_the_boards_address(start, mailbox, step, reply, kept):
+    host = registered(start, mailbox, {(step, "a@example.org"): reply})
+    assert deliver(host.board) == 1
+    mailbox.replies, host.time = {}, host.board.now() + timedelta(minutes=2)
+    assert deliver(host.board) == kept

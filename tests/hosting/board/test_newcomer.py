@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import evalrs
 from evalrs.io.wording import number, typeset
 from tests.support import free_port, need_program, run_cli, shared
 from tests.support.board import edit_config, need_server
@@ -18,6 +18,7 @@ from tests.support.board_parts import eventually, follow, served
 need_server()
 
 NAME = "<img src=x> Čebele"
+CONTACT = "host@example.org"
 
 
 class Newcomer:
@@ -30,6 +31,10 @@ class Newcomer:
     def register(self):
         page = self.page
         follow(page.get_by_role("link", name="Read how to take part"))
+        assert (
+            page.locator("main").get_by_role("link", name=CONTACT).get_attribute("href")
+            == f"mailto:{CONTACT}"
+        )
         follow(page.get_by_role("link", name="Register your team"))
         page.get_by_label("Team name").fill(NAME)
         page.get_by_label("E-mail").fill("bee@example.org")
@@ -41,9 +46,13 @@ class Newcomer:
         self.settings = next(part for part in letter.split("\n\n") if "_TOKEN=" in part)
 
     def run(self, blocks):
-        """All but the installing, since this Python has the libraries."""
-        script = "\n".join(block for block in blocks if not block.startswith("pip install"))
-        env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        """The board's wheel goes into a folder of the team's own. This Python has the other libraries."""
+        script = "\n".join(block for block in blocks if not block.startswith("pip install pandas"))
+        site = self.folder.parent / "site-packages"
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        pip = {"PIP_TARGET": str(site), "PIP_NO_DEPS": "1", "PIP_NO_INDEX": "1", "PIP_NO_COMPILE": "0"}
+        pip["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
+        env = {**os.environ, **pip, "PATH": path, "PYTHONPATH": str(site)}
         done = subprocess.run(
             ["bash", "-ec", script], cwd=self.folder, env=env, capture_output=True, text=True
         )
@@ -92,21 +101,20 @@ def visit(tmp_path, browser, mailbox):
 
 def test_the_challenge(tmp_path, visit):
     data, folder = shared("lfm2b", "evalrs_dataset.zip"), tmp_path / "board"
-    assert run_cli("board", "init", folder, "--strict", "--data", data).returncode == 0
-    (folder / "public").mkdir()
-    shutil.copy(data, folder / "public")
+    assert run_cli("board", "init", folder, "--data", data, "--contact", CONTACT).returncode == 0
     printed, again, entry, row, letter = visit("result_*.json")
     [saved] = (tmp_path / "home").glob("result_*.json")
-    score = json.loads(saved.read_text())["phase_one_score"]
-    assert "LEADERBOARD SCORE" in printed and f"here {number(score)}" in printed
+    score = evalrs.Result.load(saved).scores["rounded score"]
+    assert number(score) in printed
     assert typeset(score) in row and f"SCORE: {typeset(score)}" in letter
+    assert list((tmp_path / "site-packages").glob("evalrs/__pycache__/*"))  # the board's wheel is what ran
     assert "Its model is MyModel" in entry and "Share of the score" in entry
     assert "has this file already, as entry 1" in again  # the form and the command trim alike
 
 
 def test_a_hidden_split(tmp_path, visit):
     folder = tmp_path / "board"
-    assert run_cli("board", "init", folder, "--strict", "--task", "evalrs/hidden").returncode == 0
+    assert run_cli("board", "init", folder, "--task", "evalrs/hidden", "--contact", CONTACT).returncode == 0
     assert run_cli("board", "split", folder, "--data", shared("movielens", "ratings.csv")).returncode == 0
     _, again, entry, _, letter = visit("lists.parquet")
     assert float(re.search(r"HIT_RATE: (\S+)", letter)[1]) > 0.1 and "no list" not in entry

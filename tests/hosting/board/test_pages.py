@@ -48,7 +48,10 @@ def test_an_entry_and_its_team_give_the_place_and_the_gap(start, sign):
     assert re.search("Place 1 of 4.* 2.00000 ahead of B, in place 2", words(host.page("/entries/1")))
     for path in ("/entries/3", "/entries/5", f"/teams/{c.id}"):
         assert re.search("Place 3 of 4.* 2.50000 behind B, in place 2", words(host.page(path)))
-    expected = "the team has place 3 of 4 with entry 3. It would have place 4. That is 3.50000 behind D."
+    expected = (
+        "the team has place 3 of 4 with entry 3, since a team's best entry counts, by its public score. "
+        "It would have place 4. That is 3.50000 behind D."
+    )
     assert expected in words(host.page("/entries/4"))
 
 
@@ -59,7 +62,7 @@ def test_no_private_place_shows_before_the_reveal_and_then_each_part_is_labelled
     host.upload(b, toy(5, private=4.5))
     host.close_phase("main")
     for path in ("/entries/1", f"/teams/{a.id}"):
-        assert not re.search("Place 2|1.25|3.25|[Pp]rivate", words(host.page(path)))
+        assert not re.search("Place 2|1.25|3.25|[Pp]rivate part", words(host.page(path)))
     host.edit('"on_command"', '"at_close"')
     page = words(host.page(f"/teams/{a.id}"))
     assert "private part Place 2 of 2, with SCORE 1.25000. That is 3.25000 behind B" in page
@@ -91,7 +94,7 @@ def test_a_fault_in_a_form_is_in_plain_words_above_that_form(start):
     ]:
         assert response.status_code == status and expected in words(response.text)
         assert 'action="/submit/entry"' in response.text and "<run>" not in response.text
-    assert "my &lt;run" not in host.page("/entries/1")
+    assert "my &lt;run" not in host.http.get("/entries/1").text
 
 
 def test_a_wrong_address_leads_on(start):
@@ -118,15 +121,15 @@ def test_a_mistyped_mail_address_can_be_corrected_only_by_who_registered(start, 
 
     page = host.http.post("/register", data={"name": "Ants", "email": "typo@example.org"})
     path, stranger = page.url.path, last_token()
-    assert "typo@example.org" in host.page(path) and "typo@" not in host.page("/registered/guess")
-    assert correct("/registered/guess", "thief@example.org").status_code == 403
+    assert "typo@example.org" in host.page(path)
+    assert correct("/registered/guess", "thief@example.org").status_code == 404
     assert "ants@example.org" in correct(path, "ants@example.org").text
     ants = last_token()
     assert mailbox.messages[-1].recipients == ["ants@example.org"]
     assert [by_form(host, it, toy()).status_code for it in (stranger, ants)] == [401, 200]
     assert correct(path, "late@example.org").status_code == 409
     host.time = datetime.now(timezone.utc) + timedelta(hours=1)
-    assert correct(path, "late@example.org").status_code == 403 and "ants@" not in host.page(path)
+    assert correct(path, "late@example.org").status_code == host.http.get(path).status_code == 404
 
 
 def test_a_closed_board_invites_nobody(start):
@@ -167,7 +170,7 @@ def test_a_board_of_results(tmp_path):
         assert host.send(a, saved).status_code == 413 and by_form(host, a, saved).status_code == 200
         host.upload(b, shared("lfm2b", "golden", "result_file_2022.json"))
         page = words(host.page(f"/teams/{a.id}"))
-        assert golden_result().model in page and "HIT_RATE +0.06938" in page  # 0.6244 / 9
+        assert golden_result().model in page and "HIT_RATE 0.62441 +0.06938" in page  # 0.6244 / 9
         assert "Share of the gap" in page
         fault = words(by_form(host, a, host.http.get("/sample").content, "try.json").text)
         assert "try.json is a result on synthetic data" in fault and "EVALRS_" not in fault

@@ -60,3 +60,7 @@ def test_a_place_is_one_more_than_the_number_of_better_teams(values, higher):
 
 def test_spans():
     assert spans([1, 2, 3, 7, 9, 10]) == "1–3, 7, 9–10"
+
+
+def test_a_team_is_not_compared_with_its_own_place():
+    assert near(rows_of((3, (0, 6)), (3, (0, 6)), (2, (0, 4)))) == [[3], [3], [1]]

@@ -9,7 +9,7 @@ from tests.support.board_parts import Toy, toy
 need_server()
 
 from evalrs.hosting.board.scorer import MAX_ATTEMPTS, OUR_FAULT, Scorer  # noqa: E402
-from evalrs.hosting.board.scoring_process import ScoringProcess  # noqa: E402
+from evalrs.hosting.board.scoring_process import ScoringProcess, ScoringTimedOut  # noqa: E402
 
 
 def test_a_crash_an_exit_or_a_hang_costs_only_that_entry(start, caplog):
@@ -17,6 +17,7 @@ def test_a_crash_an_exit_or_a_hang_costs_only_that_entry(start, caplog):
     host.scorer, team = Scorer(host.board, process), host.team("A")
     try:
         assert host.upload(team, toy(crash=1))["fault"] == OUR_FAULT and "the truth is 42" in caplog.text
+        assert host.board.entry(1).cause == "RuntimeError: the truth is 42"
         assert host.upload(team, toy(fault="Row 3."))["fault"] == "Row 3."
         assert process(os.getpid, 60) != os.getpid()
         host.edit("scoring_minutes = 30", "scoring_minutes = 0.005")
@@ -92,3 +93,22 @@ def test_teams_take_turns_so_a_backlog_holds_up_only_its_own_team(start_on_each)
 
     Scorer(host.board, run).drain()
     assert order == [1, 11, 2, 21, 12, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [(OSError("No space left"), "OSError: No space left"), (ScoringTimedOut("Too slow."), "scoring_minutes")],
+)
+def test_a_file_that_failed_through_the_boards_fault_is_scored_when_sent_again(start_on_each, error, cause):
+    host = start_on_each(quota_per_day=1)
+    team = host.team("A")
+
+    def broken(job, seconds):
+        raise error
+
+    host.send(team, toy(1))
+    Scorer(host.board, broken).drain()
+    assert cause in host.board.entry(1).cause
+    again = host.upload(team, toy(1))
+    assert (again["id"], again["status"]) == (2, "scored") and host.send(team, toy(1)).json()["id"] == 2
+    assert host.organizer.rescore(None) == host.scorer.drain() == host.rows()[0]["entries"] == 1

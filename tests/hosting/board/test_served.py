@@ -16,7 +16,7 @@ NAME = "<img src=x> Čebele"
 
 def test_an_acknowledged_upload_survives_a_kill(tmp_path):
     folder, port = tmp_path / "board", free_port()
-    run_cli("board", "init", folder)
+    run_cli("board", "init", folder, "--no-strict", "--rules", 2022, "--data", "synthetic:tiny")
     token = run_cli("board", "team", "add", folder, "A", "--id", "a").stdout.split("=")[-1].strip()
     api, content = (
         f"http://127.0.0.1:{port}/api/v1",

@@ -89,6 +89,20 @@ def test_a_board_of_the_first_release_keeps_its_ranks_tokens_and_verdicts(
         assert len(host.organizer.log()) == 6
 
 
+def test_a_board_of_the_second_release_learns_which_failures_were_its_own(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[2] / "release" / "b3d8ede" / "stored.zip", tmp_path)
+    old_words = "The board could not score this entry, and the fault may be the board's. Tell the organizer."
+    with closing(sqlite3.connect(tmp_path / "board" / "board.sqlite3")) as connection, connection:
+        connection.execute("UPDATE entries SET status = 'failed', fault = ? WHERE id = 3", [old_words])
+    host = Host(tmp_path / "board")
+    with host.board, host.http:
+        found = [
+            (entry.id, entry.status, entry.label, bool(entry.cause)) for entry in host.organizer.entries()
+        ]
+        assert found == [(3, "failed", "", True), (2, "failed", "", False), (1, "scored", "", False)]
+        assert host.board.config.contact is None and "ids of users and items are new" in host.page("/guide")
+
+
 @pytest.mark.parametrize(
     ("setup", "user", "reason"),
     [
@@ -102,7 +116,7 @@ def test_a_database_that_cannot_take_the_tables_is_refused(postgres, tmp_path, s
     url = postgres.new_database()
     with psycopg.connect(url) as connection:
         connection.execute(setup)
-    run_cli("board", "init", tmp_path)
+    run_cli("board", "init", tmp_path, "--task", "miniplaces")
     edit_config(tmp_path, {'database = ""': f'database = "{url.replace("board@", user + "@")}"'})
     done = run_cli("board", "log", tmp_path)
     assert done.returncode == 2 and reason in done.stderr and "that this user owns" in done.stderr
@@ -211,7 +225,7 @@ def test_withdrawing_and_banning_can_be_undone(start_on_each):
     assert standing(host) == [(1, "A", 1, 2)]
     assert host.upload(team, toy(2))["status"] == "withdrawn"
     host.organizer.set_banned(team, True)
-    assert standing(host) == [] and host.send(team, toy(3)).status_code == 401
+    assert standing(host) == [] and host.send(team, toy(3)).status_code == 403
     assert host.http.get("/entries/1").status_code == host.http.get("/api/v1/entries/1").status_code == 404
     host.organizer.set_banned(team, False)
     host.organizer.withdraw(best, "it was fine", undo=True)
@@ -262,7 +276,7 @@ def test_a_backup_restores_into_postgresql(start, postgres, tmp_path, monkeypatc
 
 
 def test_a_missing_database_is_one_message_without_its_password(postgres, tmp_path, monkeypatch):
-    run_cli("board", "init", tmp_path)
+    run_cli("board", "init", tmp_path, "--task", "miniplaces")
     monkeypatch.setenv("EVALRS_BOARD_DATABASE", postgres.url("absent").replace("board@", "board:hunter2@"))
     done = run_cli("board", "team", "list", tmp_path)
     assert done.returncode == 2 and "Cannot use the database" in done.stderr and "hunter2" not in done.stderr

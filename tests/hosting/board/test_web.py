@@ -1,13 +1,12 @@
 import csv
 import io
-import zipfile
 from dataclasses import replace
 
 import pytest
 
 from evalrs.errors import InputError
 from evalrs.hosting.board.entities import Verdict
-from tests.support.board import need_server
+from tests.support.board import code_zip, need_server
 from tests.support.board_parts import toy
 
 need_server()
@@ -82,7 +81,7 @@ def test_every_organizer_route_needs_its_own_token_and_actions_are_logged(start)
     organizer = {"Authorization": f"Bearer {host.organizer.issue_token(None)}"}
     routes = host.http.get("/api/v1/openapi.json").json()["paths"]
     guarded = [(method, path) for path in routes if "/organizer/" in path for method in routes[path]]
-    assert len(guarded) == 7
+    assert len(guarded) == 10
     for method, path in guarded:
         for headers in ({}, team.headers):
             answer = host.http.request(method, path.format(team_id=team.id, entry_id=1), headers=headers)
@@ -195,9 +194,8 @@ def test_final_entries_verdicts_and_the_table_by_reruns(start):
     assert send_url("https://example.org/a.git") == 204
     with pytest.raises(InputError, match="new final entry"):
         record_verdict(host.board, stale, Verdict("plausible"))
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        archive.writestr("submission.py", "")
-    for content, status in [(b"no zip", 422), (packed.getvalue(), 204)]:
+    packed = code_zip()
+    for content, status in [(b"no zip", 422), (packed, 204)]:
         sent = host.http.put(f"/api/v1/teams/{b.id}/final/zip", content=content, headers=b.headers)
         assert sent.status_code == status
 
@@ -207,7 +205,7 @@ def test_final_entries_verdicts_and_the_table_by_reruns(start):
         2,
         toy(9),
     )
-    assert second.source.read_bytes() == packed.getvalue()
+    assert second.source.read_bytes() == packed
     record_verdict(
         host.board, first, Verdict("implausible", 6.0, (5.0, 7.0), 3), {"log": "for the organizer"}
     )

@@ -29,6 +29,7 @@ def test_miniplaces_ranks_the_lowest_top_5_error_first(tmp_path):
     with hosted(tmp_path, "miniplaces", reference=reference) as host:
         host.upload(host.team("Bold"), b"a.jpg 1\nb.jpg 1\n")
         entry = host.upload(host.team("Broad"), b"a.jpg 9 8 7 6 1\nb.jpg 9 2\n")
+        host.close_phase("main")
         rows, page = host.rows(), host.page(f"/entries/{entry['id']}")
     assert [(row["team"], row["metrics"]["Top-5 error"]) for row in rows] == [("Broad", 0), ("Bold", 0.5)]
     assert "Error by category" in page and "Error against guesses" in page

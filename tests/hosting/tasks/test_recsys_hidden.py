@@ -14,7 +14,7 @@ from tests.support.runs import golden_lists
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hidden")
-    assert run_cli("board", "init", folder, "--task", "evalrs/hidden").returncode == 0
+    assert run_cli("board", "init", folder, "--task", "evalrs/hidden", "--no-strict").returncode == 0
     done = run_cli("board", "split", folder, "--data", shared("lfm2b", "evalrs_dataset.zip"), "--seed", 42)
     assert done.returncode == 0, done
     return folder

@@ -1,7 +1,5 @@
 """A hidden split that asks queries."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +20,7 @@ def board(folder, split, events, seed=7):
     """The files that teams get, and what the organizer was told."""
     folder.mkdir(exist_ok=True)
     events.to_csv(folder / "log.csv", index=False)
-    assert run_cli("board", "init", folder, "--task", "evalrs/hidden").returncode == 0
+    assert run_cli("board", "init", folder, "--task", "evalrs/hidden", "--no-strict").returncode == 0
     flags = ["--data", folder / "log.csv", "--split", f"{split}:at={CUT}", "--seed", seed]
     done = run_cli("board", "split", folder, *flags)
     assert done.returncode == 0, done
@@ -137,12 +135,13 @@ def test_lists_by_query_go_from_upload_to_a_public_and_then_a_private_ranking(tm
         assert host.rows()[0]["score"] == pytest.approx((public.item_id == "001").mean())
         page = host.page("/")
         assert "ExploreRecall@20" in page and "queries.parquet" in page and "MRED" not in page
-        assert "by items shown" in host.page("/entries/1")
+        assert "by items shown" not in host.page("/entries/1")
         assert Closeness(host.board.table().rows, paired=True).draws is not None
         by_user = host.upload(host.team("Lost"), lists.drop(columns="query_id").to_parquet(), "lists.parquet")
         assert "query_id of queries.parquet" in by_user["fault"]
         host.edit('rule = "MRR@20"', 'rule = "P@5"')
         host.close_phase("main")
+        assert "by items shown" in host.page("/entries/1")
         assert host.rows()[0]["score"] == pytest.approx((private.item_id == "001").mean() / 5)
         with pytest.raises(InputError, match="this split asks queries"):
             host.board.task.resolve_options({"rule": "rounded"}, tmp_path)
@@ -151,20 +150,21 @@ def test_lists_by_query_go_from_upload_to_a_public_and_then_a_private_ranking(tm
     assert 'rule = "MRR@20"' in (other / "challenge.toml").read_text()
 
 
-def test_a_split_of_users_keeps_its_format_and_rule(tmp_path):
+def test_a_split_of_users_keeps_its_rule(tmp_path):
     _, told = board(tmp_path, "time", visits())
-    assert json.loads(np.load(tmp_path / "reference")["about"].item())["format"] == 1
     assert "rule" not in told and 'rule = "rounded"' in (tmp_path / "challenge.toml").read_text()
 
 
-def test_an_item_table_that_was_made_from_the_log_is_pointed_out(tmp_path):
+def test_an_item_table_that_was_made_from_the_log_loses_the_rows_of_held_out_items(tmp_path):
     events = visits()
     events.to_csv(tmp_path / "log.csv", index=False)
     events[["item_id"]].drop_duplicates().to_csv(tmp_path / "items.csv", index=False)
     (tmp_path / "data.toml").write_text('events = "log.csv"\nitems = "items.csv"\n')
-    run_cli("board", "init", tmp_path, "--task", "evalrs/hidden")
+    run_cli("board", "init", tmp_path, "--task", "evalrs/hidden", "--no-strict")
     done = run_cli("board", "split", tmp_path, "--data", tmp_path / "data.toml", "--split", "next-basket")
-    assert "likely targets" in done.stderr
+    train, items = (pd.read_parquet(tmp_path / "public" / f"{name}.parquet") for name in ("train", "items"))
+    assert set(items.item_id) == set(train.item_id)
+    assert f"Left {events.item_id.nunique() - len(items)} rows out of the item table" in done.stderr
 
 
 @pytest.mark.parametrize("split", ["next-item", "last"])
@@ -174,7 +174,7 @@ def test_given_candidates_are_published_and_only_picks_among_them_count(split, t
     key = "session_id" if split == "next-item" else "user_id"
     events[[key, "item_id"]].drop_duplicates().to_csv(tmp_path / "seen.csv", index=False)
     (tmp_path / "data.toml").write_text('events = "log.csv"\ncandidates = "seen.csv"\n')
-    run_cli("board", "init", tmp_path, "--task", "evalrs/hidden")
+    run_cli("board", "init", tmp_path, "--task", "evalrs/hidden", "--no-strict")
     command = ["board", "split", tmp_path, "--data", tmp_path / "data.toml", "--split"]
     assert "takes no negatives=" in run_cli(*command, f"{split}:negatives=5").stderr
     assert run_cli(*command, split).returncode == 0

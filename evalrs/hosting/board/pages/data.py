@@ -1,22 +1,15 @@
-"""The board in other forms than a page: JSON and CSV with unrounded values, and a plot."""
+"""The board in other forms than a page: JSON and CSV, with unrounded values."""
 
 import csv
 import io
-import threading
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
-from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from evalrs.hosting.board.entities import NotFound, Verdict
+from evalrs.hosting.board.entities import Verdict
 from evalrs.hosting.board.source import Interval, Row, Table, View
-from evalrs.hosting.tasks.base import Task
 from evalrs.io.wording import spans, spreadsheet_text
-
-LABELLED_PLACES = 10
-_drawing = threading.Lock()  # matplotlib's font cache and settings are shared between threads
 
 
 class BoardRow(BaseModel):
@@ -38,6 +31,9 @@ class BoardTable(BaseModel):
     format: int = 1
     phase: str
     view: View
+    private_to_come: bool = Field(
+        description="The challenge has closed, but these scores are not the final ones."
+    )
     columns: list[str]
     teams: int
     rows: list[BoardRow]
@@ -47,6 +43,7 @@ def as_json(table: Table, rows: Sequence[Row]) -> BoardTable:
     return BoardTable(
         phase=table.phase.name,
         view=table.view,
+        private_to_come=table.private_to_come,
         columns=[column.name for column in table.columns],
         teams=len(table.rows),
         rows=[_row(table, row) for row in rows],
@@ -94,57 +91,3 @@ def as_csv(table: Table) -> bytes:
         cells += [verdict.outcome, verdict.rerun_score] if verdict else [None, None]
         writer.writerow([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells])
     return output.getvalue().encode("utf-8-sig")
-
-
-class Point(NamedTuple):
-    x: float
-    y: float
-    x_interval: Interval | None
-    y_interval: Interval | None
-    place: int | None
-
-
-def points_of(table: Table, axes: tuple[str, str] | None) -> tuple[Point, ...]:
-    if axes is None:
-        return ()
-    x, y = axes
-    summaries = [(row.summary, row.rank) for row in table.rows]
-    return tuple(
-        Point(it.metrics[x], it.metrics[y], it.intervals.get(x), it.intervals.get(y), place)
-        for it, place in summaries
-        if x in it.metrics and y in it.metrics
-    )
-
-
-def plot(table: Table, task: Task) -> bytes:
-    points, labels = points_of(table, task.plot_axes), task.plot_labels or task.plot_axes
-    if not points or labels is None:
-        raise NotFound("There is nothing to plot yet.")
-    with _drawing:
-        return _draw(points, labels)
-
-
-@lru_cache(maxsize=16)
-def _draw(points: tuple[Point, ...], names: tuple[str, str]) -> bytes:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5.2, 3.8), layout="constrained")
-    axes = figure.subplots()
-    across = [(point.y, *point.x_interval) for point in points if point.x_interval]
-    upright = [(point.x, *point.y_interval) for point in points if point.y_interval]
-    for draw, bars in ((axes.hlines, across), (axes.vlines, upright)):
-        if bars:
-            draw(*zip(*bars, strict=True), color="#b4bfcc", linewidth=1, zorder=1)
-    leaders = [point for point in points if point.place and point.place <= LABELLED_PLACES]
-    others = [point for point in points if not point.place or point.place > LABELLED_PLACES]
-    axes.scatter([it.x for it in others], [it.y for it in others], s=14, color="#6b7785", zorder=2)
-    for order, point in enumerate(reversed(leaders)):
-        axes.scatter([point.x], [point.y], s=170, color="#0b5cad", edgecolor="white", zorder=3 + 2 * order)
-        style: dict[str, Any] = {"color": "white", "fontsize": 8, "ha": "center", "va": "center_baseline"}
-        axes.annotate(str(point.place), (point.x, point.y), zorder=4 + 2 * order, **style)
-    axes.set(xlabel=names[0], ylabel=names[1])
-    axes.margins(0.08)
-    axes.spines[["top", "right"]].set_visible(False)
-    output = io.BytesIO()
-    figure.savefig(output, format="svg", metadata={"Date": None})
-    return output.getvalue()

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from evalrs.errors import MissingInput
-from evalrs.hosting.board.entities import Entry, Part
+from evalrs.hosting.board.entities import Entry, Part, Summary
 from evalrs.hosting.board.source import Row, Source, Table
 from evalrs.hosting.tasks.base import Scored
 
@@ -21,6 +21,8 @@ class Place:
     gap: float  # this score less the rival's
     shares: dict[str, float]
     gaps: dict[str, float]
+    values: dict[str, float]  # those that the shares follow from
+    rival_values: dict[str, float]
 
     @property
     def counts(self) -> bool:
@@ -39,13 +41,28 @@ def place_of(source: Source, table: Table, entry: Entry) -> Place | None:
     ]
     ahead = [(row, theirs) for row, theirs in others if sign * theirs > sign * value]
     rival, next_value = ahead[-1] if ahead else others[0] if others else (None, value)
-    shares, gaps, gap = {}, {}, value - next_value
+    gap = value - next_value
+    shares, gaps, values, rival_values = {}, {}, {}, {}
     with suppress(MissingInput):
         options = source.options(entry.phase)
         shares = _adding_up(source.task._shares(scored, options), value)
+        values = source.task._share_values(scored, options)
         if shares and rival and (other := source.scores(rival.entry).get(part)):
             gaps = _adding_up(source.task._gaps(scored, other, options), gap)
-    return Place(table, entry, scored, len(ahead) + 1, table.row_of(entry.team_id), rival, gap, shares, gaps)
+            rival_values = source.task._share_values(other, options)
+    row = table.row_of(entry.team_id)
+    return Place(table, entry, scored, len(ahead) + 1, row, rival, gap, shares, gaps, values, rival_values)
+
+
+def passed_over_for(table: Table, entry: Entry, summary: Summary) -> Entry | None:
+    """The team's entry that counts in the public `table`, if this one scored better than it."""
+    row = table.row_of(entry.team_id)
+    column = table.columns[0]
+    if row is None or row.value is None:
+        return None
+    lead = summary.metrics[column.name] - row.value
+    is_better = lead > 0 if column.higher_is_better else lead < 0
+    return row.entry if is_better else None
 
 
 def _adding_up(parts: dict[str, float], whole: float) -> dict[str, float]:

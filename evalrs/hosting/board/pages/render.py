@@ -10,16 +10,18 @@ import jinja2
 from markupsafe import Markup
 
 from evalrs.errors import MissingInput
-from evalrs.hosting.board.entities import NotFound
-from evalrs.hosting.board.pages.data import points_of
+from evalrs.hosting.board.entities import Entry, NotFound, Summary, Team
 from evalrs.hosting.board.pages.guide import guide_to
-from evalrs.hosting.board.pages.places import place_of
+from evalrs.hosting.board.pages.places import passed_over_for, place_of
+from evalrs.hosting.board.pages.plot import points_of
 from evalrs.hosting.board.source import Source, Table, View
 from evalrs.hosting.board.text import local_deadline, local_time
 from evalrs.io.markup import markdown_html
 from evalrs.io.wording import spans, typeset
 from evalrs.metrics.rectest import meaning
 from evalrs.reports.html import templates
+
+History = list[tuple[Entry, Summary | None]]
 
 PAGE_ROWS = 100
 CONTENT_POLICY = (
@@ -103,7 +105,7 @@ def _headings(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def _view_name(view: View, table: Table) -> str:
-    public = "Public part" if "private" in table.views else "As entered"
+    public = "Public part" if "private" in table.views or table.private_to_come else "As entered"
     return {"public": public, "private": "Private part", "reruns": "By re-runs"}[view]
 
 
@@ -159,6 +161,7 @@ class Pages:
             "guide",
             guide=guide_to(source) if self.links.live else None,
             downloads=source.downloads(),
+            holds_details=source.holds_details(),
             max_bytes=max_bytes,
             notices=notices,
             in_all=[notice for notice in first if all(notice in it for it in others)],
@@ -201,21 +204,50 @@ class Pages:
             ],
             has_private=any(table.view == "private" for table in tables),
             history=history[:PAGE_ROWS],
-            columns=self.source.task.columns(),
+            passed_over=self._passed_over(history),
+            private_to_come=any(table.private_to_come for table in tables),
+            columns=self.source.columns(),
             counted=self.source.counted(team_id),
             page=page,
             has_more=len(history) > PAGE_ROWS,
         )
 
+    def own_entries(self, team: Team, sent: History, *, token: str, done: str) -> bytes:
+        """For the team alone: all that it has sent, with file names, faults and the forms to choose and label."""
+        return self.render(
+            "own_entries",
+            team=team,
+            sent=sent,
+            token=token,
+            done=done,
+            ranking=self.source.task.columns()[0].name,
+            counted=self.source.counted(team.id),
+            passed_over=self._passed_over(sent),
+        )
+
+    def _passed_over(self, history: History) -> dict[int, Entry]:
+        """For each entry that beats the one that counts, that one."""
+        found = {}
+        for entry, summary in history:
+            if summary and (
+                counted := passed_over_for(self._table(entry.phase, view="public"), entry, summary)
+            ):
+                found[entry.id] = counted
+        return found
+
     def entry(self, entry_id: int, *, repeated: bool = False) -> bytes:
-        source, entry = self.source, self.source.entry(entry_id)
+        source = self.source
+        entry, team = source.public_entry(entry_id)
         scores = source.scores(entry)
         views = [view for view in self._table(entry.phase).views if view in scores] if scores else []
         return self.render(
             "entry",
             entry=entry,
             repeated=repeated,
-            team=source.team(entry.team_id),
+            team=team,
+            columns=[column.name for column in source.columns()],
+            holds_details=source.holds_details(),
+            private_to_come=bool(scores) and self._table(entry.phase).private_to_come,
             scores=scores,
             places={view: place_of(source, self._table(entry.phase, view=view), entry) for view in views},
             awaits_rule=entry.status == "queued" and not self._can_score(entry.phase),

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from evalrs.hosting.board.entities import Entry, NotFound, Part, Summary
+from evalrs.hosting.board.entities import Entry, NotFound, Part, Status, Summary
 from evalrs.hosting.board.scored import summarize
 from evalrs.hosting.board.store.schema import entries, scores, standings, verdicts
 from evalrs.hosting.tasks.base import Scored
@@ -63,6 +63,10 @@ def used(connection: sa.Connection, team_id: str, phase: str, day: tuple[datetim
 def waiting(connection: sa.Connection, phase: str) -> int:
     queued = (entries.c.status == "queued", entries.c.phase == phase)
     return connection.scalar(sa.select(sa.func.count()).where(*queued)) or 0
+
+
+def count(connection: sa.Connection, status: Status) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(entries.c.status == status)) or 0
 
 
 def next_of_each(connection: sa.Connection, phases: Collection[str]) -> dict[str, int]:
@@ -128,7 +132,7 @@ def get_score(connection: sa.Connection, entry_id: int, part: Part) -> Scored | 
 
 
 def with_summaries(
-    connection: sa.Connection, *, offset: int = 0, limit: int | None = None, **match: str
+    connection: sa.Connection, *, offset: int = 0, limit: int | None = None, **match: object
 ) -> list[tuple[Entry, Summary | None]]:
     """The entries whose columns equal `match`, newest first."""
     public = (

@@ -35,6 +35,14 @@ def pending(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(outbox.c.due_at.is_not(None))) or 0
 
 
+def undelivered(connection: sa.Connection) -> list[dict[str, Any]]:
+    """The mails that wait, and those that were refused for good, which have no `due_at`. Newest first."""
+    columns = (teams.c.name.label("team"), outbox.c.subject, outbox.c.created_at, outbox.c.due_at)
+    query = sa.select(*columns, outbox.c.error).join_from(outbox, teams)
+    query = query.where(outbox.c.due_at.is_not(None) | outbox.c.error.is_not(None))
+    return [dict(row) for row in connection.execute(query.order_by(outbox.c.id.desc())).mappings()]
+
+
 def recent_tokens(connection: sa.Connection, email: str, now: datetime) -> int:
     """How many mails with a token this address was sent, or is due, from the last hour."""
     recent = (teams.c.email == email, outbox.c.body.is_(None), outbox.c.created_at > now - timedelta(hours=1))

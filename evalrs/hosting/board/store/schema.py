@@ -65,6 +65,8 @@ entries = sa.Table(
     _required("kept", Boolean),
     _required("attempts", Integer, default=0),
     sa.Column("merit", Double),  # the public ranking metric, signed so that more is better
+    _required("label", Text, server_default=""),
+    sa.Column("cause", Text),
     sa.Index("ix_entries_team", "team_id", "phase", "arrived_at"),
     sa.Index("ix_entries_digest", "team_id", "digest"),
     sa.Index("ix_entries_status", "status", "phase"),

@@ -64,10 +64,19 @@ def requeue(connection: sa.Connection, phase: Phase, *, failed_only: bool = Fals
     _lock_all(connection)
     statuses = ["failed"] if failed_only else ["failed", "scored"]
     again = (entries.c.phase == phase.name, entries.c.kept, entries.c.status.in_(statuses))
-    reset = entries.update().where(*again).values(status="queued", attempts=0, merit=None, fault=None)
+    reset = entries.update().where(*again, ~_was_sent_again())
+    reset = reset.values(status="queued", attempts=0, merit=None, fault=None, cause=None)
     if not failed_only:
         connection.execute(standings.delete().where(standings.c.phase == phase.name))
     return connection.execute(reset).rowcount
+
+
+def _was_sent_again() -> sa.ColumnElement[bool]:
+    """Whether an entry failed and a later one holds its file. Scoring both would count the file twice."""
+    later = entries.alias("later")
+    same_file = [later.c[name] == entries.c[name] for name in ("team_id", "phase", "digest")]
+    resent = sa.exists().where(*same_file, later.c.kept, later.c.id > entries.c.id).correlate(entries)
+    return (entries.c.status == "failed") & resent
 
 
 def stored_rules(connection: sa.Connection) -> dict[str, tuple[str, str]]:
@@ -141,6 +150,13 @@ def _verdict(stored: dict[str, Any]) -> Verdict:
 def final_of(connection: sa.Connection, team_id: str) -> sa.Row[Any] | None:
     query = finals.select().where(finals.c.team_id == team_id).order_by(finals.c.id.desc()).limit(1)
     return connection.execute(query).first()
+
+
+def latest_finals(connection: sa.Connection) -> list[sa.Row[Any]]:
+    """Each team's current final entry, with the team's name, in the order of arrival."""
+    latest = sa.select(sa.func.max(finals.c.id)).group_by(finals.c.team_id)
+    query = sa.select(finals, teams.c.name).join(teams).where(finals.c.id.in_(latest))
+    return list(connection.execute(query.order_by(finals.c.id)))
 
 
 def put_verdict(

@@ -48,7 +48,8 @@ def lock(connection: sa.Connection, team_id: str) -> None:
 def with_addresses(connection: sa.Connection) -> list[dict[str, Any]]:
     live = sa.select(sa.func.count()).where(tokens.c.team_id == teams.c.id).scalar_subquery()
     query = sa.select(teams.c.id, teams.c.name, teams.c.email, teams.c.banned, live.label("tokens"))
-    return [dict(row) for row in connection.execute(query.order_by(teams.c.created_at)).mappings()]
+    rows = connection.execute(query.order_by(teams.c.created_at)).mappings()
+    return [{**row, "waits_for_token": not (row["tokens"] or row["banned"])} for row in rows]
 
 
 def at_address(connection: sa.Connection, email: str) -> list[Team]:
@@ -62,6 +63,10 @@ def address_of(connection: sa.Connection, team_id: str) -> str:
 
 def set_address(connection: sa.Connection, team_id: str, email: str) -> None:
     connection.execute(teams.update().where(teams.c.id == team_id).values(email=email))
+
+
+def is_banned(connection: sa.Connection, team_id: str) -> bool:
+    return bool(connection.scalar(sa.select(teams.c.banned).where(teams.c.id == team_id)))
 
 
 def set_banned(connection: sa.Connection, team_id: str, banned: bool) -> None:
@@ -101,8 +106,9 @@ def revoke_token(connection: sa.Connection, token: str) -> None:
 
 
 def holder_of(connection: sa.Connection, token: str) -> Team | None:
+    """The team that has this token, even if it is banned."""
     query = sa.select(teams.c.id, teams.c.name).join(tokens)
-    row = connection.execute(query.where(tokens.c.digest == _digest(token), ~teams.c.banned)).first()
+    row = connection.execute(query.where(tokens.c.digest == _digest(token))).first()
     return Team(*row) if row else None
 
 

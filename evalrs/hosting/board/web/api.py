@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from evalrs.hosting.board import finals, registration, uploads
+from evalrs.hosting.board import finals, uploads
 from evalrs.hosting.board.board import Board
 from evalrs.hosting.board.entities import Entry, NotFound, Status, Summary, Team, TooLarge
 from evalrs.hosting.board.pages.data import BoardTable, as_json
@@ -19,8 +19,8 @@ from evalrs.hosting.tasks.base import Scored
 
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-FILE_BODY: dict[str, Any] = {"requestBody": {"required": True, "content": _BYTES}}
+BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+FILE_BODY: dict[str, Any] = {"requestBody": {"required": True, "content": BYTES}}
 
 
 class Fault(BaseModel):
@@ -60,6 +60,7 @@ class EntryInfo(BaseModel):
     phase: str
     arrived_at: datetime
     status: Status
+    label: str = Field(description="The team's own name for it.")
     metrics: dict[str, float] = {}
     intervals: dict[str, Interval] = {}
     marks: list[str] = []
@@ -96,7 +97,9 @@ class TeamHistory(BaseModel):
 
 def entry_fields(entry: Entry, score: Summary | Scored | None) -> dict[str, Any]:
     """What anyone may know of an entry."""
-    known = {name: getattr(entry, name) for name in ("id", "team_id", "phase", "arrived_at", "status")}
+    known = {
+        name: getattr(entry, name) for name in ("id", "team_id", "phase", "arrived_at", "status", "label")
+    }
     return known | {name: getattr(score, name) for name in ("metrics", "intervals", "marks") if score}
 
 
@@ -143,9 +146,8 @@ def history(here: Here, team_id: str, offset: Offset = 0, limit: Limit = 1000) -
 
 @router.get("/entries/{entry_id}", tags=["read"])
 def entry_details(here: Here, entry_id: int) -> EntryDetails:
-    """An entry's values, intervals, notes and tables."""
-    entry = here.board.entry(entry_id)
-    here.board.team(entry.team_id)  # a banned team's entries are not shown
+    """An entry's values, intervals, notes and tables. Where the truth is hidden, details wait for the close."""
+    entry, _ = here.board.public_entry(entry_id)
     scores = here.board.scores(entry)
     parts = {str(part): ScoreDetails.model_validate(it, from_attributes=True) for part, it in scores.items()}
     return EntryDetails(**entry_fields(entry, scores.get("public")), parts=parts)
@@ -154,16 +156,17 @@ def entry_details(here: Here, entry_id: int) -> EntryDetails:
 @router.post("/teams", status_code=201, tags=["take part"])
 def register(here: Here, request: Request, form: Registration) -> Team:
     """Register a team. The token is sent by mail, or by the organizer."""
-    here.count_registration(request)
-    return registration.register(here.board, form.name, form.email)
+    return here.signups.register(request, form.name, form.email).team
 
 
 @router.post("/teams/{team_id}/entries", status_code=202, openapi_extra=FILE_BODY, tags=["take part"])
-async def upload(here: Here, team: Member, request: Request, file_name: str = "") -> OwnEntry:
+async def upload(
+    here: Here, team: Member, request: Request, file_name: str = "", label: str = ""
+) -> OwnEntry:
     """The body is the file. Once this answers 202 the entry is on disk. Sending it again is harmless."""
     here.count_upload(team)
     file = await spool(request, here.board.max_bytes)
-    receipt = await run_in_threadpool(here.take, team, file, file_name)
+    receipt = await run_in_threadpool(here.take, team, file, file_name, label=label)
     if receipt.refusal:
         raise receipt.refusal
     answer = await run_in_threadpool(_own, here.board, receipt.entry)
@@ -177,7 +180,7 @@ def own_entry(here: Here, team: Member, entry_id: int) -> OwnEntry:
 
 
 def _own(board: Board, entry: Entry) -> OwnEntry:
-    scored = board.stored_score(entry.id, "public") if entry.status == "scored" else None
+    scored = board.scores(entry).get("public")
     ranked_by = board.task.columns()[0].name
     answer = OwnEntry(**entry_fields(entry, scored), fault=entry.fault, ranked_by=ranked_by)
     if scored:
@@ -192,7 +195,7 @@ def _own(board: Board, entry: Entry) -> OwnEntry:
 @router.get(
     "/teams/{team_id}/entries/{entry_id}/file",
     response_class=Response,
-    responses={200: {"content": _BYTES}},
+    responses={200: {"content": BYTES}},
     tags=["take part"],
 )
 def own_file(here: Here, team: Member, entry_id: int) -> Response:

@@ -13,9 +13,10 @@ from evalrs.errors import EvalRSError, InputError
 from evalrs.hosting.board.board import Board
 from evalrs.hosting.board.finals import final_limit
 from evalrs.hosting.board.pages.render import CONTENT_POLICY
-from evalrs.hosting.board.web import admin, api, forms, site
+from evalrs.hosting.board.web import admin, api, forms, organizer_site, site
 from evalrs.hosting.board.web.context import Context
 from evalrs.hosting.board.web.limits import Guard, client_of
+from evalrs.hosting.board.web.sessions import SignedOut
 from evalrs.io.wording import excerpt
 from evalrs.version import __version__
 
@@ -44,7 +45,7 @@ def create_app(board: Board) -> FastAPI:
     paths = {"openapi_url": "/api/v1/openapi.json", "docs_url": None, "redoc_url": None}
     app = FastAPI(title=board.config.title, version=__version__, **paths)  # type: ignore[arg-type]
     app.state.context = context = Context(board)
-    for routes in (site, forms, api, admin):
+    for routes in (site, forms, organizer_site, api, admin):
         app.include_router(routes.router)
 
     def admit(request: Request) -> int | None:
@@ -59,14 +60,16 @@ def create_app(board: Board) -> FastAPI:
         status, text = _explain(error, for_people=not path.startswith("/api/"))
         if path.startswith("/api/"):
             response: Response = JSONResponse({"detail": text}, status)
-        elif (
-            path in forms.PAGE_OF and status == 405 and request.method == "GET"
-        ):  # a bookmark of a form's answer
-            response = forms.see(board, forms.PAGE_OF[path])
+        elif isinstance(error, SignedOut):
+            response = organizer_site.sign_in_page(board, text, status)
+        elif path in forms.PAGE_OF and status == 405 and request.method == "GET":
+            response = forms.see(board, forms.PAGE_OF[path])  # it is a bookmark of a form's answer
         elif path in forms.PAGE_OF:
             response = forms.form_page(board, forms.PAGE_OF[path], text, status)
         else:
-            response = site.message(board, "Not found" if status == 404 else "Not done", text, status=status)
+            heading = "Not found" if status == 404 else "Not done"
+            back = "organizer" if path.startswith("/organizer/") else ""
+            response = site.message(board, heading, text, status=status, back=back)
         if wait := getattr(error, "retry_after", None):
             response.headers["Retry-After"] = str(wait)
         if status == 401:
@@ -88,10 +91,10 @@ def _explain(error: Exception, *, for_people: bool) -> tuple[int, str]:
         return error.status_code, excerpt(str(error.detail))
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
+        if for_people and first["loc"][0] == "body":
+            return 422, _FIELDS.get(str(first["loc"][-1]), "Fill in the form.")
         if for_people:
-            return 422, _FIELDS.get(str(first["loc"][-1]), "Fill in the form.") if first["loc"][
-                0
-            ] == "body" else _NO_PAGE
+            return 422, _NO_PAGE
         return 422, excerpt(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.")
     if isinstance(error, ClientDisconnect):
         return 400, "The upload was cut short. Send it again."

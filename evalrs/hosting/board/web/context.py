@@ -1,12 +1,9 @@
 """What every route needs: the board, the caller, and the caller's file."""
 
-import secrets
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import IO, Annotated
 
 from fastapi import Depends, Request
@@ -18,16 +15,10 @@ from evalrs.hosting.board.organizer import Organizer
 from evalrs.hosting.board.registration import authenticate
 from evalrs.hosting.board.uploads import Receipt, receive
 from evalrs.hosting.board.web.limits import Rate, client_of, declared_size
+from evalrs.hosting.board.web.sessions import Sessions
+from evalrs.hosting.board.web.signups import Signups
 
 FILES_IN_MEMORY = 4
-TICKET_LIFE = timedelta(hours=1)
-
-
-@dataclass
-class Signup:
-    team: Team
-    email: str
-    at: datetime
 
 
 class Context:
@@ -36,7 +27,8 @@ class Context:
         self.requests = Rate("requests a minute", 60)
         self.uploads = Rate("uploads a minute", 60)
         self.registrations = Rate("registrations an hour", 3600)
-        self._signups: dict[str, Signup] = {}
+        self.signups = Signups(board, self.count_registration)
+        self.sessions = Sessions(board)
         self._room = threading.Semaphore(FILES_IN_MEMORY)
 
     def count_upload(self, team: Team) -> None:
@@ -45,18 +37,6 @@ class Context:
     def count_registration(self, request: Request) -> None:
         self.registrations.spend(client_of(request), self.board.config.limits.registrations_per_hour)
 
-    def ticket_for(self, team: Team, email: str) -> str:
-        """A secret that lets whoever has just registered see and correct the address. A restart voids it."""
-        for old in list(self._signups):
-            if not self.signup(old):
-                self._signups.pop(old, None)
-        self._signups[ticket := secrets.token_urlsafe()] = Signup(team, email, self.board.now())
-        return ticket
-
-    def signup(self, ticket: str) -> Signup | None:
-        found = self._signups.get(ticket)
-        return found if found and self.board.now() - found.at < TICKET_LIFE else None
-
     @contextmanager
     def loaded(self, file: IO[bytes]) -> Iterator[bytes]:
         """A spooled file's content. The others wait on disk meanwhile."""
@@ -64,7 +44,9 @@ class Context:
             file.seek(0)
             yield file.read()
 
-    def take(self, team: Team, file: IO[bytes] | None, file_name: str, *, trim: bool = False) -> Receipt:
+    def take(
+        self, team: Team, file: IO[bytes] | None, file_name: str, *, label: str = "", trim: bool = False
+    ) -> Receipt:
         """`file` is None if it was too large to keep."""
         board = self.board
         if file is None:
@@ -72,7 +54,7 @@ class Context:
         arrived_at = board.now()  # its last byte is in; waiting for room is our delay, not the team's
         with self.loaded(file) as content:
             content = board.task._trimmed(content) if trim else content
-            return receive(board, team, content, file_name, arrived_at=arrived_at)
+            return receive(board, team, content, file_name, label=label, arrived_at=arrived_at)
 
 
 async def spool(request: Request, limit: int) -> IO[bytes] | None:

@@ -1,4 +1,4 @@
-"""The pages with forms. Each form carries its token, so there are no cookies for another site to ride on."""
+"""The teams' pages with forms. Each form carries its token, so there are no cookies for another site to ride on."""
 
 from typing import Annotated
 
@@ -8,7 +8,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from evalrs.errors import InputError
 from evalrs.hosting.board import finals, registration, uploads
 from evalrs.hosting.board.board import Board
-from evalrs.hosting.board.entities import Closed, Refused
+from evalrs.hosting.board.entities import Refused, Team
+from evalrs.hosting.board.text import pasted_token
 from evalrs.hosting.board.web.context import Here
 from evalrs.hosting.board.web.site import message, pages_of
 
@@ -18,7 +19,7 @@ Text = Annotated[str, Form()]
 Number = Annotated[int, Form()]
 # The page that holds the form which posts to each path.
 PAGE_OF = {"/register": "register", "/resend": "register"} | {
-    f"/submit/{action}": "submit" for action in ("entry", "status", "choice", "final")
+    f"/submit/{action}": "submit" for action in ("entry", "entries", "status", "choice", "label", "final")
 }
 
 
@@ -40,32 +41,29 @@ def registration_form(here: Here) -> Response:
 
 @router.post("/register")
 def register(here: Here, request: Request, name: Text = "", email: Text = "") -> Response:
-    here.count_registration(request)
     try:
-        team = registration.register(here.board, name, email)
+        signup = here.signups.register(request, name, email)
     except InputError as error:
         return form_page(
             here.board, "register", str(error), getattr(error, "status", 422), name=name, email=email
         )
-    return see(here.board, f"registered/{here.ticket_for(team, email)}")
+    return see(here.board, f"registered/{signup.ticket}")
 
 
 @router.get("/registered/{ticket}")
 def registered(here: Here, ticket: str) -> Response:
-    return form_page(here.board, "registered", ticket=ticket, signup=here.signup(ticket))
+    return form_page(here.board, "registered", signup=here.signups.find(ticket))
 
 
 @router.post("/registered/{ticket}")
 def correct_address(here: Here, request: Request, ticket: str, email: Text = "") -> Response:
     here.count_registration(request)
-    signup = here.signup(ticket)
+    signup = here.signups.find(ticket)
     try:
-        if signup is None:
-            raise Closed("It is too late to correct the address here.")
         registration.correct_address(here.board, signup.team, email)
     except InputError as error:
         status = getattr(error, "status", 422)
-        return form_page(here.board, "registered", str(error), status, ticket=ticket, signup=signup)
+        return form_page(here.board, "registered", str(error), status, signup=signup)
     signup.email = email
     return see(here.board, f"registered/{ticket}")
 
@@ -83,13 +81,25 @@ def submission_forms(here: Here) -> Response:
 
 
 @router.post("/submit/entry")
-def upload(here: Here, token: Text, file: UploadFile) -> Response:
+def upload(here: Here, token: Text, file: UploadFile, label: Text = "") -> Response:
     team = registration.authenticate(here.board, token)
     here.count_upload(team)
-    receipt = here.take(team, file.file, file.filename or "", trim=True)
+    receipt = here.take(team, file.file, file.filename or "", label=label, trim=True)
     if receipt.refusal:
         raise receipt.refusal
-    return see(here.board, f"entries/{receipt.entry.id}{'?repeated=true' * receipt.repeated}")
+    query = "?repeated=true" if receipt.repeated else ""
+    return see(here.board, f"entries/{receipt.entry.id}{query}")
+
+
+def _own_entries(board: Board, team: Team, token: str, done: str = "") -> Response:
+    """A team's own view of what it has sent. Its forms carry the token on."""
+    sent = uploads.own_entries(board, team)
+    return HTMLResponse(pages_of(board).own_entries(team, sent, token=pasted_token(token), done=done))
+
+
+@router.post("/submit/entries")
+def own_entries(here: Here, token: Text) -> Response:
+    return _own_entries(here.board, registration.authenticate(here.board, token), token)
 
 
 @router.post("/submit/status")
@@ -101,8 +111,16 @@ def status(here: Here, token: Text, entry_id: Number) -> Response:
 
 @router.post("/submit/choice")
 def choose(here: Here, token: Text, entry_id: Number) -> Response:
-    uploads.choose(here.board, registration.authenticate(here.board, token), entry_id)
-    return message(here.board, "Chosen", f"Entry {entry_id} now counts for your team.")
+    team = registration.authenticate(here.board, token)
+    uploads.choose(here.board, team, entry_id)
+    return _own_entries(here.board, team, token, f"Entry {entry_id} now counts for your team.")
+
+
+@router.post("/submit/label")
+def relabel(here: Here, token: Text, entry_id: Number, label: Text = "") -> Response:
+    team = registration.authenticate(here.board, token)
+    uploads.relabel(here.board, team, entry_id, label)
+    return _own_entries(here.board, team, token, f"The label of entry {entry_id} is saved.")
 
 
 @router.post("/submit/final")

@@ -10,8 +10,9 @@ from fastapi.responses import FileResponse, HTMLResponse
 
 from evalrs.hosting.board.board import Board
 from evalrs.hosting.board.entities import NotFound
-from evalrs.hosting.board.pages.data import as_csv, plot
+from evalrs.hosting.board.pages.data import as_csv
 from evalrs.hosting.board.pages.guide import sample_of
+from evalrs.hosting.board.pages.plot import plot
 from evalrs.hosting.board.pages.render import Links, Pages
 from evalrs.hosting.board.source import View
 from evalrs.hosting.board.web.context import Here

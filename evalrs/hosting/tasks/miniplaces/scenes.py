@@ -1,8 +1,10 @@
 """Scoring up to five guesses for each image, and the plot of error against their number."""
 
+import copy
 import io
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from evalrs.hosting.tasks.base import Column, Sample, Scored, Task
-from evalrs.hosting.tasks.bundle import Bundle, Document, require_same_examples, whole_number
+from evalrs.hosting.tasks.bundle import BrokenReference, Bundle, Document, require_same_examples, whole_number
 from evalrs.hosting.tasks.means import Interval, scored_means
 from evalrs.hosting.tasks.options import Options, read_options
 
@@ -87,7 +89,7 @@ class MiniPlacesOptions(Options):
         description="the size of the test set, so that a short file is refused at once",
     )
     by_category: bool = Field(
-        True, description="false withholds the errors by category, from which a team can learn hidden labels"
+        True, description="false leaves out the errors by category, which teams see only after the close"
     )
 
 
@@ -104,6 +106,13 @@ class MiniPlaces(Task):
         for count, name in enumerate(NAMES, 1)
     }
 
+    _reference: Path | None = None  # which names the images of the sample
+
+    def _for_reference(self, reference: Path) -> Task:
+        task = copy.copy(self)
+        task._reference = reference
+        return task
+
     def columns(self) -> list[Column]:
         return [Column(name, higher_is_better=False) for name in (NAMES[-1], *NAMES[:-1])]
 
@@ -112,17 +121,25 @@ class MiniPlaces(Task):
         return dict(options)
 
     def sample_submission(self, options: Mapping[str, Any], public: Path) -> Sample:
-        images = read_options(MiniPlacesOptions, options).images
-        lines = "".join(f"test/{number:08}.jpg 0 1 2 3 4\n" for number in range(1, (images or 3) + 1))
-        return Sample(
-            "guesses.txt",
-            lines.encode(),
-            "It makes the same guesses for each image. Use the test set's names.",
-        )
+        if names := self._image_names():
+            note = "It makes the same guesses for each image of the test set, and can be sent as it is."
+        else:
+            images = read_options(MiniPlacesOptions, options).images or 3
+            names = [f"test/{number:08}.jpg" for number in range(1, images + 1)]
+            note = "It makes the same guesses for each image. Use the test set's names."
+        lines = "".join(f"{name} 0 1 2 3 4\n" for name in names)
+        return Sample("guesses.txt", lines.encode(), note)
+
+    def _image_names(self) -> list[str]:
+        """The test set's names, which every entry must give. Sorted, since their order may follow the labels."""
+        if self._reference and self._reference.exists():
+            with suppress(BrokenReference), Bundle(self._reference, hidden=True) as bundle:
+                return sorted(_read_truth(bundle))
+        return []
 
     def check_reference(self, reference: Path) -> None:
         with Bundle(reference, hidden=True) as bundle:
-            read_labels(bundle.only(".txt", besides="categories.txt"), most=1)
+            _read_truth(bundle)
 
     def check(self, submission: Path, options: Mapping[str, Any]) -> None:
         images = read_options(MiniPlacesOptions, options).images
@@ -139,7 +156,7 @@ class MiniPlaces(Task):
         chosen = read_options(MiniPlacesOptions, options)
         document, guesses = _read_guesses(submission)
         with Bundle(reference, hidden=True) as bundle:
-            truth = read_labels(bundle.only(".txt", besides=_CATEGORY_FILE), most=1)
+            truth = _read_truth(bundle)
             categories = _category_names(bundle, reference)
         require_same_examples(truth, guesses, place=document.name, noun="image")
         labels = np.array([label for (label,) in truth.values()])
@@ -149,6 +166,10 @@ class MiniPlaces(Task):
         plot = error_plot(list(scored.metrics.values()), list(scored.intervals.values()))
         tables = {"Error by category": _by_category(labels, missed, categories)} if chosen.by_category else {}
         return replace(scored, tables=tables, figures={"Error against guesses": plot})
+
+
+def _read_truth(reference: Bundle) -> dict[str, list[int]]:
+    return read_labels(reference.only(".txt", besides=_CATEGORY_FILE), most=1)
 
 
 def _read_guesses(submission: Path) -> tuple[Document, dict[str, list[int]]]:

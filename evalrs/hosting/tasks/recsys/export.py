@@ -16,9 +16,9 @@ from evalrs.challenge.dataset import open_data
 from evalrs.challenge.nine import K
 from evalrs.data.tables import USER
 from evalrs.errors import EvalRSError, InputError
+from evalrs.hosting.tasks.recsys.facts import held_out, possible_tests
 from evalrs.hosting.tasks.recsys.hidden_queries import as_arrays, from_arrays, publishable
 from evalrs.hosting.tasks.recsys.new_ids import Key
-from evalrs.hosting.tasks.recsys.published import files_for_teams
 from evalrs.io.files import atomic_path
 from evalrs.io.wording import count
 from evalrs.runs.fold_files import told_fold, write_tables
@@ -53,7 +53,12 @@ def export_split(
     seed: int | None,
     new_ids: bool = False,
 ) -> str:
-    """Write the teams' files into `public` and the truth to `reference`. Returns what to tell the organizer."""
+    """Write the teams' files into `public` and the truth to `reference`. Returns what to tell the organizer.
+
+    Nothing is written if a trick beats the split.
+    """
+    from evalrs.hosting.tasks.recsys.leaks import files_without_leaks  # it scores, and so imports this module
+
     if reference.exists():
         raise InputError(
             f"{reference} exists, and teams may have its split. To start again, delete it first."
@@ -87,7 +92,10 @@ def export_split(
         about |= {"suite": split._suite, "unit": queries.unit}
         rows |= {"is_public": is_public, **as_arrays(fold, queries)}
         asked = count(len(queries), "query")
-    tables, key = files_for_teams(fold, queries, new_ids=new_ids)
+    tables, key = files_without_leaks(fold, queries, seed, new_ids=new_ids)
+    about["held_out"] = held_out(split, fold)
+    if fold.targets is None:
+        about["tests"] = possible_tests(fold, seed)
     if key:
         rows |= key.as_arrays(dataset)
     about["picks"] = max(K * len(queries), int(queries.candidates.lengths.sum()) if queries.candidates else 0)
@@ -120,12 +128,13 @@ def _place_of(source: str, reference: Path) -> str:
     return f"./{path.relative_to(folder).as_posix()}" if path.is_relative_to(folder) else str(path)
 
 
-def about_queries(reference: Path) -> dict[str, Any] | None:
-    """What a split that asks queries says of itself. A fault in the file is left for scoring to report."""
+def about_split(reference: Path) -> dict[str, Any]:
+    """What a split says of itself. A fault in the file is left for scoring to report."""
     with suppress(*_UNREADABLE), zipfile.ZipFile(reference) as archive:
         about = json.loads(np.load(archive.open("about.npy")).item())
-        return about if about["format"] in _FORMATS and "unit" in about else None
-    return None
+        if about["format"] in _FORMATS:
+            return about | {"new_ids": "new_users.npy" in archive.namelist()}
+    return {}
 
 
 def picks_asked(reference: Path) -> int | None:

@@ -2,15 +2,23 @@
 
 import copy
 import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from evalrs.challenge.scores import LEADERBOARD_TESTS
 from evalrs.errors import InputError
-from evalrs.hosting.tasks.base import Recipe, Sample, Scored, Task
+from evalrs.hosting.tasks.base import Column, Recipe, Sample, Scored, Task
 from evalrs.hosting.tasks.recsys import recipes
-from evalrs.hosting.tasks.recsys.rules import RULE_HELP, NineTests, Options
+from evalrs.hosting.tasks.recsys.rules import ROUNDED, RULE_HELP, SCORE, NineTests, Options
 
+# These suit the official data. On other data they can put random lists above popular ones.
+PHASES_OF_2022 = (
+    {"name": "one", "options": {"rule": "mean"}},
+    {"name": "two", "options": {"rule": "anchored", "anchors": "anchors.json"}},
+)
 NO_HASH = "no data hash"
 _UNCHECKED_2022 = (
     f"Files from the 2022 kit are ranked too, with the mark “{NO_HASH}”. They hold only stated figures, which the "
@@ -35,15 +43,12 @@ class ResultFiles(NineTests):
     needs_reference = False
     board_defaults = {  # noqa: RUF012
         "options": {"data_hash": "", "folds": 4, "accept_2022": True},
-        "phases": [
-            {"name": "one", "options": {"rule": "mean"}},
-            {"name": "two", "options": {"rule": "anchored", "anchors": "anchors.json"}},
-        ],
+        "phases": [{"name": "main", "options": {"rule": "rounded"}}],
     }
     option_help = {  # noqa: RUF012
-        "data_hash": "results on other data are refused. `init --data` fills it in; empty checks nothing.",
+        "data_hash": "results on other data are refused; empty checks nothing",
         "folds": "results with another number of folds are refused",
-        "accept_2022": "files from the 2022 kit carry no data hash; they are ranked, and marked",
+        "accept_2022": "true also ranks files from the 2022 kit, with a mark. Nothing in them can be checked.",
         **RULE_HELP,
     }
 
@@ -102,13 +107,18 @@ class HiddenLists(NineTests):
         "`user_id`, `item_id` and `rank`. A user with no list counts as a miss."
     )
     max_bytes = 128 << 20
-    board_defaults = {"counts": "chosen", "quota_per_day": 5, "options": {"rule": "rounded"}}  # noqa: RUF012
+    board_defaults = {"counts": "chosen", "options": {"rule": "rounded"}}  # noqa: RUF012
     option_help = RULE_HELP
     _reference: Path | None = None  # which bounds the size of an answer
+    _about: Mapping[str, Any] = {}  # what the reference says of itself
+
+    def columns(self) -> list[Column]:
+        possible = {SCORE, ROUNDED, *self._about.get("tests", LEADERBOARD_TESTS)}
+        return [column for column in super().columns() if column.name in possible]
 
     def describe(self, options: Options) -> list[str]:
         parts = (
-            "Until the close, scores are on the public part of the test users. The private part then ranks."
+            "Teams first see scores on the public part of the test users. The private part ranks in the end."
         )
         return [*super().describe(options), parts]
 
@@ -116,15 +126,16 @@ class HiddenLists(NineTests):
         return recipes.lists_sample(public)
 
     def _recipe(self, options: Options, public: Path, source: str) -> Recipe | None:
-        return recipes.lists_recipe(public)
+        return recipes.lists_recipe(public, self._about)
 
     def _for_reference(self, reference: Path) -> Task:
-        from evalrs.hosting.tasks.recsys.export import about_queries
+        from evalrs.hosting.tasks.recsys.export import about_split
         from evalrs.hosting.tasks.recsys.query_task import HiddenQueries
 
-        about, task = about_queries(reference), copy.copy(self)
+        task = copy.copy(self)
         task._reference = reference
-        return HiddenQueries(task, about["suite"], about["unit"]) if about else task
+        task._about = about = about_split(reference)
+        return HiddenQueries(task, about["suite"], about["unit"]) if "unit" in about else task
 
     def check_reference(self, reference: Path) -> None:
         with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(reference) as archive:

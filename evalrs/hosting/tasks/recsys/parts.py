@@ -13,7 +13,7 @@ from evalrs.errors import InputError
 from evalrs.hosting.tasks.base import Scored
 from evalrs.hosting.tasks.recsys.export import HiddenSplit, open_split, picks_asked
 from evalrs.hosting.tasks.recsys.hidden_queries import known_items
-from evalrs.hosting.tasks.recsys.new_ids import UNNAMED
+from evalrs.hosting.tasks.recsys.new_ids import UNNAMED, Key
 from evalrs.hosting.tasks.recsys.rules import Options
 from evalrs.hosting.tasks.recsys.sizes import refuse_many_files, refuse_oversized
 from evalrs.hosting.tasks.recsys.summary import scored_from
@@ -31,6 +31,7 @@ from evalrs.splits.split import Fold
 
 MAX_UNPACKED_BYTES = 512 << 20
 MAX_PICKS = 50_000_000
+NEW_IDS = "This board gives users and items new ids, so those of the original data name nothing here."
 
 
 def score_lists(reference: Path, submission: Path, options: Options) -> Scored:
@@ -51,7 +52,8 @@ def read_lists(parts: list[Part], split: HiddenSplit, name: str = PREDICTIONS) -
         refuse_other_than_ids(lists, items, name)
     except InputError as error:
         keys = "ids of test_users.csv and" if asked.plain else "query_id of queries.parquet, and the ids of"
-        raise InputError(f"{error} Use the {keys} items.parquet.") from error
+        renumbered = f"{NEW_IDS} " if key else ""
+        raise InputError(f"{error} {renumbered}Use the {keys} items.parquet.") from error
     strays = len(split.public.dataset.tables.item_ids) + np.arange(len(lists.unknown_ids))
     codes = np.concatenate([known, strays, [PAD]]).astype(np.int32)[lists.codes[np.argsort(order)]]
     unknown = asked.candidates.unknown_ids if key and asked.candidates else lists.unknown_ids
@@ -81,6 +83,8 @@ def evidence_on(part: Fold, split: HiddenSplit, lists: Predictions) -> Evidence:
 def both_parts(reference: Path, submission: Path, score: Callable[[Evidence], Scored]) -> Scored:
     split = open_split(reference)
     lists = read_lists(_parts(submission), split, submission.name)
+    if split.key:
+        _refuse_original_ids(lists, split.key, submission.name, among_candidates=bool(split.asked.candidates))
 
     def of_part(fold: Fold) -> Scored:
         marks = ["synthetic data"] if fold.dataset.synthetic else []
@@ -92,6 +96,21 @@ def both_parts(reference: Path, submission: Path, score: Callable[[Evidence], Sc
     notes += describe_faults(faults, row="user" if split.asked.plain else "query")
     public = of_part(split.public)
     return replace(public, notes=[*notes, *public.notes], private=of_part(split.private))
+
+
+def _refuse_original_ids(lists: Predictions, key: Key, name: str, *, among_candidates: bool) -> None:
+    """Refuse lists that mostly name no published item. Scored, they would get 0 and use up an entry."""
+    if among_candidates:  # a team may rank more items than the candidates, so this goes by whole lists
+        given = len(lists.codes) - lists.faults.get("missing_users", 0)
+        unknown = given - int((lists.codes != PAD).any(axis=1).sum())
+        problem = f"{unknown:,} of its {given:,} lists name none of their candidates"
+    else:
+        given = int((lists.codes != PAD).sum())
+        unknown = lists.faults.get("unknown_items", 0)
+        problem = f"{unknown:,} of its {given:,} picks are not in items.parquet"
+    if unknown > given / 2:
+        example = key.items[key.items != UNNAMED].min()
+        raise InputError(f"{name}: {problem}. {NEW_IDS} Use the ids of items.parquet, such as {example}.")
 
 
 def _nine_tests(evidence: Evidence, options: Options) -> Scored:

@@ -1,6 +1,6 @@
 """The files that teams get. Nothing in them, in no value, order or gap, comes from the held-out events."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,7 @@ from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT
 from evalrs.data.side_tables import slice_labels
 from evalrs.data.tables import USER
-from evalrs.hosting.tasks.recsys.hidden_queries import known_items, seen_items
 from evalrs.hosting.tasks.recsys.new_ids import Key, other_ids
-from evalrs.io.wording import count, listed, say
 from evalrs.lists.echoes import ROUND
 from evalrs.lists.outcomes import owners_of
 from evalrs.runs.fold_files import queries_table, rows_for, train_table
@@ -22,18 +20,28 @@ from evalrs.splits.split import Fold
 Files = dict[str, pd.DataFrame | pa.Table]
 
 
-def files_for_teams(fold: Fold, queries: Queries, *, new_ids: bool) -> tuple[Files, Key | None]:
+@dataclass(frozen=True)
+class TeamFiles:
+    files: Files  # by name
+    key: Key | None  # if teams get new ids
+    renumbered: list[str]  # the other columns that got new ids
+
+
+def files_for_teams(fold: Fold, queries: Queries, items: np.ndarray, *, new_ids: bool) -> TeamFiles:
+    """`items` are the codes of those to publish."""
     dataset, columns, of_users = fold.dataset, fold.dataset.columns, fold.targets is None
-    users, items = _known_users(fold, queries), _known_items(fold, queries)
+    users = _known_users(fold, queries)
     tables = {"users": _user_table(fold, users), "items": _item_table(fold, items)}
     key = Key.drawn(dataset, queries, users, items) if new_ids else None
     shown = key.for_dataset(dataset) if key else dataset
     tables["train"] = train_table(replace(fold, dataset=shown))
+    others: dict[str, pd.Series] = {}
     if key:
         queries = key.for_queries(queries, len(dataset.tables.item_ids))
         tables["users"][USER], tables["items"][columns.item] = key.users[users], key.items[items]
         tables["context"] = pd.DataFrame(dict(queries.columns))
-        _renumber(tables, other_ids(dataset, key, tables))
+        others = other_ids(dataset, key, tables)
+        _renumber(tables, others)
         context = tables.pop("context")
         queries = replace(queries, columns={name: context[name].array for name in context})
     # Sorted, so that no gap shows where a held-out row stood. Under a split that asks queries, train is all
@@ -48,7 +56,7 @@ def files_for_teams(fold: Fold, queries: Queries, *, new_ids: bool) -> tuple[Fil
     if not queries.plain:
         among = queries.candidates and _in_order_of_id(queries.candidates, shown.tables.item_ids.values)
         files["queries.parquet"] = queries_table(replace(queries, candidates=among), shown).drop([ROUND])
-    return files, key
+    return TeamFiles(files, key, list(others))
 
 
 def _labels_of_events(fold: Fold) -> list[str]:
@@ -62,18 +70,6 @@ def _known_users(fold: Fold, queries: Queries) -> np.ndarray:
     if fold.targets is None and tables.load_users and not _labels_of_events(fold):
         return np.union1d(users, tables.user_ids.codes(fold.dataset.shared_users.index))
     return users
-
-
-def _known_items(fold: Fold, queries: Queries) -> np.ndarray:
-    items = known_items(fold, queries)
-    unseen = np.setdiff1d(items, seen_items(fold, queries[:0] if queries.unit == "item" else queries))
-    held_out = fold.dataset.tables.item_codes[fold.test_rows if fold.targets is None else slice(None)]
-    if len(unseen) and np.isin(unseen, held_out).all():
-        say(
-            f"The item table has {count(len(unseen), 'item')} that teams see nowhere else, all in held-out events. If "
-            "it was made from the log, that marks them as likely targets: give the whole catalogue, or no table."
-        )
-    return items
 
 
 def _user_table(fold: Fold, users: np.ndarray) -> pd.DataFrame:
@@ -97,8 +93,6 @@ def _renumber(tables: dict[str, pd.DataFrame], new: dict[str, pd.Series]) -> Non
         for name in new.keys() & set(table):
             values = table[name].map(new[name])
             table[name] = values.astype("Int64" if values.isna().any() else np.int64)
-    if new:
-        say(f"These columns hold ids too, and got new ones: {listed(list(new), most=len(new))}.")
 
 
 def _in_order_of_id(candidates: Candidates, catalogue: np.ndarray) -> Candidates:

@@ -6,7 +6,6 @@ from pathlib import Path
 from evalrs.challenge.nine import K
 from evalrs.errors import InputError
 from evalrs.hosting.tasks.base import Column, Recipe, Sample, Scored, Task
-from evalrs.hosting.tasks.recsys import recipes
 from evalrs.hosting.tasks.recsys.parts import both_parts
 from evalrs.hosting.tasks.recsys.rules import SCORE, Options
 from evalrs.hosting.tasks.recsys.summary import slice_rows
@@ -86,14 +85,14 @@ class HiddenQueries(Task):
         )
         return [
             f"SCORE is {self._rule(options).name}. Send a list for each query_id of queries.parquet. {asked}",
-            f"Until the close, scores are on the public part of the {plural(self.unit)}. The private part then ranks.",
+            f"Teams first see scores on the public part of the {plural(self.unit)}. The private part ranks in the end.",
         ]
 
     def sample_submission(self, options: Options, public: Path) -> Sample | None:
-        return recipes.lists_sample(public)
+        return self._offered.sample_submission(options, public)
 
     def _recipe(self, options: Options, public: Path, source: str) -> Recipe | None:
-        return recipes.lists_recipe(public)
+        return self._offered._recipe(options, public, source)
 
     def check(self, submission: Path, options: Options) -> None:
         self._offered.check(submission, options)

@@ -2,7 +2,9 @@
 
 import gzip
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -15,6 +17,8 @@ from evalrs.hosting.tasks.recsys.rules import Options, as_mapping
 from evalrs.version import __version__
 
 QUERIES, TEST_USERS, ITEMS = "queries.parquet", "test_users.csv", "items.parquet"
+DATA_ZIP = "evalrs_dataset.zip"
+WHEEL = f"evalrs-{__version__}-py3-none-any.whl"
 
 _FILES = {
     "train.parquet": "The events to learn from.",
@@ -23,6 +27,30 @@ _FILES = {
     "users.parquet": "What is known of each user.",
     ITEMS: "The items that you may pick.",
 }
+_COLUMNS = {
+    "user_id": "The user; or the session, if the data has no users.",
+    "item_id": "The item. Your lists name items by this id.",
+    "track_id": "The track. Your lists name tracks by this id.",
+    "artist_id": "The item's artist or maker.",
+    "session_id": "The session or basket.",
+    "timestamp": "When it happened. A date is given in seconds since 1970, in UTC.",
+    "weight": "How strong the event is, such as a count of plays.",
+    "user_track_count": "How often the user played the track.",
+    "relevance": "The rating or grade that the user gave.",
+    "event": "The kind of event.",
+    "country": "The user's country, if known.",
+    "gender": "The user's gender, if known.",
+}
+_QUERY_COLUMNS = {
+    "query_id": "The query. Send a list for each.",
+    "items": "The items that the query shows, oldest first. It may be empty.",
+    "timestamp": "When the query is asked.",
+    "candidates": "The items to rank. Only picks among them count.",
+}
+_NEW_IDS = (
+    "The ids of users and items are new: random numbers that match nothing in the original data. "
+    "Answer with the ids of these files."
+)
 _SCRIPT = """\
 cat > first_entry.py <<'END'
 import pandas as pd
@@ -40,28 +68,26 @@ python first_entry.py"""
 
 def result_recipe(options: Options, public: Path, source: str) -> Recipe:
     steps = [
-        _install(public),
+        _install(),
         _start(options, public, source),
         Step(_printed(options), "python submission.py"),
     ]
     # `evalrs upload` sends no run on synthetic data, or with another number of folds.
     uploads = not source.startswith("synthetic") and options.get("folds", 4) == LEADERBOARD_FOLDS
-    return Recipe(steps, '"$(ls -t *_[0-9]*.json | head -n 1)"', uploads=uploads)
+    files = {DATA_ZIP: "The data. Leave it zipped.", WHEEL: "evalrs itself, for pip."}
+    return Recipe(steps, '"$(ls -t *_[0-9]*.json | head -n 1)"', uploads=uploads, files=files)
 
 
-def _install(public: Path) -> Step:
-    text = f"Install evalrs, with Python 3.10 or later. This board runs {__version__}."
-    if wheel := max(public.glob("evalrs-*.whl"), default=None):
-        return Step(text, f"pip install {shlex.quote(f'./{wheel.name}')}")
-    ask = "Put the folder of its source in place of `PATH`; if you lack it, ask the organizer."
-    return Step(f"{text} {ask}", "pip install PATH")
+def _install() -> Step:
+    text = f"Install the evalrs that this board runs, {__version__}, with Python 3.10 or later."
+    return Step(text, f"pip install ./{WHEEL}")
 
 
 def _start(options: Options, public: Path, source: str) -> Step:
-    zips = sorted(public.glob("*.zip"), key=lambda path: path.name != "evalrs_dataset.zip")
+    zips = sorted(public.glob("*.zip"), key=lambda path: path.name != DATA_ZIP)
     data = source or (f"./{zips[0].name}" if zips else "official")
     text = "Start a project, and name the data. Your model goes in `submission/MyModel.py`, which works as it is."
-    if data == "official":
+    if not (source or zips):
         text += (
             " The organizer has named no data, so this takes the official set of 2022, which the first run downloads."
             " If the board refuses your result as one on other data, ask the organizer for theirs."
@@ -98,7 +124,8 @@ def _has_split(public: Path) -> bool:
     return (public / ITEMS).is_file() and any((public / name).is_file() for name in (QUERIES, TEST_USERS))
 
 
-def lists_recipe(public: Path) -> Recipe | None:
+def lists_recipe(public: Path, about: Mapping[str, Any]) -> Recipe | None:
+    """The steps and the description of the data for a hidden split. `about` is what it says of itself."""
     if not _has_split(public):
         return None
     key, read = "user_id", f'pd.read_csv("{TEST_USERS}", dtype=train["user_id"].dtype, keep_default_na=False)'
@@ -115,7 +142,18 @@ def lists_recipe(public: Path) -> Recipe | None:
         ),
         Step(first, _SCRIPT.format(read=read, lists=lists, key=key)),
     ]
-    return Recipe(steps, "lists.parquet", files=_FILES)
+    facts = [about["held_out"]] if "held_out" in about else []
+    if about.get("new_ids"):
+        facts.append(_NEW_IDS)
+    columns = {name: _columns_of(public / name) for name in _FILES if (public / name).is_file()}
+    return Recipe(steps, "lists.parquet", files=_FILES, columns=columns, facts=facts)
+
+
+def _columns_of(path: Path) -> dict[str, str]:
+    """What each column of a published file holds."""
+    names = pq.read_schema(path).names if path.suffix == ".parquet" else pd.read_csv(path, nrows=0).columns
+    meanings = _COLUMNS | (_QUERY_COLUMNS if path.name == QUERIES else {})
+    return {name: meanings.get(name, "From the organizer's data.") for name in names}
 
 
 def lists_sample(public: Path) -> Sample | None:

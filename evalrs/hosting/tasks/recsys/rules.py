@@ -116,6 +116,7 @@ class NineTests(Task):
         **{test.name: test.info.description for test in CHALLENGE_TESTS},
         ROUNDED: Rounded.description,
         FAIRNESS: "The mean of the MREDs, which the board plots.",
+        **shares.TERM_HELP,
     }
 
     def columns(self) -> list[Column]:
@@ -158,9 +159,14 @@ class NineTests(Task):
             return shares.of_mean(tests)
         if rule == "anchored":
             return shares.of_anchored(tests, anchors_of(options))
-        return shares.of_rounded(scored.terms) if rule == "rounded" and scored.terms else {}
+        if rule == "rounded" and scored.terms:
+            return shares.by_term_name(shares.of_rounded(scored.terms))
+        return {}
+
+    def _share_values(self, scored: Scored, options: Options) -> dict[str, float]:
+        return shares.by_term_name(scored.terms) if options.get("rule") == "rounded" else scored.metrics
 
     def _gaps(self, ours: Scored, theirs: Scored, options: Options) -> dict[str, float]:
         if options.get("rule") == "rounded" and ours.terms and ours.terms.keys() == theirs.terms.keys():
-            return shares.rounded_gaps(ours.terms, theirs.terms)
+            return shares.by_term_name(shares.rounded_gaps(ours.terms, theirs.terms))
         return super()._gaps(ours, theirs, options)

@@ -11,6 +11,24 @@ PERFECT = "A perfect entry"
 
 Values = Mapping[str, float]
 
+# The rounded score does not use these tests' values, but terms of its own, which can move the other way.
+TERM_NAMES = {
+    "MRED_COUNTRY": "Equity by country",
+    "MRED_USER_ACTIVITY": "Equity by user activity",
+    "MRED_TRACK_POPULARITY": "Equity by item popularity",
+    "MRED_ARTIST_POPULARITY": "Equity by artist popularity",
+    "MRED_GENDER": "Equity by gender",
+    "BEING_LESS_WRONG": "Closeness",
+}
+TERM_HELP = {
+    name: f"In place of {test}: a mean of the slices' hit rates, in which weak slices weigh more."
+    for test, name in TERM_NAMES.items()
+} | {"Closeness": "In place of BEING_LESS_WRONG: 1 for a hit, else how near the first pick is, from 0 to 1."}
+
+
+def by_term_name(values: Values) -> dict[str, float]:
+    return {TERM_NAMES.get(test, test): value for test, value in values.items()}
+
 
 def of_mean(tests: Values) -> dict[str, float]:
     return {name: value / len(tests) for name, value in tests.items()}

@@ -38,11 +38,12 @@ from evalrs.stats.means import clipped, student_interval
 Measures = Mapping[str, Measure]
 
 _ESTIMATED_AS = {"mean": PhaseOne.name, "anchored": PhaseTwo.name, "rounded": Rounded.name}
+_INFOS = {test.name: test.info for test in CHALLENGE_TESTS}
 _RANGES = {**BOUNDS, FAIRNESS: (-1.0, 0.0), ROUNDED: (0.0, 1.0)}
 
 
 def scored_from(folds: Folds, options: Options) -> Scored:
-    run = Resampled(folds, scores_under(anchors_of(options)), {it.name: it.info for it in CHALLENGE_TESTS})
+    run = Resampled(folds, scores_under(anchors_of(options)), _INFOS)
     terms = rounded_terms(run.folds)
     values = {**scored_tests(run.values), ROUNDED: float(combine(terms))}
     metrics = with_totals(values, options)
@@ -54,7 +55,10 @@ def scored_from(folds: Folds, options: Options) -> Scored:
     for test in GROUPS["fairness"]:
         if test in values:
             rows = slice_rows(found.tests[test]) if found.tests else _stated_rows(run.measures[test])
-            tables[f"Hit rate by slice: {test}"] = rows
+            titles = _INFOS[test].slice_titles
+            tables[f"Hit rate by slice: {test}"] = [
+                {**row, "slice": titles.get(row["slice"], row["slice"])} for row in rows
+            ]
     absent = {name: "There was no user to measure it on." for name in LEADERBOARD_TESTS if name not in values}
     return Scored(metrics, found.intervals, absent, found.notes, tables, draws=found.draws, terms=terms)
 

@@ -1,96 +1,129 @@
 """Trying to beat a hidden split with no model, from the published files alone, before a team does."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from evalrs.challenge.nine import K
 from evalrs.data.tables import USER, Columns
-from evalrs.hosting.tasks.recsys.export import HiddenSplit, open_split
+from evalrs.hosting.tasks.recsys.export import HiddenSplit
 from evalrs.hosting.tasks.recsys.parts import evidence_on, read_lists
+from evalrs.hosting.tasks.recsys.published import Files
 from evalrs.io.wording import number
 from evalrs.lists.parts import PREDICTIONS, parts_of
 from evalrs.models.popular import Popular
-from evalrs.splits.queries import CANDIDATES, ITEMS, QUERY, TIME
+from evalrs.splits.queries import CANDIDATES, ITEMS, QUERY, TIME, Queries
 
 CUT_OFFS = (1, 10, K)
 MAX_QUERIES = 20_000
 SURE = 3  # standard errors. Several tricks are tried at several cut-offs, and none should win by chance.
 
-_NEW_IDS = "Set new_ids = true in challenge.toml"
-_WHOLE_CATALOGUE = "Give the whole catalogue as the item table, or no table"
-_REAL_CANDIDATES = "Give only the candidates that users really saw, or none"
+NEW_IDS = "Set new_ids = true in challenge.toml"
+NO_ITEM_TABLE = (
+    "Give the data no item table, or one with only the items that were known before the test period"
+)
+REAL_CANDIDATES = "Give only the candidates that users really saw, or none"
+
+
+@dataclass(frozen=True)
+class Trick:
+    name: str
+    cure: str
+    lists: np.ndarray | list[np.ndarray]  # one for each query that is asked
+
+
+@dataclass(frozen=True)
+class Leak:
+    """A trick that beat popularity, with the two hit rates at the cut-off `k`."""
+
+    trick: str
+    cure: str
+    k: int
+    hit_rate: float
+    popular: float
+
+    def __str__(self) -> str:
+        rates = f"HR@{self.k} {number(self.hit_rate, 3)} against {number(self.popular, 3)}"
+        return f"{self.trick} beats popularity, with {rates}"
 
 
 @dataclass(frozen=True)
 class Published:
+    """The teams' files, as a team would read them."""
+
     train: pd.DataFrame
     items: np.ndarray
     asked: pd.DataFrame  # a sample, if there are many
+    seen: (
+        pd.Index
+    )  # the items of train and of all queries. To list one of these is to recommend, not to cheat.
 
     @classmethod
-    def read(cls, folder: Path, plain: bool) -> "Published":
-        train = pd.read_parquet(folder / "train.parquet")
-        if plain:
-            asked = pd.read_csv(folder / "test_users.csv", dtype=train[USER].dtype, na_filter=False)
-        else:
-            asked = pd.read_parquet(folder / "queries.parquet")
-        items = pd.read_parquet(folder / "items.parquet", columns=[Columns.of(train.columns).item])
-        return cls(train, items.iloc[:, 0].to_numpy(), asked[:: -(-len(asked) // MAX_QUERIES)])
+    def of(cls, files: Files, queries: Queries) -> "Published":
+        train = files["train.parquet"]
+        item = Columns.of(train.columns).item
+        asked = files["test_users.csv"] if queries.plain else files["queries.parquet"].to_pandas()
+        seen = pd.Index(train[item].unique())
+        if ITEMS in asked and queries.unit != "item":  # similar items are asked about every published item
+            seen = seen.union(pd.Index(np.concatenate(asked[ITEMS].to_numpy())).unique().astype(seen.dtype))
+        asked = asked[:: math.ceil(len(asked) / MAX_QUERIES)].copy()
+        asked.attrs.update(queries.attrs)
+        return cls(train, files["items.parquet"][item].to_numpy(), asked, seen)
 
     @cached_property
     def train_items(self) -> pd.Series:
         return self.train[Columns.of(self.train.columns).item]
-
-    @cached_property
-    def seen(self) -> pd.Index:
-        return pd.Index(self.train_items.unique())
 
     def frame(self, lists: np.ndarray | list[np.ndarray]) -> pd.DataFrame:
         key = QUERY if QUERY in self.asked else USER
         return pd.DataFrame({key: self.asked[key].to_numpy(), ITEMS: list(lists)})
 
 
-def warnings_about(public: Path, reference: Path) -> list[str]:
-    """A line for each trick that beats popularity, as the board would score the two."""
-    split = open_split(reference)
-    files, model, lines = Published.read(public, split.asked.plain), Popular(k=K), []
-    model.train(files.train)
-    honest = _hits(split, model.predict(files.asked))
-    for trick, cure, lists in (*_by_absence(files), *_by_numbering(files)):
-        hits = _hits(split, files.frame(lists))
-        gains = hits - honest
+def find_leaks(files: Files, split: HiddenSplit) -> list[Leak]:
+    """The tricks that beat popularity on the public part of `split`, as the board would score the two."""
+    published = Published.of(files, split.asked)
+    model = Popular(k=K)
+    model.train(published.train)
+    popular = _hits(split, model.predict(published.asked))
+    tricks = list(_by_absence(published, split))
+    if split.key is None:  # new ids are random, so a trick on their order could win only by chance
+        tricks += _by_numbering(published)
+    leaks = []
+    for trick in tricks:
+        hits = _hits(split, published.frame(trick.lists))
+        gains = hits - popular
         margins = gains.sum(axis=1) / np.sqrt(np.maximum(np.abs(gains).sum(axis=1), 1))  # McNemar's test
-        if margins[best := int(margins.argmax())] >= SURE:
-            found, floor = (number(it[best].sum() / len(files.asked), 3) for it in (hits, honest))
-            lines.append(
-                f"Warning: {trick} beats popularity, with HR@{CUT_OFFS[best]} {found} against {floor}. "
-                f"{cure}, delete {reference}, and split again."
-            )
-    return lines
+        best = int(margins.argmax())
+        if margins[best] >= SURE:
+            hit_rate = hits[best].sum() / len(published.asked)
+            popular_rate = popular[best].sum() / len(published.asked)
+            leaks.append(Leak(trick.name, trick.cure, CUT_OFFS[best], hit_rate, popular_rate))
+    return leaks
 
 
 def _hits(split: HiddenSplit, frame: pd.DataFrame) -> np.ndarray:
-    """A row for each cut-off, and a column for each query of both parts."""
+    """A row for each cut-off, and a column for each query."""
     lists = read_lists(parts_of(frame, PREDICTIONS), split)
-    outcomes = [evidence_on(fold, split, lists).outcomes for fold in (split.public, split.private)]
-    return np.array([np.concatenate([it.hit(k) for it in outcomes]) for k in CUT_OFFS], dtype=np.int64)
+    outcomes = evidence_on(split.public, split, lists).outcomes
+    return np.array([outcomes.hit(k) for k in CUT_OFFS], dtype=np.int64)
 
 
-Trick = tuple[str, str, np.ndarray | list[np.ndarray]]
-
-
-def _by_absence(files: Published) -> Iterator[Trick]:
+def _by_absence(files: Published, split: HiddenSplit) -> Iterator[Trick]:
+    """An item that is offered, but that teams see in no event, may be there only because it is a target."""
     if CANDIDATES in files.asked:
-        lists = [np.asarray(it) for it in files.asked[CANDIDATES]]
-        first = [it[np.argsort(files.seen.get_indexer(it) >= 0, kind="stable")][:K] for it in lists]
-        yield "ranking first the candidates that train lacks", _REAL_CANDIDATES, first
+        lists = [np.asarray(candidates) for candidates in files.asked[CANDIDATES]]
+        is_new = [files.seen.get_indexer(items) < 0 for items in lists]
+        first = [items[np.argsort(~new, kind="stable")][:K] for items, new in zip(lists, is_new, strict=True)]
+        # Fresh news beats stale news with no leak at all. It is one only if a new candidate is mostly the target.
+        with_new = np.flatnonzero([new.any() for new in is_new])
+        if len(with_new) and _hits(split, files.frame(first).iloc[with_new])[0].sum() > len(with_new) / 2:
+            yield Trick("ranking first the candidates that train lacks", REAL_CANDIDATES, first)
     elif len(unseen := files.items[files.seen.get_indexer(files.items) < 0]):
-        yield "listing the items that train lacks", _WHOLE_CATALOGUE, [unseen[:K]] * len(files.asked)
+        yield Trick("listing the items that train lacks", NO_ITEM_TABLE, [unseen[:K]] * len(files.asked))
 
 
 def _by_numbering(files: Published) -> Iterator[Trick]:
@@ -110,14 +143,16 @@ def _by_numbering(files: Published) -> Iterator[Trick]:
         times = pd.Series(files.train[TIME].to_numpy(), numbers.index)
         so_far = numbers.groupby(times.to_numpy()).max().cummax()
         last = times.groupby(level=0).max().reindex(files.asked[USER]).fillna(times.max())
-        anchors["the highest at each user's last event"] = so_far.reindex(last).to_numpy()
-    seen = np.unique(numbers)
+        # Past all that the query shows too, or a repeat would pass for a leak.
+        at_last = np.fmax(so_far.reindex(last).to_numpy(), highest)
+        anchors["the highest at each user's last event"] = at_last.astype(np.int64)
+    seen = np.unique(numbering.read(files.seen.to_series()))
     gaps = np.setdiff1d((seen[:, None] + after[:3]).ravel(), seen)
     for name, anchor in anchors.items():
-        yield f"listing the ids that follow {name}", _NEW_IDS, numbering.write(anchor[:, None] + after)
+        yield Trick(f"listing the ids that follow {name}", NEW_IDS, numbering.write(anchor[:, None] + after))
         steps = (after // 2) * (-1) ** after  # the next gap, then outwards
         nearest = gaps.take(np.searchsorted(gaps, anchor)[:, None] + steps, mode="wrap")
-        yield f"listing the gaps in the ids around {name}", _NEW_IDS, numbering.write(nearest)
+        yield Trick(f"listing the gaps in the ids around {name}", NEW_IDS, numbering.write(nearest))
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Inference(SloBenchTask[Labels]):
     example = {"submission.txt": "neutral\nentailment\ncontradiction\n"}  # noqa: RUF012
 
     def columns(self) -> list[Column]:
-        return [Column("Accuracy"), *(Column(f"F1({label})") for label in CLASSES)]
+        return [Column("Accuracy"), *(Column(f"F1({label})", detail=True) for label in CLASSES)]
 
     def read(self, bundle: Bundle) -> Labels:
         usual = "si-nli.txt" if bundle.hidden else "submission.txt"
