@@ -11,7 +11,7 @@ from pathlib import Path
 
 from evalrs.challenge.dataset import ChallengeDataset, is_challenge
 from evalrs.challenge.layout import Folder
-from evalrs.challenge.sources import local_files, means_official
+from evalrs.challenge.sources import OFFICIAL_URL, local_files, means_official
 from evalrs.challenge.starter import starter_files
 from evalrs.errors import InputError
 from evalrs.hosting.tasks.recsys.recipes import DATA_ZIP, WHEEL
@@ -39,7 +39,7 @@ class ChallengeData:
                 "challenge on your own events, use --task evalrs/hidden, and give them to `evalrs board split`."
             )
         dataset = ChallengeDataset(source=source, seed=1)
-        if means_official(source):
+        if means_official(source) or source == OFFICIAL_URL:
             return cls(dataset.content_hash, is_official=True, name="official")
         if re.fullmatch("synthetic(:[a-z]+)?", name := source.strip().lower()):
             return cls(dataset.content_hash, is_official=False, name=name)
@@ -50,7 +50,10 @@ class ChallengeData:
         """Put the data in `public` as one zip, unless teams get it by its name."""
         if self.files is None:
             return
-        with atomic_path(public / DATA_ZIP) as scratch:
+        target = public / DATA_ZIP
+        if target.exists() and target.resolve() != self.files.resolve():
+            raise InputError(f"{target} exists. Remove it, or give that file as --data.")
+        with atomic_path(target) as scratch:
             if self.files.is_file():
                 shutil.copyfile(self.files, scratch)
                 return

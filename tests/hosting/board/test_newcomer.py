@@ -50,7 +50,7 @@ class Newcomer:
         script = "\n".join(block for block in blocks if not block.startswith("pip install pandas"))
         site = self.folder.parent / "site-packages"
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-        pip = {"PIP_TARGET": str(site), "PIP_NO_DEPS": "1", "PIP_NO_INDEX": "1", "PIP_NO_COMPILE": "0"}
+        pip = {"PIP_TARGET": str(site), "PIP_NO_DEPS": "1", "PIP_NO_INDEX": "1"}
         pip["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
         env = {**os.environ, **pip, "PATH": path, "PYTHONPATH": str(site)}
         done = subprocess.run(
@@ -64,7 +64,7 @@ class Newcomer:
         page = self.page
         self.register()
         *steps, send = page.locator(".steps pre").all_inner_texts()
-        printed = self.run(steps)
+        printed = self.run([*steps, "python -c 'import evalrs; print(evalrs.__file__)'"])
         follow(page.get_by_role("link", name="Send the file"))
         form = page.locator("#entry")
         form.get_by_label("Token").fill(re.search(r"evalrs_\w+", self.settings)[0])
@@ -107,7 +107,7 @@ def test_the_challenge(tmp_path, visit):
     score = evalrs.Result.load(saved).scores["rounded score"]
     assert number(score) in printed
     assert typeset(score) in row and f"SCORE: {typeset(score)}" in letter
-    assert list((tmp_path / "site-packages").glob("evalrs/__pycache__/*"))  # the board's wheel is what ran
+    assert str(tmp_path / "site-packages") in printed  # the board's wheel is what ran
     assert "Its model is MyModel" in entry and "Share of the score" in entry
     assert "has this file already, as entry 1" in again  # the form and the command trim alike
 

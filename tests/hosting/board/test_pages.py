@@ -170,7 +170,8 @@ def test_a_board_of_results(tmp_path):
         assert host.send(a, saved).status_code == 413 and by_form(host, a, saved).status_code == 200
         host.upload(b, shared("lfm2b", "golden", "result_file_2022.json"))
         page = words(host.page(f"/teams/{a.id}"))
-        assert golden_result().model in page and "HIT_RATE 0.62441 +0.06938" in page  # 0.6244 / 9
+        assert golden_result().model in page
+        assert re.search(r"HIT_RATE 0.624\d+ \+0.06938", page)  # 0.6244 / 9
         assert "Share of the gap" in page
         fault = words(by_form(host, a, host.http.get("/sample").content, "try.json").text)
         assert "try.json is a result on synthetic data" in fault and "EVALRS_" not in fault

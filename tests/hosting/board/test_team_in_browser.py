@@ -6,6 +6,7 @@ import time
 import pandas as pd
 import pytest
 
+from evalrs.hosting.board.entities import Verdict
 from evalrs.hosting.board.export import export_site
 from evalrs.results.writing import encode_result
 from tests.support import run_cli, shared
@@ -16,6 +17,7 @@ from tests.support.runs import golden_result
 need_server()
 
 from evalrs.hosting.board import registration  # noqa: E402
+from evalrs.hosting.board.finals import finalists, record_verdict  # noqa: E402
 from evalrs.hosting.board.mail import deliver  # noqa: E402
 from evalrs.hosting.board.scorer import Scorer  # noqa: E402
 
@@ -44,7 +46,7 @@ def show_own_entries(page, team):
 
 
 def value_of(cell):
-    return float(cell.split()[0].replace("−", "-"))
+    return 0.0 if cell == "–" else float(cell.replace("−", "-"))
 
 
 def test_a_closed_board_says_that_its_scores_are_not_final_until_the_reveal(start, open_page, tmp_path):
@@ -217,7 +219,8 @@ def test_slices_have_a_unit(results, open_page):
 def test_no_column_is_cut_off_at_1280_px(results, open_page):
     page = open_page(results)
     page.set_viewport_size({"width": 1280 - 17, "height": 900})  # less a scroll bar
-    for path in ("/", f"/teams/{results.rows()[0]['team_id']}", "/entries/1"):
+    record_verdict(results.board, finalists(results.board)[0], Verdict("plausible", -57.9, (-100, -50), 5))
+    for path in ("/", "/phases/main?view=reruns", f"/teams/{results.rows()[0]['team_id']}", "/entries/1"):
         page.goto(path)
         hidden = page.locator(".scroll").evaluate_all(
             "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"

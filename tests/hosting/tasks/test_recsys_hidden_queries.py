@@ -141,7 +141,9 @@ def test_lists_by_query_go_from_upload_to_a_public_and_then_a_private_ranking(tm
         assert "query_id of queries.parquet" in by_user["fault"]
         host.edit('rule = "MRR@20"', 'rule = "P@5"')
         host.close_phase("main")
-        assert "by items shown" in host.page("/entries/1")
+        assert all(
+            words in host.page("/entries/1") for words in ("by items shown", "2–3 items", "lowest quarter")
+        )
         assert host.rows()[0]["score"] == pytest.approx((private.item_id == "001").mean() / 5)
         with pytest.raises(InputError, match="this split asks queries"):
             host.board.task.resolve_options({"rule": "rounded"}, tmp_path)

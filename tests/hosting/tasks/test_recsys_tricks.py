@@ -161,7 +161,7 @@ def test_lists_in_the_original_item_ids_are_refused_but_a_few_strays_are_not(tmp
     with pytest.raises(
         InputError, match=r"(600 of its 600 picks|200 of its 200 lists).* new ids.* such as 2000"
     ):
-        scored(tmp_path, users.assign(items=[[0, 1, 3]] * USERS))
+        scored(tmp_path, users.assign(items=[[1, 3, 4]] * USERS))
     new = key_of(tmp_path, "items")
     assert scored(tmp_path, users.assign(items=[[new[0], new[1], 3]] * USERS)).metrics["SCORE"] > 0
     with pytest.raises(InputError, match="new ids"):

@@ -34,6 +34,16 @@ _SLICINGS = {
     "the user's train rows": "activity:q4",
     "popularity of the last item shown": "query_popularity:q4",
 }
+_SLICE_TITLES = {
+    "<2": "under 2 items",
+    "[2, 4)": "2–3 items",
+    "[4, 8)": "4–7 items",
+    ">=8": "8+ items",
+    "Q1": "lowest quarter",
+    "Q2": "second quarter",
+    "Q3": "third quarter",
+    "Q4": "highest quarter",
+}
 
 
 class HiddenQueries(Task):
@@ -121,7 +131,9 @@ class HiddenQueries(Task):
             {name: "There was no query to measure it on." for name, it in shown.items() if it.value is None},
             [found.covers],
             {
-                f"Hit rate at {self.k} by {title}": slice_rows(found.tests[test.name], self.unit)
+                f"Hit rate at {self.k} by {title}": slice_rows(
+                    found.tests[test.name], _SLICE_TITLES, self.unit
+                )
                 for title, test in slices.items()
                 if test.name in found.tests and len(found.tests[test.name].slices) > 1
             },

@@ -28,13 +28,13 @@ _FILES = {
     ITEMS: "The items that you may pick.",
 }
 _COLUMNS = {
-    "user_id": "The user; or the session, if the data has no users.",
+    "user_id": "The user.",
     "item_id": "The item. Your lists name items by this id.",
     "track_id": "The track. Your lists name tracks by this id.",
     "artist_id": "The item's artist or maker.",
     "session_id": "The session or basket.",
     "timestamp": "When it happened. A date is given in seconds since 1970, in UTC.",
-    "weight": "How strong the event is, such as a count of plays.",
+    "weight": "How strong the event is, such as a rating or a count of plays.",
     "user_track_count": "How often the user played the track.",
     "relevance": "The rating or grade that the user gave.",
     "event": "The kind of event.",
@@ -145,14 +145,16 @@ def lists_recipe(public: Path, about: Mapping[str, Any]) -> Recipe | None:
     facts = [about["held_out"]] if "held_out" in about else []
     if about.get("new_ids"):
         facts.append(_NEW_IDS)
-    columns = {name: _columns_of(public / name) for name in _FILES if (public / name).is_file()}
+    columns = {name: _columns_of(public / name, about) for name in _FILES if (public / name).is_file()}
     return Recipe(steps, "lists.parquet", files=_FILES, columns=columns, facts=facts)
 
 
-def _columns_of(path: Path) -> dict[str, str]:
+def _columns_of(path: Path, about: Mapping[str, Any]) -> dict[str, str]:
     """What each column of a published file holds."""
     names = pq.read_schema(path).names if path.suffix == ".parquet" else pd.read_csv(path, nrows=0).columns
     meanings = _COLUMNS | (_QUERY_COLUMNS if path.name == QUERIES else {})
+    if about.get("unit") == "session":
+        meanings["user_id"] = "The session, since the data has no users."
     return {name: meanings.get(name, "From the organizer's data.") for name in names}
 
 

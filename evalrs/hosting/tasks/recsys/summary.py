@@ -54,11 +54,12 @@ def scored_from(folds: Folds, options: Options) -> Scored:
     tables = {"Folds": _fold_rows(run.folds)} if len(folds) > 1 else {}
     for test in GROUPS["fairness"]:
         if test in values:
-            rows = slice_rows(found.tests[test]) if found.tests else _stated_rows(run.measures[test])
             titles = _INFOS[test].slice_titles
-            tables[f"Hit rate by slice: {test}"] = [
-                {**row, "slice": titles.get(row["slice"], row["slice"])} for row in rows
-            ]
+            if found.tests:
+                rows = slice_rows(found.tests[test], titles)
+            else:
+                rows = _stated_rows(run.measures[test], titles)
+            tables[f"Hit rate by slice: {test}"] = rows
     absent = {name: "There was no user to measure it on." for name in LEADERBOARD_TESTS if name not in values}
     return Scored(metrics, found.intervals, absent, found.notes, tables, draws=found.draws, terms=terms)
 
@@ -72,10 +73,11 @@ def _fold_rows(folds: Sequence[Measures]) -> list[dict[str, Any]]:
     return [{"test": test, **_across([fold.get(test) for fold in values])} for test in LEADERBOARD_TESTS]
 
 
-def slice_rows(test: Estimate, unit: str = "user") -> list[dict[str, Any]]:
+def slice_rows(test: Estimate, titles: Mapping[str, str], unit: str = "user") -> list[dict[str, Any]]:
+    """A row for each slice, under its title if it has one."""
     return [
         {
-            "slice": it.name[:30],
+            "slice": titles.get(it.name, it.name[:30]),
             plural(unit): it.users,
             "hit rate": it.hit_rate,
             "95% from": it.low,
@@ -85,11 +87,14 @@ def slice_rows(test: Estimate, unit: str = "user") -> list[dict[str, Any]]:
     ]
 
 
-def _stated_rows(measures: Sequence[Measure]) -> list[dict[str, Any]]:
+def _stated_rows(measures: Sequence[Measure], titles: Mapping[str, str]) -> list[dict[str, Any]]:
     """A 2022 file gives each slice's miss rate in each fold, but not its size."""
     folds = [{name: 1.0 - rate for name, rate in slices_of(it.report()).items()} for it in measures]
     names = dict.fromkeys(name for fold in folds for name in fold)
-    return [{"slice": name[:30], **_across([fold.get(name) for fold in folds])} for name in names]
+    return [
+        {"slice": titles.get(name, name[:30]), **_across([fold.get(name) for fold in folds])}
+        for name in names
+    ]
 
 
 def _across(values: Sequence[float | None]) -> dict[str, float | None]:
