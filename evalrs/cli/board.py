@@ -173,6 +173,6 @@ def backup(
 
 for command in (board_scores.export, board_scores.rank, board_scores.calibrate, board_verify.verify):
     app.command()(command)
-for admin_command in (board_entries.entries, board_entries.finals, *board_admin.COMMANDS):
+for admin_command in board_entries.COMMANDS + board_admin.COMMANDS:
     app.command(rich_help_panel="While it runs")(admin_command)
 app.add_typer(board_admin.team, name="team", rich_help_panel="While it runs")

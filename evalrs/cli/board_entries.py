@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import shutil
+from collections.abc import Callable
 from datetime import datetime, tzinfo
 from enum import Enum
 from pathlib import Path
@@ -84,3 +85,6 @@ def _copy(source: Path, target: Path) -> Path:
     with atomic_path(target) as scratch:
         shutil.copyfile(source, scratch)
     return target
+
+
+COMMANDS: list[Callable[..., None]] = [entries, finals]

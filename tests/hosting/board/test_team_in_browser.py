@@ -35,7 +35,7 @@ def upload(page, token, content, name="lists.csv", label=""):
 
 def text_once_scored(page, host):
     host.scorer.drain()
-    page.reload()
+    page.locator("h1 .badge:not(.queued)").wait_for()  # the page refreshes itself
     return page.inner_text("main")
 
 
@@ -75,8 +75,7 @@ def test_an_upload_that_the_board_failed_is_scored_when_sent_again(start, open_p
     team, page = host.team("A"), open_page(host)
     upload(page, team.token, toy(1))
     Scorer(host.board, lambda job, seconds: 1 / 0).drain()
-    page.reload()
-    assert "the same file can be sent again" in page.inner_text("main")
+    assert "the same file can be sent again" in text_once_scored(page, host)
     upload(page, team.token, toy(1))
     text = text_once_scored(page, host)
     assert "Place 1 of 1" in text and "counts once" not in text

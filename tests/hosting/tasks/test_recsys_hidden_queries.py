@@ -157,13 +157,14 @@ def test_a_split_of_users_keeps_its_rule(tmp_path):
     assert "rule" not in told and 'rule = "rounded"' in (tmp_path / "challenge.toml").read_text()
 
 
-def test_an_item_table_that_was_made_from_the_log_loses_the_rows_of_held_out_items(tmp_path):
+@pytest.mark.parametrize("split", ["next-basket", "similar-items"])
+def test_an_item_table_that_was_made_from_the_log_loses_the_rows_of_held_out_items(split, tmp_path):
     events = visits()
     events.to_csv(tmp_path / "log.csv", index=False)
     events[["item_id"]].drop_duplicates().to_csv(tmp_path / "items.csv", index=False)
     (tmp_path / "data.toml").write_text('events = "log.csv"\nitems = "items.csv"\n')
     run_cli("board", "init", tmp_path, "--task", "evalrs/hidden", "--no-strict")
-    done = run_cli("board", "split", tmp_path, "--data", tmp_path / "data.toml", "--split", "next-basket")
+    done = run_cli("board", "split", tmp_path, "--data", tmp_path / "data.toml", "--split", split)
     train, items = (pd.read_parquet(tmp_path / "public" / f"{name}.parquet") for name in ("train", "items"))
     assert set(items.item_id) == set(train.item_id)
     assert f"Left {events.item_id.nunique() - len(items)} rows out of the item table" in done.stderr

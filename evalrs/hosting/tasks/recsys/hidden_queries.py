@@ -46,7 +46,7 @@ def _one_prefix_each(fold: Fold, queries: Queries, seed: int) -> Fold:
 
 def _about_every_item(fold: Fold, queries: Queries) -> Fold:
     """Each item with targets is also one, so the set of those would be a short list of the answers."""
-    codes, targets = known_items(fold, queries[:0]), fold._targets()
+    codes, targets = items_to_publish(fold, queries[:0]), fold._targets()
     ids, starts = fold.dataset.tables.item_ids.values[codes], np.arange(len(codes))
     every = queries[np.zeros(len(codes), dtype=np.intp)]
     every = replace(every, ids=ids, units=ids, starts=starts, stops=starts + 1, shown=codes)
@@ -59,6 +59,14 @@ def known_items(fold: Fold, queries: Queries) -> np.ndarray:
     tables = fold.dataset.tables
     listed = tables.item_ids.codes(fold.dataset.shared_items.index) if tables.load_items else np.empty(0)
     return np.union1d(seen_items(fold, queries), listed).astype(np.int32)
+
+
+def items_to_publish(fold: Fold, queries: Queries) -> np.ndarray:
+    """The known items; or only the seen ones, if all others are held out, as in a table made from the log."""
+    known = known_items(fold, queries)
+    seen = seen_items(fold, queries).astype(np.int32)
+    held_out = fold.dataset.tables.item_codes[fold.test_rows if fold.targets is None else slice(None)]
+    return seen if np.isin(np.setdiff1d(known, seen), held_out).all() else known
 
 
 def seen_items(fold: Fold, queries: Queries) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from evalrs.errors import InputError
 from evalrs.hosting.tasks.recsys.export import HiddenSplit
-from evalrs.hosting.tasks.recsys.hidden_queries import known_items, seen_items
+from evalrs.hosting.tasks.recsys.hidden_queries import items_to_publish, known_items, seen_items
 from evalrs.hosting.tasks.recsys.new_ids import Key
 from evalrs.hosting.tasks.recsys.published import Files, TeamFiles, files_for_teams
 from evalrs.hosting.tasks.recsys.tricks import NO_ITEM_TABLE, Leak, find_leaks
@@ -23,9 +23,8 @@ def files_without_leaks(
         # Nothing is public or private yet, so both parts are the whole fold.
         return made, find_leaks(made.files, HiddenSplit(fold, fold, seed, queries, made.key))
 
-    known = known_items(fold, queries)
     seen = seen_items(fold, queries)
-    items = seen if _all_held_out(np.setdiff1d(known, seen), fold) else known
+    items = items_to_publish(fold, queries)
     made, leaks = attempt(items)
     if len(items) > len(seen) and any(leak.cure == NO_ITEM_TABLE for leak in leaks):
         items = seen
@@ -33,7 +32,7 @@ def files_without_leaks(
     if leaks:
         cures = dict.fromkeys(leak.cure for leak in leaks)
         raise InputError(f"The split is not published: {leaks[0]}. {'. '.join(cures)}. Then split again.")
-    if dropped := len(known) - len(items):
+    if dropped := len(known_items(fold, queries)) - len(items):
         say(
             f"Left {count(dropped, 'row')} out of the item table. Teams see those items nowhere else, "
             "so listing them would give targets away."
@@ -43,9 +42,3 @@ def files_without_leaks(
             f"These columns hold ids too, and got new ones: {listed(made.renumbered, most=len(made.renumbered))}."
         )
     return made.files, made.key
-
-
-def _all_held_out(items: np.ndarray, fold: Fold) -> bool:
-    """Whether each of these items is in a held-out event, as when the item table was made from the log."""
-    held_out = fold.dataset.tables.item_codes[fold.test_rows if fold.targets is None else slice(None)]
-    return bool(np.isin(items, held_out).all())

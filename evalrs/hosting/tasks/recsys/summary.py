@@ -54,12 +54,12 @@ def scored_from(folds: Folds, options: Options) -> Scored:
     tables = {"Folds": _fold_rows(run.folds)} if len(folds) > 1 else {}
     for test in GROUPS["fairness"]:
         if test in values:
+            heading = f"Hit rate by slice: {test}"
             titles = _INFOS[test].slice_titles
             if found.tests:
-                rows = slice_rows(found.tests[test], titles)
+                tables[heading] = slice_rows(found.tests[test], titles)
             else:
-                rows = _stated_rows(run.measures[test], titles)
-            tables[f"Hit rate by slice: {test}"] = rows
+                tables[heading] = _stated_rows(run.measures[test], titles)
     absent = {name: "There was no user to measure it on." for name in LEADERBOARD_TESTS if name not in values}
     return Scored(metrics, found.intervals, absent, found.notes, tables, draws=found.draws, terms=terms)
 
