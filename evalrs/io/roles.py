@@ -116,9 +116,8 @@ def role_mapping(columns: ColumnMap | None) -> dict[str, str | None]:
         raise InputError(f'columns is {columns!r}. Give a mapping, such as {{"user": "customer"}}.')
     mapping: dict[str, str | None] = {}
     for key, value in (columns or {}).items():
-        if role := _role(key):
-            mapping[role] = None if value in (None, "") else str(value)
-        elif (role := name_key(str(key))) in NAMED_ROLES:
+        role = name_key(str(key)) if name_key(str(key)) in NAMED_ROLES else _role(key)
+        if role:
             mapping[role] = None if value in (None, "") else str(value)
         elif role := _role(value):
             mapping[role] = str(key)

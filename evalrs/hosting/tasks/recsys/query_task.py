@@ -6,7 +6,6 @@ from pathlib import Path
 from evalrs.challenge.nine import K
 from evalrs.errors import InputError
 from evalrs.hosting.tasks.base import Column, Recipe, Sample, Scored, Task
-from evalrs.hosting.tasks.recsys import recipes
 from evalrs.hosting.tasks.recsys.parts import both_parts
 from evalrs.hosting.tasks.recsys.rules import SCORE, Options
 from evalrs.hosting.tasks.recsys.summary import slice_rows
@@ -34,6 +33,16 @@ _SLICINGS = {
     "items shown": "length:2/4/8",
     "the user's train rows": "activity:q4",
     "popularity of the last item shown": "query_popularity:q4",
+}
+_SLICE_TITLES = {
+    "<2": "under 2 items",
+    "[2, 4)": "2–3 items",
+    "[4, 8)": "4–7 items",
+    ">=8": "8+ items",
+    "Q1": "lowest quarter",
+    "Q2": "second quarter",
+    "Q3": "third quarter",
+    "Q4": "highest quarter",
 }
 
 
@@ -86,14 +95,14 @@ class HiddenQueries(Task):
         )
         return [
             f"SCORE is {self._rule(options).name}. Send a list for each query_id of queries.parquet. {asked}",
-            f"Until the close, scores are on the public part of the {plural(self.unit)}. The private part then ranks.",
+            f"Teams first see scores on the public part of the {plural(self.unit)}. The private part ranks in the end.",
         ]
 
     def sample_submission(self, options: Options, public: Path) -> Sample | None:
-        return recipes.lists_sample(public)
+        return self._offered.sample_submission(options, public)
 
     def _recipe(self, options: Options, public: Path, source: str) -> Recipe | None:
-        return recipes.lists_recipe(public)
+        return self._offered._recipe(options, public, source)
 
     def check(self, submission: Path, options: Options) -> None:
         self._offered.check(submission, options)
@@ -122,7 +131,9 @@ class HiddenQueries(Task):
             {name: "There was no query to measure it on." for name, it in shown.items() if it.value is None},
             [found.covers],
             {
-                f"Hit rate at {self.k} by {title}": slice_rows(found.tests[test.name], self.unit)
+                f"Hit rate at {self.k} by {title}": slice_rows(
+                    found.tests[test.name], _SLICE_TITLES, self.unit
+                )
                 for title, test in slices.items()
                 if test.name in found.tests and len(found.tests[test.name].slices) > 1
             },
