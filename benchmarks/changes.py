@@ -3,15 +3,11 @@
 Run from the repository's root: python -m benchmarks.changes [--runs 1000] [--only hurt]
 """
 
-import numpy as np
-
 from benchmarks.uncertainty import covers, run_parts
 from evalrs.results.comparison import compare
 from evalrs.results.gate import check
 from evalrs.results.weak_slices import hurt_groups
 from tests.support.simulated import Plans, Sessions, study_of
-
-FLOOR = {"rule": [{"test": "HIT_RATE", "min": 0}]}  # with a baseline, this is the default gate
 
 
 def hurt(runs, random):
@@ -45,6 +41,9 @@ def one_search(old, new):
 
 def trainings(runs, random):
     cases = {
+        "alike, no luck": (Plans(), 1, 0),
+        "a fall of just 5%, no luck": (Plans(), 1, -0.05 * Plans.rate),
+        "a fall of 15%, no luck": (Plans(), 1, -0.15 * Plans.rate),
         "alike, one training": (Plans(luck=0.04), 1, 0),
         "alike, two trainings": (Plans(luck=0.04), 2, 0),
         "alike, three trainings": (Plans(luck=0.04), 3, 0),
@@ -69,10 +68,11 @@ def periods(runs, random):
 def one_pair(old, new, change, *, paired):
     old, new = study_of(old=old), study_of(new=new)
     rows = compare(old, new, paired=paired).differences
+    outcome = check(new, None, against=old, paired=paired).outcome
     return {
-        "any row differs": np.isin([it.verdict for it in rows], ("better", "worse")).any(),
+        "hit rate differs": rows[0].is_clear,
         "hit rate covered": covers(rows[0].low, rows[0].high, change),
-        "default gate fails": not all(it.passed for it in check(new, FLOOR, against=old, paired=paired)),
+        **{f"gate: {name}": outcome == name for name in ("pass", "inconclusive", "fail")},
     }
 
 

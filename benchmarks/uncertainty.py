@@ -13,11 +13,12 @@ from threadpoolctl import threadpool_limits
 
 from evalrs.challenge import scores
 from evalrs.metrics.measures import SUMMARIES, mean_of_defined
-from evalrs.results.differences import differences
+from evalrs.metrics.suite import SuiteInfo
+from evalrs.results.comparison import compare
+from evalrs.results.gate import check
 from evalrs.results.intervals import estimate
 from evalrs.results.result import resampled
 from evalrs.results.scores import StoredScore
-from evalrs.results.standings import standings
 from evalrs.results.weak_slices import weak_slices
 from evalrs.stats.means import rate_interval
 from tests.support.simulated import (
@@ -28,7 +29,11 @@ from tests.support.simulated import (
     Lottery,
     Revenue,
     Sessions,
+    Spending,
     World,
+    difference,
+    run_of,
+    standings_of,
     with_cold_users,
     with_traits,
 )
@@ -128,16 +133,19 @@ def one_comparison(world, rates, random):
     before, after = truths(world), truths(replace(world, rates=rates))
     keys = {"rounded score": "rounded", "phase-two score": "phase_two"}
     baseline, other = world.sample(random, rates)
-    alarms, findings, covered = [], [], []
-    for row in differences(baseline, {"": other}, lambda test, _: test != "phase-one score"):
-        if row.verdict != "untested":
+    alarms = {"headline": [], "other tests": [], "slices": []}
+    findings = []
+    covered = []
+    for row in compare(baseline, other).differences:
+        if row.verdict != "untested" and row.test != "phase-one score":
+            family = "slices" if row.slice else "headline" if row.test == "HIT_RATE" else "other tests"
             key, place = keys.get(row.test, row.test), int(row.slice[1:]) if row.slice else None
             truth = after[key] - before[key] if place is None else rates[place] - world.rates[place]
-            (alarms if abs(truth) < 1e-12 else findings).append(row.verdict != "unclear")
+            (alarms[family] if abs(truth) < 1e-12 else findings).append(row.verdict != "unclear")
             covered.append(covers(row.low, row.high, truth))
     return {
-        "any false alarm": any(alarms),
-        "all intervals cover": all(covered),
+        **{f"false alarm: {family}": any(found) for family, found in alarms.items()},
+        "intervals that cover": np.mean(covered),
         "a true change found": any(findings),
     }
 
@@ -150,7 +158,8 @@ def cold(runs, random):
 
 def one_cold(record, alike):
     found = estimate(resampled(record)).tests["cold"]
-    (row,) = differences(record, {"": alike}, lambda test, _: test == "cold")
+    alone = SuiteInfo("cold", "cold")
+    row = difference(replace(record, suite=alone), replace(alike, suite=alone), "cold")
     return {"covered": covers(found.low, found.high, 0.3), "alike: false alarm": row.verdict != "unclear"}
 
 
@@ -183,9 +192,8 @@ def one_revenue(revenue, random):
     value = found["revenue"].value
     error = stats.sem((values - value) * weights / weights.mean()) or np.nan
     plain = stats.t.interval(0.95, revenue.users - 1, value, error)
-    same, more = (
-        differences(record, {"": other}, lambda test, _: test == "revenue")[0] for other in (alike, doubled)
-    )
+    same = difference(record, alike, "revenue")
+    more = difference(record, doubled, "revenue")
     return {
         "Student's t": covers(*plain, revenue.mean),
         "evalrs": covers(found["revenue"].low, found["revenue"].high, revenue.mean),
@@ -196,6 +204,52 @@ def one_revenue(revenue, random):
         "doubled: covered": covers(more.low, more.high, revenue.mean),
         "doubled: found": more.verdict != "unclear",
     }
+
+
+def shapes(runs, random):
+    cases = {
+        "sparse (3%, σ = 2) and steady (50%, σ = 0.5), 300 users": (
+            Spending(0.03, 2),
+            Spending(0.5, 0.5),
+            300,
+        ),
+        "the same, 3,000 users": (Spending(0.03, 2), Spending(0.5, 0.5), 3000),
+        "rare large (0.3%) and frequent small (30%), 1,000 users": (
+            Spending(0.003, 0),
+            Spending(0.3, 0),
+            1000,
+        ),
+        "the same, with σ = 0.5": (Spending(0.003, 0.5), Spending(0.3, 0.5), 1000),
+        "all spend, σ = 2 and σ = 0.5, 300 users": (Spending(1, 2), Spending(1, 0.5), 300),
+        "10% and 50% spend, σ = 1, 300 users": (Spending(0.1, 1), Spending(0.5, 1), 300),
+    }
+    for name, (sparse, steady, users) in cases.items():
+        yield (
+            name,
+            [one_of_shapes(sparse.sample(random, users), steady.sample(random, users)) for _ in range(runs)],
+        )
+
+
+def one_of_shapes(sparse, steady):
+    rules = {"rule": [{"test": "revenue", "max_regression": 0}]}
+    return {
+        "called different": difference(steady, sparse, "revenue").is_clear,
+        "the gate fails the first": check(sparse, rules, against=steady).outcome == "fail",
+    }
+
+
+def small(runs, random):
+    for users in (5, 10, 20, 50):
+        yield f"{users} users", [one_small(users, random) for _ in range(runs)]
+
+
+def one_small(users, random):
+    def run():
+        record = run_of(np.where(random.random(users) < 0.4, random.integers(1, 11, users), 0))
+        return [replace(record, suite=SuiteInfo(test, test)) for test in ("HIT_RATE", "MRR")]
+
+    pairs = zip(("HIT_RATE", "MRR"), run(), run(), strict=True)
+    return {f"called different, by {test}": difference(old, new, test).is_clear for test, old, new in pairs}
 
 
 def searches(runs, random):
@@ -272,7 +326,7 @@ def one_of_sessions(world, random):
         replace(it, folds=[replace(it.folds[0], measures={"HIT_RATE": it.folds[0].measures["HIT_RATE"]})])
         for it in (record, alike)
     ]
-    (row,) = differences(means[0], {"": means[1]}, lambda test, _: test == "HIT_RATE")
+    row = difference(*means, "HIT_RATE")
     return {
         "hit rate": covers(hits.low, hits.high, world.rate),
         "as if independent": covers(*rate_interval(hits.value, fold.test_users), world.rate),
@@ -302,9 +356,9 @@ def trainings(runs, random):
 
 
 def one_experiment(lottery, models, error, random):
-    equal = standings(lottery.sample(random, *[0.5] * models))["HIT_RATE"]
+    equal = standings_of(lottery.sample(random, *[0.5] * models))["HIT_RATE"]
     rates = 0.5 - 2.5 * error, 0.5 + 2.5 * error, *[0.5] * (models - 2)
-    apart = standings(lottery.sample(random, *rates))["HIT_RATE"].pairs[frozenset("01")]
+    apart = standings_of(lottery.sample(random, *rates))["HIT_RATE"].pairs[frozenset("01")]
     found, gap = equal.estimate("0"), equal.pairs[frozenset("01")].gap
     return {
         "value covered": covers(found.low, found.high, 0.5),
@@ -339,4 +393,6 @@ def run_parts(description, *functions):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, coverage, comparisons, cold, tails, searches, categories, sessions, trainings)
+    run_parts(
+        __doc__, coverage, comparisons, small, cold, tails, shapes, searches, categories, sessions, trainings
+    )

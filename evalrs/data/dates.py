@@ -65,8 +65,9 @@ def note_dates(table: Table, samples: Mapping[str, np.ndarray], headings: Mappin
         warning(
             "unnamed_time",
             f"{table}: {listed([repr(name) for name in names])} {'holds' if one else 'hold'} dates, but "
-            "no column is named as the time. So the default split ignores time, and may train on the future"
-            f"{'; a split that needs times takes this column' * one}. Name the time with {_naming_cure(names)}. "
+            "no column is named as the time. The default split and others by time "
+            f"{'take this column' if one else 'need to be told which'}; any other may train on the future. "
+            f"Name the time with {_naming_cure(names)}. "
             'To have none, use --column time="".',
         )
     )

@@ -7,19 +7,9 @@ import pandas as pd
 
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import changed, column_of
-from evalrs.io.roles import SPLIT_ROLES, name_key
+from evalrs.io.roles import is_negative_kind, name_key, names_a_kind, names_a_quantity
 from evalrs.io.wording import count, listed
 from evalrs.notes import Note, info
-
-# As `name_key` spells them.
-_NEGATIVE_KINDS = (
-    "remove removed removal removefromcart removedfromcart removecart cartremove removefrombasket "
-    "removefromwishlist return returns returned refund refunded cancel canceled cancelled cancellation "
-    "dislike disliked unlike thumbsdown downvote unfavorite unfavourite unfollow hide notinterested "
-    "skip skipped"
-)
-NEGATIVE_KINDS = frozenset(_NEGATIVE_KINDS.split())
-_EVENT_KEYS = " ".join(SPLIT_ROLES["event"]).split()
 
 
 def negative_rows(dataset: Dataset, targets: Sequence[str] | None = None) -> np.ndarray:
@@ -65,13 +55,25 @@ def _by_cause(dataset: Dataset, targets: Sequence[str] | None) -> dict[str, np.n
         codes, kinds = pd.factorize(tables.values[name])
         keys = np.array([*(name_key(str(kind)) for kind in kinds), ""])  # the last is for empty cells
         counted = counted & ~np.isin(keys, list(wanted))[codes]
-        is_negative = np.isin(keys, list(NEGATIVE_KINDS - wanted))
+        is_negative = np.array([*(is_negative_kind(str(kind)) for kind in kinds), False])
+        is_negative &= ~np.isin(keys, list(wanted))
         spelt = listed([repr(str(kind)) for kind in kinds[is_negative[:-1]]])
         found[f'whose {name} is {spelt} (--column event="" keeps them)'] = counted & is_negative[codes]
     if columns.weight:
         cause = 'with a negative weight, such as returns (--column weight="" keeps them)'
         found[cause] = counted & (tables.values[columns.weight] < 0)
+    for name in _quantity_columns(dataset):
+        cause = f'with a negative {name}, such as returns (--column weight="" keeps them)'
+        found[cause] = counted & (tables.values[name] < 0)
     return {cause: np.flatnonzero(marks) for cause, marks in found.items() if marks.any()}
+
+
+def _quantity_columns(dataset: Dataset) -> list[str]:
+    """A quantity marks returns even where another column, such as a rating, is the weight."""
+    if "weight" in dataset.tables.roles:  # the user has turned it off
+        return []
+    numeric = [name for name, values in dataset.tables.values.items() if values.dtype.kind in "if"]
+    return [name for name in numeric if names_a_quantity(name) and name != dataset.columns.weight]
 
 
 def _kind_columns(dataset: Dataset) -> list[str]:
@@ -79,5 +81,5 @@ def _kind_columns(dataset: Dataset) -> list[str]:
     if "event" in dataset.tables.roles:
         names = [column_of("event", dataset)]
     else:
-        names = [name for name in dataset.tables.values if name_key(name) in _EVENT_KEYS]
+        names = [name for name in dataset.tables.values if names_a_kind(name)]
     return [name for name in names if name and name in dataset.tables.values]

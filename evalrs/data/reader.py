@@ -56,6 +56,8 @@ def read_tables(given: Inputs, *, name: str | None, train_vectors: bool) -> Tabl
     notes = (*tables.notes, *stand_in_notes(tables), *of_lists)
     timeless = inputs.columns.get("time", "") is None
     roles = {role: column for role, column in inputs.columns.items() if role in (*SPLIT_ROLES, "title")}
+    if inputs.columns.get("weight", "") is None:
+        roles["weight"] = None
     tables = replace(tables, trains_vectors=trains, notes=notes, timeless=timeless, roles=roles)
     return in_order(with_labels_of_events(checked_joins(tables, inputs)), inputs.columns)
 

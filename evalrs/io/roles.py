@@ -68,6 +68,11 @@ _RUN_NAME = re.compile(
     r"(cv|random|test)?(k?fold|seed|split|run|epoch|trial|repetition|checkpoint|model|algo|algorithm|method|system"
     r"|recommender|ranker|experiment|approach|variant|config)(id|name|no|num|number|idx|index|type)?"
 )
+_NEGATIVE_WORD = re.compile(
+    r"removed?|removal|deleted?|returns?|returned|refund(ed)?|cancel(l?ed|lation)?|disliked?|unliked?|downvoted?"
+    r"|unfavou?rite|unfollow|hide|skip(ped)?"
+)
+_NEGATIVE_PHRASE = re.compile(r"removed?(from)?(cart|basket|wishlist)|cartremove|thumbsdown|notinterested")
 _SPELLINGS = {
     "userid": "user",
     "itemid": "item",
@@ -103,6 +108,27 @@ def names_a_run(name: str) -> bool:
 def names_relevance(name: str) -> bool:
     """Whether it can hardly say anything else, as with `clicked`."""
     return bool(_RELEVANCE_FLAGS.fullmatch(name_key(name)))
+
+
+def names_a_kind(name: str) -> bool:
+    """Return whether a column of this name may say what kind of event a row is."""
+    keys = " ".join(SPLIT_ROLES["event"]).split()
+    return name_key(name) in (*keys, "type", "kind", "behavior", "behaviour", "interaction")
+
+
+def names_a_quantity(name: str) -> bool:
+    """Return whether a negative number in a column of this name marks a return."""
+    return name_key(name) in ("quantity", "qty", "units", "amount")
+
+
+def is_negative_kind(kind: str) -> bool:
+    """Return whether an event of this kind takes something back, as "Order Refunded" and "removeFromCart" do."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind).lower())
+    if {"visit", "visitor", "ad", "ads", "intro"} & set(
+        words
+    ):  # "return_visit" and "skip_intro" take nothing back
+        return False
+    return any(map(_NEGATIVE_WORD.fullmatch, words)) or bool(_NEGATIVE_PHRASE.fullmatch(name_key(kind)))
 
 
 def known_keys(extra: Iterable[str | None] = ()) -> frozenset[str]:

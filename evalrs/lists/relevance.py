@@ -4,8 +4,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from evalrs.io.flags import FLAGS, NO, YES, few_values
-from evalrs.io.roles import ROLE_NAMES, name_key, names_a_run, names_an_outcome, names_relevance
+from evalrs.io.roles import (
+    ROLE_NAMES,
+    is_negative_kind,
+    name_key,
+    names_a_kind,
+    names_a_quantity,
+    names_a_run,
+    names_an_outcome,
+    names_relevance,
+)
 from evalrs.io.table import Cells
 from evalrs.lists.layout import Layout, first_rows
 from evalrs.lists.text_lists import entries_of
@@ -26,6 +38,9 @@ def with_relevance(layouts: Sequence[Layout]) -> list[Layout]:
     if "relevance" in first.part.columns:
         gaps = grades is not None and {""} <= values[grades] <= FLAGS
         return [replace(layout, blank_is_no=gaps) for layout in layouts]
+    if not grades:
+        for layout in layouts:
+            _refuse_negative_rows(layout)
     flags = [name for name, some in values.items() if _is_flag(name, some)]
     found = None if grades else _relevance(first, flags, values)
     if found and all(found in it.unused for it in layouts):
@@ -49,6 +64,27 @@ def with_relevance(layouts: Sequence[Layout]) -> list[Layout]:
         if name not in flags:
             _name_grades(first, name, values.get(name, set()))
     return list(layouts)
+
+
+def _refuse_negative_rows(layout: Layout) -> None:
+    """A return, or a removal from the cart, would count as a target."""
+    names = [name for name in layout.unused if names_a_kind(name) or names_a_quantity(name)]
+    names = [name for name in names if layout.item and name not in layout.parallel]
+    for batch in layout.table.batches(names) if names else ():
+        for name in names:
+            if pa.types.is_nested(batch[name].values.type):
+                continue
+            text = batch[name].text()
+            if names_a_kind(name):
+                kinds = [kind for kind in text.unique().drop_null().to_pylist() if is_negative_kind(kind)]
+                is_negative = pc.is_in(text, pa.array(kinds, text.type))
+            else:
+                is_negative = pc.match_substring_regex(text, r"^-[0.,]*[1-9]").fill_null(False)
+            batch[name].refuse(
+                is_negative,
+                ", which takes something back and is no target. Delete such rows from the truth, or pass "
+                "--column relevance= to count every row.",
+            )
 
 
 def _is_flag(name: str, values: set[str]) -> bool:

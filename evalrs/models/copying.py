@@ -10,7 +10,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from types import CellType, FunctionType, MethodType
+from itertools import islice
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from evalrs.data.dataset import Dataset
@@ -18,6 +19,8 @@ from evalrs.errors import InputError
 from evalrs.notes import Note
 
 _HOLD_CODE = (FunctionType, MethodType, partial, tuple)
+_DEPTH = 4  # how far a builder is searched for models that exist already
+_WIDTH = 50  # and how many entries of a list or a dict
 
 
 class ModelSource:
@@ -47,8 +50,12 @@ class ModelSource:
     def fresh(self) -> Any:
         if not self.builds:
             return self._copy(self.original)
-        model = self.original()
-        if _is_held_by(self.original, model):  # as in `lambda: model`
+        builder = self.original
+        if hasattr(builder, "cache_info"):  # its cache would hand out a trained model
+            builder = builder.__wrapped__
+        held = _trainables_in(builder)
+        model = builder()
+        if held and held.keys() & _trainables_in(model).keys():  # as in `lambda: Wrapper(model)`
             return self._copy(model)
         if model is not None and model is self._last_built():
             raise InputError("It is the object that an earlier fold trained. Build a new one at each call.")
@@ -75,13 +82,34 @@ def _not_copyable(model: Any, reason: str) -> InputError:
     )
 
 
-def _is_held_by(builder: Any, model: Any) -> bool:
-    if not isinstance(builder, FunctionType):
-        return False
-    held = [value for cell in builder.__closure__ or () for value in gc.get_referents(cell)]
-    held += builder.__defaults__ or ()
-    held += [builder.__globals__.get(name) for name in builder.__code__.co_names]
-    return model is not None and any(value is model for value in held)
+def _trainables_in(owner: Any) -> dict[int, Any]:
+    """Return, by their ids, the models and estimators that an object or a function is or holds."""
+    found = {}
+    level = [owner]
+    for _ in range(_DEPTH):
+        found.update({id(value): value for value in level if _is_trainable(value)})
+        level = [part for value in level for part in _parts_of(value)]
+    return found
+
+
+def _is_trainable(value: Any) -> bool:
+    return any(callable(getattr(type(value), method, None)) for method in ("train", "fit", "partial_fit"))
+
+
+def _parts_of(value: Any) -> list[Any]:
+    if isinstance(value, FunctionType):
+        used = [value.__globals__.get(name) for name in value.__code__.co_names]
+        enclosed = [part for cell in value.__closure__ or () for part in gc.get_referents(cell)]
+        return [*used, *enclosed, *(value.__defaults__ or ())]
+    if isinstance(value, partial):
+        return [value.func, *value.args, *value.keywords.values()]
+    if isinstance(value, MethodType):
+        return [value.__self__]
+    if isinstance(value, dict | list | tuple):
+        return list(islice(value.values() if isinstance(value, dict) else value, _WIDTH))
+    if isinstance(value, type | ModuleType):
+        return []
+    return list(getattr(value, "__dict__", {}).values())
 
 
 def deep_copy(model: Any, *, sharing: Iterable[object] = ()) -> Any:

@@ -3,12 +3,13 @@
 import ast
 import dis
 import hashlib
+import inspect
 import io
 import random
 import sys
 import threading
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -24,6 +25,7 @@ from evalrs.io.files import digest_of, file_digest
 from evalrs.runs.provenance import LIBRARIES
 
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
+_ASSIGNMENTS = (ast.Assign, ast.AnnAssign, ast.AugAssign)
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 
 
@@ -41,6 +43,18 @@ def fingerprint(value: Any, *, with_arrays: bool = False) -> str | None:
     except Exception:  # an object's own __reduce__ may raise anything
         return None
     return sink.digest.hexdigest()
+
+
+def source_fingerprint(model: Any) -> str:
+    """Return a digest of the files that define a model whose own fingerprint cannot be taken, or else ""."""
+    settings = getattr(model, "keywords", None) or getattr(model, "__dict__", {})
+    plain = {name: value for name, value in settings.items() if isinstance(value, str | int | float)}
+    model = model.func if isinstance(model, partial) else model
+    try:
+        file = inspect.getfile(model if isinstance(model, type | FunctionType) else type(model))
+        return digest_of(f"{_digests([Path(file)])} {plain}".encode())
+    except (OSError, TypeError, SyntaxError):  # it was defined in a notebook, or in compiled code
+        return ""
 
 
 @cache
@@ -123,7 +137,10 @@ class _Walker(cloudpickle.CloudPickler):
         # It may import a file of the user's only when it runs.
         file = value.__globals__.get("__file__")
         late = _digests(_files_named([*_imports(value.__code__)], Path(file or "."))) if theirs else []
-        return (value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), cells, used, late)
+        arrays = {name for name, held in used.items() if _shape(held) is not None}
+        written = _assignments(arrays, file) if arrays else []
+        defaults = (value.__defaults__, value.__kwdefaults__)
+        return (value.__code__, defaults, vars(value), cells, used, late, written)
 
     def _module(self, module: ModuleType) -> Any:
         if module.__name__ not in self._theirs:
@@ -139,6 +156,18 @@ def _shape(value: Any) -> tuple[int, ...] | None:
     if isinstance(value, np.generic) or not hasattr(type(value), "shape"):
         return None
     return tuple(value.shape) if isinstance(value.shape, tuple) else None
+
+
+def _assignments(names: set[str], file: str | None) -> list[str]:
+    """Return the file's statements that set these globals. They show a change that an array's shape does not."""
+    if not file or not Path(file).is_file():
+        return []
+    statements = [node for node in ast.parse(Path(file).read_bytes()).body if isinstance(node, _ASSIGNMENTS)]
+    return [
+        ast.dump(statement)
+        for statement in statements
+        if any(isinstance(node, ast.Name) and node.id in names for node in ast.walk(statement))
+    ]
 
 
 def _codes(code: CodeType) -> Iterator[CodeType]:

@@ -55,6 +55,8 @@ def told_fold(
     notes = [*choice.notes, *fold.notes, *dropped]
     for line in (*what_was_read(dataset, split, choice.reason), *infos_among(notes)):
         say(line)
+    if split.n_folds > 1:
+        say(f"This is fold {number + 1} of {split.n_folds}. Choose another with --fold.")
     say_warnings(warnings_among(notes))
     return split, fold
 

@@ -40,7 +40,7 @@ def recipe_from(
         ],
         suite_used=suite,
         tests_used=entries_of(tests),
-        train_options=dict(train_options or {}),
+        train_options=_train_options(train_options),
     )
 
 
@@ -138,3 +138,11 @@ def name_entries(entries: Sequence[Entry], own_names: Sequence[str], noun: str) 
     labelled = numbered((entry.name or own, entry) for entry, own in zip(entries, own_names, strict=True))
     for label, entry in labelled.items():
         entry.label = label
+
+
+def _train_options(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(
+            f'train_options is {given!r}. Give keyword arguments for train, such as {{"epochs": 5}}.'
+        )
+    return dict(given or {})

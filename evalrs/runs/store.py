@@ -26,7 +26,7 @@ from evalrs.results.reading import load_result
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result
 from evalrs.results.writing import encode_result
-from evalrs.runs.fingerprint import fingerprint
+from evalrs.runs.fingerprint import fingerprint, source_fingerprint
 from evalrs.runs.run import Run
 
 _HALF = 8  # a file's name ends in so many digits of the run's identity, and as many of its token
@@ -58,8 +58,10 @@ class Store:
         self._unkept: list[tuple[Run, FoldRecord]] = []
 
     @classmethod
-    def temporary(cls, resume: StrPath | None) -> "Store":
+    def temporary(cls, resume: StrPath | bool | None) -> "Store":
         """Return the store that a failed run left in the folder `resume`, or else a new one in the cache."""
+        if resume is True:
+            raise InputError("resume is True. Give the folder that the failed run printed.")
         if not resume:
             name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
             return cls(cache_directory() / "runs" / name, resume=False, temporary=True)
@@ -92,7 +94,8 @@ class Store:
             return
         facts = _facts(runs[0].record, labels)
         identity = digest_of(json.dumps(facts, sort_keys=True).encode())[:_HALF]
-        entry = _Entry(facts=facts, code=fingerprint(code) or "", token=secrets.token_hex(_HALF // 2))
+        digest = fingerprint(code) or source_fingerprint(runs[0].source.original)
+        entry = _Entry(facts=facts, code=digest, token=secrets.token_hex(_HALF // 2))
         earlier = self._ledger.entries.get(identity)
         if built_in and entry.code and not self._temporary:
             entry.token = entry.code[:_HALF]

@@ -20,6 +20,7 @@ from evalrs.executors.choice import choose_executor
 from evalrs.io.files import plain
 from evalrs.models.base import RecModel
 from evalrs.models.copying import build, check_arguments, is_builder, with_settings
+from evalrs.models.private import private_settings, without_private_text
 from evalrs.runs.fold import INNER_SPLIT, Plan, Stage
 from evalrs.runs.search import Bench, Trial, check_space, import_optuna, objective_test, search
 from evalrs.runs.training import Training
@@ -119,7 +120,10 @@ class Tuned(RecModel):
         best = {}
         for name, entry in self._space.items():
             among = [stored[name]] if isinstance(entry, tuple) else entry
-            if len(found := [it for it in among if plain(it) == stored[name]]) != 1:
+            if (
+                len(found := [it for it in among if plain(self._shown({name: it}))[name] == stored[name]])
+                != 1
+            ):
                 return None
             best[name] = found[0]
         self.choices_ = dict(choices)
@@ -153,18 +157,35 @@ class Tuned(RecModel):
                 print(f"The trial of {trial.params} failed. {trial.outcome.error}", file=sys.stderr)
         best = self._best(trials)
         self.choices_ = {
-            "params": best.params,
+            "params": self._shown(best.params),
             "objective": self._objective.name,
             "inner_value": best.outcome.value,
             "inner_split": split.describe(),
             "out_of_time": time.time() >= deadline,
             "failed_trials": sum(trial.outcome.value is None for trial in trials),
             "trials": [
-                {"params": trial.params, "value": trial.outcome.value, "error": trial.outcome.error}
+                {
+                    "params": self._shown(trial.params),
+                    "value": trial.outcome.value,
+                    "error": self._error(trial),
+                }
                 for trial in trials
             ],
         }
         return best.params
+
+    def _shown(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Results are shared, so a text choice of a user's model is given by its place in the space."""
+        shown = dict(params)
+        for name, value in private_settings(self._untuned, params).items():
+            if isinstance(choices := self._space[name], list):
+                place = next(at for at, choice in enumerate(choices) if plain(choice) == plain(value))
+                shown[name] = f"choice {place + 1}"
+        return shown
+
+    def _error(self, trial: Trial) -> str | None:
+        error = trial.outcome.error
+        return error and without_private_text(error, partial(build, **trial.params))
 
     def _best(self, trials: list[Trial]) -> Trial:
         scored = [trial for trial in trials if trial.outcome.value is not None]

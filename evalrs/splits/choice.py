@@ -41,14 +41,16 @@ def choose_split(named: Any, dataset: Dataset, *, one_fold: bool = False, with_t
         with_times: A split that replaces the default of events with times.
     """
     if split := as_split(named):
-        takes_dates = getattr(split, "_by_time", False)
-        notes = [note for note in dataset.notes if not (takes_dates and note.code == "unnamed_time")]
         taken = [f"{name!r} as the {role}" for role, name in _columns_taken(split, dataset).items() if name]
-        return Choice(split, f"as asked, with {listed(taken)}" if taken else "as asked", notes)
+        return Choice(
+            split, f"as asked, with {listed(taken)}" if taken else "as asked", _notes(split, dataset)
+        )
     if isinstance(dataset.split, Split):
         return Choice(dataset.split, "the data's own", list(dataset.notes))
     split, reason = _default(dataset, one_fold, with_times)
-    notes = list(dataset.notes)
+    notes = _notes(split, dataset)
+    if not dataset.columns.time and (time := _columns_taken(split, dataset).get("time")):
+        reason += f", with {time!r} as the time"
     if _session_column(dataset):
         text = (
             f"{dataset.name} has sessions or baskets, and the default split asks only what each user wants. "
@@ -58,6 +60,11 @@ def choose_split(named: Any, dataset: Dataset, *, one_fold: bool = False, with_t
     return Choice(split, reason, notes)
 
 
+def _notes(split: Split, dataset: Dataset) -> list[Note]:
+    takes_dates = getattr(split, "_by_time", False)
+    return [note for note in dataset.notes if not (takes_dates and note.code == "unnamed_time")]
+
+
 def _default(dataset: Dataset, one_fold: bool, with_times: str) -> tuple[Split, str]:
     if dataset.columns.totals:
         return Bootstrap(), "since each row sums up a user and an item"
@@ -65,7 +72,7 @@ def _default(dataset: Dataset, one_fold: bool, with_times: str) -> tuple[Split, 
         return Given(), "since test rows were given"
     if has_times(dataset) and with_times:
         return parse_split(with_times), "the recipe's split for events with times"
-    if has_times(dataset):
+    if has_times(dataset) or (not dataset.columns.time and date_columns(dataset.tables)):
         return _by_time(dataset, one_fold)
     if dataset.columns.order:
         return LeaveLastN(), "each user's last new items, since the events have an order and no times"

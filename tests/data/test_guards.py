@@ -12,7 +12,7 @@ from evalrs.data.cache import cache_path
 from evalrs.data.dataset import Dataset
 from evalrs.io.files import read_record, write_record
 from evalrs.metrics.categories import memberships
-from evalrs.splits import LeaveLastN, RollingWindows, TimeCut, UserKFold
+from evalrs.splits import LeaveLastN, RollingWindows, TimeCut
 from evalrs.splits.choice import choose_split
 from tests.support import run_cli, shared
 from tests.support.tables import refusal, saved, use_small_blocks
@@ -77,7 +77,7 @@ def test_dates_of_an_unknown_name_are_named_and_serve_a_split_that_needs_times(f
     data, named = Dataset.read(source), Dataset.read(EVENTS.assign(timestamp=SECONDS))
     [note] = data.notes
     assert "'Placed On' holds dates" in note and '--column "time=Placed On"' in note
-    assert isinstance(choose_split(None, data).split, UserKFold)
+    assert choose_split(None, data).split == choose_split(None, named).split
     for split in (LeaveLastN(), TimeCut(at="2024-03-25"), RollingWindows(folds=2, window="5d")):
         assert split.fold(data, 0, 1).test_rows.tolist() == split.fold(named, 0, 1).test_rows.tolist()
     assert list(data.events()) == ["user_id", "item_id", "placed_on"]

@@ -1,6 +1,8 @@
 """What `evaluate`, `evaluate_many` and `experiment` share: seeds, copies, the store, warnings and privacy."""
 
 import contextlib
+import functools
+import itertools
 import json
 import os
 import pty
@@ -120,12 +122,41 @@ def test_only_copies_are_trained_and_they_come_back_on_request(options):
     assert result.trained_models[1].predict(users).iloc[:, 0].tolist() == result.lists(1).iloc[:, 0].tolist()
 
 
-def test_a_function_cannot_hand_one_object_to_two_folds():
+class Wrapper:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def train(self, train_df):
+        self.inner.train(train_df)
+        self.n_trainings = self.inner.n_trainings
+
+    def predict(self, user_ids):
+        return self.inner.predict(user_ids)
+
+
+@pytest.mark.parametrize("form", ["itself", "in a dict", "wrapped", "partial", "cached"])
+def test_a_function_cannot_hand_one_object_to_two_folds(form):
     model = Remembers()
-    assert [it.n_trainings for it in evaluate(lambda: model, keep_models=True).trained_models] == [1, 1]
-    held = [model]
+    held = {"mine": model}
+    builder = {
+        "itself": lambda: model,
+        "in a dict": lambda: held["mine"],
+        "wrapped": lambda: Wrapper(model),
+        "partial": functools.partial(Wrapper, model),
+        "cached": functools.cache(lambda: Remembers()),
+    }[form]
+    for _ in range(2):
+        assert [trained.n_trainings for trained in evaluate(builder, keep_models=True).trained_models] == [
+            1,
+            1,
+        ]
+    assert not hasattr(model, "n_trainings")
+
+
+def test_an_object_that_a_function_hands_out_twice_by_a_hidden_way_is_refused():
+    models = itertools.repeat(Remembers())
     with pytest.raises(evalrs.EvalRSError, match="an earlier fold trained"):
-        evaluate(lambda: held[0])
+        evaluate(lambda: next(models))
 
 
 def locked():
@@ -167,6 +198,31 @@ def test_a_resume_after_a_change_of_code_is_refused_and_loses_nothing():
     assert "cannot be resumed: the code or the settings of Mine" in experiment("study", code=2).stderr
     assert evalrs.Experiment.load("study").table()["value"][0] == first
     assert headline("study/recipe.toml") < first
+
+
+@pytest.mark.parametrize(
+    "held", ["np.array([SHIFT])", "[SHIFT, (step for step in ())]"], ids=["array", "generator"]
+)
+def test_a_resume_after_a_change_of_a_global_is_refused(held):
+    source = f"import numpy as np\nHELD = {held}\n" + MODEL.replace("int(Path", "HELD[0] + int(Path")
+    Path("mine.py").write_text(source.replace("SHIFT", "0"))
+    first = headline("--data log.csv --split last --seeds 1 --model mine.py:Mine -o study")
+    assert headline("study") == first
+    Path("mine.py").write_text(source.replace("SHIFT", "15"))
+    assert "cannot be resumed" in experiment("study", code=2).stderr
+
+
+def test_a_text_choice_of_a_users_model_is_stored_by_its_place():
+    pytest.importorskip("optuna")
+
+    def build(api_key):
+        if api_key == KEY:
+            raise OSError(f"the service refused {api_key}")
+        return Popular()
+
+    result = evaluate(evalrs.Tuned(build, {"api_key": [KEY, f"other-{KEY}"]}, trials=6))
+    assert [fold.choices["params"] for fold in result.folds] == [{"api_key": "choice 2"}] * 2
+    assert KEY not in json.dumps([fold.choices for fold in result.folds])
 
 
 def test_a_baseline_is_trained_again_under_a_users_test():

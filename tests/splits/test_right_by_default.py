@@ -198,6 +198,39 @@ def test_a_negative_row_is_no_target_and_no_train_row(split, column):
     assert result.with_tests(["Novelty@3"], data=data, split=split).folds[0].train_rows == 1
 
 
+@pytest.mark.parametrize(
+    ("column", "good", "bad"),
+    [
+        ("qty", 1, -1),
+        ("type", "Order Completed", "Order Refunded"),
+        ("behavior", "return_visit", "deleteFromCart"),
+        ("event", "skip_intro", "order_cancelled"),
+    ],
+)
+def test_negative_rows_are_found_beside_a_rating_and_refused_in_a_truth(column, good, bad):
+    rows = [(1, "a", 1, 5, good), (1, "b", 2, 5, good), (1, "c", 3, 5, bad)]
+    events = pd.DataFrame(rows, columns=["user", "item", "timestamp", "rating", column])
+    assert pairs(LeaveLastN().fold(Dataset.read(events), 0, 0).test()) == [(1, "b")]
+    kept = Dataset.read(events, columns={"weight": None, "event": None})
+    assert pairs(LeaveLastN().fold(kept, 0, 0).test()) == [(1, "c")]
+
+    truth = events[["user", "item", column]]
+    assert "takes something back" in refusal(evalrs.score, truth, {1: ["c"]}, "HR@1")
+    assert evalrs.score(truth, {1: ["c"]}, "HR@1", columns={"relevance": None})["HR@1"].value == 1
+    assert evalrs.score(truth[:2], {1: ["c"]}, "HR@1")["HR@1"].value == 0
+
+
+def test_the_default_split_takes_the_only_column_of_dates_and_refuses_two():
+    events = taking_turns(30).events()
+    events["placed"] = pd.to_datetime(events.pop("timestamp"), unit="D", origin="2020-01-01")
+    choice = choose_split(None, Dataset.read(events))
+    assert choice.split == RollingWindows(folds=4, fraction=0.5)
+    assert "'placed' as the time" in choice.reason and not choice.notes
+    assert "--column time=NAME" in refusal(
+        choose_split, None, Dataset.read(events.assign(shipped=events["placed"]))
+    )
+
+
 def test_a_negative_kind_is_a_target_if_it_is_asked_for():
     data = read(RETURNS, "user item timestamp quantity event_type")
     assert pairs(TimeCut(at=8, targets="remove_from_cart").fold(data, 0, 1).test()) == [(1, "s")]

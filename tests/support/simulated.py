@@ -13,9 +13,11 @@ from evalrs.metrics.labels import Labels, starts_of
 from evalrs.metrics.measures import Mean, Sliced
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
+from evalrs.results.differences import Differences
 from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.record import DataInfo, FoldRecord
 from evalrs.results.result import Result
+from evalrs.results.standings import standings
 
 RANKS = np.arange(1, 101)
 RANK_SHARES = RANKS**-0.5 / (RANKS**-0.5).sum()
@@ -294,6 +296,36 @@ class Revenue:
             return replace(record, suite=SuiteInfo("shop", "revenue"))
 
         return [run(factor) for factor in (1, *factors)]
+
+
+def revenue_run(amounts, model="model"):
+    """One fold, whose only test is each user's revenue."""
+    fold = fold_of(np.arange(len(amounts)), amounts > 0)
+    record = record_of(
+        replace(fold, measures={"revenue": Mean(np.asarray(amounts, dtype=float))}), model=model
+    )
+    return replace(record, suite=SuiteInfo("shop", "revenue"))
+
+
+@dataclass(frozen=True)
+class Spending:
+    """A `share` of the users spend a lognormal amount, and the others nothing. The mean over all is 1."""
+
+    share: float
+    sigma: float
+
+    def sample(self, random, users):
+        amounts = np.exp(self.sigma * random.standard_normal(users) - self.sigma**2 / 2) / self.share
+        return revenue_run(amounts * (random.random(users) < self.share))
+
+
+def difference(baseline, other, test):
+    """Return `other` less `baseline`, as the comparison engine judges it."""
+    return Differences({"old": [baseline], "new": [other]}).of(test, "new", "old")
+
+
+def standings_of(trainings):
+    return standings(Differences(trainings), list(trainings))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, time, timedelta, tzinfo
 
 from evalrs.errors import InputError
-from evalrs.io.wording import printable
+from evalrs.io.wording import JOINERS, printable
 
 MAX_NAME = 60
 TEAM_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
@@ -16,7 +16,7 @@ _ADDRESS = re.compile(rf"{_ATOMS}@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*")
 
 def team_name(text: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", text).split())
-    if not name or len(name) > MAX_NAME or not name.isprintable():
+    if not name_key(name) or len(name) > MAX_NAME or printable(name) != name:
         raise InputError(f"A team's name has 1 to {MAX_NAME} visible characters. Choose another name.")
     return name
 
@@ -24,7 +24,7 @@ def team_name(text: str) -> str:
 def entry_label(text: str) -> str:
     """A team's label for an entry, on one line. It may be empty."""
     label = " ".join(unicodedata.normalize("NFC", text).split())
-    if len(label) > MAX_NAME or not label.isprintable():
+    if len(label) > MAX_NAME or printable(label) != label:
         raise InputError(f"A label has up to {MAX_NAME} visible characters. Choose another label.")
     return label
 
@@ -36,8 +36,8 @@ def pasted_token(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Names that differ only in case, spacing or letter width are one name."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """Names that differ only in case, spacing, joiners or letter width are one name."""
+    return "".join(unicodedata.normalize("NFKC", JOINERS.sub("", name)).casefold().split())
 
 
 def email_address(text: str) -> str:
