@@ -21,7 +21,7 @@ TEXT_WIDTH = 80  # of sentences
 DECIMALS = 4
 BEST, CLOSE = "best", "close"
 
-_TABLE_WIDTH = 100  # a wider table is cut into blocks, unless the terminal is wider too
+_TABLE_WIDTH = 100  # where there is no terminal. A wider table is cut into blocks.
 _NAME_WIDTH = 32  # a longer name gets a line of its own
 
 
@@ -88,13 +88,15 @@ def to_terminal(tables: Sequence[TextTable], notes: Sequence[str] = ()) -> str:
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(printable(text), TEXT_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return textwrap.fill(
+        printable(text), TEXT_WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+    )
 
 
 def _terminal_blocks(table: TextTable) -> list[str]:
     names = [printable(name) for name in (table.heading, *table.names)]
     room = max(cell_len(name) for name in names if cell_len(name) <= _NAME_WIDTH)
-    width = max(_TABLE_WIDTH, shutil.get_terminal_size().columns)
+    width = shutil.get_terminal_size((_TABLE_WIDTH, 0)).columns
     blocks: list[list[list[str]]] = [[]]
     left = width - room
     for texts in map(_aligned, table.columns):

@@ -250,7 +250,7 @@ def _group_rows(
     for it in groups[:MAX_GROUPS_SHOWN]:
         lane = Lane(subject, it.gap, it.low, it.high, note=f"{note(it)}; {p_text(it.p_adjusted)}", show=show)
         per = "held-out item" if it.by_target else subject.row
-        rows.append(Row(it.title, f"{count(it.users, subject.unit)}; by {per}", [lane]))
+        rows.append(Row(it.title(subject.unit), f"{count(it.users, subject.unit)}; by {per}", [lane]))
     return _on_one_scale(rows)
 
 
@@ -261,7 +261,7 @@ def _slice_panel(slicings: dict[Subject, Slicing]) -> Panel:
             size = f"{part.size:,} {plural('item' if slicing.of_targets else subject.row)}"
             if subject.row == "user" and not slicing.of_targets:
                 size = count(part.users, "user")  # one may be tested in several folds
-            row = rows.setdefault(part.name, Row(slicing.name(part), size, []))
+            row = rows.setdefault(part.name, Row(slicing.name(part, subject.unit), size, []))
             row.lanes.append(_slice_lane(who, part, slicing.found.overall))
     names, notes = list(rows), [subject.worded(_COUNTS.get(first.title, "") * (not first.test))]
     if all(name.isdecimal() and len(name) < 20 for name in names if not name.startswith("(")):

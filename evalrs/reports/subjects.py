@@ -60,8 +60,8 @@ class Slicing:
     test: str = ""
     titles: Mapping[str, str] = field(default_factory=dict)
 
-    def name(self, part: SliceEstimate) -> str:
-        return self.titles.get(part.name) or with_unit(self.title, part.name)
+    def name(self, part: SliceEstimate, unit: str) -> str:
+        return self.titles.get(part.name) or with_unit(self.title, part.name, unit)
 
 
 @dataclass(eq=False)

@@ -229,8 +229,8 @@ def _span(subject: Subject, slicing: Slicing) -> str:
     if low.hit_rate >= high.hit_rate:
         return ""
     return (
-        f": {percent(low.hit_rate)} {_of(subject, slicing.of_targets)} for “{slicing.name(low)}”, "
-        f"against {percent(high.hit_rate)} for “{slicing.name(high)}”"
+        f": {percent(low.hit_rate)} {_of(subject, slicing.of_targets)} for “{slicing.name(low, subject.unit)}”, "
+        f"against {percent(high.hit_rate)} for “{slicing.name(high, subject.unit)}”"
     )
 
 
@@ -242,6 +242,8 @@ def _weakest(subject: Subject) -> Iterator[Point]:
     if subject.weak and subject.weak.groups:
         it = subject.weak.groups[0]
         rates = f"{percent(it.value)} {_of(subject, it.by_target)}, against {percent(it.rest)} for the rest"
-        yield Point("Weakest group:", f"{it.title} ({count(it.users, subject.unit)}), where {rates}.")
+        yield Point(
+            "Weakest group:", f"{it.title(subject.unit)} ({count(it.users, subject.unit)}), where {rates}."
+        )
     elif subject.weak and subject.weak.searched:
         yield Point("No weak group", f"was found among {subject.weak.searched:,} searched.")

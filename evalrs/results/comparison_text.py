@@ -41,7 +41,7 @@ def hurt(found: Findings, model: str, overall: Difference | None, most: int = 3)
             )
             rest = number(it.rest, DECIMALS, signed=True)
         sentences.append(
-            f"{'It also' if sentences else model} hurt {it.title} ({count(it.users, found.unit)}): "
+            f"{'It also' if sentences else model} hurt {it.title(found.unit)} ({count(it.users, found.unit)}): "
             f"{found.test}{' by target' * it.by_target} {'fell' if it.value < 0 else 'rose'} "
             f"from {before} to {after}, against {rest} for the rest."
         )

@@ -53,9 +53,11 @@ def add_traits(record: Result, dataset: Dataset | None) -> None:
         user_start, target_start = user_end, target_end
 
 
-def with_unit(trait: str, name: str) -> str:
+def with_unit(trait: str, name: str, resampled_unit: str) -> str:
     """Return the name of a bin with what it counts, where that is known."""
     unit = _UNITS.get(trait)
+    if unit == "train user" and resampled_unit != "user":  # the data may have sessions and no users
+        unit = "train history"
     return f"{name} {unit if name == '1' else plural(unit)}" if unit and name[:1].isdigit() else name
 
 

@@ -38,10 +38,9 @@ class Finding:
     parts: tuple[tuple[str, str], ...] = ()  # one column and its value, or two
     wholes: tuple[str, ...] = ()  # of a pair's two groups, those that are weak outside the pair too
 
-    @property
-    def title(self) -> str:
+    def title(self, unit: str) -> str:
         """The group's name, with the unit of each bin."""
-        return " and ".join(f"{column} = {with_unit(column, value)}" for column, value in self.parts)
+        return " and ".join(f"{column} = {with_unit(column, value, unit)}" for column, value in self.parts)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def test_json_has_the_names_as_typed_and_nothing_else(files):
 
 def test_table(files):
     assert run_cli(*files, "--metric", "HR@1", "--no-intervals").stdout == (
-        "metric  value\nHR@1    0.250000\nMeans over 4 user(s).\n"
+        "metric  value\n----------------\nHR@1    0.250000\n- Means over 4 user(s).\n"
     )
     assert "HR@10    0.500000  0.122754 to 0.877246" in run_cli(*files).stdout  # Beta(2.5, 2.5)
 

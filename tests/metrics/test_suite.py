@@ -85,7 +85,7 @@ def test_ranking_on_movielens_never_imports_gensim(tmp_path):
         1 / math.log2(picks.index(item) + 2) if item in picks else 0
         for picks, item in zip(lists, last.movieId, strict=True)
     ]
-    assert re.search(rf"nDCG@10 +\| +{np.mean(gains):.5f}", done.stdout)
+    assert re.search(rf"nDCG@10 +{np.mean(gains):.5f}", done.stdout)
 
 
 @pytest.mark.parametrize(

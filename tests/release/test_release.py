@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import evalrs
+from evalrs.results.gate import check
 from tests.release import observe, stored
 from tests.support import run_cli, run_python
 from tests.support.board import hosted, need_server
@@ -34,6 +35,10 @@ for part in ("values", "intervals"):
 for group in ("0 to 3", "4 to 5", "6"):  # popularity was rows, not users
     del GIVES["values"]["weak slices"][f"target popularity = {group}"]
 del GIVES["stored"]["challenge result"]["intervals"]["phase-two score"]["high"]  # above the highest score
+for row in GIVES["values"]["comparison"].values():  # the headline was corrected for every other test too
+    for name in ("low", "high", "p_value", "p_adjusted", "verdict"):
+        row.pop(name, None)
+GATE_CHECKS = GIVES["stored"].pop("gate")[1]  # noise used to pass
 
 
 def assert_holds(now, then, place=()):
@@ -94,6 +99,16 @@ def test_stored_files_open_whole(tmp_path, monkeypatch):
     shutil.unpack_archive(RELEASE / "cache.zip", tmp_path)
     monkeypatch.setenv("EVALRS_CACHE", str(tmp_path))
     assert_holds(json.loads(json.dumps(observe.stored_values(RELEASE))), GIVES["stored"])
+
+
+def test_stored_rules_give_the_checks_and_the_failures_that_they_gave():
+    checks = check(
+        RELEASE / "shop_result.json", RELEASE / "rules.toml", against=RELEASE / "shop_baseline.json"
+    )
+    then = dict(line.split("  ")[::-1] for line in GATE_CHECKS)
+    assert {
+        found.name.partition(":")[0]: "FAIL" if found.outcome == "fail" else "pass" for found in checks
+    } == then
 
 
 @pytest.fixture

@@ -38,10 +38,7 @@ def test_the_verdict_comes_first_and_names_the_weak_group(tmp_path):
         "Uneven by plan, beyond chance: 0.0% of users have a hit for “free”, against 50.0%" in page["verdict"]
     )
     assert "Weakest group: plan = free (100 users), where 0.0% of users have a hit" in page["verdict"]
-    assert (
-        "MRR The mean of 1 / the rank of the first hit; a miss is 0. Higher is better. 0.1875"
-        in page["tests"]
-    )
+    assert re.search(r"MRR How [^.]+\. Higher is better\. 0\.1875", page["tests"])
     assert re.search("free 100 users 0.0% [^a-z]* to [^a-z]* below its band", page["slices"])
     assert "plan = free 100 users; by user −50.0" in page["slices"]
     assert "k = 1: 0.0%" in page["curve"] and "k = 2: 37.5%" in page["curve"]

@@ -94,11 +94,10 @@ def test_all_text_can_be_read(browser, written, scheme):
     assert (ground < 0.1) == (scheme == "dark") and contrast >= 4.5
 
 
-def test_paper_gets_the_folded_parts_in_black_on_white(browser, written):
-    with opened(browser, written[2], 700, unfolded=False) as page:
-        hidden = "[...document.querySelectorAll('details *')].filter(it => !it.checkVisibility()).length"
-        assert page.evaluate(hidden) > 50
+def test_paper_gets_what_is_unfolded_in_black_on_white(browser, written):
+    with opened(browser, written[2], 700) as page:
         page.emulate_media(media="print", color_scheme="dark")
+        hidden = "[...document.querySelectorAll('details td')].filter(it => !it.checkVisibility()).length"
         assert page.evaluate(hidden) == 0
         assert page.evaluate(LEAST_CONTRAST)[0] > 1
         assert page.evaluate("document.documentElement.scrollWidth") == 700

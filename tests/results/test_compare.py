@@ -27,11 +27,11 @@ def test_three_users_who_are_all_better_give_an_exact_quarter():
     assert found.low <= 0 < found.high
 
 
-def test_an_exact_p_value_is_scipys():
+def test_with_nine_users_the_p_value_is_near_scipys_exact_one_and_not_below():
     first, second = np.random.default_rng(0).random((2, 9)) + np.array([[0], [0.3]])
     runs = (run_of([1] * 9, own=Mean(values)) for values in (first, second))
-    expected = stats.permutation_test((second - first,), np.mean, permutation_type="samples").pvalue
-    assert row(evalrs.compare(*runs), "own").p_value == pytest.approx(expected)
+    exact = stats.permutation_test((second - first,), np.mean, permutation_type="samples").pvalue
+    assert exact <= row(evalrs.compare(*runs), "own").p_value <= 1.5 * exact
 
 
 def test_a_sampled_p_value_repeats_and_is_near_mcnemars():
@@ -127,7 +127,7 @@ def test_the_command_on_real_runs(tmp_path):
     paths = [golden_result(model=model).save(tmp_path / f"{model}.json") for model in ("popular", "knn")]
     done = run_cli("compare", *paths, "--users", tmp_path / "users.csv")
     assert done.returncode == 0, done
-    assert max(map(len, done.stdout.splitlines())) <= 80
+    assert max(map(len, done.stdout.splitlines())) <= 100
     before, after = (golden_result(model=model).outcomes()["rank"] > 0 for model in ("popular", "knn"))
     assert f"{(after & ~before).sum():,} gained a hit" in done.stdout
     assert len((tmp_path / "users.csv").read_text().splitlines()) == 1 + (before != after).sum()

@@ -89,14 +89,15 @@ def test_only_a_significant_regression_fails():
     world = World(4000, (1, 9), (0.3, 0.3), folds=1, share=1)
     baseline, alike, in_slice = world.sample(np.random.default_rng(0), (0.3, 0.3), (0.12, 0.32))
     floor, slices = {"test": "HIT_RATE", "min": 0.1}, {"test": "MRED_COUNTRY", "slice": "*"}
-    assert not failed(alike, floor, against=baseline)
-    assert not failed(baseline, floor, against=alike)
-    assert "MRED_COUNTRY [s0] hit rate does not regress" in [
-        it.name for it in failed(in_slice, floor, against=baseline)
-    ]
-    assert not failed(in_slice, {"test": "HIT_RATE", "max_regression": 0}, against=baseline)
-    assert len(failed(in_slice, {**slices, "max_regression": 0.05}, against=baseline)) == 1
-    assert not failed(in_slice, {**slices, "max_regression": 0.2}, against=baseline)
+
+    def regressions(result, rule, against=baseline):
+        return [found.name for found in failed(result, rule, against=against) if found.outcome == "fail"]
+
+    assert not regressions(alike, floor) and not regressions(baseline, floor, alike)
+    assert "MRED_COUNTRY [s0] hit rate does not regress by over 5%" in regressions(in_slice, floor)
+    assert not regressions(in_slice, {"test": "HIT_RATE", "max_regression": 0})
+    assert len(regressions(in_slice, {**slices, "max_regression": 0.05})) == 1
+    assert not regressions(in_slice, {**slices, "max_regression": 0.2})
 
 
 def test_regressions_follow_the_tests_direction_and_a_dropped_test_fails():

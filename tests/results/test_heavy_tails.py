@@ -6,12 +6,11 @@ from scipy import stats
 
 import evalrs
 from evalrs.metrics.measures import Mean
-from evalrs.results.differences import differences
 from evalrs.results.intervals import estimate
 from evalrs.results.result import Result, resampled
 from evalrs.results.scores import Resampled, StoredScore
 from evalrs.results.weak_slices import weak_slices
-from tests.support.simulated import Revenue, labels, run_of
+from tests.support.simulated import Revenue, Spending, difference, labels, run_of
 
 
 def interval_of(*means):
@@ -70,10 +69,20 @@ def test_a_difference_is_covered_and_equal_means_raise_no_alarm():
         flat = {"revenue": Mean(random.normal(revenue.mean, 1, 300))}
         steady = replace(record, folds=[replace(record.folds[0], measures=flat)])
         for other, found in ((doubled, rows), (steady, alarms)):
-            found += differences(record, {"": other}, lambda test, _: test == "revenue")
+            found.append(difference(record, other, "revenue"))
     assert coverage([(row.low, row.high) for row in rows], revenue.mean) >= 0.9
     assert np.mean([row.verdict == "better" for row in rows]) > 0.6
     assert np.mean([row.verdict != "unclear" for row in alarms]) <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("sparse", "steady", "users"),
+    [(Spending(0.03, 2), Spending(0.5, 0.5), 300), (Spending(0.003, 0), Spending(0.3, 0), 1000)],
+)
+def test_equal_means_of_unequal_shapes_raise_no_alarm(sparse, steady, users):
+    random = np.random.default_rng(2022)
+    pairs = ((steady.sample(random, users), sparse.sample(random, users)) for _ in range(300))
+    assert np.mean([difference(*pair, "revenue").is_clear for pair in pairs]) <= 0.06
 
 
 def test_the_gate_is_not_sure_of_a_ceiling_that_the_tail_may_pass():

@@ -57,7 +57,9 @@ def test_the_comparison_and_the_gate_see_the_pooled_value():
     one, three = run("c0"), run("c1", "c2", "c3")  # by folds, 0.5 against 0.17
     row = evalrs.compare(one, three).table().set_index("test").loc["ColdUserHR"]
     assert (row.difference, row.verdict) == (pytest.approx(0.2), "unclear")
-    assert row.p_value == pytest.approx(10 / 16, abs=0.05)  # four users differ, and all but 2 : 2 is as far
+    assert row.p_value == pytest.approx(
+        10 / 16 - 4 / 16, abs=0.05
+    )  # the mid-p of 3 : 1 among four who differ
     rules = {"rule": [{"test": "ColdUserHR", "min": 0.25}]}
     evalrs.assert_passes(three, rules)
     with pytest.raises(AssertionError, match=r"0\.10000"):

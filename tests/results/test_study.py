@@ -11,8 +11,7 @@ from evalrs.errors import InputError
 from evalrs.results import trainings
 from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.intervals import estimates_of
-from evalrs.results.standings import standings
-from tests.support.simulated import Lottery, World, scored
+from tests.support.simulated import Lottery, World, scored, standings_of
 
 USERS = 200
 
@@ -91,8 +90,9 @@ def test_a_pair_is_welchs_test_where_seeds_are_all_the_noise_and_students_where_
 def test_an_unclear_verdict_says_how_much_would_show():
     found = study({"a": [10.0, 10.2], "b": [10.1, 10.4]})
     least = found.pairs(details=True).detectable[0]
-    assert f"they differ by 0.1500, and this run could show {least:.4f} with 80% power; seeds are" in words(
-        found
+    assert re.search(
+        rf"they differ by \+0.1500 \(\+1.5%\), and this run could show {least:.4f} with 80% power; seeds are",
+        words(found),
     )
     assert "the same value for every user" in words(study({"a": [10.0], "b": [10.0]}, own=0))
 
@@ -178,12 +178,13 @@ def test_each_form_marks_the_best_and_those_close_to_it():
     for record in found.settings[0].trainings["top"]:
         record.folds[0].train_seconds, record.folds[0].predict_seconds = 1.5, 0.25
     lines = [line for line in repr(found).splitlines() if not line.startswith("Warning")]
-    assert [line.split()[:2] for line in lines[4:7]] == [
+    assert [line.split()[:2] for line in lines[3:6]] == [
         ["top", "20.200*"],
         ["near", "20.000~"],
         ["low", "10.100"],
     ]
-    assert lines[4].split()[-4:] == ["3", "20", "1.50", "0.25"] and max(map(len, lines)) <= 80
+    assert lines[3].split()[-2:] == ["1.50", "0.25"] and max(map(len, lines)) <= 80
+    assert "over 3 seeds" in words(found) and "Tuned: top (20 trials)" in words(found)
     assert re.findall(r"^\| (\w+) \| (\S*\d\S*) \(", found.to_markdown(), re.MULTILINE) == [
         ("top", "**20.200**"),
         ("near", "20.000†"),
@@ -191,7 +192,7 @@ def test_each_form_marks_the_best_and_those_close_to_it():
     ]
     latex = found.to_latex(["gain"])
     assert r"top & \textbf{20.200} " in latex and r"near & $20.000$\textsuperscript{\dag} " in latex
-    assert "<b>20.200</b>" in found._repr_html_() and "Tuned: top (20 trials). Not tuned: low and" in latex
+    assert "<strong>20.200</strong>" in found._repr_html_() and "Tuned: top (20 trials). Not tuned: low and" in latex
     with pytest.raises(InputError, match=r"no test 'gian'\. It has gain"):
         found.to_markdown(["gian"])
 
@@ -229,7 +230,7 @@ def test_the_luck_of_training_in_simulation():
 
     def pairs(gap, runs):
         samples = (lottery.sample(random, 0.5 - gap / 2, 0.5 + gap / 2) for _ in range(runs))
-        return [standings(it)["HIT_RATE"].pairs[frozenset("01")] for it in samples]
+        return [standings_of(it)["HIT_RATE"].pairs[frozenset("01")] for it in samples]
 
     equal, apart = pairs(0, 200), pairs(5 * lottery.error(random, 300), 50)
     assert np.mean([it.verdict != "unclear" for it in equal]) <= 0.06

@@ -13,7 +13,6 @@ from evalrs.metrics.suite import SuiteInfo
 from evalrs.reports.chapters import Chapter
 from evalrs.reports.charts import by_length
 from evalrs.reports.page import write_report
-from evalrs.results.differences import differences
 from evalrs.results.experiment import Setting
 from evalrs.results.gate import check
 from evalrs.results.intervals import estimate
@@ -21,7 +20,7 @@ from evalrs.results.result import resampled
 from evalrs.results.scores import Resampled
 from evalrs.results.weak_slices import weak_slices
 from evalrs.splits import NextItem
-from tests.support.simulated import Sessions, fold_of, labels, record_of, run_of
+from tests.support.simulated import Sessions, difference, fold_of, labels, record_of, run_of
 
 
 def only(record, *names):
@@ -35,7 +34,7 @@ def test_intervals_cover_and_equal_models_are_not_told_apart():
         record, alike = (only(it, "HIT_RATE") for it in Sessions(150).sample(random, 0.3))
         found = estimate(resampled(record)).tests["HIT_RATE"]
         covered.append(found.low <= 0.3 <= found.high)
-        alarms.append(differences(record, {"": alike}, lambda *_: "all")[0].verdict != "unclear")
+        alarms.append(difference(record, alike, "HIT_RATE").is_clear)
     assert 0.93 <= np.mean(covered) <= 0.97
     assert np.mean(alarms) <= 0.065
 

@@ -14,7 +14,7 @@ from evalrs.cli import compare as compare_command
 from evalrs.errors import InputError
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.measures import Mean, Pooled
-from evalrs.results.differences import differences
+from evalrs.results.differences import Differences
 from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.experiment_folder import claimed, write_experiment
 from evalrs.results.gate import check
@@ -30,7 +30,8 @@ def week(hits, users, slices=None, **measures):
 
 
 def hit_rate(baseline, other, **options):
-    return differences(baseline, {"": other}, lambda test, _: test == "HIT_RATE", **options)[0]
+    old, new = (side if isinstance(side, list) else [side] for side in (baseline, other))
+    return Differences({"old": old, "new": new}, **options).of("HIT_RATE", "new", "old")
 
 
 def trained(*hits):
@@ -38,7 +39,7 @@ def trained(*hits):
 
 
 def failed(checks):
-    return [it.name for it in checks if not it.passed]
+    return [it.name for it in checks if it.outcome == "fail"]
 
 
 def test_other_periods_are_refused_with_the_cure_and_then_said_to_be_unpaired():
@@ -79,7 +80,7 @@ def test_what_changes_with_the_period_alone_fails_no_gate():
     old, new = with_coverage(1000, 0.6, "US"), with_coverage(500, 0.4, "BR")
     checks = check(new, FLOOR, against=old, paired=False)
     assert not failed(checks)
-    assert "MRED_COUNTRY [UK] hit rate does not regress" in [it.name for it in checks]
+    assert "MRED_COUNTRY [UK] hit rate does not regress by over 5%" in [it.name for it in checks]
     assert checks.notes[-1].endswith("coverage and MRED_COUNTRY [BR] hit rate.")
     named = {"rule": [{"test": "MRED_COUNTRY", "slice": "BR", "max_regression": 0}]}
     assert failed(check(new, named, against=old, paired=False))
@@ -99,7 +100,7 @@ def test_a_rule_that_is_left_with_nothing_to_check_fails():
 def test_where_training_is_all_the_noise_the_test_is_welchs():
     means, noise = ([1.0, 1.5, 0.8, 1.2, 1.1], [1.9, 1.4, 1.6, 2.1, 1.7]), np.linspace(0, 1e-4, 500)
     old, new = ([run_of([1] * 500, own=Mean(it + noise)) for it in side] for side in means)
-    (found,) = differences(old, {"": new}, lambda test, _: test == "own")
+    found = Differences({"old": old, "new": new}).of("own", "new", "old")
     welch = stats.ttest_ind(*means[::-1], equal_var=False)
     assert found.difference == pytest.approx(0.62)
     assert found.p_value == pytest.approx(welch.pvalue, rel=0.5)
@@ -128,10 +129,13 @@ def test_trainings_that_overlap_are_not_called_different_and_one_of_each_says_so
     assert comparison.users().query("user_id == 990").baseline.item() == pytest.approx(1 / 3)
 
 
-def test_the_correction_spans_the_whole_table():
+def test_the_headline_the_other_tests_and_the_slices_are_corrected_apart():
     old, new = Plans(300, luck=0.01).sample(np.random.default_rng(0), None, (0.4,) * 4, trainings=3)
     table = evalrs.compare(study_of(old=old, new=new)).table().dropna(subset="p_value")
-    assert table.p_adjusted.min() == pytest.approx(len(table) * table.p_value.min())
+    is_slice = table["slice"].notna()
+    is_headline = table["test"] == "HIT_RATE"
+    for family in (table[is_headline], table[is_slice], table[~is_headline & ~is_slice]):
+        assert family.p_adjusted.min() == pytest.approx(len(family) * family.p_value.min())
 
 
 def test_equal_models_seldom_differ_however_lucky_their_trainings():

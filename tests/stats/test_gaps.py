@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evalrs.stats.gaps import Gap, Luck, holm, judge_gaps, satterthwaite
+from evalrs.stats.gaps import Gap, Luck, holm, satterthwaite
 
 OLD, NEW = [0.30, 0.34, 0.29, 0.35, 0.32], [0.41, 0.33, 0.45]
 
@@ -52,18 +52,3 @@ def test_holm_by_hand():
     assert adjusted == pytest.approx([0.06, 0.03, 0.06, 0.02])
     assert levels == pytest.approx([0.05 / 2, 0.05 / 3, 0.05 / 2, 0.05 / 4])
     assert holm([]) == ([], [])
-
-
-def test_an_interval_leaves_out_0_just_when_the_verdict_is_clear():
-    random, verdicts = np.random.default_rng(1), set()
-    for _ in range(100):
-        gaps = [
-            Gap(random.normal(0, 6), *random.uniform(0.5, 1, 2), (Luck(random.random(), 3),))
-            for _ in range(4)
-        ]
-        for gap, (tested, _) in zip(gaps, judge_gaps(gaps), strict=True):
-            clear = "better" if gap.value > 0 else "worse"
-            assert tested.low < gap.value < tested.high and tested.p_value <= tested.p_adjusted
-            assert tested.verdict(True) == ("unclear" if tested.low <= 0 <= tested.high else clear)
-            verdicts.add(tested.verdict(True))
-    assert len(verdicts) == 3

@@ -5,6 +5,7 @@ import pytest
 
 from evalrs.challenge.upload import upload_to_s3
 from evalrs.challenge.upload_env import Settings
+from evalrs.hosting.board.store import entries
 from tests.support import run_cli
 from tests.support.board import edit_config, need_server
 from tests.support.board_parts import toy
@@ -46,7 +47,8 @@ def test_each_object_is_taken_once_across_pages_and_restarts(start_on_each, buck
         bucket.put(stray, toy(1))
     assert (intake(host).poll(), intake(host).poll()) == (10, 0)
     assert host.upload(a, toy(6))["id"] <= 10  # the same file by HTTP is the same entry
-    faults = sorted(entry.fault or "" for entry, _ in host.board.history(b.id, offset=0, limit=None))
+    with host.board.database.reading() as connection:
+        faults = sorted(entry.fault or "" for entry, _ in entries.with_summaries(connection, team_id=b.id))
     assert faults[0] == "" and "limit of 0.0625 MiB" in faults[1] and "junk" in faults[2]
 
     bucket.put(f"{a.id}/0.json", toy(8))
