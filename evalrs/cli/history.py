@@ -18,14 +18,16 @@ def command(
     test: Annotated[list[str] | None, typer.Option(help="Show only this test or score. Repeat it.")] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each test of each file.")] = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Also write a page with a chart for each test.")
+        Path | None, typer.Option("--output", "-o", help="Write a page with a chart for each test.")
     ] = None,
 ) -> None:
     """Show each test of each model over time, with its 95% interval."""
     found = history(folder, test or ())
     if as_csv:
         say_warnings(found.warnings)
-    print(to_csv(found.table).rstrip("\n") if as_csv else found)
+        print(to_csv(found.table).rstrip("\n"))
+    elif not output:
+        print(found)
     for note in found.notes if as_csv else ():
         say(note)
     if output:

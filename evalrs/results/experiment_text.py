@@ -33,8 +33,7 @@ def tables(
     leading = []
     for setting in study.settings:
         shown = [test for test in named if test in setting.standings] if tests else _main_tests(setting)
-        with_intervals = (shown if tests else shown[:1]) if intervals else []
-        found.append(_table(setting, shown, with_intervals, times))
+        found.append(_table(setting, shown, brief=not tests, intervals=intervals, times=times))
         leading += shown[:1]
     notes = orders(study, leading)
     if not tests and any(len(_main_tests(setting)) < len(setting.standings) for setting in study.settings):
@@ -86,16 +85,17 @@ def _main_tests(setting: "Setting") -> list[str]:
     if not setting.records:
         return []
     result = setting.records[0]
-    valued = [test for test, standing in setting.standings.items() if standing.models]
+    by_kind = [name for name, info in result.tests.items() if is_by_kind_of_user(info)]
+    valued = [test for test, standing in setting.standings.items() if standing.models and test not in by_kind]
     scores = [test for test in valued if test not in result.tests]
     first = list(dict.fromkeys([result.suite.headline, *scores[:1], *valued]))
     if len(first) > _TESTS_SHOWN + 1:  # a single test is not worth hiding
         first = first[:_TESTS_SHOWN]
-    by_kind = [name for name, info in result.tests.items() if is_by_kind_of_user(info)]
-    return [test for test in setting.standings if test in (*first, *result.suite.added, *by_kind)]
+    return [test for test in setting.standings if test in (*first, *result.suite.added)]
 
 
-def _table(setting: "Setting", tests: list[str], with_intervals: list[str], times: bool) -> TextTable:
+def _table(setting: "Setting", tests: list[str], *, brief: bool, intervals: bool, times: bool) -> TextTable:
+    """A `brief` table fits a terminal: it has only the first test's intervals, and one column of time."""
     standings = [setting.standings[test] for test in tests]
     models = standings[0].in_order(setting.models) if standings else setting.models
     title = setting.title
@@ -106,22 +106,34 @@ def _table(setting: "Setting", tests: list[str], with_intervals: list[str], time
     columns = []
     for standing in standings:
         cells = [_cell(setting, standing, name) for name in models]
-        if standing.test not in with_intervals:
+        if not intervals or (brief and standing is not standings[0]):
             cells = [replace(cell, interval=None) for cell in cells]
         columns.append(Column(standing.test, cells))
-    if times:
-        seconds = [setting.seconds(name) for name in models]
+    seconds = [setting.seconds(name) for name in models]
+    if times and brief:
+        totals = [None if train is None else train + (predict or 0.0) for train, predict in seconds]
+        columns.append(Column("time (s)", list(map(_seconds, totals))))
+    elif times:
         columns.append(Column("train (s)", [_seconds(train) for train, _ in seconds]))
         columns.append(Column("predict (s)", [_seconds(predict) for _, predict in seconds]))
     remarks = setting.remarks
     notes = [
         *(_verdicts(standings[0], setting) if standings else ()),
+        *(_by_kind_of_user(setting, models) if brief else ()),
         *_of_models(setting),
         *_of_tests(setting, tests),
         *(note for note in infos_among(remarks) if note.code not in _SAID_OF_TESTS),
         *method(setting),
     ]
     return TextTable(title, "model", models, columns, notes, warnings_among(remarks))
+
+
+def _by_kind_of_user(setting: "Setting", models: Sequence[str]) -> Iterator[str]:
+    for result in setting.records[:1]:
+        for test, info in result.tests.items():
+            if is_by_kind_of_user(info) and (standing := setting.standings.get(test)):
+                values = [f"{name} {number(standing.estimate(name).value, DECIMALS)}" for name in models]
+                yield f"{test}: {', '.join(values)}."
 
 
 def _seconds(seconds: float | None) -> Cell:

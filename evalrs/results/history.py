@@ -62,7 +62,7 @@ def history(folder: Path, tests: Sequence[str] = ()) -> History:
         raise InputError(f"{folder} is not a folder. Name the one that holds your saved results.")
     rows: list[dict[str, object]] = []
     left_out, known, found = [], dict[object, None](), set()
-    files: dict[Note, list[str]] = {}  # those that have each warning
+    warned: dict[str, list[Note]] = {}  # by code, since a year of weeks would repeat each one 52 times
     for path in sorted(folder.rglob("*.[jJ][sS][oO][nN]")):
         if any(part.startswith(".") for part in path.relative_to(folder).parts):
             continue
@@ -72,7 +72,7 @@ def history(folder: Path, tests: Sequence[str] = ()) -> History:
             left_out.append(f"Left out: {error}")
             continue
         for note in warnings_among(record.remarks):
-            files.setdefault(note, []).append(path.relative_to(folder).as_posix())
+            warned.setdefault(note.code, []).append(note.about(path.relative_to(folder).as_posix()))
         own = {row["test"]: row for row in _rows(record, path.relative_to(folder))}
         names = {test: name_in(record, test) for test in tests or own}
         rows += [own[name] for name in dict.fromkeys(names.values()) if name in own]
@@ -88,8 +88,15 @@ def history(folder: Path, tests: Sequence[str] = ()) -> History:
                 f"No result in {folder} has the test {listed(missing)}. They have {listed([*map(str, known)], 30)}."
             )
         )
-    warnings = [note.about(listed(names, 4)) for note, names in files.items()]
+    warnings = [_last_of(notes) for notes in warned.values()]
     return _in_order(pd.DataFrame(rows), left_out, warnings)
+
+
+def _last_of(notes: Sequence[Note]) -> Note:
+    last = notes[-1]
+    if len(notes) == 1:
+        return last
+    return Note(f"{last} The other results have {len(notes) - 1:,} more of this kind.", last.code, last.level)
 
 
 def _rows(record: Result, path: Path) -> Iterator[dict[str, object]]:

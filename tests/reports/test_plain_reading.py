@@ -107,7 +107,9 @@ def test_baskets_are_called_baskets_and_products_have_the_names_of_a_named_colum
     data = evalrs.Dataset.read(shared("shop", "transactions.parquet"), **files)
     page = sections([evaluate(Frequent(), data, split="next-basket", limit=300)], tmp_path)
     assert "of baskets" in page["verdict"] and not re.search(r"\bquer(y|ies)\b", " ".join(page.values()))
-    assert any(name in page["users"] for name in pd.read_parquet(files["items"])["product_type"].dropna().head(500))
+    assert any(
+        name in page["users"] for name in pd.read_parquet(files["items"])["product_type"].dropna().head(500)
+    )
 
 
 def test_the_history_has_a_page_with_intervals_and_the_popular_baseline(browser, tmp_path):

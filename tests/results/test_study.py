@@ -183,7 +183,7 @@ def test_each_form_marks_the_best_and_those_close_to_it():
         ["near", "20.000~"],
         ["low", "10.100"],
     ]
-    assert lines[3].split()[-2:] == ["1.50", "0.25"] and max(map(len, lines)) <= 80
+    assert lines[3].split()[-1] == "1.75" and max(map(len, lines)) <= 80
     assert "over 3 seeds" in words(found) and "Tuned: top (20 trials)" in words(found)
     assert re.findall(r"^\| (\w+) \| (\S*\d\S*) \(", found.to_markdown(), re.MULTILINE) == [
         ("top", "**20.200**"),
@@ -192,7 +192,10 @@ def test_each_form_marks_the_best_and_those_close_to_it():
     ]
     latex = found.to_latex(["gain"])
     assert r"top & \textbf{20.200} " in latex and r"near & $20.000$\textsuperscript{\dag} " in latex
-    assert "<strong>20.200</strong>" in found._repr_html_() and "Tuned: top (20 trials). Not tuned: low and" in latex
+    assert (
+        "<strong>20.200</strong>" in found._repr_html_()
+        and "Tuned: top (20 trials). Not tuned: low and" in latex
+    )
     with pytest.raises(InputError, match=r"no test 'gian'\. It has gain"):
         found.to_markdown(["gian"])
 

@@ -28,7 +28,7 @@ def test_two_baselines_on_the_shop_print_one_block():
     data = evalrs.Dataset.read(shared("shop", "transactions.parquet"), columns={"user": "household_id"})
     study = evalrs.experiment([Popular(), Random()], data, "next-basket", seeds=1, limit=300, verbose=False)
     (heading,) = [line for line in repr(study).splitlines() if line.startswith("model")]
-    assert 4 <= heading.count("@") <= 5
+    assert heading.count("@") == 4 and len(heading) <= 80
     assert all(test in study.to_text("all") for test in study.results[0].tests)
 
 
@@ -37,7 +37,7 @@ def test_latex_is_one_tabular_that_compiles(tmp_path, options):
     pdflatex, pdftotext = need_program("pdflatex"), need_program("pdftotext")
     latex = study_of({r"top_#1 \input{x}": Popular(), "[random]": Random()}).to_latex(**options)
     assert latex.count(r"\begin{tabular}") == 1 and latex.count(r"\multicolumn") == 2
-    assert (r"\scriptsize" in latex, "train (s)" in latex) == (not options, not options)
+    assert (r"\scriptsize" in latex, "time (s)" in latex) == (not options, not options)
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{latex}\\end{{document}}\n", encoding="utf-8")
     done = subprocess.run(
