@@ -50,6 +50,11 @@ class Check:
         """Whether it lets the release through."""
         return self.outcome in (PASS, UNDECIDED)
 
+    @property
+    def is_only_counted(self) -> bool:
+        """An undecided check gets a line only if it shows a loss, which may or may not be over the allowance."""
+        return self.outcome == UNDECIDED and not (self.difference and self.difference.verdict == "worse")
+
     def __str__(self) -> str:
         return printable(f"{_LABELS[self.outcome]}  {self.name}: {self.detail}")
 
@@ -68,8 +73,8 @@ class Checks(list[Check]):
     @property
     def listed(self) -> list[Check]:
         """Those that get a line of their own, the worst last."""
-        decided = [check for check in self if check.outcome != UNDECIDED]
-        return sorted(decided, key=lambda check: _SEVERITY.index(check.outcome))
+        shown = [check for check in self if not check.is_only_counted]
+        return sorted(shown, key=lambda check: _SEVERITY.index(check.outcome))
 
     @property
     def summary(self) -> str:
@@ -145,7 +150,7 @@ def check(
         differences = differences_of({_OLD: old, _NEW: new}, paired=paired)
         found, left_out = _regressions(regressions or _DEFAULT_RULES, new, old, differences, paired)
         checks += found
-        undecided = [check.name.partition(" does not")[0] for check in found if check.outcome == UNDECIDED]
+        undecided = [check.name.partition(" does not")[0] for check in found if check.is_only_counted]
         notes = _notes(old, new, differences, paired, left_out, undecided)
         checks.notes = [printable(note) for note in notes if note]
     return checks
@@ -166,8 +171,8 @@ def _notes(
             rule = f'test = "{test}", slice = "{singles[0]}", max_regression = 0'
             yield f"That search fails nothing. A rule for it: {rule}."
     source, *more = method_notes({_OLD: old, _NEW: new}, paired=paired)
-    yield from more
     yield f"The intervals are those of evalrs compare. {source}"
+    yield from more
     if undecided:
         yield f"Undecided, with a loss neither shown nor excluded: {listed(undecided)}. A rule can require one."
     if left_out:

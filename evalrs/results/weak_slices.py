@@ -60,6 +60,7 @@ class Findings:
         return table
 
 
+_SHARE_LEVEL = 0.01  # not corrected, since it only screens groups that have passed the corrected test
 _LIMITS = "Give an fdr between 0 and 1, and a min_users and a top of at least 1."
 
 
@@ -149,6 +150,8 @@ def hurt_groups(
         found, inside = _finding(search, cell, sign=sign)[0], search.inside(cell)
         runs = [np.array([search.means(it, inside) for it in side]) for side in sides]
         found = replace(found, baseline=float(runs[0][:, 0].mean()))
+        if sign > 0 and _p_of_a_larger_share(search, inside, *means) > _SHARE_LEVEL:
+            return found, 1.0
         if len(baseline) == len(other) == 1:
             return found, 0.0
         # One training may serve a whole group better than another does.
@@ -164,6 +167,23 @@ def hurt_groups(
     found.sort(key=lambda it: sign * it.gap / (it.high - it.low))
     is_rate = all(mean.is_rate for side in sides for it in side for mean in it.means)
     return Findings(test, _wholes_first(found), searched, left_out, unit_of(record), is_rate)
+
+
+def _p_of_a_larger_share(search: _Search, inside: np.ndarray, old: PerQuery, new: PerQuery) -> float:
+    """Return the p-value that a group lost a larger share than the rest, or 0 where the rest lost none.
+
+    When all lose alike, the group that had the most loses the most points, and it is not hurt more than the others.
+    """
+    before, after = (side.values(of_targets=search.by_target)[search.kept] for side in (old, new))
+    own_before, rest_before = search.means(old, inside)
+    _, rest_after = search.means(new, inside)
+    if min(before.min(), after.min()) < 0 or rest_after >= rest_before:
+        return 0.0
+    shortfall = after - before * rest_after / rest_before
+    shortfall[~inside] *= own_before / rest_before  # the error of the rest's share, on the group's scale
+    found = replace(search.rows, values=shortfall).gap(inside)
+    gap = found.value - found.rest
+    return Gap(gap, (gap - found.low) / Z, (found.high - gap) / Z).p_value / 2 if gap < 0 else 1.0
 
 
 def _wholes_first(found: list[Finding]) -> list[Finding]:

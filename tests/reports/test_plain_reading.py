@@ -59,6 +59,21 @@ def test_a_loss_that_all_share_is_not_called_harmless(tmp_path):
     assert "All groups lost alike" in opening and "No group was clearly hurt" not in opening
 
 
+@pytest.mark.parametrize(
+    ("kept_by_free", "said"), [(0.25, "All groups lost alike"), (0.02, "new hurt plan = free")]
+)
+def test_a_group_that_had_more_is_hurt_only_if_it_lost_a_larger_share(kept_by_free, said):
+    random = np.random.default_rng(0)
+    users = pd.DataFrame({"user_id": range(4000), "plan": random.choice(["free", "pro", "team"], 4000)})
+    is_free = (users["plan"] == "free").to_numpy()
+    before = random.random(4000) < np.where(is_free, 0.6, 0.15)
+    after = before & (random.random(4000) < np.where(is_free, kept_by_free, 0.25))
+    truth = {user: [1] for user in range(4000)}
+    lists = [{user: [1 if hit else 2] for user, hit in enumerate(hits)} for hits in (before, after)]
+    results = [evalrs.score(truth, own, "HR@1", users=users).to_result() for own in lists]
+    assert said in evalrs.compare(*results, names=["old", "new"]).who_was_hurt()
+
+
 def test_the_last_of_five_models_is_searched_too(tmp_path):
     models = {f"m{step}": lambda users, step=step: users % (20 + step) > 0 for step in range(4)}
     opening = sections(served(**models, last=lambda users: users > 100), tmp_path)["verdict"]

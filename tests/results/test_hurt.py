@@ -115,7 +115,7 @@ def test_equal_models_seldom_hurt_anyone():
 def test_the_luck_of_training_in_a_group_is_not_taken_for_harm():
     random, plans = np.random.default_rng(0), Plans(plan_luck=0.08)
     pairs = [plans.sample(random, None, None, trainings=4) for _ in range(30)]
-    assert sum(bool(hurt_groups(old[:1], new[:1], "HIT_RATE").groups) for old, new in pairs) >= 15
+    assert sum(bool(hurt_groups(old[:1], new[:1], "HIT_RATE").groups) for old, new in pairs) >= 12
     assert sum(bool(hurt_groups(old, new, "HIT_RATE").groups) for old, new in pairs) <= 2
     old, new = plans.sample(random, None, plans.flat(0.16), trainings=6)
     assert evalrs.compare(study_of(old=old, new=new)).weak_slices().group.tolist() == ["plan = s0"]

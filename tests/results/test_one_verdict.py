@@ -127,6 +127,14 @@ def test_of_what_a_star_matches_only_the_headline_is_inconclusive():
     assert gate(new, old, "5%", "MRR").outcome == "inconclusive"
 
 
+def test_a_loss_that_a_star_leaves_undecided_is_printed():
+    ranks = np.arange(10_000) % 2
+    worse = np.where(np.arange(10_000) < 1000, 2 * ranks, ranks)  # 500 of 5,000 hits move to rank 2
+    checks = gate(run_of(worse), run_of(ranks), "5%", "*")
+    (line,) = [str(found) for found in checks.listed if found.name.startswith("MRR")]
+    assert line.startswith("undecided") and "-5.0%" in line and "worse" in line
+
+
 def test_unsteady_trainings_do_not_pass_a_large_fall():
     old, new = ([run_of(np.arange(1000) < hits) for hits in side] for side in ((40, 101, 162), (3, 23, 43)))
     checks = gate(study_of(new=new), study_of(old=old))

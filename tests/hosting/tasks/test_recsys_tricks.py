@@ -261,3 +261,16 @@ def test_a_small_file_that_unpacks_to_far_too_much_never_reaches_the_scorer(tmp_
         assert host.scorer.drain() == 0
         packed = gzip.compress(honest.to_json(orient="records", indent=4).encode())
         assert host.send(team, packed, "lists.json.gz").status_code == 202
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-strict",)])
+def test_a_column_that_names_the_target_is_not_published(tmp_path, flags):
+    random = np.random.default_rng(0)
+    items = np.concatenate([random.choice(60, 5, replace=False) for _ in range(USERS)])
+    events = pd.DataFrame({"user_id": np.repeat(range(USERS), 5), "item_id": list(map(unordered, items))})
+    events["timestamp"] = events.index
+    by_user = events.groupby("user_id")["item_id"]
+    done = try_split(tmp_path / "next", events.assign(next_item=by_user.shift(-1)), *flags)
+    assert_refused(done, tmp_path / "next", "Delete 'next_item'")
+    _, done = split(tmp_path / "previous", events.assign(previous_item=by_user.shift(1)), *flags)
+    assert "chance will decide much of the ranking" in done.stderr

@@ -20,7 +20,8 @@ from evalrs.hosting.tasks.recsys.facts import held_out, possible_tests
 from evalrs.hosting.tasks.recsys.hidden_queries import as_arrays, from_arrays, publishable
 from evalrs.hosting.tasks.recsys.new_ids import Key
 from evalrs.io.files import atomic_path
-from evalrs.io.wording import count
+from evalrs.io.wording import count, say_warnings
+from evalrs.notes import warning
 from evalrs.runs.fold_files import told_fold, write_tables
 from evalrs.seeds import MAX_SEED, generator, resolve_seed
 from evalrs.splits.queries import Queries
@@ -29,6 +30,7 @@ from evalrs.splits.sessions import NextItem
 from evalrs.splits.split import Fold
 
 FORMAT_VERSION = 4
+FEW_TO_RANK = 100  # with fewer users, a hit rate is known to ±10 points at worst
 _FORMATS = range(1, FORMAT_VERSION + 1)
 _UNREADABLE = (OSError, ValueError, KeyError, zipfile.BadZipFile)
 
@@ -121,6 +123,12 @@ def _public_part(owners: np.ndarray, unit: str, share: float, seed: int) -> tupl
     n_public, all_units = round(share * len(units)) if 0 < share < 1 else 0, count(len(units), f"test {unit}")
     if not 0 < n_public < len(units):
         raise InputError(f"--public-share {share:g} of {all_units} leaves a part empty.")
+    if n_public < FEW_TO_RANK:
+        text = (
+            f"The public part has only {count(n_public, unit)}, so chance will decide much of the ranking. "
+            "More data, or a split such as --split last, gives more."
+        )
+        say_warnings([warning("small_public_part", text)])
     drawn = generator(seed, "public part").choice(len(units), n_public, replace=False)
     return np.isin(owners, drawn), f"{n_public:,} of the {all_units} are the public part."
 

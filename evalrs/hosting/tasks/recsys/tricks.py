@@ -89,7 +89,7 @@ def find_leaks(files: Files, split: HiddenSplit) -> list[Leak]:
     model = Popular(k=K)
     model.train(published.train)
     popular = _hits(split, model.predict(published.asked))
-    tricks = list(_by_absence(published, split))
+    tricks = [*_by_absence(published, split), *_by_columns(published, split)]
     if split.key is None:  # new ids are random, so a trick on their order could win only by chance
         tricks += _by_numbering(published)
     leaks = []
@@ -124,6 +124,26 @@ def _by_absence(files: Published, split: HiddenSplit) -> Iterator[Trick]:
             yield Trick("ranking first the candidates that train lacks", REAL_CANDIDATES, first)
     elif len(unseen := files.items[files.seen.get_indexer(files.items) < 0]):
         yield Trick("listing the items that train lacks", NO_ITEM_TABLE, [unseen[:K]] * len(files.asked))
+
+
+def _by_columns(files: Published, split: HiddenSplit) -> Iterator[Trick]:
+    """A column such as next_item may name the target. One that only hints at it is a fair feature."""
+    item = Columns.of(files.train.columns).item
+    items = pd.Index(files.items)
+    train = files.train.sort_values(TIME, kind="stable") if TIME in files.train else files.train
+    last_rows = train.drop_duplicates(USER, keep="last").set_index(USER).drop(columns=item)
+    tables = [files.asked.drop(columns=[USER, QUERY, ITEMS, CANDIDATES], errors="ignore")]
+    if USER in files.asked:
+        tables.append(last_rows.reindex(files.asked[USER]))
+    for name, column in (entry for table in tables for entry in table.items()):
+        if column.dtype.kind not in "iufO" or column.map(pd.api.types.is_list_like).any():
+            continue
+        places = items.get_indexer(column)
+        if not len(known := np.flatnonzero(places >= 0)):
+            continue
+        lists = [files.items[[place] if place >= 0 else []] for place in places]
+        if _hits(split, files.frame(lists).iloc[known])[0].sum() > len(known) / 2:
+            yield Trick(f"listing the item in the column {name!r}", f"Delete {name!r} from the data", lists)
 
 
 def _by_numbering(files: Published) -> Iterator[Trick]:
