@@ -4,7 +4,8 @@ import pytest
 
 from evalrs.errors import EvalRSError, InputError
 from evalrs.hosting.board.source import Closeness
-from evalrs.hosting.tasks.recsys.export import export_split, open_split
+from evalrs.hosting.tasks.recsys.export import export_split
+from evalrs.hosting.tasks.recsys.hidden_split import open_split
 from evalrs.hosting.tasks.recsys.offered import HiddenLists
 from tests.support import run_cli, shared
 from tests.support.board import Host, need_server

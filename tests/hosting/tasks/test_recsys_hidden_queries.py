@@ -7,7 +7,7 @@ import pytest
 import evalrs
 from evalrs.errors import InputError
 from evalrs.hosting.board.source import Closeness
-from evalrs.hosting.tasks.recsys.export import open_split
+from evalrs.hosting.tasks.recsys.hidden_split import open_split
 from evalrs.hosting.tasks.recsys.offered import HiddenLists
 from tests.support import run_cli
 from tests.support.board import Host, need_server

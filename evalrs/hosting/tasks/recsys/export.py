@@ -3,10 +3,7 @@
 import json
 import os
 import secrets
-import zipfile
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,35 +12,20 @@ import numpy as np
 from evalrs.challenge.dataset import open_data
 from evalrs.challenge.nine import K
 from evalrs.data.tables import USER
-from evalrs.errors import EvalRSError, InputError
+from evalrs.errors import InputError
 from evalrs.hosting.tasks.recsys.facts import held_out, possible_tests
-from evalrs.hosting.tasks.recsys.hidden_queries import as_arrays, from_arrays, publishable
-from evalrs.hosting.tasks.recsys.new_ids import Key
+from evalrs.hosting.tasks.recsys.hidden_queries import as_arrays, publishable
+from evalrs.hosting.tasks.recsys.hidden_split import FORMAT_VERSION
+from evalrs.hosting.tasks.recsys.leaks import files_without_leaks
 from evalrs.io.files import atomic_path
 from evalrs.io.wording import count, say_warnings
 from evalrs.notes import warning
 from evalrs.runs.fold_files import told_fold, write_tables
 from evalrs.seeds import MAX_SEED, generator, resolve_seed
-from evalrs.splits.queries import Queries
 from evalrs.splits.registry import as_split
 from evalrs.splits.sessions import NextItem
-from evalrs.splits.split import Fold
 
-FORMAT_VERSION = 4
 FEW_TO_RANK = 100  # with fewer users, a hit rate is known to ±10 points at worst
-_FORMATS = range(1, FORMAT_VERSION + 1)
-_UNREADABLE = (OSError, ValueError, KeyError, zipfile.BadZipFile)
-
-
-@dataclass(frozen=True)
-class HiddenSplit:
-    """Two folds with the same train rows, and test users, sessions or items that are in one or the other."""
-
-    public: Fold
-    private: Fold
-    seed: int
-    asked: Queries  # of both parts
-    key: Key | None  # if teams got new ids
 
 
 def export_split(
@@ -60,8 +42,6 @@ def export_split(
 
     Nothing is written if a trick beats the split.
     """
-    from evalrs.hosting.tasks.recsys.leaks import files_without_leaks  # it scores, and so imports this module
-
     if reference.exists():
         raise InputError(
             f"{reference} exists, and teams may have its split. To start again, delete it first."
@@ -139,57 +119,3 @@ def _place_of(source: str, reference: Path) -> str:
         return source
     path, folder = Path(source).expanduser().resolve(), reference.parent.resolve()
     return f"./{path.relative_to(folder).as_posix()}" if path.is_relative_to(folder) else str(path)
-
-
-def about_split(reference: Path) -> dict[str, Any]:
-    """What a split says of itself. A fault in the file is left for scoring to report."""
-    with suppress(*_UNREADABLE), zipfile.ZipFile(reference) as archive:
-        about = json.loads(np.load(archive.open("about.npy")).item())
-        if about["format"] in _FORMATS:
-            return about | {"new_ids": "new_users.npy" in archive.namelist()}
-    return {}
-
-
-def picks_asked(reference: Path) -> int | None:
-    """How many a full answer holds, without reading the data. For an older split, an upper bound."""
-    with suppress(*_UNREADABLE), zipfile.ZipFile(reference), np.load(reference) as stored:
-        asked = ["ids"] if "ids" in stored else ["public", "private"]
-        return json.loads(stored["about"].item()).get("picks") or K * sum(len(stored[it]) for it in asked)
-    return None
-
-
-def open_split(reference: Path) -> HiddenSplit:
-    """A fault here is the organizer's, so it is never an `InputError`, which a team would be shown."""
-    try:
-        return _open(reference, reference.stat().st_ctime_ns)
-    except (OSError, ValueError, KeyError) as error:
-        raise EvalRSError(f"Cannot open the hidden split {reference}: {error}") from error
-
-
-@lru_cache(maxsize=1)
-def _open(reference: Path, changed: int) -> HiddenSplit:
-    if not zipfile.is_zipfile(reference):
-        raise ValueError("it is not a file that `evalrs board split` wrote.")
-    with np.load(reference) as archive:
-        stored = dict(archive)
-    about = json.loads(stored["about"].item())
-    if about["format"] not in _FORMATS:
-        raise ValueError("it was written by a newer evalrs. Upgrade this one.")
-    place = about["data"]
-    dataset = open_data(reference.parent / place if place.startswith("./") else place, seed=about["seed"])
-    if dataset.content_hash != about["data_hash"]:
-        raise ValueError(f"{place} has changed since the split was made. Put the old data back.")
-    key = Key.stored_in(stored) if "new_users" in stored else None
-    if "unit" not in about:
-        public, private = (Fold(dataset, 0, stored["train"], stored[part]) for part in ("public", "private"))
-        whole = replace(public, test_rows=np.append(public.test_rows, private.test_rows))
-        users = np.unique(dataset.column(USER, whole.test_rows))
-        return HiddenSplit(public, private, about["seed"], whole._queries(users), key)
-    whole = from_arrays(stored, about["unit"], dataset)
-    rows = whole.test_rows  # one for each target; or none, for similar items
-    public, private = (
-        replace(whole, test_rows=rows[part[: len(rows)]], targets=whole._targets()[part])
-        for part in (stored["is_public"], ~stored["is_public"])
-    )
-    assert whole._all_queries is not None
-    return HiddenSplit(public, private, about["seed"], whole._all_queries, key)

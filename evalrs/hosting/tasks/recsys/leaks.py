@@ -3,8 +3,8 @@
 import numpy as np
 
 from evalrs.errors import InputError
-from evalrs.hosting.tasks.recsys.export import HiddenSplit
 from evalrs.hosting.tasks.recsys.hidden_queries import items_to_publish, known_items, seen_items
+from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit
 from evalrs.hosting.tasks.recsys.new_ids import Key
 from evalrs.hosting.tasks.recsys.published import Files, TeamFiles, files_for_teams
 from evalrs.hosting.tasks.recsys.tricks import NO_ITEM_TABLE, Leak, find_leaks

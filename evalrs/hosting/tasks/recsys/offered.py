@@ -129,7 +129,7 @@ class HiddenLists(NineTests):
         return recipes.lists_recipe(public, self._about)
 
     def _for_reference(self, reference: Path) -> Task:
-        from evalrs.hosting.tasks.recsys.export import about_split
+        from evalrs.hosting.tasks.recsys.hidden_split import about_split
         from evalrs.hosting.tasks.recsys.query_task import HiddenQueries
 
         task = copy.copy(self)

@@ -11,8 +11,8 @@ from evalrs.challenge.nine import CHALLENGE_TESTS, K
 from evalrs.data.codes import Ids
 from evalrs.errors import InputError
 from evalrs.hosting.tasks.base import Scored
-from evalrs.hosting.tasks.recsys.export import HiddenSplit, open_split, picks_asked
 from evalrs.hosting.tasks.recsys.hidden_queries import known_items
+from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit, open_split, picks_asked
 from evalrs.hosting.tasks.recsys.new_ids import UNNAMED, Key
 from evalrs.hosting.tasks.recsys.rules import Options
 from evalrs.hosting.tasks.recsys.sizes import refuse_many_files, refuse_oversized

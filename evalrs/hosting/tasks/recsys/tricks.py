@@ -10,7 +10,7 @@ import pandas as pd
 
 from evalrs.challenge.nine import K
 from evalrs.data.tables import USER, Columns
-from evalrs.hosting.tasks.recsys.export import HiddenSplit
+from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit
 from evalrs.hosting.tasks.recsys.parts import evidence_on, read_lists
 from evalrs.hosting.tasks.recsys.published import Files
 from evalrs.io.wording import number
