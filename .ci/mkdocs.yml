@@ -33,4 +33,4 @@ nav:
   - Organizing:
       [organizer.md, leaderboard.md, leaderboard-scoring.md, strict.md, leaderboard-api.md, verification.md, other-challenges.md]
   - Scale: [executors.md, performance.md]
-  - Reference: [api.md, architecture.md, glossary.md]
+  - Reference: [api.md, architecture.md, glossary.md, changelog.md]

@@ -6,7 +6,12 @@ from pathlib import Path
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parents[1]
-PAGES = {"evaluation/README.md": "method.md", "notebooks/README.md": "notebooks.md", "README.md": "index.md"}
+PAGES = {
+    "evaluation/README.md": "method.md",
+    "notebooks/README.md": "notebooks.md",
+    "README.md": "index.md",
+    "CHANGELOG.md": "changelog.md",
+}
 
 
 def on_files(files, config):
