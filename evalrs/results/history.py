@@ -96,7 +96,8 @@ def _last_of(notes: Sequence[Note]) -> Note:
     last = notes[-1]
     if len(notes) == 1:
         return last
-    return Note(f"{last} The other results have {len(notes) - 1:,} more of this kind.", last.code, last.level)
+    more = f"The other results have {len(notes) - 1:,} more of this kind."
+    return Note(f"{last} {more}", last.code, last.level, f"{last.shareable} {more}")
 
 
 def _rows(record: Result, path: Path) -> Iterator[dict[str, object]]:

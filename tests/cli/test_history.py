@@ -114,3 +114,15 @@ def test_results_of_one_time_are_told_apart_by_their_files(folder, weeks):
     assert "a.json" not in run_cli("history", folder).stdout
     weeks[0].save(folder / "again.json")
     assert all(name in run_cli("history", folder).stdout for name in ("a.json", "again.json"))
+
+
+def test_a_warning_that_several_results_share_puts_no_user_id_on_the_page(tmp_path):
+    for week in (1, 2):
+        with pytest.warns(UserWarning, match="have no list"):
+            scores = evalrs.score({"ann": [1], "private-id": [2]}, {"ann": [1]}, "HR@1")
+        scores.to_result().save(tmp_path / "weeks" / f"{week}.json")
+    assert "private-id" in run_cli("history", tmp_path / "weeks").stdout
+    assert run_cli("history", tmp_path / "weeks", "-o", tmp_path / "page.html").returncode == 0
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "have no list" in page and "1 more of this kind" in page
+    assert "private-id" not in page
