@@ -12,20 +12,17 @@ from evalrs.io.wording import count, listed
 from evalrs.notes import Note, info
 
 
-def negative_rows(dataset: Dataset, targets: Sequence[str] | None = None) -> np.ndarray:
-    """Return the ascending positions of the rows with a negative weight, or of a negative kind.
+def negative_rows(dataset: Dataset, targets: Sequence[str] | None = None) -> tuple[np.ndarray, list[Note]]:
+    """Return the ascending positions of the rows with a negative weight or kind, and a note for each cause.
 
     A kind that is named among `targets` is what the user wants predicted, so its rows are not negative.
     """
     found = _by_cause(dataset, targets)
-    return np.unique(np.concatenate([np.empty(0, dtype=np.intp), *found.values()]))
-
-
-def negative_row_notes(dataset: Dataset, targets: Sequence[str] | None = None) -> list[Note]:
-    return [
+    notes = [
         info("negative_rows", f"The folds leave out {count(len(rows), 'row')} {cause}.")
-        for cause, rows in _by_cause(dataset, targets).items()
+        for cause, rows in found.items()
     ]
+    return np.unique(np.concatenate([np.empty(0, dtype=np.intp), *found.values()])), notes
 
 
 def only_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:

@@ -124,9 +124,8 @@ def names_a_quantity(name: str) -> bool:
 def is_negative_kind(kind: str) -> bool:
     """Return whether an event of this kind takes something back, as "Order Refunded" and "removeFromCart" do."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind).lower())
-    if {"visit", "visitor", "ad", "ads", "intro"} & set(
-        words
-    ):  # "return_visit" and "skip_intro" take nothing back
+    # "return_visit" and "skip_intro" take nothing back.
+    if {"visit", "visitor", "ad", "ads", "intro"} & set(words):
         return False
     return any(map(_NEGATIVE_WORD.fullmatch, words)) or bool(_NEGATIVE_PHRASE.fullmatch(name_key(kind)))
 

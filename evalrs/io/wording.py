@@ -45,6 +45,11 @@ def lift_text(lift: float | None) -> str:
     return f"{lift + 0.0:+.1%}" if abs(lift) < 1 else f"{lift:+.0%}"
 
 
+def typeset_lift(lift: float | None) -> str:
+    """`lift_text` for a page, which has a real minus sign."""
+    return lift_text(lift).replace("-", "−")
+
+
 def time_text(seconds: float) -> str:
     """A date and a time, unless the number cannot be one."""
     if not 1e8 < seconds < 1e11:

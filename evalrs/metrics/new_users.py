@@ -1,5 +1,6 @@
 """The headline for new users and for returning users, where a run tests both."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -29,8 +30,9 @@ def by_kind_of_user(headline: RecTest) -> list[RecTest]:
     return tests
 
 
-def is_by_kind_of_user(info: RecTestInfo) -> bool:
-    return info.key.partition("(")[0] in _KINDS
+def names_by_kind_of_user(tests: Mapping[str, RecTestInfo]) -> list[str]:
+    """Return the names of those among a result's tests that `by_kind_of_user` made."""
+    return [name for name, info in tests.items() if info.key.partition("(")[0] in _KINDS]
 
 
 def _among(metric: Metric, new: bool, evidence: Evidence) -> Mean:

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from evalrs.io.wording import count, lift_text, percent, plural, spans
+from evalrs.io.wording import count, percent, plural, spans, typeset_lift
 from evalrs.metrics.rectest import RecTestInfo, meaning
 from evalrs.reports.background import rate_of
 from evalrs.reports.chapters import Change, Chapter
 from evalrs.reports.subjects import Slicing, Subject, number, p_text, points
-from evalrs.results.differences import Difference
 from evalrs.results.protocol import yardstick
 from evalrs.results.result import scores_of
 from evalrs.results.scores import SliceEstimate
@@ -120,7 +119,11 @@ def pair_rows(chapter: Chapter) -> list[Row]:
         pair = pair.seen_from(chapter.ranked[places[pair][0] - 1].name)
         least = pair.detectable if pair.verdict == "unclear" else None
         note = _joined(
-            [_lift(pair), p_text(pair.p_adjusted), f"could show {number(least)}" * (least is not None)]
+            [
+                typeset_lift(pair.lift),
+                p_text(pair.p_adjusted),
+                f"could show {number(least)}" * (least is not None),
+            ]
         )
         lane = Lane(None, pair.difference, pair.low, pair.high, note=note, flag=pair.verdict, show=signed)
         rows.append(Row(pair.model, f"against {pair.against}", [lane]))
@@ -158,14 +161,10 @@ def difference_rows(change: Change) -> list[Row]:
     rows = []
     for test, it in change.differences.items():
         values = " → ".join(number(side.estimate(test).value) for side in (change.old, change.new))
-        note = _joined([values, _lift(it), p_text(it.p_adjusted)])
+        note = _joined([values, typeset_lift(it.lift), p_text(it.p_adjusted)])
         lane = Lane(change.new, it.difference, it.low, it.high, note=note, flag=it.verdict, show=signed)
         rows.append(Row(test, "", [lane], Scale.over([lane], centred=True)))
     return rows
-
-
-def _lift(difference: Difference) -> str:
-    return lift_text(difference.lift).replace("-", "−")
 
 
 def hurt_rows(change: Change) -> list[Row]:

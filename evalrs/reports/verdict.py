@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evalrs.io.wording import count, lift_text, listed, percent, plural
+from evalrs.io.wording import count, listed, percent, plural, typeset_lift
 from evalrs.reports.chapters import Change, Chapter
 from evalrs.reports.subjects import Slicing, Subject, number
 from evalrs.results import comparison_text, experiment_text
@@ -21,9 +21,8 @@ _RELATIONS = {
     "differs": "differs from",
 }
 _MOST_HARMFUL = 4  # models whose hurt groups the opening names
-_REPLAYS = (
-    0.05  # a model finds almost nothing new if its recall of new items is under this share of that of repeats
-)
+# A model finds almost nothing new if its recall of new items is under this share of that of repeats.
+_REPLAYS = 0.05
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,8 @@ def outcome(chapter: Chapter, test: str) -> str:
         (old, new), found = valued, chapter.changes[0].differences.get(test)
         relation = _RELATIONS.get(found.verdict if found and found.low is not None else "")
         values = f"{_figure(new.estimate(test))} against {_figure(old.estimate(test))}"
-        if found and (lift := lift_text(found.lift)):
-            values += f", a change of {lift.replace('-', '−')}"
+        if found and (lift := typeset_lift(found.lift)):
+            values += f", a change of {lift}"
         return f"{new.name} {relation or 'cannot be tested against'} {old.name} {on}: {values}."
     standing, models = chapter.standing(test), count(len(valued), "model")
     if not standing.best:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from evalrs.errors import InputError
 from evalrs.io.text_table import TextTable, to_csv, to_latex, to_markdown, to_terminal
-from evalrs.io.wording import count, listed, printable
+from evalrs.io.wording import listed, printable
 from evalrs.notes import Note
 from evalrs.results import comparison_text
 from evalrs.results.contenders import Contender, Source, contenders, differences_of, unpicked
@@ -287,10 +287,6 @@ def method_notes(sides: dict[str, Contender], *, paired: bool) -> list[str]:
         luck = f"allow for the luck of training: {listed(counts)}"
         luck += f". They leave it out for {listed(once)}, trained once" * bool(once)
     notes = [f"They come from resampling {unit}s, and {luck}."]
-    if others := len(unpicked(list(sides.values()))):
-        notes.append(
-            f"They allow for the pairs with {count(others, 'other model')} of the same experiment too."
-        )
     if not paired:
         notes.append(
             f"Unpaired: each result is taken as its own sample of {unit}s. A difference holds whatever changed "

@@ -84,20 +84,25 @@ class Setting:
 
     @property
     def differences(self) -> Differences:
+        self._compare()
+        assert self._differences is not None
+        return self._differences
+
+    @property
+    def standings(self) -> dict[str, Standing]:
+        """By test, the headline first."""
+        if not self.counted:
+            return {}
+        self._compare()
+        return self._standings
+
+    def _compare(self) -> None:
+        """Judge all pairs once, and again only if the trainings have changed."""
         counted = self.counted
         if self._differences is None or counted != self._compared:  # results compare by identity
             self._compared = counted
             self._differences = Differences(with_others(counted, self.others))
             self._standings = standings(self._differences, list(counted))
-        return self._differences
-
-    @property
-    def standings(self) -> dict[str, Standing]:
-        """By test, the headline first. They are computed once."""
-        if not self.counted:
-            return {}
-        _ = self.differences  # which brings them up to date
-        return self._standings
 
     def seeds(self, model: str, test: str) -> int:
         """How many of the model's trainings have a value for the test."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from evalrs.errors import InputError
 from evalrs.io.text_table import BEST, CLOSE, DECIMALS, Cell, Column, TextTable, words
 from evalrs.io.wording import NO_VALUE, about, count, lift_text, listed, number, printable
-from evalrs.metrics.new_users import is_by_kind_of_user
+from evalrs.metrics.new_users import names_by_kind_of_user
 from evalrs.notes import infos_among, warnings_among
 from evalrs.results.differences import Difference
 from evalrs.results.result import name_in, ranked_among, scores_of
@@ -85,7 +85,7 @@ def _main_tests(setting: "Setting") -> list[str]:
     if not setting.records:
         return []
     result = setting.records[0]
-    by_kind = [name for name, info in result.tests.items() if is_by_kind_of_user(info)]
+    by_kind = names_by_kind_of_user(result.tests)
     valued = [test for test, standing in setting.standings.items() if standing.models and test not in by_kind]
     scores = [test for test in valued if test not in result.tests]
     first = list(dict.fromkeys([result.suite.headline, *scores[:1], *valued]))
@@ -130,8 +130,8 @@ def _table(setting: "Setting", tests: list[str], *, brief: bool, intervals: bool
 
 def _by_kind_of_user(setting: "Setting", models: Sequence[str]) -> Iterator[str]:
     for result in setting.records[:1]:
-        for test, info in result.tests.items():
-            if is_by_kind_of_user(info) and (standing := setting.standings.get(test)):
+        for test in names_by_kind_of_user(result.tests):
+            if standing := setting.standings.get(test):
                 values = [f"{name} {number(standing.estimate(name).value, DECIMALS)}" for name in models]
                 yield f"{test}: {', '.join(values)}."
 

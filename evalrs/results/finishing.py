@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evalrs.data.dataset import Dataset
-from evalrs.metrics.new_users import is_by_kind_of_user
+from evalrs.metrics.new_users import names_by_kind_of_user
 from evalrs.metrics.suite import Suite
 from evalrs.results.intervals import estimates_of
 from evalrs.results.result import Result, resampled, scores_of
@@ -41,7 +41,7 @@ def _without_idle_tests(record: Result) -> Result:
         for name, info in record.tests.items()
         if info.optional and values.get(name) is None and name not in {*record.failed, record.suite.headline}
     }
-    by_kind_of_user = {name for name, info in record.tests.items() if is_by_kind_of_user(info)}
+    by_kind_of_user = set(names_by_kind_of_user(record.tests))
     if idle & by_kind_of_user:  # with users of one kind, the other test is the headline again
         idle |= by_kind_of_user
 

@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 from evalrs.errors import InputError
 from evalrs.io.files import StrPath
 from evalrs.io.wording import count, listed, number, printable
-from evalrs.metrics.new_users import is_by_kind_of_user
+from evalrs.metrics.new_users import names_by_kind_of_user
 from evalrs.notes import Note
 from evalrs.results.comparison import method_notes
 from evalrs.results.comparison_text import hurt
-from evalrs.results.contenders import Contender, Source, contenders, differences_of
+from evalrs.results.contenders import Contender, Source, contenders, differences_of, unpicked
 from evalrs.results.differences import Difference, Differences, depends_on_size
 from evalrs.results.gate_rules import Rule, read_rules, suggestion
 from evalrs.results.intervals import estimates_of
@@ -150,7 +150,8 @@ def check(
         differences = differences_of({_OLD: old, _NEW: new}, paired=paired)
         found, left_out = _regressions(regressions or _DEFAULT_RULES, new, old, differences, paired)
         checks += found
-        undecided = [check.name.partition(" does not")[0] for check in found if check.is_only_counted]
+        only_counted = (check.difference for check in found if check.is_only_counted)
+        undecided = [_title(row.test, row.slice, record) for row in only_counted if row]
         notes = _notes(old, new, differences, paired, left_out, undecided)
         checks.notes = [printable(note) for note in notes if note]
     return checks
@@ -172,6 +173,8 @@ def _notes(
             yield f"That search fails nothing. A rule for it: {rule}."
     source, *more = method_notes({_OLD: old, _NEW: new}, paired=paired)
     yield f"The intervals are those of evalrs compare. {source}"
+    if others := len(unpicked([old, new])):
+        yield f"They allow for the pairs with {count(others, 'other model')} of the same experiment too."
     yield from more
     if undecided:
         yield f"Undecided, with a loss neither shown nor excluded: {listed(undecided)}. A rule can require one."
@@ -346,7 +349,7 @@ def _may_be_absent(baseline: Result) -> set[str]:
     """Return the baseline's tests that nobody asked for, so that a result has not dropped one by lacking it."""
     every_score = {score.name for score in scores_of(baseline)}
     shown_scores = {score.name for score in scores_of(baseline, only_shown=True)}
-    by_kind_of_user = {name for name, test in baseline.tests.items() if is_by_kind_of_user(test)}
+    by_kind_of_user = set(names_by_kind_of_user(baseline.tests))
     return set(baseline.suite.hidden) | (every_score - shown_scores) | by_kind_of_user
 
 

@@ -20,6 +20,7 @@ LIBRARIES = ("numpy", "pandas", "pyarrow", "scipy", "gensim", "implicit", "torch
 
 def new_result(plan: Plan, suite: SuiteInfo, dataset: Dataset, *, model: str) -> Result:
     """A record with no folds yet."""
+    negative, _ = negative_rows(dataset, getattr(plan.split, "_options", {}).get("targets"))
     return Result(
         model=model,
         data=DataInfo(
@@ -29,7 +30,7 @@ def new_result(plan: Plan, suite: SuiteInfo, dataset: Dataset, *, model: str) ->
             dataset._official,
             filters=dataset.tables.filters,
             roles={role: name or "" for role, name in dataset.tables.roles.items()},
-            negative_rows=len(negative_rows(dataset, getattr(plan.split, "_options", {}).get("targets"))),
+            negative_rows=len(negative),
         ),
         seed=plan.seed,
         split=plain(plan.split.describe()),  # as it will be when read back

@@ -120,10 +120,8 @@ class Tuned(RecModel):
         best = {}
         for name, entry in self._space.items():
             among = [stored[name]] if isinstance(entry, tuple) else entry
-            if (
-                len(found := [it for it in among if plain(self._shown({name: it}))[name] == stored[name]])
-                != 1
-            ):
+            found = [choice for choice in among if plain(self._shown({name: choice}))[name] == stored[name]]
+            if len(found) != 1:
                 return None
             best[name] = found[0]
         self.choices_ = dict(choices)

@@ -9,7 +9,7 @@ import numpy as np
 
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import EVENT, SESSION, column_of, with_roles, with_targets
-from evalrs.data.negative_rows import negative_row_notes, negative_rows, only_rows
+from evalrs.data.negative_rows import negative_rows, only_rows
 from evalrs.data.tables import IS_TEST
 from evalrs.errors import InputError
 from evalrs.io.roles import name_key, plain_name
@@ -58,11 +58,12 @@ class BuiltIn(Split):
         return {name: value for name, value in super().describe().items() if value or name not in _OPTIONS}
 
     def fold(self, dataset: Dataset, number: int, seed: int) -> Fold:
-        negative = negative_rows(dataset, self.targets)
-        notes = negative_row_notes(dataset, self.targets) if len(negative) else []
+        negative, notes = negative_rows(dataset, self.targets)
         wants_events = self.targets or EVENT in map(str, self.context or ())
         if roles := [*self._roles, *["event"] * bool(wants_events or (self._roles and _has_events(dataset)))]:
             dataset = with_roles(dataset, *roles, baskets=self._baskets)
+        if len(negative) == len(dataset) > 0:
+            raise InputError(f"Every event of {dataset.name} is a negative one. {' '.join(notes)}")
         fold = self._fold_without(negative, dataset, number, seed)
         kinds = {"targets": list(self.targets)} if self.targets else {}
         fold = replace(fold, attrs={**fold.attrs, **kinds}, notes=[*notes, *fold.notes])
@@ -83,9 +84,6 @@ class BuiltIn(Split):
         if not len(negative):
             return replace(self._fold_of(self._graded(dataset), number, seed), dataset=dataset)
         kept = np.delete(np.arange(len(dataset)), negative)
-        if not len(kept):
-            causes = " ".join(negative_row_notes(dataset, self.targets))
-            raise InputError(f"Every event of {dataset.name} is a negative one. {causes}")
         fold = self._fold_of(self._graded(only_rows(dataset, kept)), number, seed)
         return replace(
             fold, dataset=dataset, train_rows=kept[fold.train_rows], test_rows=kept[fold.test_rows]
@@ -143,13 +141,12 @@ def fold_of(split: Split, dataset: Dataset, number: int, seed: int) -> Fold:
     fold = split.fold(dataset, number, seed)
     if isinstance(split, BuiltIn) or fold.queries is not None:
         return fold
-    targets = fold.attrs.get("targets")
-    negative = negative_rows(fold.dataset, targets)
+    negative, notes = negative_rows(fold.dataset, fold.attrs.get("targets"))
     if len(negative):
         fold = replace(
             fold,
             train_rows=fold.train_rows[~np.isin(fold.train_rows, negative)],
             test_rows=fold.test_rows[~np.isin(fold.test_rows, negative)],
-            notes=list(dict.fromkeys([*fold.notes, *negative_row_notes(fold.dataset, targets)])),
+            notes=list(dict.fromkeys([*fold.notes, *notes])),
         )
     return replace(fold, attrs={**fold.attrs, "repeats": True}) if holds_out_repeats(fold) else fold

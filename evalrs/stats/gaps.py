@@ -183,10 +183,10 @@ def _critical(freedom: float, level: float) -> float:
 def holm(p_values: Sequence[float]) -> tuple[list[float], list[float]]:
     """Each p-value adjusted, and the level that it was held to: past the first that fails, that one's."""
     order = np.argsort(p_values, kind="stable")
-    left = np.arange(len(order), 0, -1)
-    adjusted = np.minimum(np.maximum.accumulate(np.asarray(p_values)[order] * left), 1.0)
-    # Equal p-values get one level, so that the order of the models changes nothing.
     ordered = np.asarray(p_values)[order]
+    left = np.arange(len(order), 0, -1)
+    adjusted = np.minimum(np.maximum.accumulate(ordered * left), 1.0)
+    # Equal p-values get one level, so that the order of the models changes nothing.
     at_least_as_large = len(ordered) - np.searchsorted(ordered, ordered)
     levels = ALPHA / np.maximum(at_least_as_large, np.count_nonzero(adjusted >= ALPHA))
     places = np.argsort(order)

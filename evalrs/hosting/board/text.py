@@ -15,7 +15,7 @@ _ADDRESS = re.compile(rf"{_ATOMS}@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*")
 
 
 def team_name(text: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", text).split())
+    name = _one_line(text)
     if not name_key(name) or len(name) > MAX_NAME or printable(name) != name:
         raise InputError(f"A team's name has 1 to {MAX_NAME} visible characters. Choose another name.")
     return name
@@ -23,10 +23,14 @@ def team_name(text: str) -> str:
 
 def entry_label(text: str) -> str:
     """A team's label for an entry, on one line. It may be empty."""
-    label = " ".join(unicodedata.normalize("NFC", text).split())
+    label = _one_line(text)
     if len(label) > MAX_NAME or printable(label) != label:
         raise InputError(f"A label has up to {MAX_NAME} visible characters. Choose another label.")
     return label
+
+
+def _one_line(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def pasted_token(text: str) -> str:

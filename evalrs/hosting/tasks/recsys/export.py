@@ -19,7 +19,6 @@ from evalrs.hosting.tasks.recsys.hidden_split import FORMAT_VERSION
 from evalrs.hosting.tasks.recsys.leaks import files_without_leaks
 from evalrs.io.files import atomic_path
 from evalrs.io.wording import count, say_warnings
-from evalrs.notes import warning
 from evalrs.runs.fold_files import told_fold, write_tables
 from evalrs.seeds import MAX_SEED, generator, resolve_seed
 from evalrs.splits.registry import as_split
@@ -53,9 +52,8 @@ def export_split(
         )
     seed = resolve_seed(seed or 1 + secrets.randbelow(MAX_SEED))  # never EVALRS_SEED, which is no secret
     dataset = open_data(source, seed=seed)
-    if (
-        isinstance(named, NextItem) and named.prefixes == "all"
-    ):  # a longer one would show a shorter one's target
+    # A longer prefix would show a shorter one's target.
+    if isinstance(named, NextItem) and named.prefixes == "all":
         named = replace(named, prefixes="random")
     split, fold = told_fold(dataset, named, 0, seed, one_fold=True)
     about = {
@@ -108,7 +106,7 @@ def _public_part(owners: np.ndarray, unit: str, share: float, seed: int) -> tupl
             f"The public part has only {count(n_public, unit)}, so chance will decide much of the ranking. "
             "More data, or a split such as --split last, gives more."
         )
-        say_warnings([warning("small_public_part", text)])
+        say_warnings([text])
     drawn = generator(seed, "public part").choice(len(units), n_public, replace=False)
     return np.isin(owners, drawn), f"{n_public:,} of the {all_units} are the public part."
 

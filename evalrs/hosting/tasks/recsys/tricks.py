@@ -112,6 +112,10 @@ def _hits(split: HiddenSplit, frame: pd.DataFrame) -> np.ndarray:
     return np.array([outcomes.hit(k) for k in CUT_OFFS], dtype=np.int64)
 
 
+def _mostly_starts_with_the_target(split: HiddenSplit, frame: pd.DataFrame) -> bool:
+    return len(frame) > 0 and _hits(split, frame)[0].sum() > len(frame) / 2
+
+
 def _by_absence(files: Published, split: HiddenSplit) -> Iterator[Trick]:
     """An item that is offered, but that teams see in no event, may be there only because it is a target."""
     if CANDIDATES in files.asked:
@@ -120,7 +124,7 @@ def _by_absence(files: Published, split: HiddenSplit) -> Iterator[Trick]:
         first = [items[np.argsort(~new, kind="stable")][:K] for items, new in zip(lists, is_new, strict=True)]
         # Fresh news beats stale news with no leak at all. It is one only if a new candidate is mostly the target.
         with_new = np.flatnonzero([new.any() for new in is_new])
-        if len(with_new) and _hits(split, files.frame(first).iloc[with_new])[0].sum() > len(with_new) / 2:
+        if _mostly_starts_with_the_target(split, files.frame(first).iloc[with_new]):
             yield Trick("ranking first the candidates that train lacks", REAL_CANDIDATES, first)
     elif len(unseen := files.items[files.seen.get_indexer(files.items) < 0]):
         yield Trick("listing the items that train lacks", NO_ITEM_TABLE, [unseen[:K]] * len(files.asked))
@@ -142,7 +146,7 @@ def _by_columns(files: Published, split: HiddenSplit) -> Iterator[Trick]:
         if not len(known := np.flatnonzero(places >= 0)):
             continue
         lists = [files.items[[place] if place >= 0 else []] for place in places]
-        if _hits(split, files.frame(lists).iloc[known])[0].sum() > len(known) / 2:
+        if _mostly_starts_with_the_target(split, files.frame(lists).iloc[known]):
             yield Trick(f"listing the item in the column {name!r}", f"Delete {name!r} from the data", lists)
 
 
