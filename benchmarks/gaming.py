@@ -16,8 +16,9 @@ import pandas as pd
 import evalrs
 from evalrs.challenge.nine import CHALLENGE_TESTS, K
 from evalrs.challenge.scores import phase_one, phase_two, rounded_parts, rounded_score
+from evalrs.ingest.lists.answers import align
 from evalrs.lists.outcomes import PAD, Outcomes
-from evalrs.lists.predictions import Predictions, align
+from evalrs.lists.predictions import Predictions
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.models import ItemKNN, Popular

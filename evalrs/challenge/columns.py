@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.data.convert import ROW_INDEX
-from evalrs.data.events import EventTable
-from evalrs.data.inputs import Inputs
 from evalrs.data.keyed_vectors import read_keyed_vectors
-from evalrs.data.reader import Schema
-from evalrs.data.side_tables import SideTable
-from evalrs.data.vector_files import GivenVectors
 from evalrs.errors import InputError
+from evalrs.ingest.events import EventTable
+from evalrs.ingest.inputs import Inputs
+from evalrs.ingest.reader import Schema
+from evalrs.ingest.side_tables import SideTable
+from evalrs.ingest.vector_files import GivenVectors
 from evalrs.io.ids import to_ids
 from evalrs.io.numbers import are_numbers, to_numbers
 from evalrs.io.opening import open_table

@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from evalrs.challenge.columns import ChallengeSchema
 from evalrs.data.convert import Content
-from evalrs.data.inputs import Inputs
-from evalrs.data.reader import Reading
 from evalrs.errors import InputError
+from evalrs.ingest.inputs import Inputs
+from evalrs.ingest.reader import Reading
 from evalrs.io.archive import Archive
 from evalrs.io.files import explained
 from evalrs.io.source import Source

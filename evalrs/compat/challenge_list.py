@@ -12,8 +12,8 @@ from evalrs.compat.standard_metrics import hits_at_k, rr_at_k
 from evalrs.data.dataset import Dataset
 from evalrs.data.tables import USER, ItemVectors, Tables
 from evalrs.errors import InputError
+from evalrs.ingest.lists.answers import align
 from evalrs.lists.outcomes import Truth
-from evalrs.lists.predictions import align
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.reclist import RecDataset, RecList
 from evalrs.metrics.rectest import RecTest, rec_test

@@ -10,9 +10,9 @@ from evalrs.compat.challenge_list import SliceHelpers, as_method
 from evalrs.compat.dataset import ChallengeDataset
 from evalrs.data.tables import USER
 from evalrs.extras import require
+from evalrs.ingest.lists.answers import align
 from evalrs.io.files import plain
 from evalrs.lists.outcomes import Truth
-from evalrs.lists.predictions import align
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.reclist import frames_of
 from evalrs.metrics.rectest import RecTest

@@ -85,9 +85,9 @@ class Dataset:
             <Dataset frame: 2 events, 2 users, 2 items>
         """
         origin = _origin_of(dict(locals()))
-        from evalrs.data.inputs import Inputs, as_source
-        from evalrs.data.reader import read_tables
-        from evalrs.data.stand_ins import users_to_drop
+        from evalrs.ingest.anonymous_users import users_to_drop
+        from evalrs.ingest.inputs import Inputs, as_source
+        from evalrs.ingest.reader import read_tables
         from evalrs.io.roles import role_mapping
         from evalrs.io.table import ReadOptions
 
@@ -105,7 +105,7 @@ class Dataset:
         )
         tables = read_tables(inputs, name=name, train_vectors=train_vectors)
         if candidates is not None:
-            from evalrs.lists.candidates import with_candidates  # they come in any form that lists do
+            from evalrs.ingest.lists.candidates import with_candidates  # they come in any form that lists do
 
             tables = with_candidates(tables, candidates, columns, ReadOptions(encoding=encoding))
         data = Dataset(tables) if min_rating is None else Dataset(tables).rated_at_least(min_rating)
@@ -214,7 +214,7 @@ class Dataset:
     @cached_property
     def shared_times(self) -> np.ndarray | None:
         """For a split that needs times: those of the time column, or else of the only column of dates."""
-        from evalrs.data.dates import unnamed_times
+        from evalrs.ingest.dates import unnamed_times
 
         return self.tables.values[self.columns.time] if self.columns.time else unnamed_times(self.tables)
 

@@ -1,53 +1,10 @@
-"""The role `order`: a column of numbers that orders the events that have no time, or share one."""
-
-from dataclasses import replace
+"""The order of events, by their time and the role `order`."""
 
 import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.tables import IS_TEST, ORDER, Columns, Tables
-from evalrs.errors import InputError
-from evalrs.io.files import digest_of
-from evalrs.io.roles import ColumnMap, name_key
-from evalrs.io.wording import listed
-
-
-def in_order(tables: Tables, columns: ColumnMap) -> Tables:
-    """Return the events sorted by time and then by the order column, which is copied to `event_order`.
-
-    Sorting them here lets every model, the user's too, rely on the order of its train rows.
-    """
-    wanted = columns.get("order", ORDER if ORDER in tables.values else None)
-    name = _column_named(wanted, tables) if wanted else None
-    if name is None and ORDER not in tables.values:
-        return tables
-    own = ORDER if name == ORDER else f"{ORDER}_original"
-    names = [own if column == ORDER else column for column in tables.column_names]
-    values = {own if column == ORDER else column: cells for column, cells in tables.values.items()}
-    if name is None:
-        return replace(tables, column_names=tuple(names), values=values)
-
-    values[ORDER] = _numbers(tables.values[name], name, tables.name)
-    keys = [ORDER, Columns.of(names).time, IS_TEST]  # the last key is the most significant
-    rows = np.lexsort([values[key] for key in keys if key in values])
-
-    def ordered(cells: np.ndarray) -> np.ndarray:
-        cells = cells[rows]
-        cells.flags.writeable = False
-        return cells
-
-    return replace(
-        tables,
-        column_names=tuple(dict.fromkeys([*names, ORDER])),
-        user_codes=ordered(tables.user_codes),
-        item_codes=ordered(tables.item_codes),
-        values={column: ordered(cells) for column, cells in values.items()},
-        row_index=None if tables.row_index is None else ordered(tables.row_index),
-        content_hash=digest_of(f"{tables.content_hash} in the order of {name}".encode()),
-        reading=(*tables.reading, f"Events that no time tells apart are in the order of {wanted!r}."),
-        folder=None,
-    )
+from evalrs.data.tables import ORDER
 
 
 def moments_of(dataset: Dataset) -> np.ndarray | None:
@@ -64,27 +21,3 @@ def moments_of(dataset: Dataset) -> np.ndarray | None:
     time_ranks, _ = pd.factorize(times, sort=True)
     order_ranks, distinct = pd.factorize(order, sort=True)
     return time_ranks.astype(np.int64) * len(distinct) + order_ranks
-
-
-def _column_named(wanted: str, tables: Tables) -> str:
-    for name in tables.values:
-        if name_key(name) == name_key(wanted):
-            return name
-    others = listed([repr(name) for name in tables.values if name != IS_TEST]) or "none"
-    raise InputError(
-        f"columns gives {wanted!r} as the order, but the events of {tables.name} have no such column without "
-        f"another role. Their further columns are {others}. Name one of those."
-    )
-
-
-def _numbers(cells: np.ndarray, name: str, where: str) -> np.ndarray:
-    numbers = np.asarray(pd.to_numeric(cells, errors="coerce"))
-    odd = np.flatnonzero(pd.isna(numbers))
-    if len(odd):
-        cell = cells[odd[0]]
-        found = "nothing" if pd.isna(cell) else repr(str(cell)[:40])
-        raise InputError(
-            f"{name!r} orders the events of {where}, but event {odd[0] + 1:,} has {found} there. "
-            "Give each event a number, or name another column as the order."
-        )
-    return numbers

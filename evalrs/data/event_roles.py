@@ -9,9 +9,9 @@ import pandas as pd
 
 from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
-from evalrs.data.session_ids import check_exact
 from evalrs.data.tables import USER, Columns
 from evalrs.errors import InputError
+from evalrs.ingest.session_ids import check_exact
 from evalrs.io.roles import BASKET_NAMES, find_roles, name_key
 from evalrs.io.wording import listed
 

@@ -12,10 +12,10 @@ import pandas as pd
 
 from evalrs.data.candidates import GivenCandidates
 from evalrs.data.codes import Ids, Segments, totals
-from evalrs.data.events import CANONICAL
-from evalrs.data.joins import with_cold_notes
+from evalrs.data.cold_start import with_cold_notes
 from evalrs.data.tables import IS_TEST, ItemVectors, Tables, gather
 from evalrs.errors import InputError
+from evalrs.ingest.events import CANONICAL
 from evalrs.io.files import digest_of
 from evalrs.io.roles import RATING_NAMES, ROLE_NAMES, columns_in_line, name_key
 from evalrs.io.wording import count, listed

@@ -1,23 +1,13 @@
 """The truth of saved lists, in the user's own ids."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from evalrs.data.codes import ranges
-from evalrs.errors import InputError
-from evalrs.io.ids import exact_integers
-from evalrs.io.table import matches, to_mask
-from evalrs.lists.blocks import Lists, Picks, as_ragged
-from evalrs.lists.comparable_ids import GAP, MIXER, PADDING_ID, are_equal, hashes_of, join, like
-from evalrs.lists.layout import Layout
-from evalrs.lists.outcomes import Truth, owners_of
-from evalrs.lists.rows import read_alike
-from evalrs.notes import info
+from evalrs.lists.comparable_ids import PADDING_ID, are_equal, hashes_of, join, like
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,83 +72,3 @@ class Targets:
         firsts = self.starts[positions]
         counts = np.where(positions < 0, 0, self.starts[positions + 1] - firsts)
         return ranges(firsts, counts), counts
-
-
-def read_targets(layouts: Sequence[Layout], where: object, *, skip_empty: bool = False) -> Targets:
-    blocks, padded = [], False
-    for block in read_alike(layouts, None):
-        padded |= not isinstance(block, Picks)
-        blocks.append(block if isinstance(block, Picks) else _without_padding(block))
-    if not blocks:
-        raise InputError(f"{where} has no rows. Give each test user's held-out items.")
-    rows = Picks.join(blocks)
-    del blocks
-    if padded and not layouts[0].table.keeps_types:
-        rows = _without_gaps(rows, layouts[0])
-    n_rows, rows = len(rows.users), rows.by_user()
-    if layouts[0].places and n_rows > len(rows.users):
-        raise InputError(
-            f"{where} has a column for each target, but several rows for one user. Give each user one row, or "
-            "name the columns user_id, item_id and relevance."
-        )
-    starts, items, gains = rows.starts, rows.items, rows.numbers[0] if rows.numbers else None
-    ends_differ = _ends_differ(items)
-    hashes = hashes_of(items, ends_differ)
-    if (gains is not None and (gains <= 0).any()) or _may_repeat(hashes, rows.lengths):
-        encoded = items.dictionary_encode()
-        kept = Truth.from_rows(owners_of(starts), encoded.indices.to_numpy(), gains, keep_empty=True)
-        starts = kept.starts[np.searchsorted(kept.users, np.arange(len(starts)))]
-        items, gains = encoded.dictionary.take(kept.items), kept.gains
-        hashes = hashes_of(items, ends_differ)
-    if not len(items):
-        raise InputError(f"{where} has no target. Give at least one item, with a relevance above 0.")
-    text_hashes = None if pa.types.is_integer(items.type) else hashes
-    users = rows.users
-    if skip_empty:
-        users, starts = users.filter(pa.array(np.diff(starts) > 0)), np.unique(starts)
-    return Targets(users, starts, items, gains, ends_differ, text_hashes)
-
-
-def _without_padding(lists: Lists) -> Picks:
-    lists = as_ragged(lists)
-    padding = like(PADDING_ID, lists.items)[0]
-    kept = to_mask(pc.not_equal(lists.items, padding))
-    return Picks(
-        lists.users, np.searchsorted(np.flatnonzero(kept), lists.starts), lists.items.filter(pa.array(kept))
-    )
-
-
-def _without_gaps(rows: Picks, layout: Layout) -> Picks:
-    """R pads rows of integers with NA, and Python with None. Among other ids, those are names."""
-    if pa.types.is_integer(rows.items.type) or not matches(rows.items[:16], rf"-?\d+|{GAP}").all():
-        return rows
-    gaps = matches(rows.items, GAP)
-    if not gaps.any() or gaps.all() or (items := exact_integers(rows.items.filter(pa.array(~gaps)))) is None:
-        return rows
-    gap = rows.items[int(gaps.argmax())].as_py()
-    layout.table.note(
-        info(
-            "padding_in_truth",
-            f"{layout.table}: {gap!r} among integer ids is read as padding, not as a target.",
-        )
-    )
-    return Picks(rows.users, np.searchsorted(np.flatnonzero(~gaps), rows.starts), items)
-
-
-def _ends_differ(items: pa.Array) -> bool:
-    if pa.types.is_integer(items.type):
-        return True
-    sample = items.take(np.arange(0, len(items), len(items) // 2048 + 1)).unique()
-    return len(np.unique(hashes_of(sample, True))) == len(sample)
-
-
-def _may_repeat(hashes: np.ndarray, lengths: np.ndarray) -> bool:
-    if lengths.max() <= 1:
-        return False
-    if (lengths == lengths[0]).all():  # many short sorts are quicker than one long one
-        keys = np.sort(hashes.reshape(len(lengths), -1))
-        return bool((keys[:, 1:] == keys[:, :-1]).any())
-    keys = hashes.view(np.uint64) * MIXER
-    keys += np.repeat(np.arange(len(lengths), dtype=np.uint64), lengths)
-    keys.sort()
-    return bool((keys[1:] == keys[:-1]).any())

@@ -10,7 +10,7 @@ import pandas as pd
 
 from evalrs.data.codes import ABSENT, ranges
 from evalrs.errors import MissingInput
-from evalrs.lists.asking import lists_for
+from evalrs.ingest.lists.asking import lists_for
 from evalrs.lists.outcomes import owners_of
 from evalrs.lists.predictions import Predictions, merged
 from evalrs.metrics.beyond_accuracy import distinct_picks, overlap

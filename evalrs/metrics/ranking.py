@@ -5,8 +5,8 @@ from contextlib import suppress
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.dates import dates_and_ids
 from evalrs.errors import InputError
+from evalrs.ingest.dates import dates_and_ids
 from evalrs.metrics.catalogue import find_test
 from evalrs.metrics.rectest import RecTest
 from evalrs.metrics.suite import ByData, Suite, WherePossible

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.errors import InputError, MissingInput
-from evalrs.lists.asking import lists_for
+from evalrs.ingest.lists.asking import lists_for
 from evalrs.lists.predictions import merged
 from evalrs.metrics.beyond_accuracy import distinct_picks, overlap
 from evalrs.metrics.evidence import Evidence

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.dates import dates_and_ids
+from evalrs.ingest.dates import dates_and_ids
 from evalrs.io.wording import plural
 from evalrs.metrics.categories import spread
 from evalrs.metrics.labels import Labels, quantile_codes

@@ -9,7 +9,7 @@ import pandas as pd
 from evalrs.data.dataset import Dataset
 from evalrs.data.tables import USER
 from evalrs.executors.packing import pack
-from evalrs.lists.asking import lists_for
+from evalrs.ingest.lists.asking import lists_for
 from evalrs.lists.outcomes import PAD
 from evalrs.lists.predictions import Predictions
 from evalrs.models.base import Model

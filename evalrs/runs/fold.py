@@ -15,9 +15,9 @@ import pandas as pd
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import SESSION
 from evalrs.errors import EvalRSError, InputError, ModelError, their_traceback
+from evalrs.ingest.lists.asking import lists_for
 from evalrs.io.files import plain, working_in
 from evalrs.io.progress import RunProgress, counting_queries
-from evalrs.lists.asking import lists_for
 from evalrs.lists.faults import count_candidate_faults, count_heard, count_list_faults
 from evalrs.lists.outcomes import Truth
 from evalrs.lists.predictions import Predictions

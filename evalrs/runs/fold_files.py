@@ -17,9 +17,9 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import SESSION
 from evalrs.data.tables import IS_TEST, ITEM, NO_VECTOR, USER
 from evalrs.errors import InputError
+from evalrs.ingest.lists.query_columns import ROUND
 from evalrs.io.files import atomic_path, check_output, plain
 from evalrs.io.wording import count, say, say_warnings
-from evalrs.lists.echoes import ROUND
 from evalrs.lists.outcomes import Truth, owners_of
 from evalrs.notes import infos_among, warnings_among
 from evalrs.runs.fold import truth_of

@@ -12,12 +12,13 @@ from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
 from evalrs.data.tables import IS_TEST, ITEM, USER
 from evalrs.errors import InputError
+from evalrs.ingest.lists.coding import coded
+from evalrs.ingest.lists.forms import infer_list_schema
+from evalrs.ingest.lists.parts import Part
 from evalrs.lists.comparable_ids import joined
 from evalrs.lists.faults import count_candidate_faults
-from evalrs.lists.forms import open_layout
 from evalrs.lists.outcomes import Outcomes, Truth, owners_of
-from evalrs.lists.parts import Part
-from evalrs.lists.predictions import MAX_K, coded, codes_of
+from evalrs.lists.predictions import MAX_K, codes_of
 from evalrs.lists.targets import Targets
 from evalrs.metrics.accuracy import Metric
 from evalrs.metrics.catalogue import accuracy_test
@@ -80,10 +81,12 @@ class SavedLists:
         split = GivenQueries(fold) if self.truth.unit else _SPLIT
         truth = truth_of(fold, keep_empty=True)
         depth = max([MAX_K, *(test.depth for test in self.tests if isinstance(test, Metric))])
-        layouts = [replace(open_layout(part), other_ids=lambda: self.truth.items) for part in self.parts]
+        schemas = [
+            replace(infer_list_schema(part), other_ids=lambda: self.truth.items) for part in self.parts
+        ]
         among = fold.queries.candidates if fold.queries else None
         lists = coded(
-            layouts, truth.users, data.tables.item_ids, depth=depth, max_picks=MAX_PICKS, among=among
+            schemas, truth.users, data.tables.item_ids, depth=depth, max_picks=MAX_PICKS, among=among
         )
         whole = has_train or self.tables["items"] is not None
         evidence = Evidence.of(fold, truth, lists, 1, tables=data, whole_catalogue=whole)

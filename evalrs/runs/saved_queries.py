@@ -10,18 +10,18 @@ import pyarrow.compute as pc
 from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT, Ids
 from evalrs.data.tables import Tables
-from evalrs.data.values import to_values
 from evalrs.errors import InputError
+from evalrs.ingest.lists.keys import Askers, rows_of
+from evalrs.ingest.lists.parts import Part
+from evalrs.ingest.lists.query_columns import ROUND
+from evalrs.ingest.lists.text_lists import entries_of
+from evalrs.ingest.values import to_values
 from evalrs.io.roles import plain_name
 from evalrs.io.table import Cells
 from evalrs.lists.comparable_ids import read_ids
-from evalrs.lists.echoes import ROUND
-from evalrs.lists.keys import Askers, rows_of
 from evalrs.lists.outcomes import owners_of
-from evalrs.lists.parts import Part
 from evalrs.lists.predictions import coded_ids, codes_of, merged
 from evalrs.lists.targets import Targets
-from evalrs.lists.text_lists import entries_of
 from evalrs.splits.queries import CANDIDATES, ITEMS, Queries, QueryTargets
 from evalrs.splits.split import Fold, unseen_in
 

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.errors import InputError
+from evalrs.ingest.lists.tally import Reading
 from evalrs.io.files import plain
 from evalrs.io.text_table import Cell, Column, TextTable, to_terminal
 from evalrs.io.wording import count, number
 from evalrs.lists.outcomes import Outcomes
-from evalrs.lists.tally import Reading
 from evalrs.lists.targets import Targets
 from evalrs.metrics.accuracy import Metric
 from evalrs.notes import Note, infos_among, warnings_among

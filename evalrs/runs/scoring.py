@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any
 from evalrs.errors import InputError
 from evalrs.executors import Executor
 from evalrs.executors.choice import choose_executor
+from evalrs.ingest.lists.forms import infer_list_schema
+from evalrs.ingest.lists.keys import open_keyed
+from evalrs.ingest.lists.matrices import check_lists, check_truth, some_ids
+from evalrs.ingest.lists.mixed_runs import check_one_run, name_the_run
+from evalrs.ingest.lists.parts import PREDICTIONS, TRUTH, Part, parts_of
+from evalrs.ingest.lists.relevance import with_relevance
+from evalrs.ingest.lists.rows import SeveralRows
+from evalrs.ingest.lists.schema import ListSchema
+from evalrs.ingest.lists.shards import open_shard, rescore, score_part
+from evalrs.ingest.lists.tally import Reading, Tally, first_few, refuse_strangers, remarks_of, warnings_of
+from evalrs.ingest.lists.truth import read_targets
 from evalrs.io.roles import ColumnMap, name_key
 from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions
-from evalrs.lists.forms import open_layout
-from evalrs.lists.keys import open_keyed
-from evalrs.lists.layout import Layout
-from evalrs.lists.matrices import check_lists, check_truth, some_ids
-from evalrs.lists.mixed_runs import check_one_run, name_the_run
-from evalrs.lists.parts import PREDICTIONS, TRUTH, Part, parts_of
-from evalrs.lists.relevance import with_relevance
-from evalrs.lists.rows import SeveralRows
-from evalrs.lists.shards import open_shard, rescore, score_part
-from evalrs.lists.tally import Reading, Tally, first_few, refuse_strangers, remarks_of, warnings_of
-from evalrs.lists.targets import read_targets
 from evalrs.metrics.accuracy import WHOLE_LIST, find_metric
 from evalrs.runs.saved_queries import SavedQueries
 from evalrs.runs.scores import Scores
@@ -114,30 +114,30 @@ def score(
         parts_of(predictions, PREDICTIONS, columns=columns, options=options),
         asked.askers if asked else None,
     )
-    truth_layouts, parts, layout, askers = keyed.truth, keyed.lists, keyed.first, keyed.askers
+    truth_schemas, parts, schema, askers = keyed.truth, keyed.lists, keyed.first, keyed.askers
     names = (_name(truth, TRUTH), _name(predictions, PREDICTIONS))
-    _check_columns(parts[0].columns, [truth_layouts[0], layout])
-    picked = cache(partial(some_ids, layout))
-    truth_layouts = [replace(it, other_ids=picked) for it in with_relevance(truth_layouts)]
-    targets = read_targets(truth_layouts, names[0], skip_empty=without_targets == "skip")
+    _check_columns(parts[0].columns, [truth_schemas[0], schema])
+    picked = cache(partial(some_ids, schema))
+    truth_schemas = [replace(it, other_ids=picked) for it in with_relevance(truth_schemas)]
+    targets = read_targets(truth_schemas, names[0], skip_empty=without_targets == "skip")
     tally = Tally(askers.added_to(targets) if askers else targets)
-    check_truth(truth_layouts[0], tally.truth.items)
-    check_lists(layout, tally.truth.items)
+    check_truth(truth_schemas[0], tally.truth.items)
+    check_lists(schema, tally.truth.items)
     depth = max((metric.depth for metric in named.values()), default=WHOLE_LIST)
     try:
-        _read(tally, parts, layout, depth, runner)
+        _read(tally, parts, schema, depth, runner)
     except SeveralRows as error:
         name_the_run(parts, tally, error.user, names[1])
         raise
-    refuse_strangers(tally, layout, names[1])
-    check_one_run(parts, layout, tally, names[1])
-    notes = warnings_of(tally, [*truth_layouts, layout])
-    roles = {askers.unit: askers.column} if askers and askers.column in truth_layouts[0].unused else {}
-    reading = Reading.of(tally, truth_layouts, layout, [Path(name).name or name for name in names], **roles)
+    refuse_strangers(tally, schema, names[1])
+    check_one_run(parts, schema, tally, names[1])
+    notes = warnings_of(tally, [*truth_schemas, schema])
+    roles = {askers.unit: askers.column} if askers and askers.column in truth_schemas[0].unused else {}
+    reading = Reading.of(tally, truth_schemas, schema, [Path(name).name or name for name in names], **roles)
     for note in notes:
         warnings.warn(str(note), ScoreWarning, stacklevel=2)
-    notes += remarks_of(tally, layout)
-    on_files = [note for it in truth_layouts for note in it.table.notes]
+    notes += remarks_of(tally, schema)
+    on_files = [note for it in truth_schemas for note in it.table.notes]
     on_files += [note for shard in tally.shards.values() for note in shard.notes]
     targets, tables = tally.truth, {"train": train, "users": users, "items": items, "vectors": vectors}
 
@@ -180,12 +180,12 @@ def _listed(metrics: Any) -> list[Any]:
     return listed
 
 
-def _read(tally: Tally, parts: Sequence[Part], first: Layout, depth: int, executor: Executor) -> None:
+def _read(tally: Tally, parts: Sequence[Part], first: ListSchema, depth: int, executor: Executor) -> None:
     truth = tally.truth
     if executor.inline or not isinstance(parts[0].content, Source):
-        layouts = (open_layout(part) if number else first for number, part in enumerate(parts))
-        for number, layout in enumerate(layouts):
-            tally.add(number, open_shard(layout, truth, depth))
+        schemas = (infer_list_schema(part) if number else first for number, part in enumerate(parts))
+        for number, schema in enumerate(schemas):
+            tally.add(number, open_shard(schema, truth, depth))
     else:
         # A worker may have another working folder.
         sent = [
@@ -199,11 +199,11 @@ def _read(tally: Tally, parts: Sequence[Part], first: Layout, depth: int, execut
             for number, shard in enumerate(shards):
                 tally.add(number, shard)
     if tally.to_read_again:
-        layouts = (open_layout(parts[number]) for number in sorted(tally.to_read_again))
-        tally.correct(rescore(layouts, tally.scattered, tally.rows, truth))
+        schemas = (infer_list_schema(parts[number]) for number in sorted(tally.to_read_again))
+        tally.correct(rescore(schemas, tally.scattered, tally.rows, truth))
 
 
-def _check_columns(columns: ColumnMap, layouts: Sequence[Layout]) -> None:
+def _check_columns(columns: ColumnMap, schemas: Sequence[ListSchema]) -> None:
     sides = {"relevance": TRUTH, "rank": PREDICTIONS, "score": PREDICTIONS}
     for role, name in columns.items():
         if role not in ("user", "query", "session", "item", "rank", "score", "relevance"):
@@ -212,7 +212,7 @@ def _check_columns(columns: ColumnMap, layouts: Sequence[Layout]) -> None:
             )
         if name is None:
             continue
-        holders = [each.side for each in layouts if name_key(name) in map(name_key, each.table.names)]
+        holders = [each.side for each in schemas if name_key(name) in map(name_key, each.table.names)]
         if not holders:
             raise InputError(
                 f"columns gives {name!r} as the {role}, but neither table has it. Check its spelling."

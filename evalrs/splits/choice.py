@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.dates import date_columns
 from evalrs.data.event_roles import column_of
 from evalrs.data.tables import IS_TEST, USER
 from evalrs.errors import InputError
+from evalrs.ingest.dates import date_columns
 from evalrs.io.wording import count, listed
 from evalrs.notes import Note, info
 from evalrs.splits.bootstrap import Bootstrap

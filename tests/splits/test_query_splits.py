@@ -178,7 +178,7 @@ def test_naming_a_session_changes_no_column_and_no_hash():
 
 
 def test_the_cache_remembers_that_its_users_are_sessions(tmp_path, monkeypatch):
-    monkeypatch.setattr("evalrs.data.reader.CACHE_FROM_BYTES", 0)
+    monkeypatch.setattr("evalrs.ingest.reader.CACHE_FROM_BYTES", 0)
     LOG.drop(columns="user_id").to_csv(tmp_path / "log.csv", index=False)
     assert [fold_of(NextItem(at=10), tmp_path / "log.csv").queries.unit for _ in range(2)] == ["session"] * 2
 

@@ -21,7 +21,7 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.tables import USER, ItemVectors, Tables
 from evalrs.hosting.verify.checklist import SCRIPT
 from evalrs.hosting.verify.handover import read_frame, write_lists
-from evalrs.lists.predictions import align
+from evalrs.ingest.lists.answers import align
 from evalrs.models.copying import is_builder
 from evalrs.splits.split import Fold
 from evalrs.splits.trained_vectors import train_item_vectors

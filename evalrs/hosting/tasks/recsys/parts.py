@@ -17,12 +17,13 @@ from evalrs.hosting.tasks.recsys.new_ids import UNNAMED, Key
 from evalrs.hosting.tasks.recsys.rules import Options
 from evalrs.hosting.tasks.recsys.sizes import refuse_many_files, refuse_oversized
 from evalrs.hosting.tasks.recsys.summary import scored_from
+from evalrs.ingest.lists.coding import coded
+from evalrs.ingest.lists.forms import infer_list_schema
+from evalrs.ingest.lists.parts import PREDICTIONS, Part, parts_of
 from evalrs.io.source import Source
 from evalrs.lists.faults import describe_faults
-from evalrs.lists.forms import open_layout
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.parts import PREDICTIONS, Part, parts_of
-from evalrs.lists.predictions import Predictions, coded, refuse_other_than_ids
+from evalrs.lists.predictions import Predictions, refuse_other_than_ids
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import PerUser
 from evalrs.metrics.rectest import run_tests
@@ -41,14 +42,14 @@ def score_lists(reference: Path, submission: Path, options: Options) -> Scored:
 def read_lists(parts: list[Part], split: HiddenSplit, name: str = PREDICTIONS) -> Predictions:
     """Of both parts at once: a count of missing lists in one part would tell a team who is in it."""
     asked, key = split.asked, split.key
-    layouts = [open_layout(replace(part, by_query=not asked.plain)) for part in parts]
+    schemas = [infer_list_schema(replace(part, by_query=not asked.plain)) for part in parts]
     known, items = _nameable(split)
     order, among = np.argsort(key.queries) if key else np.arange(len(asked)), asked.candidates
     if key and among:
         among = replace(among[order], items=items.codes(key.items)[among.items], unknown_ids=items.values[:0])
     try:
         ids = (key.queries if key else asked.ids)[order]
-        lists = coded(layouts, ids, items, depth=K, max_picks=MAX_PICKS, among=among)
+        lists = coded(schemas, ids, items, depth=K, max_picks=MAX_PICKS, among=among)
         refuse_other_than_ids(lists, items, name)
     except InputError as error:
         keys = "ids of test_users.csv and" if asked.plain else "query_id of queries.parquet, and the ids of"
@@ -128,7 +129,7 @@ def check_lists(path: Path, reference: Path | None) -> None:
     refuse_oversized(
         path, [part.content for part in parts], (reference and picks_asked(reference)) or MAX_PICKS
     )
-    open_layout(replace(parts[0], by_query=True))
+    infer_list_schema(replace(parts[0], by_query=True))
 
 
 def _parts(path: Path) -> list[Part]:

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT
-from evalrs.data.side_tables import slice_labels
 from evalrs.data.tables import USER
 from evalrs.hosting.tasks.recsys.new_ids import Key, other_ids
-from evalrs.lists.echoes import ROUND
+from evalrs.ingest.lists.query_columns import ROUND
+from evalrs.ingest.side_tables import slice_labels
 from evalrs.lists.outcomes import owners_of
 from evalrs.runs.fold_files import queries_table, rows_for, train_table
 from evalrs.splits.queries import Queries

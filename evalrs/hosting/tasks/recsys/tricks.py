@@ -13,8 +13,8 @@ from evalrs.data.tables import USER, Columns
 from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit
 from evalrs.hosting.tasks.recsys.parts import evidence_on, read_lists
 from evalrs.hosting.tasks.recsys.published import Files
+from evalrs.ingest.lists.parts import PREDICTIONS, parts_of
 from evalrs.io.wording import number
-from evalrs.lists.parts import PREDICTIONS, parts_of
 from evalrs.models.popular import Popular
 from evalrs.splits.queries import CANDIDATES, ITEMS, QUERY, TIME, Queries
 

@@ -1,0 +1,1 @@
+"""Reading a truth, ranked lists and candidates, from files, frames and a model's answers."""

@@ -1,0 +1,137 @@
+"""Lists of grades, scores or ranks beside a list of items."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalrs.errors import InputError
+from evalrs.ingest.lists.parts import LIST_NAMES
+from evalrs.ingest.lists.schema import ListSchema
+from evalrs.ingest.lists.text_lists import entries_of, is_list
+from evalrs.io.flags import to_grades
+from evalrs.io.numbers import are_numbers, to_numbers
+from evalrs.io.roles import name_key, plain_name
+from evalrs.io.table import Batch, Cells, to_mask
+from evalrs.lists.blocks import Picks, Ragged
+from evalrs.lists.comparable_ids import PADDING_ID, like, read_ids, taken
+from evalrs.lists.outcomes import owners_of
+
+# Lists go by more names than columns of numbers do: plurals, and the `rating` of Spark's ALS.
+LIST_ROLES = {
+    "rank": re.compile(r"(item|rec)?(rank|position)s?"),
+    "score": re.compile(
+        r"(item|rec|model|pred|predicted)?(score|logit|proba?|(probabilit|similarit)(y|ie))s?"
+        r"|(pred|predicted)?ratings?|preds?"
+    ),
+    "relevance": re.compile(r"(item|true)?(relevance|rel|gain|grade|label|(relevance)?score)s?"),
+}
+# These may as well be what users gave, or where the items were shown before.
+DOUBTFUL_ORDER = re.compile(r"ratings?|(item)?positions?|pos|ranking")
+_LOWEST_FIRST = re.compile(r"rank|pos|dist")
+_IDS = re.compile(r"(.*_)?ids?|items|candidates")
+
+
+def parallel_columns(top: Batch, item: str, others: Sequence[str]) -> tuple[str, ...]:
+    """Those of `others` that hold a number for each item of a list, in most of the first rows."""
+    items, found = top[item], []
+    listed = is_list(items.values.type) or name_key(item) in LIST_NAMES
+    for name in others if listed or items.are_text else ():
+        if name not in top.arrays:
+            continue
+        cells = top[name]
+        if is_list(cells.values.type) or (cells.are_text and (listed or _starts_lists(cells))):
+            with suppress(InputError):  # no lists of numbers
+                starts, numbers = _number_lists(cells)
+                fit = np.diff(starts) == np.diff(entries_of(items)[0])
+                if 2 * fit.sum() >= len(fit) and not np.isnan(numbers).all():
+                    found.append(name)
+    return tuple(found)
+
+
+def _starts_lists(cells: Cells) -> bool:
+    return bool(
+        pc.any(pc.match_substring_regex(cells.values, r"[\d\]][ ,;|\]]")).as_py()
+    ) and not are_numbers(cells)
+
+
+def graded(lists: Ragged, cells: Cells, schema: ListSchema) -> Picks:
+    """A truth's lists without their padding. A cell has a grade for each item, or else one for them all."""
+    real = ~_is_padding(lists.items)
+    if cells.name in schema.parallel or is_list(cells.values.type):
+        starts, entries = entries_of(cells)
+        cells.refuse(
+            np.diff(starts) != lists.lengths,
+            ", which is not one grade for each item. Make the two lists match.",
+        )
+        grades = (
+            to_grades(entries, missing_ok=True, blank_is_no=schema.blank_is_no) if len(real) else np.empty(0)
+        )
+        entries.refuse(np.isnan(grades) & real, " for an item, but must be a number. Fill it in.")
+    else:
+        grades = np.repeat(to_grades(cells, blank_is_no=schema.blank_is_no), lists.lengths)
+    starts = np.searchsorted(np.flatnonzero(real), lists.starts)
+    return Picks(lists.users, starts, lists.items.filter(pa.array(real)), (grades[real],))
+
+
+def ordered_by(lists: Ragged, cells: Cells, role: str) -> tuple[Ragged, dict[str, np.ndarray]]:
+    """The lists by their ranks or scores, and the rows that this `moved` or that are `unfit` for it.
+
+    Tied items keep their order, and so does a list that lacks a number.
+    """
+    try:
+        starts, numbers = _number_lists(cells)
+    except InputError:
+        return lists, {"unfit": np.arange(len(lists.users))}
+    fit = np.diff(starts) == lists.lengths
+    keys = -numbers if role == "score" else numbers
+    if not fit.all():
+        keys, fitting = np.zeros(len(lists.items)), keys[np.repeat(fit, np.diff(starts))]
+        keys[np.repeat(fit, lists.lengths)] = fitting
+    with_last = np.ones(len(keys) + 1, dtype=bool)  # whether an item and the one before are of one list
+    with_last[lists.starts] = False
+    if not (with_last[1:-1] & ~(keys[1:] >= keys[:-1])).any():
+        return lists, {"unfit": np.flatnonzero(~fit)}
+    owners, keys = owners_of(lists.starts), np.where(_is_padding(lists.items), np.inf, keys)
+    fit[owners[np.isnan(keys)]] = False
+    order = np.lexsort((np.where(fit[owners], keys, 0), owners))
+    rows = {"unfit": np.flatnonzero(~fit), "moved": owners[order != np.arange(len(order))]}
+    return Ragged(lists.users, lists.starts, taken(lists.items, order)), rows
+
+
+def are_fractions(ranks: np.ndarray) -> np.ndarray:
+    """Tied items may share a rank such as 1.5, but no rank is 0.9."""
+    halves = ranks * 2
+    return ((np.rint(halves) != halves) | (halves == 1)) & ~np.isnan(ranks)
+
+
+def holds_fractions(cells: Cells) -> bool:
+    return bool(are_fractions(_number_lists(cells)[1]).any())
+
+
+def name_other_orders(schema: ListSchema, top: Batch) -> None:
+    """Warn of unused numbers that would put the first lists in another order, or are fractions called ranks."""
+    for name in (name for name in schema.parallel if not _IDS.fullmatch(plain_name(name))):
+        with suppress(InputError):  # reading reports it
+            starts, entries = entries_of(top[str(schema.item)])
+            lists = Ragged(top[name].values, starts, read_ids(entries, missing_ok=True))
+            role = "rank" if _LOWEST_FIRST.search(name_key(name)) else "score"
+            odd = LIST_ROLES["rank"].fullmatch(name_key(name)) and holds_fractions(top[name])
+            if odd or len(ordered_by(lists, top[name], role)[1].get("moved", ())):
+                schema.warn(
+                    "unused_numbers",
+                    f"lists keep their own order, and {name!r} is not used. To put its highest first, pass "
+                    f"--column score={name}; its lowest, --column rank={name}. If neither, --column score=.",
+                )
+
+
+def _number_lists(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    starts, entries = entries_of(cells)
+    return starts, to_numbers(entries, missing_ok=True, infinite_ok=True) if starts[-1] else np.empty(0)
+
+
+def _is_padding(items: pa.Array) -> np.ndarray:
+    return ~to_mask(pc.not_equal(items, like(PADDING_ID, items)[0]))

@@ -1,0 +1,111 @@
+"""Putting queries to a trained model, a round at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evalrs.data.tables import ITEM, USER, Tables
+from evalrs.errors import InputError
+from evalrs.ingest.lists.answers import align, is_an_order
+from evalrs.io.roles import name_key
+from evalrs.lists.predictions import Predictions, merged
+from evalrs.splits.queries import CANDIDATES, ITEMS, QUERY, Queries
+
+_BY_QUERY = (
+    "These queries are not one for each user, so key the lists by query_id, as in "
+    "pd.DataFrame(lists, index=queries['query_id'])."
+)
+
+
+def lists_for(
+    predict: Callable[[pd.DataFrame], Any],
+    queries: Queries,
+    tables: Tables,
+    *,
+    order: np.ndarray | None = None,
+    of_fold: np.ndarray | None = None,
+    on_lists: Callable[[], None] = lambda: None,
+) -> Predictions:
+    """A list for each query, whatever the `order` of asking. A shard's queries are only some of the ids `of_fold`.
+
+    `on_lists` is called as soon as the model has nothing more to do.
+    """
+    calls, parts = list(queries.calls(order)), []
+    for rows in calls:
+        asked = queries[rows]
+        answer = predict(asked.frame(tables))
+        if rows is calls[-1]:
+            on_lists()
+        parts.append(_read(answer, asked, tables, of_fold, some=len(calls) > 1))
+    if len(parts) == 1:
+        return parts[0]
+    found = merged(parts, len(tables.item_ids), [np.sort(rows) for rows in calls])
+    if of_fold is None and found.faults["missing_users"] == len(queries):
+        raise InputError("predict returned no rows for any query. Return a row for each.")
+    return found
+
+
+def _read(
+    answer: Any, asked: Queries, tables: Tables, of_fold: np.ndarray | None, *, some: bool
+) -> Predictions:
+    """Of only `some` queries, a model may know none."""
+    key = {} if asked.plain else {"user": QUERY}
+    try:
+        answer = _by_query(answer, asked, tables) if key and isinstance(answer, pd.DataFrame) else answer
+        found = align(
+            answer,
+            asked.ids,
+            tables.item_ids,
+            may_be_empty=some or of_fold is not None,
+            columns=key,
+            among=asked.candidates,
+        )
+    except InputError as error:
+        if key and (asked.unit == "item" or not np.array_equal(asked.ids, asked.units)):
+            raise InputError(f"{str(error).partition(' Return a DataFrame')[0]} {_BY_QUERY}") from None
+        raise
+    if of_fold is not None and found.faults.get("surplus_users"):  # another shard's are no surplus
+        found.faults["surplus_users"] = align(answer, of_fold, tables.item_ids, columns=key).faults[
+            "surplus_users"
+        ]
+    return found
+
+
+def _by_query(answer: pd.DataFrame, asked: Queries, tables: Tables) -> pd.DataFrame:
+    """Without what it repeats of the frame that was asked, and with its queries' ids where the reader has users'."""
+    if answer.index.nlevels > 1 or name_key(str(answer.index.name)) == name_key(QUERY):
+        answer = answer.reset_index([it for it in answer.index.names if it is not None and it not in answer])
+    key = next((name for name in answer.columns if name_key(str(name)) == name_key(QUERY)), None)
+    if (
+        key is None
+        and asked.unit == "item"
+        and (answer.index.name == USER or (USER in answer and answer[USER].notna().any()))
+    ):
+        raise InputError("What predict returned is by user_id, and these queries have no user.")
+    owners = answer.index if key is None and USER not in answer else answer[key or USER]
+    # A column that differs within a list is the model's own order, even if some context has its name.
+    own = [
+        it
+        for it in asked.columns
+        if it in answer and is_an_order(it) and answer[it].groupby(np.asarray(owners)).nunique().gt(1).any()
+    ]
+    spare = [*(set(asked.columns) - set(own)), *[USER] * (key is not None)]
+    answer = answer.drop(columns=spare, errors="ignore").rename(columns={key: USER})
+    if ITEMS in answer and answer.shape[1] > 1 + (USER in answer) and _is_shown(answer, asked, tables):
+        answer = answer.drop(columns=ITEMS)
+    if CANDIDATES in answer and all(name in (USER, CANDIDATES) or is_an_order(name) for name in answer):
+        listed = len(answer) and pd.api.types.is_list_like(answer[CANDIDATES].iloc[0])
+        return answer.rename(columns={CANDIDATES: ITEMS if listed else ITEM})  # sorted or scored in place
+    return answer.drop(columns=CANDIDATES, errors="ignore")
+
+
+def _is_shown(answer: pd.DataFrame, asked: Queries, tables: Tables) -> bool:
+    """Whether its `items` are those that were shown, going by the longest."""
+    cells = answer[ITEMS].tolist()
+    if not cells or not all(isinstance(cell, list) for cell in cells):
+        return False
+    at = int(np.argmax([len(cell) for cell in cells]))
+    row = np.flatnonzero(asked.ids == (answer[USER].iloc[at] if USER in answer else answer.index[at]))
+    return [cells[at]] == asked[row].frame(tables)[ITEMS].tolist()

@@ -1,0 +1,239 @@
+"""The candidates that a user gives: lists in any form, for each user or session; or one list for all."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from evalrs.data.candidates import Candidates, GivenCandidates, shuffled
+from evalrs.data.codes import ABSENT, Ids
+from evalrs.data.tables import USER, Tables
+from evalrs.errors import InputError
+from evalrs.ingest.lists.candidate_keys import SESSION_KEYS, by_id, by_key, by_session, in_use, session_among
+from evalrs.ingest.lists.forms import infer_list_schema
+from evalrs.ingest.lists.parts import PREDICTIONS, Part, from_json_object, parts_of
+from evalrs.ingest.lists.rows import read_alike
+from evalrs.ingest.lists.schema import ListSchema, first_rows
+from evalrs.io.delimited import DelimitedTable
+from evalrs.io.files import digest_of
+from evalrs.io.ids import exact_integers
+from evalrs.io.json_lines import json_kind
+from evalrs.io.opening import as_frame, is_frame
+from evalrs.io.roles import ColumnMap, name_key
+from evalrs.io.source import Source
+from evalrs.io.table import ReadOptions, Table
+from evalrs.io.wording import count
+from evalrs.lists.blocks import Picks, as_ragged
+from evalrs.lists.comparable_ids import examples, joined, read_ids
+from evalrs.lists.predictions import Predictions, coded_ids, codes_of, merged, refuse_other_than_ids
+from evalrs.notes import Note, info
+from evalrs.seeds import generator
+from evalrs.splits.queries import CANDIDATES
+
+_NAME = "the candidates"
+_CURE = "Give a list of items for each user or session, or one list for all as a single column."
+
+
+def with_candidates(tables: Tables, given: Any, columns: ColumnMap | None, options: ReadOptions) -> Tables:
+    """They are part of the content, so a run is resumed, extended or compared only with the same."""
+    where = os.path.basename(os.path.abspath(given)) if isinstance(given, str | os.PathLike) else _NAME
+    notes: list[Note] = []
+    try:
+        parts = parts_of(_as_lists(given), PREDICTIONS, columns=columns, options=options)
+        parts = [from_json_object(part, notes.append) for part in parts]
+        found = _read(tables, parts, where, notes, bare=isinstance(given, Mapping) or bool(parts[0].name))
+    except InputError as error:
+        raise InputError(str(error).replace(PREDICTIONS, _NAME)) from None
+    lists = (
+        f"a list for each {found.by}" if found.by else f"one list of {count(len(found.all.items), 'item')}"
+    )
+    return replace(
+        tables,
+        candidates=found,
+        content_hash=digest_of(f"{tables.content_hash} {found.all.digest} {found.by} {found.keys}".encode()),
+        notes=(
+            *tables.notes,
+            *(note.reworded(note.replace(PREDICTIONS, _NAME)) for note in dict.fromkeys(notes)),
+        ),
+        reading=(*tables.reading, f"{where}: {lists}."),
+    )
+
+
+def _as_lists(given: Any) -> Any:
+    """What the reader of lists takes. Candidates have no order, so sets will do."""
+
+    def listed(cell: Any) -> Any:
+        return list(cell) if isinstance(cell, Set) else cell
+
+    if isinstance(given, str | os.PathLike):
+        given = Source.of(given)
+        if given.file_name.endswith(".json") and given.parts() is None and not json_kind(given):
+            with suppress(ValueError):  # an array of ids, which is no table
+                given = json.loads(given.whole())
+    if isinstance(given, Mapping):
+        return {key: listed(cell) for key, cell in given.items()}
+    if isinstance(given, pa.Array | pa.ChunkedArray) or (is_frame(given) and hasattr(given, "to_list")):
+        given = given.to_list() if is_frame(given) else given.to_pylist()
+    if isinstance(given, Sequence | Set | pd.Index | pd.api.extensions.ExtensionArray) and not isinstance(
+        given, str | bytes
+    ):
+        given = pd.Series(list(given), dtype=object)
+    if isinstance(given, pd.Series) and given.dtype == object:
+        return pd.Series([listed(cell) for cell in given], given.index, dtype=object, name=given.name)
+    if isinstance(given, pd.DataFrame) and given.columns.is_unique:
+        given = given.copy(deep=False)
+        for name in given.columns[given.dtypes == "object"]:
+            if len(given) and isinstance(given[name].iloc[0], Set):
+                given[name] = given[name].map(listed)
+    return as_frame(given)
+
+
+def _read(tables: Tables, parts: list[Part], where: str, notes: list[Note], *, bare: bool) -> GivenCandidates:
+    """`bare` keys come with no name that says what they are the ids of."""
+    catalogue, table = tables.item_ids, parts[0].open()
+    if _is_one_list(parts[0], table):
+        ids = joined([_one_list(part, catalogue, notes) for part in parts])
+        return _for_all(coded_ids(ids, catalogue), tables, where, notes)
+    session, ours = session_among(table.names, tables)
+    user = parts[0].roles([name for name in table.names if name != session], ["user"], table).get("user")
+    if session and not ours and not user:
+        raise InputError(
+            f"{where} is by {session!r}, but {tables.name} has no session column. Name it, as in "
+            'columns={"session": "NAME"}, or give candidates for each user.'
+        )
+    schemas = _schemas(parts, table.names, session if ours else user, catalogue)
+    keys, owners, picks = _entries(schemas, catalogue, where)
+    notes += [note for schema in schemas for note in schema.table.notes]
+    saved_with_index = not (user or ours) and table.names == [schemas[0].user, schemas[0].item]
+    if saved_with_index and (by_id(keys, Ids(np.arange(len(owners)))) < len(keys)).all():
+        return _for_all(picks, tables, where, notes)
+    if schemas[0].users_are_row_numbers and (by_id(keys, tables.user_ids) == len(keys)).any():
+        raise InputError(f"{where} has no user ids, and the users are not its row numbers. {_CURE}")
+    n_lists = len(keys)
+    if ours in (None, USER):
+        found = by_key(keys, tables, user, bare=bare or not (user or ours))
+    else:
+        found = {"session": by_session(keys, tables, str(ours))}
+        if user:  # a session's id may count from 1 for each user
+            users, whose, _ = _entries([replace(it, user=user) for it in schemas], catalogue, where)
+            pairs, owners = np.unique((owners << 32) + whose, return_inverse=True)
+            wanted = (found["session"].astype(np.int64) << 32) + by_id(users, tables.user_ids)[
+                tables.user_codes
+            ]
+            n_lists, places = len(pairs), pd.Index(pairs).get_indexer(wanted)
+            found["session"] = np.where(places == ABSENT, n_lists, places).astype(np.int32)
+    used = {by: in_use(lists, n_lists) for by, lists in found.items()}
+    if not (by := next((by for by in found if used[by]), "")):
+        raise InputError(
+            f"{where} has lists for ids such as {examples(keys)}, and {tables.name} has no such "
+            f"{next(iter(found))}. {_CURE}"
+        )
+    if surplus := n_lists - max(used.values()):
+        notes.append(
+            info(
+                "surplus_candidates",
+                f"{where}: ignored {count(surplus, 'list')} whose {by} is not in the data.",
+            )
+        )
+    digest = digest_of(
+        str(keys.to_pylist()).encode() + found.get("session", owners[:0]).astype("<i4").tobytes()
+    )
+    every = _lists(owners, n_lists, picks, tables, where, notes)
+    return GivenCandidates(every, found.get("user"), found.get("session"), found.get("item"), by, digest)
+
+
+def _for_all(picks: Predictions, tables: Tables, where: str, notes: list[Note]) -> GivenCandidates:
+    return GivenCandidates(_lists(np.zeros(len(picks.codes), np.int64), 1, picks, tables, where, notes))
+
+
+def _schemas(parts: list[Part], names: list[str], key: str | None, catalogue: Ids) -> list[ListSchema]:
+    listed = [name for name in names if name_key(name) in (CANDIDATES, "candidate")]
+    if listed and not key:  # for each item that is asked about
+        key = parts[0].roles(names, ["item"], _NAME).get("item")
+    columns = {"user": key, "item": listed[0] if listed else parts[0].columns.get("item")}
+    columns = {role: name for role, name in columns.items() if name}
+    try:
+        schemas = [infer_list_schema(replace(part, columns=columns)) for part in parts]
+    except InputError as error:
+        raise InputError(f"{error} For one list for all, give a single column.") from None
+    return [replace(schema, other_ids=lambda: pa.array(catalogue.values)) for schema in schemas]
+
+
+def _is_one_list(part: Part, table: Table) -> bool:
+    """A single column of single ids, with no users in its index."""
+    if isinstance(frame := part.content, pd.DataFrame) and frame.shape[1] == frame.index.nlevels == 1:
+        index = name_key(str(frame.index.name))
+        keyed = index in SESSION_KEYS or part.roles([str(frame.index.name)], ["user"], table)
+        return not keyed and not (len(frame) and pd.api.types.is_list_like(frame.iat[0, 0]))
+    if table.names[1:] not in ([], ["column 2"] * table.has_header):  # what a trailing separator leaves
+        return False
+    top = first_rows(table, table.names[:1])
+    return top is None or not pa.types.is_nested(top.arrays[table.names[0]].type)
+
+
+def _one_list(part: Part, catalogue: Ids, notes: list[Note]) -> pa.Array:
+    table = part.open()
+    # With one column, nothing but the catalogue tells a header from an id.
+    if isinstance(table, DelimitedTable) and codes_of(pa.array(table.names), catalogue)[0] != ABSENT:
+        table = part.open(header=False)
+    name = table.names[-isinstance(part.content, pd.DataFrame)]  # a frame's index comes first
+    ids = [read_ids(batch[name], missing_ok=True) for batch in table.batches([name])]
+    notes += table.notes
+    return joined(ids) if ids else pa.array([], pa.int64())
+
+
+def _entries(
+    schemas: list[ListSchema], catalogue: Ids, where: str
+) -> tuple[pa.Array, np.ndarray, Predictions]:
+    """The distinct keys, sorted as text in any form of file; and each candidate's place among them, and its code."""
+    keys, lengths, picks = [], [], []
+    for block in read_alike(schemas, None):
+        rows = block if isinstance(block, Picks) else as_ragged(block)
+        keys.append(rows.users)
+        lengths.append(rows.lengths)
+        picks.append(coded_ids(rows.items, catalogue))
+    if not keys:
+        raise InputError(f"{where} has no rows. {_CURE}")
+    places, distinct = pd.factorize(joined(keys).cast(pa.string()).to_numpy(zero_copy_only=False), sort=True)
+    owners = np.repeat(places.astype(np.int64), np.concatenate(lengths))
+    return pa.array(distinct, pa.string()), owners, merged(picks, len(catalogue))
+
+
+def _lists(
+    owners: np.ndarray, n_lists: int, picks: Predictions, tables: Tables, where: str, notes: list[Note]
+) -> Candidates:
+    """Sorted and then shuffled, so that nothing is left of the order in which they came."""
+    catalogue, picks = tables.item_ids, merged([picks], len(tables.item_ids))
+    refuse_other_than_ids(picks, catalogue, where)
+    codes, unknown = picks.codes[:, 0], picks.unknown_ids
+    if not ((codes >= 0) & (codes < len(catalogue))).any():
+        theirs = f"items such as {unknown[:3].tolist()}" if len(unknown) else "no items"
+        raise InputError(
+            f"{where} has {theirs}, but those of {tables.name} are such as {catalogue.values[:3].tolist()}. {_CURE}"
+        )
+    if len(unknown) and catalogue.are_integers:
+        if (exact := exact_integers(pa.array(unknown))) is None:
+            raise InputError(
+                f"{where} has ids such as {unknown[:3].tolist()}, but those of {tables.name} are plain integers. "
+                "Write them alike."
+            )
+        unknown = exact.to_numpy()
+    if len(unknown):
+        notes.append(
+            info(
+                "unknown_candidates",
+                f"{where}: the catalogue lacks {count(len(unknown), 'item')}, such as {unknown[:1].tolist()[0]!r}. "
+                "They stay candidates.",
+            )
+        )
+    pairs = np.sort(((owners << 32) + codes)[codes >= 0])
+    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+    owners, starts = pairs >> 32, np.searchsorted(pairs, np.arange(n_lists + 2, dtype=np.int64) << 32)
+    items = shuffled(owners, pairs & 0xFFFFFFFF, generator(1, "order of candidates"))
+    return Candidates(np.arange(n_lists + 1), starts, items, unknown)

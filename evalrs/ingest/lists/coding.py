@@ -1,0 +1,88 @@
+"""Reading whole lists into memory, as item codes."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from evalrs.data.candidates import Candidates
+from evalrs.data.codes import ABSENT, Ids
+from evalrs.errors import InputError
+from evalrs.ingest.lists.rows import read_alike, several_rows
+from evalrs.ingest.lists.schema import ListSchema
+from evalrs.lists.blocks import Lists, Matrix, Picks, in_order
+from evalrs.lists.comparable_ids import examples
+from evalrs.lists.predictions import (
+    MAX_K,
+    Predictions,
+    blank_lists,
+    check_size,
+    coded_block,
+    codes_of,
+    merged,
+    within_candidates,
+)
+
+_LISTS_TO_LOOK_AT = 50
+
+
+def coded(
+    schemas: Sequence[ListSchema],
+    users: np.ndarray,
+    catalogue: Ids,
+    *,
+    depth: int = MAX_K,
+    max_picks: float = np.inf,
+    among: Candidates | None = None,
+) -> Predictions:
+    """The first `depth` picks of each of `users`, who ascend. All is held in memory, hence `max_picks`.
+
+    With the candidates of each, only picks `among` those count, however far down they stand.
+    """
+    known, where, parts, rows, some_users = Ids(users), schemas[0].table, [], [], ""
+    schemas = [replace(it, other_ids=it.other_ids or (lambda: pa.array(catalogue.values))) for it in schemas]
+    read = sys.maxsize if among else depth
+    for block in _whole_lists(schemas, read, max_picks):
+        some_users = some_users or examples(block.users)
+        positions = codes_of(block.users, known)
+        rows.append(positions[positions != ABSENT])
+        parts.append(coded_block(block, positions != ABSENT, catalogue, read, max_picks, where))
+        if among:
+            parts[-1] = within_candidates(parts[-1], among[rows[-1]], len(catalogue), depth)
+    counts = np.bincount(np.concatenate([np.empty(0, np.int32), *rows]), minlength=len(users))
+    if counts.max() > 1:
+        raise several_rows(where, users[counts > 1][:1].tolist()[0])
+    if not counts.any():
+        theirs = f"has users such as {some_users}" if parts else "has no rows"
+        raise InputError(f"{where} {theirs}, but the users asked for are such as {users[:3].tolist()}.")
+    missing = np.flatnonzero(counts == 0)
+    blank = blank_lists(len(missing), catalogue)
+    check_size(len(users) * max(part.codes.shape[1] for part in (*parts, blank)), max_picks, where)
+    return merged([*parts, blank], len(catalogue), [*rows, missing])
+
+
+def _whole_lists(schemas: Sequence[ListSchema], depth: int, max_picks: float) -> Iterator[Lists]:
+    """A user's rows of a long table may lie anywhere, so those come last, and all together."""
+    long, picks = [], 0
+    for block in read_alike(schemas, depth):
+        size = block.items.size if isinstance(block, Matrix) else len(block.items)
+        check_size(picks := picks + max(size, len(block.users)), max_picks, schemas[0].table)
+        if isinstance(block, Picks):
+            long.append(block)
+        else:
+            yield block
+    if long:
+        rows = Picks.join(long).by_user()
+        if "rank" in schemas[0].numbers and _share_ranks(
+            rows.cut(0, min(len(rows.users), _LISTS_TO_LOOK_AT))
+        ):
+            schemas[0].warn("tied_ranks", "several items of a list have one rank.")
+        yield in_order(rows, ranked=False, trec=schemas[0].trec)[0]
+
+
+def _share_ranks(rows: Picks) -> bool:
+    """Whether two items of a list have one rank, whatever their scores."""
+    oddities = in_order(replace(rows, numbers=rows.numbers[:1]), ranked=False, trec=False)[1]
+    return bool(len(oddities.get("ties", ())))

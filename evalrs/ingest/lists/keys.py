@@ -1,0 +1,195 @@
+"""Whether saved lists answer users or queries, and who asks each query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalrs.errors import InputError
+from evalrs.ingest.lists.forms import infer_list_schema
+from evalrs.ingest.lists.parts import Part
+from evalrs.ingest.lists.schema import ListSchema, first_rows
+from evalrs.io.roles import known_keys, name_key
+from evalrs.io.table import Batch, Table, as_text, to_mask
+from evalrs.lists.comparable_ids import are_equal, joined, like, read_ids
+from evalrs.lists.targets import Targets
+
+
+@dataclass(frozen=True, eq=False)
+class Askers:
+    """The distinct pairs of a query and the user or session that asks it."""
+
+    unit: str  # "user" or "session"; or "item" where nobody asks, and each query is its own
+    column: str
+    queries: pa.Array
+    units: pa.Array
+
+    @classmethod
+    def read(cls, part: Part, tables: Sequence[Table], key: str) -> "Askers | None":
+        """From tables whose column `key` has the queries."""
+        columns, batches = part.askers([name for name in tables[0].names if name != key]), []
+        for unit, column in columns.items():
+            if lacking := [table for table in tables if not {key, column} <= set(table.names)]:
+                raise InputError(f"{lacking[0]} lacks {key!r} or {column!r}. Save all the files one way.")
+            batches = [batch for table in tables for batch in table.batches([key, column])]
+            gaps = sum(batch[column].text().null_count for batch in batches)
+            if gaps and name_key(column) not in known_keys(part.known):
+                return None  # an order_id, say, that only purchases have
+            if gaps < sum(map(len, batches)):
+                return cls(unit, column, *_pairs(batches, key, column))
+        return cls("item", key, *_pairs(batches, key, key)) if batches else None
+
+    @property
+    def have_several(self) -> bool:
+        return len(self.units.unique()) < len(self.units)
+
+    @property
+    def share_queries(self) -> bool:
+        return len(self.queries.unique()) < len(self.queries)
+
+    @property
+    def are_the_ids(self) -> bool:
+        return bool(are_equal(like(self.units, self.queries), self.queries).all())
+
+    def added_to(self, truth: Targets) -> Targets:
+        return replace(truth, unit=self.unit, units=self.units.take(rows_of(truth.users, self.queries)))
+
+
+def rows_of(wanted: pa.Array, queries: pa.Array) -> np.ndarray:
+    """Where each of the truth's queries is in a table of them."""
+    rows = pc.index_in(like(wanted, queries).cast(queries.type), queries)
+    if rows.null_count:
+        raise InputError(
+            f"The queries lack {rows.null_count:,} of the truth's, such as {wanted.filter(rows.is_null())[0].as_py()!r}. "
+            "Give the truth and the queries of one fold."
+        )
+    return rows.to_numpy()
+
+
+def _pairs(batches: Sequence[Batch], key: str, column: str) -> list[pa.Array]:
+    units = []
+    for cells in (batch[column] for batch in batches):
+        ids = read_ids(cells, missing_ok=True)
+        cells.refuse(
+            ids.is_null(), ". Say who asks each query; where the user is unknown, give the session's id."
+        )
+        # As a data set keeps them, since their order decides the resamples.
+        units.append(as_text(ids) if cells.are_text and cells.table.keeps_types else ids)
+    pairs = pa.table({"query": joined([read_ids(batch[key]) for batch in batches]), "unit": joined(units)})
+    pairs = pairs.group_by(["query", "unit"]).aggregate([])
+    return [pairs[name].combine_chunks() for name in ("query", "unit")]
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """The truth and the lists under one key."""
+
+    truth: list[ListSchema]
+    lists: Sequence[Part]
+    first: ListSchema  # of the lists
+    askers: Askers | None = None  # if a row is a query
+
+
+def open_keyed(truth: Sequence[Part], lists: Sequence[Part], given: Askers | None) -> Keyed:
+    """`given` are the askers that a table of the queries names."""
+    schemas = [infer_list_schema(replace(part, by_query=True)) for part in truth]
+    first, keyed = schemas[0], [replace(part, by_query=True) for part in lists]
+    if not (first.names_queries or given):
+        return Keyed(schemas, lists, infer_list_schema(lists[0]))
+    schema, askers = infer_list_schema(keyed[0]), given
+    if (
+        not (given or schema.names_queries)
+        and "user" in first.part.askers(first.unused)
+        and _lack_keys(schemas)
+    ):
+        return Keyed([infer_list_schema(part) for part in truth], lists, infer_list_schema(lists[0]))
+    if first.names_queries and name_key(first.part.columns.get("user") or "") != name_key(first.user):
+        askers = Askers.read(first.part, [it.table for it in schemas], first.user) or given
+    if askers is None:
+        return Keyed(schemas, keyed, schema)
+    if askers.unit == "user" and not given and _each_user_has_one(schema, askers):
+        if askers.are_the_ids:
+            return Keyed(schemas, lists, infer_list_schema(lists[0]), askers)
+    elif _by_query(schema, keyed, askers, first.user):
+        if not askers.share_queries:
+            return Keyed(schemas, keyed, schema, askers)
+        if schema.part.askers(schema.unused):
+            raise InputError(
+                f"{first.table}: a {first.user!r} has several values of {askers.column!r}. Give each query an id of "
+                "its own, in both tables."
+            )
+        first.warn(
+            "shared", f"a query has several values of {askers.column!r}, so queries are resampled alone."
+        )
+        return Keyed(schemas, keyed, schema)
+    elif given or (askers.have_several and askers.unit != "user"):
+        raise InputError(
+            f"{schema.table} is keyed by {askers.unit}, but a {askers.unit} may have several queries here. Key the "
+            "lists by query_id."
+        )
+    schemas = [
+        infer_list_schema(replace(part, columns={**part.columns, "user": askers.column})) for part in truth
+    ]
+    if askers.have_several:
+        schemas[0].warn(
+            "pooled queries",
+            "the lists are keyed by user, so all the queries of a user are taken as one. Key the lists by query_id; "
+            "or, if that is meant, pass --column query=.",
+        )
+    return Keyed(schemas, lists, replace(infer_list_schema(lists[0]), seen=schema.seen))
+
+
+def _lack_keys(truth: Sequence[ListSchema]) -> bool:
+    """As a log does whose query_id only searches have."""
+    return any(batch[it.user].text().null_count for it in truth for batch in it.table.batches([it.user]))
+
+
+def _each_user_has_one(lists: ListSchema, truth: Askers) -> bool:
+    """Whether both tables name users and queries, and the users are key enough."""
+    column = lists.part.askers(lists.unused).get("user")
+    if not column or not lists.names_queries or truth.have_several or lists.part.columns.get("query"):
+        return False
+    top = first_rows(lists.table, [lists.user, column])
+    return top is None or len(top[column].text().unique()) >= len(top[lists.user].text().unique())
+
+
+def _by_query(first: ListSchema, lists: Sequence[Part], askers: Askers, key: str) -> bool:
+    """Lists with no query column, such as a dict, are judged by their keys."""
+    if first.names_queries or first.part.columns.get("query"):
+        return True
+    if askers.are_the_ids:
+        if askers.unit == "item" and first.names_its_keys:
+            first.warn(
+                "keys",
+                f"{first.user!r} is read as {key!r}, since these queries are items and no user asks them. Lists "
+                f"made for users do not answer them. If these are for the queries, name the column {key}.",
+            )
+        return True
+    some = [
+        read_ids(batch[schema.user]).unique()
+        for schema in map(infer_list_schema, lists)
+        for batch in schema.table.batches([schema.user])
+    ]
+    keys = joined(some).unique() if some else askers.queries
+    of_queries, of_units = (_overlap(keys, ids.unique()) for ids in (askers.queries, askers.units))
+    if not (of_queries and of_units):
+        return not of_units
+    if first.names_its_keys:
+        return askers.unit != "user" and name_key(first.user) != name_key(askers.column)
+    found = askers.unit != "user" or of_queries > max(of_units, 0.5)
+    taken, other = (of_queries, of_units) if found else (of_units, of_queries)
+    if taken < 1 or other == 1:
+        first.warn(
+            "keys",
+            f"the keys match both {key!r} and {askers.column!r}, and are read as the "
+            f"{'former' if found else 'latter'}. To say which, pass --column query={key} or --column query=.",
+        )
+    return found
+
+
+def _overlap(keys: pa.Array, ids: pa.Array) -> float:
+    """Jaccard's index."""
+    both = int(to_mask(pc.is_in(like(keys, ids).cast(ids.type), ids)).sum())
+    return both / (len(keys) + len(ids) - both)

@@ -1,0 +1,44 @@
+"""Lists that were added to the table of queries, where `items` is what a query shows and no list."""
+
+from evalrs.errors import InputError
+from evalrs.ingest.lists.aligned_columns import LIST_ROLES, parallel_columns
+from evalrs.ingest.lists.list_cells import are_printed_lists
+from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH, Part
+from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED
+from evalrs.ingest.lists.text_lists import is_list
+from evalrs.io.roles import name_key
+from evalrs.io.table import Batch
+from evalrs.splits.queries import CANDIDATES, ITEMS, TIME
+
+ROUND = "round"  # beside the queries of an export
+
+
+def without_the_queries(part: Part, top: Batch | None, names: list[str], item: str | None) -> list[str]:
+    """Those of the columns beside `query_id` that may hold the lists, or their order."""
+    by_key, askers = {name_key(name): name for name in names}, part.askers(names).values()
+    shown, candidates, asked = (
+        by_key.get(ITEMS),
+        by_key.get(CANDIDATES),
+        [*filter(None, map(by_key.get, (TIME, ROUND)))],
+    )
+    names = [name for name in names if name not in (*asked, *askers)]
+    rest = [name for name in names if name not in (shown, candidates)]
+    if part.side == TRUTH or item or not shown:
+        return names
+    places = [name for name in rest if NUMBERED.fullmatch(name) and not NOT_ITEMS.search(name)]
+    if len(places) > 1 or any(name_key(name) in LIST_NAMES for name in rest):
+        return rest
+    if top is None or not asked:
+        return names
+    cells = [top[name] for name in rest if name in top.arrays]
+    lists = [it.name for it in cells if is_list(it.values.type) or (it.are_text and are_printed_lists(it))]
+    unknown = [name for name in rest if not any(it.fullmatch(name_key(name)) for it in LIST_ROLES.values())]
+    if set(lists) & set(unknown):
+        return lists
+    if candidates and parallel_columns(top, candidates, lists):
+        return [candidates, *lists]
+    if rival := candidates or (ROUND in by_key and askers and unknown and unknown[-1]):
+        raise InputError(
+            f"{top.table}: {shown!r} or {rival!r} could hold the lists. Keep one, or pass --column item=NAME."
+        )
+    return names

@@ -1,0 +1,103 @@
+"""What each column of a table of lists or of targets is."""
+
+import re
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from evalrs.errors import InputError
+from evalrs.ingest.lists.parts import TRUTH, Part
+from evalrs.io.roles import names_a_run, roles_line
+from evalrs.io.table import Batch, Table
+
+FIRST_ROWS = 1000
+NUMBERED = re.compile(r"(\D*)(\d{1,9})(?:\.0+)?(\D*)")
+NOT_ITEMS = re.compile(r"score|prob|sim|dist|rating|weight|conf", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class Seen:
+    """What reading a table has come upon."""
+
+    rows: int = 0
+    warnings: dict[str, str] = field(default_factory=dict)  # one of each kind
+    labels: set[tuple[str, str | None]] = field(default_factory=set)  # some values of each run label
+
+
+@dataclass(frozen=True, eq=False)
+class ListSchema:
+    """Long, with an `item` column, whose cells may be whole lists; or wide, with a column for each place."""
+
+    part: Part
+    table: Table
+    user: str
+    item: str | None = None
+    numbers: dict[str, str] = field(default_factory=dict)  # the columns of rank, score or relevance
+    places: tuple[str, ...] = ()
+    parallel: tuple[str, ...] = ()  # the columns that have a number for each item of a list
+    trec: bool = False
+    blank_is_no: bool = False  # in a relevance column of yes and no
+    frame: pd.DataFrame | None = None
+    users_are_row_numbers: bool = False
+    names_its_keys: bool = False  # as users, sessions or queries
+    other_ids: Callable[[], pa.Array] | None = None  # the items of the other table, should a cell be in doubt
+    seen: Seen = field(default_factory=Seen)
+
+    @property
+    def side(self) -> str:
+        return self.part.side
+
+    @property
+    def names_queries(self) -> bool:
+        return self.part.by_query and self.user == self.part.query_column(self.table.names)
+
+    @property
+    def is_long(self) -> bool:
+        return bool(self.numbers) and not self.parallel
+
+    @property
+    def form(self) -> str:
+        if self.trec:
+            return "TREC's columns"
+        roles = self.numbers if self.is_long or self.side == TRUTH else ()
+        return " and ".join(f"a {role} column" for role in roles) or "only users and items"
+
+    @property
+    def unused(self) -> list[str]:
+        used = {self.user, self.item, *self.numbers.values(), *self.places}
+        return [name for name in self.table.names if name not in used]
+
+    @property
+    def run_labels(self) -> list[str]:
+        """The columns that are named like a model or a fold."""
+        return list(filter(names_a_run, self.unused))
+
+    def warn(self, kind: str, text: str) -> None:
+        # Results keep their warnings and are shared, so the folders above the file are left out.
+        self.seen.warnings.setdefault(kind, f"{Path(self.table.name).name}: {text}")
+
+    def described(self, where: str, **askers: str) -> str:
+        """Which column was taken for what."""
+        roles = {"query" if self.part.by_query and self.names_queries else "user": self.user} | askers
+        if self.item is not None:
+            roles["item"] = self.item
+        else:
+            roles |= {"first place": self.places[0], "last place": self.places[-1]}
+        return roles_line(
+            where, roles | self.numbers, [it for it in self.unused if it not in askers.values()]
+        )
+
+
+def first_rows(table: Table, names: Sequence[str], rows: int = FIRST_ROWS) -> Batch | None:
+    """A cheap look that decides nothing. A fault in the rows is left for reading to report."""
+    table = copy(table)
+    table.batch_rows, table.decided, table.notes = rows, {}, []
+    try:
+        top = table.top(names) if names else None
+    except InputError:
+        return None
+    return top and Batch(table, {name: array[:rows] for name, array in top.arrays.items()}, top.place)

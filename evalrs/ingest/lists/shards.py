@@ -1,0 +1,178 @@
+"""Scoring one file of lists, and a second pass for users whose rows lie apart."""
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from evalrs.ingest.lists.forms import infer_list_schema
+from evalrs.ingest.lists.parts import Part
+from evalrs.ingest.lists.rows import read_blocks
+from evalrs.ingest.lists.schema import ListSchema, Seen
+from evalrs.io.delimited import DelimitedTable
+from evalrs.io.files import explained
+from evalrs.io.source import read_ahead
+from evalrs.lists.blocks import Lists, Matrix, Picks, in_order
+from evalrs.lists.comparable_ids import examples, hashes_of
+from evalrs.lists.matching import find_hits
+from evalrs.lists.outcomes import owners_of
+from evalrs.lists.targets import Targets
+from evalrs.notes import Note
+
+BUCKET_ROWS = 1 << 21
+_ROWS_TO_LOOK_AT = 2048  # of each block, for repeats
+
+
+@dataclass(eq=False)
+class Finding:
+    """What one block of rows shows. It stands only for users who have no row elsewhere."""
+
+    users: np.ndarray  # positions in the truth
+    targets: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    ranks: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int32))
+    oddities: dict[str, np.ndarray] = field(default_factory=dict)  # the users who have each
+    scattered: bool = False  # some user's rows were apart, so the block was not scored
+    rows: int = 0
+    surplus_rows: int = 0
+
+
+@dataclass(eq=False)
+class Shard:
+    name: str
+    form: str
+    long: bool
+    findings: Iterable[Finding]
+    notes: list[Note]
+    seen: Seen
+    some_users: str = ""
+    some_items: str = ""
+    some_surplus: str = ""
+
+
+def score_part(truth: Targets, depth: int, part: Part) -> Shard:
+    shard = open_shard(infer_list_schema(part), truth, depth)
+    shard.findings = list(shard.findings)
+    return shard
+
+
+def open_shard(schema: ListSchema, truth: Targets, depth: int) -> Shard:
+    """The file is read as its findings are asked for."""
+    schema = replace(schema, other_ids=lambda: truth.items)
+
+    def findings() -> Iterator[Finding]:
+        following = 0
+        blocks = _whole_runs(read_blocks(schema, depth))
+        for block in read_ahead(blocks) if isinstance(schema.table, DelimitedTable) else blocks:
+            if not shard.some_users:
+                shard.some_users = examples(block.users)
+                shard.some_items = examples(
+                    pa.array(block.items[0]) if isinstance(block, Matrix) else block.items
+                )
+            positions = truth.positions(block.users, following)
+            if not shard.some_surplus and positions.min() < 0:
+                shard.some_surplus = examples(block.users.filter(pa.array(positions < 0)))
+            following = int(positions[-1]) + 1
+            yield score_block(block, positions, truth, schema)
+
+    shard = Shard(str(schema.table), schema.form, schema.is_long, findings(), schema.table.notes, schema.seen)
+    return shard
+
+
+def score_block(block: Lists | Picks, positions: np.ndarray, truth: Targets, schema: ListSchema) -> Finding:
+    known, padded = positions >= 0, not isinstance(block, Picks)
+    finding = Finding(positions[known], rows=int(known.sum()), surplus_rows=int((~known).sum()))
+    if isinstance(block, Picks):
+        finding.rows = int(block.lengths[known].sum())
+        finding.surplus_rows = len(block.items) - finding.rows
+        ordered = np.sort(finding.users)
+        if (again := ordered[1:] == ordered[:-1]).any():
+            finding.users, finding.scattered = ordered[np.append(True, ~again)], True
+            return finding
+        ranked = "rank" in schema.numbers
+        repeats = _with_repeats(block, ranked)
+        block, runs = in_order(block, ranked=ranked, trec=schema.trec)
+        runs["repeats"] = repeats
+        finding.oddities = {name: positions[some][known[some]] for name, some in runs.items()}
+    finding.targets, finding.ranks = find_hits(block, positions, truth)
+    if padded and len(truth.like_padding):
+        real = ~np.isin(finding.targets, truth.like_padding)
+        finding.targets, finding.ranks = finding.targets[real], finding.ranks[real]
+    return finding
+
+
+def _with_repeats(picks: Picks, ranked: bool) -> np.ndarray:
+    """The runs that have a rank twice, or with no ranks an item, as two models' lists would."""
+    picks = picks.cut(0, max(1, int(np.searchsorted(picks.starts[1:], _ROWS_TO_LOOK_AT))))
+    owners, values = owners_of(picks.starts), picks.numbers[0] if ranked else hashes_of(picks.items)
+    if ((values[1:] > values[:-1]) | (owners[1:] > owners[:-1])).all():
+        return owners[:0]
+    order = np.lexsort((values, owners))
+    owners, values = owners[order], values[order]
+    return owners[1:][(owners[1:] == owners[:-1]) & (values[1:] == values[:-1])]
+
+
+def _whole_runs(blocks: Iterator[Lists | Picks]) -> Iterator[Lists | Picks]:
+    """The same rows, cut where the user changes."""
+    held: Picks | None = None
+    for block in blocks:
+        if not isinstance(block, Picks):
+            yield block
+            continue
+        first, last = 0, len(block.users) - 1
+        if held is not None and str(held.users[0]) == str(block.users[0]):
+            held, first = Picks.join([held, block.cut(0, 1)]).by_user(), 1
+            if not last:
+                continue
+        if held is not None:
+            yield held
+        if first < last:
+            yield block.cut(first, last)
+        held = block.cut(last, last + 1)
+    if held is not None:
+        yield held
+
+
+def rescore(
+    schemas: Iterable[ListSchema], wanted: np.ndarray, rows: int, truth: Targets
+) -> Iterator[Finding]:
+    """Findings for the `wanted` users, who have at most `rows` rows. They are sorted into buckets on disk."""
+    n_buckets = min(-(-rows // BUCKET_ROWS), 1 << 15)
+    buckets: list[list[int]] = [[] for _ in range(n_buckets)]
+    with (
+        explained(
+            f"sort the predictions by user in {tempfile.gettempdir()}",
+            "Set TMPDIR to a folder with more room, or save each user's rows together.",
+        ),
+        tempfile.SpooledTemporaryFile(max_size=64 << 20) as scratch,
+    ):
+        for schema in schemas:
+            for bucket, picks in _dealt(schema, wanted, n_buckets, truth):
+                buckets[bucket].append(scratch.tell())
+                pickle.dump(picks, scratch, pickle.HIGHEST_PROTOCOL)
+        for offsets in filter(None, buckets):
+            pieces = []
+            for offset in offsets:
+                scratch.seek(offset)
+                pieces.append(pickle.load(scratch))  # our own, from a file that has no name
+            picks = Picks.join(pieces).by_user()
+            positions = picks.users.to_numpy()
+            yield score_block(replace(picks, users=truth.users.take(positions)), positions, truth, schema)
+
+
+def _dealt(
+    schema: ListSchema, wanted: np.ndarray, n_buckets: int, truth: Targets
+) -> Iterator[tuple[int, Picks]]:
+    """Each bucket's share of each block, with users as positions in the truth."""
+    for block in read_blocks(schema):
+        assert isinstance(block, Picks)
+        positions = truth.positions(block.users)
+        runs = np.flatnonzero((positions >= 0) & wanted[positions])
+        bucket_of = (positions[runs] % n_buckets).astype(np.int16)
+        shares = np.split(runs[np.argsort(bucket_of, kind="stable")], np.cumsum(np.bincount(bucket_of))[:-1])
+        block = replace(block, users=pa.array(positions))
+        for bucket, share in enumerate(shares):
+            if len(share):
+                yield bucket, block.take(share)

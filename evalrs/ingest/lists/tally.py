@@ -1,0 +1,200 @@
+"""The findings of all shards as one rank for each target, and what the user should know of them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from evalrs.errors import InputError
+from evalrs.ingest.lists.parts import PREDICTIONS
+from evalrs.ingest.lists.rows import other_form, several_rows
+from evalrs.ingest.lists.schema import ListSchema, Seen
+from evalrs.ingest.lists.shards import Finding, Shard
+from evalrs.io.wording import count, plural
+from evalrs.lists.comparable_ids import examples, hashes_of
+from evalrs.lists.targets import Targets
+from evalrs.notes import INFO, WARNING, Note, info, warning, warnings_among
+
+_UNSEEN = -1
+
+_MAX_FILE_NOTES = 10
+
+
+class Tally:
+    def __init__(self, truth: Targets) -> None:
+        n_users = len(truth.users)
+        self.truth = truth
+        self.ranks = np.zeros(len(truth.items), dtype=np.int32)
+        self.shard_of = np.full(n_users, _UNSEEN, dtype=np.int32)
+        self.scattered = np.zeros(n_users, dtype=bool)
+        self.oddities: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(n_users, dtype=bool))
+        self.shards: dict[int, Shard] = {}  # without their findings
+        self.to_read_again: set[int] = set()
+        self.rows = self.surplus_rows = 0
+
+    @property
+    def missing(self) -> np.ndarray:
+        return self.shard_of == _UNSEEN
+
+    def add(self, number: int, shard: Shard) -> None:
+        findings, shard.findings = shard.findings, []
+        for finding in findings:
+            self.shards[number] = shard
+            first = next(iter(self.shards.values()))
+            if shard.form != first.form:
+                raise other_form(shard.name, shard.form, first.name, first.form)
+            self._meet(number, finding)
+            self._keep(finding)
+            self.rows += finding.rows
+            self.surplus_rows += finding.surplus_rows
+
+    def correct(self, findings: Iterable[Finding]) -> None:
+        """Replace all that is known of the scattered users."""
+        self.ranks[np.repeat(self.scattered, np.diff(self.truth.starts))] = 0
+        for marked in self.oddities.values():
+            marked[self.scattered] = False
+        for finding in findings:
+            self._keep(finding)
+
+    def _keep(self, finding: Finding) -> None:
+        self.ranks[finding.targets] = finding.ranks
+        for name, users in finding.oddities.items():
+            self.oddities[name][users] = True
+
+    def _meet(self, number: int, finding: Finding) -> None:
+        users = finding.users
+        before = self.shard_of[users]
+        again = before != _UNSEEN
+        if not self.shards[number].long:
+            self._refuse_repeats(number, users, again, before)
+        elif finding.scattered or again.any():
+            self.scattered[users if finding.scattered else users[again]] = True
+            self.to_read_again |= {number, *np.unique(before[again]).tolist()}
+        self.shard_of[users] = number
+
+    def _refuse_repeats(self, number: int, users: np.ndarray, again: np.ndarray, before: np.ndarray) -> None:
+        self.shard_of[users] = rows = np.arange(len(users), dtype=np.int32)
+        again = again | (self.shard_of[users] != rows)  # of two writes to one place, one is lost
+        if again.any():
+            row = int(again.argmax())
+            names = {self.shards[shard].name for shard in (number, int(before[row])) if shard != _UNSEEN}
+            user = self.truth.users[int(users[row])].as_py()
+            raise several_rows(" and ".join(sorted(names)), user, self.truth.noun)
+
+
+def refuse_strangers(tally: Tally, schema: ListSchema, where: object) -> None:
+    """Stop where a score would say nothing of the lists."""
+    missing, noun, nouns = tally.missing, tally.truth.noun, plural(tally.truth.noun)
+    if not tally.shards:
+        raise InputError(f"{where} has no rows. Check that the lists were saved.")
+    # Row numbers match some user ids by chance, and would give those users another's list.
+    if schema.users_are_row_numbers and missing.any() and (schema.frame is not None or tally.surplus_rows):
+        raise InputError(
+            f"{where} has no {noun} ids, and its row numbers leave out {nouns} of the truth, such as "
+            f"{examples(tally.truth.users.filter(pa.array(missing)))}. Name the ids' column or index {noun}_id."
+        )
+    if missing.all():
+        raise InputError(
+            f"{where} has no {noun} of the truth. It has {nouns} such as {tally.shards[min(tally.shards)].some_users}, "
+            f"and the truth such as {examples(tally.truth.users)}. Write the same ids in both."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A line on the truth and one on the lists. The items are counted only when the lines are asked for."""
+
+    truth: tuple[str, str]  # before and after the number of its items
+    items: pa.Array
+    lists: str
+
+    @classmethod
+    def of(
+        cls, tally: Tally, truth: Sequence[ListSchema], lists: ListSchema, names: Sequence[str], **askers: str
+    ) -> "Reading":
+        targets, shards = tally.truth, [shard.seen for shard in tally.shards.values()]
+        size = f"{_size([it.seen for it in truth])}, {count(len(targets.users), targets.noun)}"
+        before = f"{names[0]} ({size}, {count(len(targets.items), 'target')} among "
+        size = (
+            f"{_size(shards)}, with lists for {int((~tally.missing).sum()):,} of those {plural(targets.noun)}"
+        )
+        return cls(
+            (before, truth[0].described(")", **askers)),
+            targets.items,
+            lists.described(f"{names[1]} ({size})"),
+        )
+
+    @cached_property
+    def lines(self) -> list[str]:
+        hashes = np.sort(hashes_of(self.items))
+        n_items = 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
+        return [count(n_items, "item").join(self.truth), self.lists]
+
+
+def _size(files: Sequence[Seen]) -> str:
+    return count(sum(seen.rows for seen in files), "row") + f" in {len(files):,} files" * (len(files) > 1)
+
+
+def warnings_of(tally: Tally, schemas: Sequence[ListSchema]) -> list[Note]:
+    """What changes the score, and may well be a slip. Each kind is said once for a side."""
+    truth, missing = tally.truth, tally.missing
+    files = [(it.side, it.seen) for it in schemas] + [(PREDICTIONS, it.seen) for it in tally.shards.values()]
+    kinds: dict[tuple[str, str], Note] = {}
+    for side, seen in files:
+        for kind, text in seen.warnings.items():
+            shareable = f"There is a doubt about the reading of {side}. The result has the note."
+            kinds.setdefault((side, kind), warning("doubtful_reading", text, shareable=shareable))
+    found = first_few(list(kinds.values()))
+    if n_missing := int(missing.sum()):
+        text = f"{n_missing:,} of {len(missing):,} {plural(truth.noun)} have no list and count as misses"
+        some = examples(truth.users.filter(pa.array(missing)))
+        found.append(warning("missing_users", f"{text}, such as {some}.", shareable=f"{text}."))
+    if not tally.ranks.any():
+        text = "Every score is 0: no list holds a target. Check that both sides use the same item ids."
+        sides = f"The lists hold: {tally.shards[min(tally.shards)].some_items}, and the truth: {examples(truth.items)}."
+        found.append(warning("no_hits", f"{text} {sides}", shareable=text))
+    return found
+
+
+def remarks_of(tally: Tally, schema: ListSchema) -> list[Note]:
+    tied = "in reverse as text, as trec_eval does" if schema.trec else "the lowest first"
+    texts = {
+        "ties": f"Tied {'ranks' if 'rank' in schema.numbers else 'scores'} are ordered by item id, {tied}",
+        "copies": "A row that only repeats another counts once",
+        "gaps": "Ranks only order a list, so their gaps are closed",
+    }
+    found = [
+        info(f"list_{name}", f"{text} ({count(users, tally.truth.noun)}).")
+        for name, text in texts.items()
+        if name in tally.oddities and (users := int(tally.oddities[name].sum()))
+    ]
+    if users := int(np.count_nonzero(tally.truth.starts[1:] == tally.truth.starts[:-1])):
+        found.append(
+            info(
+                "users_without_targets",
+                f"A {tally.truth.noun} of the truth with no relevant item scores 0, as in trec_eval "
+                f"({count(users, tally.truth.noun)}).",
+            )
+        )
+    if tally.surplus_rows:
+        some = next(shard.some_surplus for shard in tally.shards.values() if shard.some_surplus)
+        by_query = tally.truth.unit or schema.names_queries
+        whose, shown = ("queries that", f", such as {some}") if by_query else ("users who", "")
+        text = f"{tally.surplus_rows:,} row(s) of {whose} are not in the truth are left out"
+        found.append(info("surplus_users", f"{text}{shown}.", shareable=f"{text}."))
+    return found
+
+
+def first_few(notes: list[Note]) -> list[Note]:
+    notes = list(dict.fromkeys(notes))
+    more = len(notes) - _MAX_FILE_NOTES
+    if more <= 0:
+        return notes
+    level = WARNING if warnings_among(notes[_MAX_FILE_NOTES:]) else INFO
+    return [
+        *notes[:_MAX_FILE_NOTES],
+        Note(f"There are {more:,} more notes on the files.", "more_notes", level),
+    ]
