@@ -10,6 +10,16 @@ class EvalRSError(Exception):
 class InputError(EvalRSError, ValueError):
     """A file, frame or argument cannot be used as it is."""
 
+    preview = ""  # the table's columns, where the fault is in what they mean
+
+    @property
+    def message(self) -> str:
+        """The text without the preview."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        return f"{self.message}\n\n{self.preview}" if self.preview else self.message
+
 
 class MissingInput(EvalRSError):
     """A test needs something that this data does not have, so it is skipped."""

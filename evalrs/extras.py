@@ -16,14 +16,14 @@ class MissingWheel(MissingExtra, MissingInput):
     """A model that needs the library fails, and a test that does is skipped."""
 
 
-def require(module: str, *, extra: str) -> ModuleType:
+def require(module: str, *, extra: str, purpose: str = "This") -> ModuleType:
     """Import `module`, or say how to install the extra that brings it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         only = f", on a Python before {NO_WHEEL_FROM[extra]}" if extra in NO_WHEEL_FROM else ""
         raise MissingExtra(
-            f"This needs the '{extra}' extra ({error}){only}. "
+            f"{purpose} needs the '{extra}' extra ({error}){only}. "
             f'In your evalrs checkout, run: pip install ".[{extra}]"'
         ) from error
 

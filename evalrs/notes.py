@@ -17,6 +17,7 @@ class Note(str):
         code: What kind of note it is, such as "missing_users".
         level: "warning" if the number may be wrong or may mislead, and "info" if it only says what was done.
         shareable: The sentence without any id or cell that it quotes, for a page that others will see.
+        fields: Values that the sentence states, where code needs them. A file does not keep them.
 
     Examples:
         >>> result = evalrs.evaluate(evalrs.models.Popular(), data, verbose=False)
@@ -27,6 +28,7 @@ class Note(str):
     code: str
     level: Level
     shareable: str
+    fields: Mapping[str, Any] = {}
 
     def __new__(cls, text: str, code: str, level: Level, shareable: str | None = None) -> "Note":
         note = super().__new__(cls, text)
@@ -36,7 +38,7 @@ class Note(str):
         return note
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Note, (str(self), self.code, self.level, self.shareable)
+        return Note, (str(self), self.code, self.level, self.shareable), vars(self)
 
     def reworded(self, text: str) -> "Note":
         """Return a note of the same kind with other words."""
@@ -48,8 +50,12 @@ class Note(str):
         return Note(f"{subject}: {self}", self.code, self.level, f"{subject}: {self.shareable}")
 
 
-def warning(code: str, text: str, *, shareable: str | None = None) -> Note:
-    return Note(text, code, WARNING, shareable)
+def warning(
+    code: str, text: str, *, shareable: str | None = None, fields: Mapping[str, Any] | None = None
+) -> Note:
+    note = Note(text, code, WARNING, shareable)
+    note.fields = fields or {}
+    return note
 
 
 def info(code: str, text: str, *, shareable: str | None = None) -> Note:

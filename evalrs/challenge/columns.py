@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from evalrs.data.convert import ROW_INDEX
 from evalrs.data.keyed_vectors import read_keyed_vectors
+from evalrs.data.schema import Schema
 from evalrs.errors import InputError
 from evalrs.ingest.events import EventTable
 from evalrs.ingest.inputs import Inputs
-from evalrs.ingest.reader import Schema
+from evalrs.ingest.reader import PartOpener
 from evalrs.ingest.side_tables import SideTable
 from evalrs.ingest.vector_files import GivenVectors
 from evalrs.io.ids import to_ids
@@ -38,6 +39,13 @@ USER_COLUMNS = (
     "gender_id",
 )
 
+_ROLES = {
+    "user": "user_id",
+    "item": "track_id",
+    "time": "timestamp",
+    "weight": "user_track_count",
+    "artist": "artist_id",
+}
 _NUMBERS = ("artist_id", "age", "playcount", "country_id", "gender_id")
 _MILLISECONDS_FROM = 10**11  # as seconds, past the year 5000
 _UNNAMED = re.compile(r"column (\d+)")
@@ -47,16 +55,16 @@ _MISSING = "|#N/A|#N/A N/A|#NA|-1.#IND|-1.#QNAN|-NaN|-nan|1.#IND|1.#QNAN|<NA>|N/
 
 class _Events(EventTable):
     def convert(self, batch: Batch, name: str, *, text: bool) -> pa.Array:
-        return pa.array(_event_column(batch[self.sources[name]], name))
+        return pa.array(_event_column(batch[self.schema.columns[name]], name))
 
 
-class ChallengeSchema(Schema):
+class ChallengeOpener(PartOpener):
     """The events are six columns of integers and a row index. The other tables are as `pandas.read_csv` types them."""
 
     item = "track_id"
 
-    def events(self, source: Any, inputs: Inputs, name: str) -> EventTable:
-        table = open_table(source, known=EVENT_COLUMNS)
+    def events(self, inputs: Inputs, part: str, train: Schema | None) -> EventTable:
+        table = open_table(inputs.events, known=EVENT_COLUMNS)
         found = _find(table, EVENT_COLUMNS, required=EVENT_COLUMNS)
         if index := _row_index(table):
             found = {ROW_INDEX: index} | found
@@ -67,7 +75,8 @@ class ChallengeSchema(Schema):
                 )
             )
         table.integer_columns = set(found.values())
-        return _Events(table, found)
+        roles = {role: found[column] for role, column in _ROLES.items()}
+        return _Events(table, Schema(part, inputs.events.short_name, roles, found), inputs)
 
     def side_table(self, source: Any, role: str, inputs: Inputs, events: EventTable) -> SideTable:
         usual = USER_COLUMNS if role == "user" else TRACK_COLUMNS

@@ -1,6 +1,5 @@
 """The challenge's data, with the seed that fixes its folds; and telling it from a user's own in `--data`."""
 
-import inspect
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -17,7 +16,9 @@ from evalrs.challenge.sources import means_official, open_challenge
 from evalrs.data.dataset import Dataset
 from evalrs.data.tables import USER, Tables
 from evalrs.errors import InputError
-from evalrs.io.files import StrPath, read_toml
+from evalrs.ingest.description import read_description
+from evalrs.io.files import StrPath
+from evalrs.io.roles import role_mapping
 from evalrs.io.source import Source
 from evalrs.seeds import given_seed, secret_seed
 from evalrs.splits.bootstrap import Bootstrap
@@ -58,6 +59,7 @@ class ChallengeDataset(Dataset):
     """
 
     suite = "challenge"
+    read = Dataset.read  # type: ignore[assignment]  # your own data is not the challenge's
 
     def __init__(
         self,
@@ -137,7 +139,10 @@ def open_data(source: StrPath | None = None, *, seed: int | None = None, **optio
             )
         return ChallengeDataset(seed=seed, source=source)
     if os.fspath(source).lower().endswith(".toml"):
-        return Dataset.read(**{**_described(Path(source).expanduser()), **options})
+        described = read_description(Path(source).expanduser())
+        if "columns" in described and "columns" in options:
+            options["columns"] = role_mapping(described["columns"]) | role_mapping(options["columns"])
+        return Dataset.read(**described | options)
     return Dataset.read(source, **options)
 
 
@@ -151,18 +156,3 @@ def is_challenge(source: StrPath) -> bool:
     if bundle.path.is_dir():
         names += [path.name for path in bundle.path.glob(f"*/{EVENTS}.*")]
     return any(name == VECTORS or name.startswith(f"{EVENTS}.") for name in names)
-
-
-def _described(path: Path) -> dict[str, Any]:
-    """The arguments of `Dataset.read`, with paths taken from the file's own folder."""
-    settings = {key.lower().replace("-", "_"): value for key, value in read_toml(path).items()}
-    known = list(inspect.signature(Dataset.read).parameters)
-    if unknown := [key for key in settings if key not in known]:
-        raise InputError(f"{path} has the key {unknown[0]!r}. The keys are {', '.join(known)}.")
-    if "events" not in settings:
-        raise InputError(f'{path} does not name the events. Add a line such as events = "plays.csv".')
-    for key in set(Dataset._PARTS) & set(settings):
-        if not isinstance(settings[key], str):
-            raise InputError(f"{path}: {key} is {settings[key]!r}. Give a path, in quotes.")
-        settings[key] = path.parent / os.path.expanduser(settings[key])
-    return settings

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from evalrs.challenge.columns import ChallengeSchema
+from evalrs.challenge.columns import ChallengeOpener
 from evalrs.data.convert import Content
 from evalrs.errors import InputError
 from evalrs.ingest.inputs import Inputs
@@ -121,7 +121,7 @@ def read_layout(files: Folder | Archive) -> Content:
             )
         )
     content = Reading(
-        Inputs(events, None, users, tracks, vectors, {}, ReadOptions()), ChallengeSchema()
+        Inputs(events, None, users, tracks, vectors, {}, ReadOptions()), ChallengeOpener()
     ).content()
     content.notes.extend(notes)
     return replace(content, synthetic=folder + SYNTHETIC_MARKER in files.names)

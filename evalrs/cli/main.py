@@ -13,12 +13,14 @@ import typer
 from typer.core import TyperGroup
 
 from evalrs.errors import EvalRSError
+from evalrs.io.hints import spelling_flags
 from evalrs.io.wording import escape_unprintable
 from evalrs.version import __version__
 
 # Each is the Typer `app` of evalrs/cli/NAME.py, imported only when it runs, so that --help is quick.
 COMMANDS = {
     "init": "Write a starter project for the challenge.",
+    "inspect": "Show how your data is read, and train nothing.",
     "experiment": "Find which of several models is best, with a table and a report.",
     "evaluate": "Evaluate a baseline or your own model.",
     "queries": "Write a fold as files, for a model in another language.",
@@ -105,7 +107,7 @@ def _tidy_on_sigterm() -> Iterator[None]:
 def main(arguments: Sequence[str] | None = None) -> None:
     escape_unprintable()
     try:
-        with _tidy_on_sigterm():
+        with _tidy_on_sigterm(), spelling_flags():
             app(args=arguments, prog_name="evalrs")
     except EvalRSError as error:
         print(f"error: {error}", file=sys.stderr)

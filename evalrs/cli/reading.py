@@ -10,6 +10,7 @@ import typer
 
 from evalrs.challenge.dataset import DATA_HELP, open_data
 from evalrs.data.dataset import Dataset
+from evalrs.errors import InputError
 from evalrs.io.settings import key_values
 from evalrs.seeds import DEFAULT_SEED
 from evalrs.splits.registry import SPLIT_HELP
@@ -53,6 +54,9 @@ class Reading:
         str | None,
         _reading("The only items to rank: a list for each user or session, or one column for all."),
     ] = None
+    negatives: Annotated[
+        str | None, _reading("Like --candidates, but the targets are added, as for a paper's negatives.")
+    ] = None
     train_vectors: Annotated[bool | None, _reading("Whether to train item vectors when none are given.")] = (
         None
     )
@@ -60,6 +64,10 @@ class Reading:
     drop_user: Annotated[
         list[str] | None, _reading("A user id whose rows are left out, such as guest. Repeat it.")
     ] = None
+    keep_user: Annotated[
+        list[str] | None, _reading("A user id that is one person, though it looks like nobody. Repeat it.")
+    ] = None
+    drop_item: Annotated[list[str] | None, _reading("An item id whose rows are left out. Repeat it.")] = None
     min_rating: Annotated[
         float | None, _reading("Keep only the events with this rating or a higher one.")
     ] = None
@@ -69,13 +77,20 @@ class Reading:
     separator: Annotated[str | None, _reading("Between cells.")] = None
     encoding: Annotated[str | None, _reading("Such as cp1252.")] = None
     header: Annotated[bool | None, _reading("Whether the file has a header row.")] = None
+    names: Annotated[str | None, _reading("The columns of a file with no header, as in user_id,item_id.")] = (
+        None
+    )
     decimal: Annotated[str | None, _reading("The decimal mark.")] = None
     date_format: Annotated[str | None, _reading("Such as %d/%m/%Y.")] = None
     time_unit: Annotated[str | None, _reading("Of times that are numbers: s, ms, us or ns.")] = None
+    quotes: Annotated[bool | None, _reading("Whether a quote can open a value of several lines.")] = None
+    item_lists: Annotated[bool | None, _reading("Whether a cell of the item column is a list of items.")] = (
+        None
+    )
 
     @property
     def files(self) -> list[str | None]:
-        return [self.users, self.items, self.test_file, self.vectors, self.candidates]
+        return [self.users, self.items, self.test_file, self.vectors, self.candidates, self.negatives]
 
     def open(self, data: str | None, seed: int | None) -> Dataset:
         return open_data(data, seed=seed, **self.options())
@@ -84,7 +99,13 @@ class Reading:
         options = dict(vars(self))
         named = key_values(options.pop("column") or [], flag="--column")
         options["columns"] = named or None
-        options["test"], options["drop_users"] = options.pop("test_file"), options.pop("drop_user") or None
+        options["test"] = options.pop("test_file")
+        for name in ("drop_user", "keep_user", "drop_item"):
+            options[f"{name}s"] = options.pop(name) or None
+        if (names := options.pop("names")) is not None:
+            if options["header"]:
+                raise InputError("--names is for a file with no header. Leave it or --header out.")
+            options["header"] = [name.strip() for name in names.split(",")]
         return options
 
 

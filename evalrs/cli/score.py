@@ -43,8 +43,11 @@ def score(
     items: Annotated[Path | None, typer.Option(help="The item table.")] = None,
     vectors: Annotated[Path | None, typer.Option(help="Item vectors.")] = None,
     without_targets: Annotated[
-        str, typer.Option(help="A user whose every relevance is 0 scores zero; or skip, as evaluate does.")
-    ] = "zero",
+        str | None,
+        typer.Option(
+            help="For a user with no relevant item: skip, as evaluate does; or zero, as for TREC's files."
+        ),
+    ] = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print each metric's value, low and high as JSON.")
     ] = False,
@@ -88,6 +91,7 @@ def score(
             suite=suite,
             name=name,
             without_targets=without_targets,
+            keep_lists=output is not None,
             intervals=intervals,
             executor=choose_executor(executor, workers=workers, cpus=cpus_per_task, memory=memory_per_task),
             columns=key_values(column or [], flag="--column"),

@@ -84,6 +84,7 @@ class GivenCandidates:
     of_item: np.ndarray | None = None
     by: str = ""  # "user", "session" or "item"; "" for one list
     keys: str = ""  # a digest of whose the lists are
+    adds_targets: bool = False  # the lists are negatives
 
 
 def shuffled(owners: np.ndarray, items: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.data.codes import Ids
+from evalrs.data.schema import Schema
 from evalrs.data.tables import USER
 from evalrs.errors import InputError
 from evalrs.io.files import file_digest
@@ -125,7 +126,7 @@ class Content:
     synthetic: bool = False
     notes: list[Note] = field(default_factory=list)
     reading: tuple[str, ...] = ()
-    user_name: str = ""
+    schemas: tuple[Schema, ...] = ()
 
     @property
     def about(self) -> dict[str, Any]:
@@ -135,7 +136,7 @@ class Content:
             "notes": self.notes,
             "note_details": details_of(self.notes),
             "reading": self.reading,
-            "user_name": self.user_name,
+            "schemas": [asdict(schema) for schema in self.schemas],
         }
 
 

@@ -1,20 +1,25 @@
 """Events, with what is known of their users and items."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from evalrs.data import filters
+from evalrs.data.schema import Schema
 from evalrs.data.sequences import with_bars
 from evalrs.data.tables import USER, Columns, ItemVectors, Tables, gather
+from evalrs.errors import InputError
 from evalrs.notes import Note
+
+_Dataset = TypeVar("_Dataset", bound="Dataset")
 
 
 class Dataset:
@@ -30,15 +35,16 @@ class Dataset:
     seed: Any = None
     _seed_was_picked = False  # and so gives way to that of a run that is resumed
     _official = False  # whether it is the very data that its suite's scores are anchored on
-    _PARTS = ("events", "test", "users", "items", "vectors", "candidates")  # each is a frame or a path
+    _PARTS = ("events", "test", "users", "items", "vectors", "candidates", "negatives")
     _origin: Mapping[str, Any] | None = None  # the arguments of `read` that give it again, if all are files
 
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
         self.columns = Columns.of(tables.column_names)
 
-    @staticmethod
+    @classmethod
     def read(
+        cls: type[_Dataset],
         events: Any,
         *,
         test: Any = None,
@@ -46,9 +52,12 @@ class Dataset:
         items: Any = None,
         vectors: Any = None,
         candidates: Any = None,
+        negatives: Any = None,
         train_vectors: bool = True,
         columns: Mapping[str, str | None] | None = None,
         drop_users: Sequence[str | int] | None = None,
+        keep_users: Sequence[str | int] | None = None,
+        drop_items: Sequence[str | int] | None = None,
         min_rating: float | None = None,
         core: int | None = None,
         name: str | None = None,
@@ -58,7 +67,9 @@ class Dataset:
         decimal: str | None = None,
         date_format: str | None = None,
         time_unit: str | None = None,
-    ) -> "Dataset":
+        quotes: bool | None = None,
+        item_lists: bool | None = None,
+    ) -> _Dataset:
         """Read your own data. Each part is a frame or a path. Only a user column and an item column are needed.
 
         The options from `separator` on are worked out from the file. An error asks for one that is needed.
@@ -71,11 +82,14 @@ class Dataset:
             vectors: A vector for each item.
             candidates: The only items to rank: a list for each user or session, in any form that `evalrs.score`
                 reads; or one list for all, such as what is in stock. Picks outside them are dropped.
+            negatives: Like `candidates`, but each query's targets are added to its list.
             train_vectors: With no `vectors`, whether a test that needs them trains them on each fold's train rows.
             columns: Maps a role to a column whose name is not recognised, as in `{"user": "customer"}`, or to None.
-                The roles are user, item, time, order, weight, relevance, session, event, title, artist,
-                country and gender.
+                The roles are user, item, time, order, weight, relevance, session, event, split, fold, title,
+                artist, country and gender.
             drop_users: User ids whose rows are left out, such as a `"guest"` that stands for nobody; `""` for no id.
+            keep_users: User ids that are one person each, though they look like "nobody".
+            drop_items: Item ids whose rows are left out; `""` for no id.
             min_rating: Keep only the events with this rating or a higher one: see `rated_at_least`.
             core: Then keep only this k-core: see `core`.
             name: What results call the data. By default, the file's name.
@@ -85,7 +99,7 @@ class Dataset:
             <Dataset frame: 2 events, 2 users, 2 items>
         """
         origin = _origin_of(dict(locals()))
-        from evalrs.ingest.anonymous_users import users_to_drop
+        from evalrs.ingest.anonymous_users import ids_as_text
         from evalrs.ingest.inputs import Inputs, as_source
         from evalrs.ingest.reader import read_tables
         from evalrs.io.roles import role_mapping
@@ -98,19 +112,46 @@ class Dataset:
             decimal=decimal,
             date_format=date_format,
             time_unit=time_unit,
+            quotes=quotes,
+            item_lists=item_lists,
         )
-        events, test, users, items, vectors = map(as_source, (events, test, users, items, vectors))
+        if candidates is not None and negatives is not None:
+            raise InputError("Both candidates and negatives are given. Leave one of them out.")
+        offered = candidates if negatives is None else negatives
         inputs = Inputs(
-            events, test, users, items, vectors, role_mapping(columns), options, users_to_drop(drop_users)
+            events=as_source(events),
+            test=as_source(test),
+            users=as_source(users),
+            items=as_source(items),
+            vectors=as_source(vectors),
+            columns=role_mapping(columns),
+            options=options,
+            drop_users=ids_as_text(drop_users, "drop_users"),
+            drop_items=ids_as_text(drop_items, "drop_items"),
+            keep_users=ids_as_text(keep_users, "keep_users"),
+            has_candidates=offered is not None,
         )
         tables = read_tables(inputs, name=name, train_vectors=train_vectors)
-        if candidates is not None:
-            from evalrs.ingest.lists.candidates import with_candidates  # they come in any form that lists do
+        if offered is not None:
+            from evalrs.ingest.lists.candidates import with_candidates
 
-            tables = with_candidates(tables, candidates, columns, ReadOptions(encoding=encoding))
-        data = Dataset(tables) if min_rating is None else Dataset(tables).rated_at_least(min_rating)
-        data = data if core is None else data.core(core)
-        data._origin = origin
+            tables = with_candidates(tables, offered, inputs, adds_targets=negatives is not None)
+        if min_rating is not None:
+            tables = filters.rated_at_least(tables, min_rating)
+        if core is not None:
+            tables = filters.k_core(tables, core)
+        data = cls._of(tables)
+        data._origin = origin if type(data) is Dataset else None
+        return data
+
+    @classmethod
+    def _of(cls: type[_Dataset], tables: Tables) -> _Dataset:
+        """Return an instance with these tables. A constructor that takes none reads its own data, and is not run."""
+        first = next(iter(inspect.signature(cls).parameters), None)
+        if first in ("tables", "args"):
+            return cls(tables)
+        data = cls.__new__(cls)
+        Dataset.__init__(data, tables)
         return data
 
     def rated_at_least(self, rating: float) -> "Dataset":
@@ -168,6 +209,11 @@ class Dataset:
         return self.tables.synthetic
 
     @property
+    def schemas(self) -> tuple[Schema, ...]:
+        """What each column of each file was taken for, the events first."""
+        return self.tables.schemas
+
+    @property
     def notes(self) -> tuple[Note, ...]:
         """What reading had to decide or skip."""
         return self.tables.notes
@@ -211,12 +257,10 @@ class Dataset:
         """Around a model's turn, for a subclass that has something to undo after it."""
         return nullcontext()
 
-    @cached_property
+    @property
     def shared_times(self) -> np.ndarray | None:
-        """For a split that needs times: those of the time column, or else of the only column of dates."""
-        from evalrs.ingest.dates import unnamed_times
-
-        return self.tables.values[self.columns.time] if self.columns.time else unnamed_times(self.tables)
+        """The time of each event, for the splits."""
+        return self.tables.values[self.columns.time] if self.columns.time else None
 
     # The tests read these three. They are never handed to a model.
 
@@ -234,9 +278,9 @@ class Dataset:
 
 
 def _origin_of(arguments: dict[str, Any]) -> dict[str, Any] | None:
-    given = {
-        key: it for key, it in arguments.items() if it is not None and (key != "train_vectors" or not it)
-    }
+    given = {key: value for key, value in arguments.items() if value is not None and key != "cls"}
+    if given["train_vectors"]:
+        del given["train_vectors"]
     for key in given.keys() & Dataset._PARTS:
         if not isinstance(given[key], str | os.PathLike):
             return None

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from evalrs.data.codes import Ids
 from evalrs.data.convert import ROW_INDEX
+from evalrs.data.schema import Schema
 from evalrs.data.sequences import marks_of
 from evalrs.data.tables import USER, ItemVectors, Tables, release
 from evalrs.io.files import file_digest, read_record, write_record
@@ -100,7 +101,7 @@ def open_entry(folder: Path, about: Mapping[str, Any], *, name: str) -> Tables |
         folder=folder,
         notes=tuple(restored(about["notes"], about.get("note_details", {}))),
         reading=tuple(about.get("reading", ())),
-        user_name=about.get("user_name", ""),
+        schemas=tuple(Schema(**schema) for schema in about.get("schemas", ())),
     )
 
 

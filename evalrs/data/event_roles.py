@@ -9,9 +9,9 @@ import pandas as pd
 
 from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
-from evalrs.data.tables import USER, Columns
+from evalrs.data.tables import USER, Columns, Tables
 from evalrs.errors import InputError
-from evalrs.ingest.session_ids import check_exact
+from evalrs.io.hints import column_option
 from evalrs.io.roles import BASKET_NAMES, find_roles, name_key
 from evalrs.io.wording import listed
 
@@ -25,13 +25,23 @@ def column_of(role: str, dataset: Dataset, *, baskets: bool = False) -> str | No
     of_baskets = [name for name in names if baskets and name_key(name) in BASKET_NAMES.split()]
     among = of_baskets if of_baskets and role == "session" else list(names)
     if role in tables.roles:
-        named = [it for it in names if name_key(it) == name_key(tables.roles[role] or "")]
-        return names[named[0]] if named and tables.roles[role] else None
+        wanted = tables.roles[role]
+        if wanted and name_key(wanted) == name_key(tables.user_name):
+            return USER
+        return kept_column(tables, wanted) if wanted else None
     return names.get(find_roles(among, required=[], optional=[role], where=dataset.name).get(role, ""))
 
 
+def kept_column(tables: Tables, wanted: str) -> str | None:
+    """Return the name that a column of the events' file is kept under. It may have another role too."""
+    own = tables.schemas[0].columns if tables.schemas else {}
+    kept = [name for name in tables.values if name_key(own.get(name, name)) == name_key(wanted)]
+    kept = kept or [name for name in tables.values if name_key(name) == name_key(wanted)]
+    return kept[-1] if kept else None
+
+
 def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
-    """The same events, with the columns of these roles under their own names, and any times as `timestamp`."""
+    """The same events, with the columns of these roles under their own names."""
     tables = dataset.tables
     values, names = dict(tables.values), {name: name for name in tables.column_names}
     taken = {}
@@ -41,10 +51,10 @@ def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
         if (name := column_of(role, dataset, baskets=baskets)) is None:
             raise InputError(
                 f"This split needs the {role} of each row, but {dataset.name} has no {role} column among "
-                f'{listed(tables.column_names)}. Name it, as in columns={{"{role}": "NAME"}} or --column {role}=NAME.'
+                f"{listed(tables.column_names)}. Name it, as in {column_option(role)}."
             )
         if role == "session" and name != USER:
-            check_exact(values[name], name, dataset.name)
+            _check_exact(values[name], name, dataset.name)
         names |= {own: f"{own}_original"} if own in names else {}
         taken[role] = tables.user_name if name == USER else name
         if name == USER:
@@ -52,14 +62,8 @@ def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
             values[name] = tables.user_ids.values[tables.user_codes]
         names[name] = own
     values = {names[name]: column for name, column in values.items()}
-    added = (
-        {} if dataset.columns.time or dataset.shared_times is None else {"timestamp": dataset.shared_times}
-    )
     return changed(
-        dataset,
-        column_names=(*names.values(), *added),
-        values=values | added,
-        roles={**tables.roles, **taken},
+        dataset, column_names=tuple(names.values()), values=values, roles={**tables.roles, **taken}
     )
 
 
@@ -100,3 +104,14 @@ def changed(dataset: Dataset, **changes: Any) -> Dataset:
     other.tables = replace(dataset.tables, **changes)
     other.columns = Columns.of(other.tables.column_names)
     return other
+
+
+def _check_exact(sessions: np.ndarray, name: str, where: str) -> None:
+    if sessions.dtype.kind != "f":
+        return
+    inexact = (sessions > np.floor(sessions)) | (np.abs(sessions) >= 2**53)
+    if inexact.any():
+        raise InputError(
+            f"{where}: {name!r} was read as numbers, such as {sessions[inexact.argmax()]}, so sessions whose "
+            f"ids differ may have become one. To read it as ids, pass {column_option('session', name)}."
+        )

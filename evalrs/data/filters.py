@@ -13,12 +13,14 @@ import pandas as pd
 from evalrs.data.candidates import GivenCandidates
 from evalrs.data.codes import Ids, Segments, totals
 from evalrs.data.cold_start import with_cold_notes
+from evalrs.data.schema import EVENT_PARTS
 from evalrs.data.tables import IS_TEST, ItemVectors, Tables, gather
 from evalrs.errors import InputError
-from evalrs.ingest.events import CANONICAL
 from evalrs.io.files import digest_of
-from evalrs.io.roles import RATING_NAMES, ROLE_NAMES, columns_in_line, name_key
+from evalrs.io.hints import column_option
+from evalrs.io.roles import RATING_NAMES, ROLE_NAMES, name_key
 from evalrs.io.wording import count, listed
+from evalrs.notes import info
 
 
 def core_of(
@@ -94,7 +96,8 @@ def rated_at_least(tables: Tables, rating: float) -> Tables:
 
 def _rating_column(tables: Tables) -> tuple[str, str]:
     """Its name here, and in the file. One named as a rating; else a weight or relevance that is no count of plays."""
-    taken = {role: it for line in tables.reading[::-1] for role, it in columns_in_line(line).items()}
+    parts = [schema for schema in tables.schemas[::-1] if schema.part in EVENT_PARTS]
+    taken = {name: own for schema in parts for name, own in schema.columns.items()}
     headings = {name: taken.get(name, name) for name in tables.values}
     counts = " ".join(ROLE_NAMES["weight"][1:]).split()
     named = [name for name, it in headings.items() if name_key(it) in RATING_NAMES.split()]
@@ -103,7 +106,7 @@ def _rating_column(tables: Tables) -> tuple[str, str]:
         others = listed([repr(it) for name, it in headings.items() if name != IS_TEST])
         raise InputError(
             f"min_rating needs ratings, but {tables.name} has no rating column{f' among {others}' * bool(headings)}. "
-            'Name it as the weight, with --column weight=NAME or columns={"weight": "NAME"}.'
+            f"Name it as the weight, with {column_option('weight')}."
         )
     return named[0], headings[named[0]]
 
@@ -111,17 +114,16 @@ def _rating_column(tables: Tables) -> tuple[str, str]:
 def rows_filled_in(tables: Tables, name: str) -> np.ndarray:
     """Of a train file and a test file, one may lack a column. Reading makes up its values for these rows."""
     filled = np.zeros(len(tables.user_codes), dtype=bool)
-    role = next((role for role, kept in CANONICAL.items() if kept == name), None)
-    for is_test, line in enumerate(tables.reading[:2] if _has_test_file(tables) else ()):
-        rows = tables.values[IS_TEST] == is_test
-        if role not in columns_in_line(line) if role else pd.isna(tables.values[name][rows]).all():
-            filled |= rows
+    if _has_test_file(tables):
+        for is_test, part in enumerate(("events", "test")):
+            schema = tables.schema(part)
+            if schema and name not in schema.columns:
+                filled |= tables.values[IS_TEST] == is_test
     return filled
 
 
 def _has_test_file(tables: Tables) -> bool:
-    """The second line of the reading is then that file's."""
-    return IS_TEST in tables.values and {"user", "item"} <= set(columns_in_line("".join(tables.reading[1:2])))
+    return tables.schema("test") is not None
 
 
 def _only(tables: Tables, kept: np.ndarray, items: np.ndarray, setting: str, what: str) -> Tables:
@@ -132,8 +134,13 @@ def _only(tables: Tables, kept: np.ndarray, items: np.ndarray, setting: str, wha
         f"{len(marks) - np.count_nonzero(marks):,} of {count(len(marks), noun)}"
         for noun, marks in (("event", kept), ("user", users), ("item", items))
     ]
-    reading = (*tables.reading, f"Kept {what}, which left out {listed(lost)}.")
-    tables = replace(tables, reading=reading, filters=(*tables.filters, setting))
+    note = info("filtered", f"Kept {what}, which left out {listed(lost)}.")
+    tables = replace(
+        tables,
+        notes=(*tables.notes, note),
+        reading=(*tables.reading, str(note)),
+        filters=(*tables.filters, setting),
+    )
     if kept.all() and items.all():
         return tables
     if _has_test_file(tables) and np.ptp(sides := tables.values[IS_TEST][rows]) == 0:

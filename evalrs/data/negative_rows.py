@@ -7,6 +7,7 @@ import pandas as pd
 
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import changed, column_of
+from evalrs.io.hints import column_option
 from evalrs.io.roles import is_negative_kind, name_key, names_a_kind, names_a_quantity
 from evalrs.io.wording import count, listed
 from evalrs.notes import Note, info
@@ -28,15 +29,13 @@ def negative_rows(dataset: Dataset, targets: Sequence[str] | None = None) -> tup
 def only_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:
     """Return these events, with the same codes for users and items."""
     tables = dataset.tables
-    some = changed(
+    return changed(
         dataset,
         user_codes=tables.user_codes[rows],
         item_codes=tables.item_codes[rows],
         values={name: cells[rows] for name, cells in tables.values.items()},
         row_index=None if tables.row_index is None else tables.row_index[rows],
     )
-    vars(some).pop("shared_times", None)
-    return some
 
 
 def _by_cause(dataset: Dataset, targets: Sequence[str] | None) -> dict[str, np.ndarray]:
@@ -55,12 +54,14 @@ def _by_cause(dataset: Dataset, targets: Sequence[str] | None) -> dict[str, np.n
         is_negative = np.array([*(is_negative_kind(str(kind)) for kind in kinds), False])
         is_negative &= ~np.isin(keys, list(wanted))
         spelt = listed([repr(str(kind)) for kind in kinds[is_negative[:-1]]])
-        found[f'whose {name} is {spelt} (--column event="" keeps them)'] = counted & is_negative[codes]
+        found[f"whose {name} is {spelt} ({column_option('event', None)} keeps them)"] = (
+            counted & is_negative[codes]
+        )
     if columns.weight:
-        cause = 'with a negative weight, such as returns (--column weight="" keeps them)'
+        cause = f"with a negative weight, such as returns ({column_option('weight', None)} keeps them)"
         found[cause] = counted & (tables.values[columns.weight] < 0)
     for name in _quantity_columns(dataset):
-        cause = f'with a negative {name}, such as returns (--column weight="" keeps them)'
+        cause = f"with a negative {name}, such as returns ({column_option('weight', None)} keeps them)"
         found[cause] = counted & (tables.values[name] < 0)
     return {cause: np.flatnonzero(marks) for cause, marks in found.items() if marks.any()}
 

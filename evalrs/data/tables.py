@@ -12,6 +12,7 @@ import pandas as pd
 
 from evalrs.data.candidates import GivenCandidates
 from evalrs.data.codes import Ids, Segments
+from evalrs.data.schema import Schema
 from evalrs.errors import InputError
 from evalrs.notes import Note
 
@@ -19,6 +20,20 @@ USER = "user_id"
 ITEM = "item_id"
 IS_TEST = "is_test"  # 1 for the rows of the user's own test file
 ORDER = "event_order"  # orders the events that have no time, or share one
+
+TIME = "timestamp"
+ARTIST = "artist_id"
+# The name under which a data set keeps the column of each role.
+CANONICAL = {
+    "user": USER,
+    "item": ITEM,
+    "time": TIME,
+    "weight": "weight",
+    "relevance": "relevance",
+    "artist": ARTIST,
+    "country": "country",
+    "gender": "gender",
+}
 
 NO_VECTOR = -1
 
@@ -115,15 +130,22 @@ class Tables:
     folder: Path | None = None  # the cache entry that the arrays are mapped from
     notes: tuple[Note, ...] = field(default=())  # what reading had to decide or drop
     reading: tuple[str, ...] = ()  # for each file, the column taken for each role
-    timeless: bool = False  # the role of time was turned off, so no column of dates may take it
+    schemas: tuple[Schema, ...] = ()  # of each file, the events first
     sequences: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # see data/sequences.py
-    user_name: str = ""  # what the file calls its user column, which may be a session's
     roles: Mapping[str, str | None] = field(
         default_factory=dict
     )  # the session and event columns that were named
     candidates: GivenCandidates | None = None
     filters: tuple[str, ...] = ()  # such as "core=5", in the order in which they were applied
     keeps_negative_rows: bool = False  # to make the folds of a stored result that counted returns as events
+
+    def schema(self, part: str = "events") -> Schema | None:
+        return next((schema for schema in self.schemas if schema.part == part), None)
+
+    @property
+    def user_name(self) -> str:
+        """What the file calls its user column, which may be a session's."""
+        return self.schemas[0].roles["user"] if self.schemas else ""
 
     @cached_property
     def _segments(self) -> Segments:

@@ -1,111 +1,186 @@
-"""Columns of dates whose names are not recognised. They stay ordinary columns, until a split needs times."""
+"""Finding the time of the events, by a column's name and by what it holds."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from evalrs.data.tables import Tables
 from evalrs.errors import InputError
-from evalrs.ingest.values import narrowest
-from evalrs.io.table import ReadOptions, Table, as_text, matches
-from evalrs.io.times import EXCEL_1970, date_seconds, to_times
-from evalrs.io.typed import FrameTable
+from evalrs.ingest.outcomes import has_one_value, some_values
+from evalrs.ingest.session_ids import names_a_session
+from evalrs.ingest.values import to_values
+from evalrs.io.hints import column_option
+from evalrs.io.roles import ROLE_NAMES, name_key, plain_name
+from evalrs.io.table import Batch, Cells, Table, as_text, first_rows, matches
+from evalrs.io.times import EXCEL_1970, date_seconds, guessed_pattern, to_times
 from evalrs.io.wording import listed
-from evalrs.notes import warning
+from evalrs.notes import info
 
 _ID_NAME = re.compile(r"(?:(?<!pa)id|key|code|number|(?:\b|_)(?:no|nr|num))$|phone|isbn|sku|_id_")
 _VERSION = r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d"
 _PACKED = r"(?:19[7-9]|20[0-3])\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d\d){0,3}"
-_FROM_1995, _TO_2040 = 7.9e8, 2.2e9
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?i:[ap]m)?"
+_YEAR = r"(?:.*\D)?(?:19|20)\d\d(?:\D.*)?"
+_FROM_1995 = 7.9e8
+_TO_2040 = 2.2e9
+_DAY = 86_400
+_WIDEST_ZONE = 14 * 3600
+_MAX_DATE_LETTERS = 60
 
 
-def spread(values: np.ndarray, size: int = 200) -> np.ndarray:
-    """Some of `values`, from the first to the last."""
-    return values[np.linspace(0, len(values) - 1, min(size, len(values))).astype(np.int64)]
+def infer_time(table: Table, names: Sequence[str], *, is_needed: bool) -> dict[str, str]:
+    """Return which of `names` is the "time", and which the "time of day" if that stands apart.
+
+    Args:
+        is_needed: Whether the split depends on it. If not, several columns of dates are left as they are.
+    """
+    named = _usual_names([name for name in names if name not in table.partition_names]) or _usual_names(names)
+    top = first_rows(table, names)
+    if top is None:
+        return {"time": named[0]} if named else {}
+    dated = [name for name in names if _holds_dates(top[name])]
+    if apart := _day_and_clock(top, named, dated):
+        return apart
+    others = [name for name in dated if name not in named]
+    if len(named) == 1 and (named[0] in dated or name_key(named[0]) == "timestamp"):
+        others = [name for name in others if _is_finer(top[name], top[named[0]])]
+    elif named:
+        others = others if not set(named) & set(dated) else []
+    values = some_values([table], others, has_one_value)
+    candidates = _finest(top, [*named, *(name for name in others if len(values[name]) > 1)])
+    if len(candidates) > 1 and (is_needed or named):
+        choices = listed([column_option("time", name) for name in candidates], 4, conjunction="or")
+        raise InputError(
+            f"{table}: {listed([repr(name) for name in candidates])} could each be the time. Choose one with "
+            f"{choices}. To use no times, pass {column_option('time', None)}."
+        )
+    if len(candidates) != 1:
+        return {}
+    if candidates[0] not in named:
+        why = f"it is finer than {named[0]!r}" if named else "it holds the dates"
+        hint = f"To use no times, pass {column_option('time', None)}."
+        table.note(info("time_column", f"{table}: read {candidates[0]!r} as the time, since {why}. {hint}"))
+    return {"time": candidates[0]}
 
 
-def holds_dates(name: str, sample: np.ndarray) -> bool:
-    """Whether most are dates, and not all the same: as text, as 20240131, or as a count of time."""
-    sample = sample[pd.notna(sample)]
-    if len(pd.unique(sample)) < 2:
+def _usual_names(names: Sequence[str]) -> list[str]:
+    """Return those that have the surest of the usual names for a time."""
+    for group in ROLE_NAMES["time"]:
+        if found := [name for name in names if name_key(name) in group.split()]:
+            return found
+    return []
+
+
+def _day_and_clock(top: Batch, named: list[str], dated: list[str]) -> dict[str, str]:
+    """Return a pair such as `date` and `time`, or `order_date` and `order_time`, if the second is a clock."""
+    by_key = {name_key(name): name for name in top.arrays}
+    if "timestamp" in by_key:
+        return {}
+    for day in [by_key["date"]] if "date" in by_key else dated:
+        for clock in filter(None, map(by_key.get, (name_key(day).replace("date", "time"), "time"))):
+            if matches(top[clock].text()[:1], f"{_CLOCK}.*").all() and set(named) <= {day, clock}:
+                return {"time": day, "time of day": clock}
+    return {}
+
+
+def _finest(top: Batch, names: list[str]) -> list[str]:
+    """Return `names` without those that another says as well or better."""
+    kept = [
+        name
+        for name in names
+        if not any(_is_finer(top[other], top[name]) for other in names if other != name)
+    ]
+    if len(kept) > 1 and all(_are_equal(top[kept[0]], top[name]) for name in kept[1:]):
+        return kept[:1]
+    return kept
+
+
+def _is_finer(fine: Cells, coarse: Cells) -> bool:
+    """Return whether `coarse` holds days, and `fine` the moments within those days in some time zone."""
+    moments = _seconds(fine)
+    days = _seconds(coarse)
+    if moments is None or days is None or (days % _DAY).any() or not (moments % _DAY).any():
         return False
+    into_the_day = moments - days
+    return bool(into_the_day.min() >= -_WIDEST_ZONE and into_the_day.max() < _DAY + _WIDEST_ZONE)
+
+
+def _are_equal(first: Cells, second: Cells) -> bool:
+    ours = _seconds(first)
+    theirs = _seconds(second)
+    return ours is not None and theirs is not None and bool((np.abs(ours - theirs) < 1).all())
+
+
+def _seconds(cells: Cells) -> np.ndarray | None:
+    with suppress(InputError):  # which reading reports, should the column be the time
+        return to_times(cells)
+    return None
+
+
+def _holds_dates(cells: Cells) -> bool:
+    kind = cells.values.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return True
+    if pa.types.is_nested(kind):
+        return False
+    if "%" in (cells.table.options.date_format or "") and _seconds(cells) is not None:
+        return True
+    sample = _spread(to_values(cells).drop_null().to_numpy(zero_copy_only=False))
+    if not len(sample) or (sample.dtype != object and names_a_session(cells.name)):
+        return False
+    name = plain_name(re.sub("(?<=[a-z])(?=[A-Z])", "_", cells.name))
+    return _are_dates(name, sample) or (sample.dtype == object and _are_rare_dates(name, sample))
+
+
+def _are_dates(name: str, sample: np.ndarray) -> bool:
+    """Return whether most are dates: as text, as 20240131, or as a count of time."""
     if sample.dtype.kind in "iuf":
         counts = ((sample > _FROM_1995 * unit) & (sample < _TO_2040 * unit) for unit in (1, 1e3, 1e6, 1e9))
         dated = [*counts, matches(as_text(pa.array(sample)), _PACKED)]
-        if (sample % 1).any() or re.search("date|time", name):  # a spreadsheet's days
-            seconds = (sample - EXCEL_1970) * 86_400.0
+        if re.search("date|day|time(?!_)|_(at|on)$", name):  # a spreadsheet's days
+            seconds = (sample - EXCEL_1970) * float(_DAY)
             dated.append((seconds > _FROM_1995) & (seconds < _TO_2040))
         return not _ID_NAME.search(name) and any(marks.mean() > 0.95 for marks in dated)
     if pd.api.types.infer_dtype(sample) != "string":
         return False
     if all(map(str.isdecimal, sample)):  # a frame or a Parquet file keeps these as text
-        return holds_dates(name, sample.astype(np.float64))
+        return _are_dates(name, sample.astype(np.float64))
     text = pa.array(sample, pa.string())
     undated = np.isnan(date_seconds(text, True)) & np.isnan(date_seconds(text, False))
     return bool((undated | matches(text, _VERSION)).mean() < 0.5)
 
 
-def _naming_cure(names: Sequence[str]) -> str:
-    name = names[0] if len(names) == 1 else "NAME"
-    flag = f"time={name}" if re.fullmatch(r"[\w.:-]+", name) else f'"time={name}"'
-    return f'--column {flag} or columns={{"time": "{name}"}}'
+def _are_rare_dates(name: str, sample: np.ndarray) -> bool:
+    """Return whether they are dates in a rarer spelling. If it cannot be read, reading asks for its pattern."""
+    text = pa.array(sample, pa.string())
+    if max(map(len, sample)) > _MAX_DATE_LETTERS or _ID_NAME.search(name):
+        return False
+    if all(map(guessed_pattern, sample[:20])):
+        return True
+    has_a_sign = re.search("date|time", name) or matches(text, f".*{_CLOCK}.*").all()
+    return bool(has_a_sign and matches(text, _YEAR).all() and not matches(text, r"\d+").any())
 
 
-def note_dates(table: Table, samples: Mapping[str, np.ndarray], headings: Mapping[str, str]) -> None:
-    """`samples` has some values of each column with no role, and `headings` its name in the file."""
-    names = [headings[name] for name, sample in samples.items() if holds_dates(name, sample)]
-    if not names:
-        return
-    one = len(names) == 1
-    table.note(
-        warning(
-            "unnamed_time",
-            f"{table}: {listed([repr(name) for name in names])} {'holds' if one else 'hold'} dates, but "
-            "no column is named as the time. The default split and others by time "
-            f"{'take this column' if one else 'need to be told which'}; any other may train on the future. "
-            f"Name the time with {_naming_cure(names)}. "
-            'To have none, use --column time="".',
-        )
-    )
-
-
-def date_columns(tables: Tables) -> list[str]:
-    others = {} if tables.timeless else tables.values
-    return [name for name, values in others.items() if holds_dates(name, spread(values))]
-
-
-def unnamed_times(tables: Tables) -> np.ndarray | None:
-    """The seconds of the only column of dates, if there is one."""
-    if not (names := date_columns(tables)):
-        return None
-    problem, cure = f"This split needs times, but {tables.name}", f"Name the time with {_naming_cure(names)}."
-    if len(names) > 1:
-        raise InputError(f"{problem} has dates in {listed([repr(name) for name in names])}. {cure}")
-    codes, distinct = pd.factorize(tables.values[names[0]])
-    if codes.min() < 0:
-        raise InputError(
-            f"{problem} has no {names[0]!r} in event {codes.argmin() + 1:,}. Fill it in, or delete the row."
-        )
-    batch = FrameTable(pa.table({names[0]: distinct}), tables.name, ReadOptions()).read()
-    batch = replace(batch, place=lambda row: f"event {int((codes == row).argmax()) + 1:,}")
-    try:
-        return narrowest(to_times(batch[names[0]])).to_numpy()[codes]
-    except InputError as error:
-        raise InputError(f"{problem} has dates that are in doubt; {error} {cure}") from None
+def _spread(values: np.ndarray, size: int = 200) -> np.ndarray:
+    """Return some of `values`, from the first to the last."""
+    return values[np.linspace(0, len(values) - 1, min(size, len(values))).astype(np.int64)]
 
 
 def dates_and_ids(table: pd.DataFrame) -> list[str]:
     """Return the columns that make no groups to act on. An id with a dozen values or fewer is a category."""
     found = []
     for name, column in table.items():
-        sample = column.iloc[spread(np.arange(len(column)))]
-        is_flat = not any(map(pd.api.types.is_list_like, sample))
-        is_date = column.dtype.kind == "M" or (is_flat and holds_dates(str(name), sample.to_numpy()))
-        is_id = is_flat and re.search(r"(^|_)(id|uuid|guid)$", str(name).lower()) and sample.nunique() > 12
+        sample = column.iloc[_spread(np.arange(len(column)))]
+        if any(map(pd.api.types.is_list_like, sample)):
+            continue
+        distinct = sample.nunique()
+        is_date = column.dtype.kind == "M" or (
+            distinct > 1 and _are_dates(str(name), sample.dropna().to_numpy())
+        )
+        is_id = re.search(r"(^|_)(id|uuid|guid)$", str(name).lower()) and distinct > 12
         if is_date or is_id:
             found.append(str(name))
     return found

@@ -3,14 +3,18 @@
 import os
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from evalrs.errors import InputError
+from evalrs.io.hints import option
 from evalrs.io.opening import as_frame
 from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions
+from evalrs.io.wording import listed
+from evalrs.notes import Note, info, warning
 
-_TABLE = r"\.(?:csv|tsv|txt|dat|parquet|jsonl?|ndjson)"
+_TABLE = r"\.(?:csv|tsv|txt|dat|parquet|jsonl?|ndjson|xlsx|ods)"
 # For each part, file names from the surest to the least sure.
 _FILE_NAMES = {
     "events": (
@@ -19,6 +23,7 @@ _FILE_NAMES = {
         rf"(?:evalrs_)?(?:events|interactions|ratings|plays|listens){_TABLE}",
         rf"train{_TABLE}|.*\.train\.inter",
     ),
+    "validation": (rf"(?:valid|validation|val|dev){_TABLE}|.*\.valid\.inter",),
     "test": (rf"test{_TABLE}|.*\.test\.inter",),
     "users": (rf".*\.user|(?:evalrs_)?users{_TABLE}",),
     "items": (rf".*\.item|(?:evalrs_)?(?:items|movies|tracks|products|books|songs){_TABLE}",),
@@ -33,6 +38,7 @@ _MORE_NAMES = {
             "transactions|purchases|clicks",
             "orders",
         ),
+        "validation": ("valid|validation|val|dev",),
         "test": ("test",),
         "users": ("users", "customers|households", "demographics"),
         "items": ("items|movies|tracks|products|books|songs", "articles"),
@@ -42,7 +48,7 @@ _MORE_NAMES = {
 
 @dataclass(frozen=True)
 class Inputs:
-    """Each part is a `Source`, a frame or None."""
+    """The arguments of `Dataset.read`. Each part is a `Source`, a frame or None."""
 
     events: Any
     test: Any
@@ -52,10 +58,37 @@ class Inputs:
     columns: dict[str, str | None]
     options: ReadOptions
     drop_users: tuple[str, ...] = ()
+    drop_items: tuple[str, ...] = ()
+    keep_users: tuple[str, ...] = ()
+    has_candidates: bool = False
+    as_saved: bool = False  # the rows are a finished split, whose columns have their roles by name alone
+    validation: Any = None  # more train rows
+    unread: tuple[Source, ...] = ()  # what else the folder holds
 
     @property
     def parts(self) -> list[Any]:
-        return [self.events, self.test, self.users, self.items, self.vectors]
+        return [self.events, self.validation, self.test, self.users, self.items, self.vectors]
+
+    def joins_by(self, role: str) -> bool:
+        """Return whether the ids of the "user" or the "item" must match those of another file."""
+        others = [self.users] if role == "user" else [self.items, self.vectors]
+        return self.has_candidates or any(part is not None for part in (self.validation, self.test, *others))
+
+    def notes(self) -> list[Note]:
+        """Return what was done with the further files of a folder."""
+        notes = []
+        if self.validation is not None:
+            notes.append(
+                info("validation_rows", f"The rows of {self.validation.short_name} join the train rows.")
+            )
+        if self.unread:
+            text = f"Beside {self.events.short_name}, {listed([file.short_name for file in self.unread])} went unread."
+            stem = self.events.file_name.partition(".")[0]
+            may_be_events = any(
+                re.match(rf"{re.escape(stem)}[^.]|test|val", file.file_name) for file in self.unread
+            )
+            notes.append(warning("unread_file", text) if may_be_events else info("unread_file", text))
+        return notes
 
     def unbundled(self) -> "Inputs":
         """With a folder or zip in `events` replaced by its files. A part that was given stays."""
@@ -67,7 +100,27 @@ class Inputs:
         taken = {
             part: file for part, file in found.items() if part == "events" or getattr(self, part) is None
         }
-        return replace(self, **taken)  # type: ignore[arg-type]
+        if "validation" in taken and _place(taken["validation"]) == _place(self.test):
+            del taken["validation"]
+        inputs = replace(self, **taken)  # type: ignore[arg-type]
+        read = [_place(part) for part in inputs.parts if isinstance(part, Source)]
+        unread = [
+            file
+            for file in [*files, *self.events.folders(), *self.events.folders(partitions=True)]
+            if found
+            and not any(
+                _place(file).is_relative_to(path) or path.is_relative_to(_place(file)) for path in read
+            )
+        ]
+        return replace(inputs, unread=tuple(unread))
+
+
+def short_name(part: Any, otherwise: str) -> str:
+    return part.short_name if isinstance(part, Source) else otherwise
+
+
+def _place(part: Any) -> Path:
+    return Path(os.path.realpath(str(part))) if isinstance(part, Source) else Path()
 
 
 def as_source(given: Any) -> Any:
@@ -97,7 +150,9 @@ def _sorted_out(files: list[Source], names: dict[str, tuple[str, ...]], bundle: 
     events = _pick(files, names["events"], bundle)
     if events is None:
         return {}
-    parts = ["users", "items", *["test"] * ("train." in f"{events.file_name}.")]
+    parts = (
+        ["users", "items", "validation", "test"] if "train." in f"{events.file_name}." else ["users", "items"]
+    )
     return {"events": events} | {part: file for part in parts if (file := _pick(files, names[part], bundle))}
 
 
@@ -106,8 +161,8 @@ def _pick(files: list[Source], patterns: tuple[str, ...], bundle: Source) -> Sou
         matches = [file for file in files if re.fullmatch(pattern, file.file_name)]
         if len(matches) > 1:
             raise InputError(
-                f"{bundle} holds both {matches[0]} and {matches[1]}. Name each file that you mean, as in "
-                "Dataset.read(events, users=..., items=...)."
+                f"{bundle} holds both {matches[0]} and {matches[1]}. Name the file of events, and any other "
+                f"as in {option('items', 'FILE')}."
             )
         if matches:
             return matches[0]

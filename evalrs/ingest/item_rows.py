@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from evalrs.errors import InputError
 from evalrs.io.delimited import DelimitedTable
+from evalrs.io.hints import column_option
 from evalrs.io.roles import name_key
 from evalrs.io.table import PADDING, Batch, Table
 from evalrs.io.wording import listed
 
 FIRST, REST = "first", "rest"
-REST_CURE = f'--column item={REST} or columns={{"item": "{REST}"}}'
+
 
 _GAPS = r"[ \t,;|]+"
 _ID = r"[^\W\d]*(?:-[^\W\d]*)*\d[\w-]*"  # with a digit, so that no title is taken for several ids
@@ -70,7 +71,7 @@ def check_names(text: DelimitedTable) -> None:
     if len({re.sub(r"\d+", "", name_key(name)) for name in names}) > 1:
         raise InputError(
             f"{text}: item={REST} would read all of {listed([repr(name) for name in names])} as items. Name "
-            "the one column of items, with --column item=NAME; or keep only the user and the items in the file."
+            f"the one column of items, with {column_option('item')}; or keep only the user and the items in the file."
         )
 
 

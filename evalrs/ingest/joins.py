@@ -12,9 +12,8 @@ import pyarrow.compute as pc
 
 from evalrs.data.codes import Ids
 from evalrs.data.cold_start import occurring, with_cold_notes
-from evalrs.data.tables import USER, Tables
+from evalrs.data.tables import ARTIST, USER, Tables
 from evalrs.errors import InputError
-from evalrs.ingest.events import ARTIST
 from evalrs.ingest.inputs import Inputs
 from evalrs.ingest.side_tables import slice_labels
 from evalrs.io.source import Source

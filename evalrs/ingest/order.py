@@ -4,11 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from evalrs.data.event_roles import kept_column
 from evalrs.data.tables import IS_TEST, ORDER, Columns, Tables
 from evalrs.errors import InputError
 from evalrs.io.files import digest_of
-from evalrs.io.roles import ColumnMap, name_key
+from evalrs.io.hints import columns_option
+from evalrs.io.roles import ColumnMap
+from evalrs.io.times import date_seconds
 from evalrs.io.wording import listed
 
 
@@ -50,24 +54,25 @@ def in_order(tables: Tables, columns: ColumnMap) -> Tables:
 
 
 def _column_named(wanted: str, tables: Tables) -> str:
-    for name in tables.values:
-        if name_key(name) == name_key(wanted):
-            return name
+    if name := kept_column(tables, wanted):
+        return name
     others = listed([repr(name) for name in tables.values if name != IS_TEST]) or "none"
     raise InputError(
-        f"columns gives {wanted!r} as the order, but the events of {tables.name} have no such column without "
-        f"another role. Their further columns are {others}. Name one of those."
+        f"{columns_option()} gives {wanted!r} as the order, but the events of {tables.name} have no such column. "
+        f"Their further columns are {others}. Name one of those."
     )
 
 
 def _numbers(cells: np.ndarray, name: str, where: str) -> np.ndarray:
     numbers = np.asarray(pd.to_numeric(cells, errors="coerce"))
+    if cells.dtype == object and pd.isna(numbers).all() and pd.notna(cells).all():
+        numbers = date_seconds(pa.array(cells, pa.string()), day_first=True)  # reading has put the year first
     odd = np.flatnonzero(pd.isna(numbers))
     if len(odd):
         cell = cells[odd[0]]
         found = "nothing" if pd.isna(cell) else repr(str(cell)[:40])
         raise InputError(
             f"{name!r} orders the events of {where}, but event {odd[0] + 1:,} has {found} there. "
-            "Give each event a number, or name another column as the order."
+            "Give each event a number or a date, or name another column as the order."
         )
     return numbers

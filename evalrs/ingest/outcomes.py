@@ -1,70 +1,130 @@
-"""The columns beside the events or the test rows that say, or may say, which rows are targets."""
+"""The columns that say which rows are positive, and those that tell folds apart. A log and a truth share the rules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
+from evalrs.errors import InputError
 from evalrs.io.flags import FLAGS, NO, YES, few_values
-from evalrs.io.roles import names_a_run, names_an_outcome, names_relevance
-from evalrs.io.table import Table
-from evalrs.notes import info, warning
+from evalrs.io.hints import column_option
+from evalrs.io.numbers import number_text
+from evalrs.io.roles import ColumnMap, name_key, names_a_quantity, names_an_outcome, names_of, run_role
+from evalrs.io.table import Cells, Table, first_rows, matches
+from evalrs.io.wording import listed
+from evalrs.notes import info
+
+Values = Mapping[str, set[str]]
+IsOpen = Callable[[str, set[str]], bool]
 
 
-def outcome_of(table: Table, unused: list[str], *, is_test: bool) -> str | None:
-    """The test rows' only column of yes and no that is named as `clicked` is, as for the truth of `score`.
+def some_values(
+    tables: Sequence[Table],
+    names: Sequence[str],
+    is_open: IsOpen,
+    entries: Callable[[Cells], Cells] = lambda cells: cells,
+) -> dict[str, set[str]]:
+    """Return some values of each column, gathered for as long as `is_open` says that more could tell."""
+    values = {name: set[str]() for name in names}
 
-    Any other such column gets a note. In a log, only one of such a name does.
+    def still_open(table: Table) -> list[str]:
+        return [name for name in names if name in table.names and is_open(name, values[name])]
+
+    for table in tables:
+        if top := first_rows(table, still_open(table)):
+            for name in top.arrays:
+                values[name] |= _values_of(entries(top[name]))
+        wanted = still_open(table)
+        for batch in table.batches(wanted) if wanted else ():
+            for name in still_open(table):
+                values[name] |= _values_of(entries(batch[name]))
+            if not still_open(table):
+                break
+    return values
+
+
+def may_be_relevance(name: str, *, in_truth: bool) -> bool:
+    return names_an_outcome(name) or (in_truth and _names_a_rating(name))
+
+
+def leaves_relevance_open(name: str, values: set[str]) -> bool:
+    """Return whether more values of a column could change what `infer_relevance` makes of it."""
+    if values <= FLAGS and names_an_outcome(name):
+        return not _sets_rows_apart(values)
+    return "0" not in values and (_names_a_rating(name) or _names_a_count(name))
+
+
+def infer_relevance(table: Table, values: Values, grades: str | None = None) -> str | None:
+    """Return the column that says which rows are positive, if there is one.
+
+    Args:
+        values: Some values of each column that `may_be_relevance`.
+        grades: The column that has a usual name for relevance, such as `label`.
     """
-    names = [name for name in unused if names_an_outcome(name) or (is_test and not names_a_run(name))]
-    values = _values(table, names, lambda some: some <= FLAGS and (is_test or not _has_both(some)))
-    values = {name: some for name, some in values.items() if some <= FLAGS}
-    flags = [name for name, some in values.items() if _has_both(some)]
-    outcomes = list(filter(names_an_outcome, values))
-    sure = len(outcomes) == 1 and names_relevance(outcomes[0])
-    if is_test and sure and outcomes[0] in flags and values[outcomes[0]] <= NO | YES:
-        note_outcome(table, outcomes[0])
-        return outcomes[0]
-    for name in flags:
-        table.note(
-            warning(
-                "unused_outcome",
-                f"{table}: {name!r} is not used, so any row can be a target. If it says which can, pass "
-                f"--column relevance={name}; if not, --column relevance= ends this note.",
-            )
+    if grades and name_key(grades) == "relevance":
+        return grades
+    flags = [name for name, some in values.items() if names_an_outcome(name) and _sets_rows_apart(some)]
+    candidates = [grades, *flags] if grades else flags
+    if len(candidates) > 1:
+        choices = listed([column_option("relevance", name) for name in candidates], conjunction="or")
+        raise InputError(
+            f"{table}: {listed([repr(name) for name in candidates])} could each say which rows are positive. "
+            f"Choose one with {choices}. To count every row, pass {column_option('relevance', None)}."
         )
+    if candidates:
+        return candidates[0]
+    for name, some in values.items():
+        if "0" in some and (_names_a_rating(name) or _names_a_count(name)):
+            raise InputError(
+                f"{table}: {name!r} holds 0, and a row of 0 may be no target. To grade the rows by it, pass "
+                f"{column_option('relevance', name)}. To count every row, pass {column_option('relevance', None)}."
+            )
     return None
 
 
-def note_outcome(table: Table, name: str) -> None:
-    table.note(
-        info(
-            "relevance_column",
-            f"{table}: read {name!r} as relevance, so rows of 0 are never targets. To count every row, pass "
-            "--column relevance=.",
-        )
+def note_relevance(table: Table, name: str) -> None:
+    text = (
+        f"{table}: read {name!r} as relevance, so a row of 0 or false is no target. To count every row, pass "
+        f"{column_option('relevance', None)}."
     )
+    table.note(info("relevance_column", text))
 
 
-def note_folds(test: Table, unused: list[str]) -> None:
-    for name, some in _values(test, list(filter(names_a_run, unused)), lambda some: len(some) < 2).items():
+def fold_columns(names: Sequence[str], given: ColumnMap) -> list[str]:
+    """Return those of `names` that would tell folds apart."""
+    if "fold" in given:
+        return [name for name in names if name_key(name) == name_key(given["fold"] or "")]
+    return [name for name in names if run_role(name) == "fold"]
+
+
+def has_one_value(name: str, values: set[str]) -> bool:
+    return len(values) < 2
+
+
+def refuse_several_folds(table: Table, values: Values) -> None:
+    """`values` has some of each of the `fold_columns`."""
+    for name, some in values.items():
         if len(some) > 1:
-            test.note(
-                warning(
-                    "pooled_folds",
-                    f"{test}: the rows of every {name!r} are pooled into one test set. If they are folds, read one "
-                    "at a time, with its own train rows.",
-                )
+            raise InputError(
+                f"{table} holds the rows of several values of {name!r} ({listed(sorted(some), 4)}), and a model "
+                f"is trained for one. Keep the rows of one. If they are no folds, pass {column_option('fold', None)}."
             )
 
 
-def _has_both(values: set[str]) -> bool:
-    return bool(values & NO and values & YES)
+def _sets_rows_apart(values: set[str]) -> bool:
+    """An empty cell is a no."""
+    return values <= FLAGS and bool(values & YES) and bool(values & (NO | {""}))
 
 
-def _values(table: Table, names: list[str], is_open: Callable[[set[str]], bool]) -> dict[str, set[str]]:
-    """Some values of each column, gathered until they settle the question."""
-    values = {name: set[str]() for name in names}
-    for batch in table.batches(names) if names else ():
-        for name in names:
-            values[name] |= few_values(batch[name])
-        if not (names := [name for name in names if is_open(values[name])]):
-            break
+def _names_a_rating(name: str) -> bool:
+    keys = {name_key(name), name_key(name).removesuffix("s")}
+    return not keys.isdisjoint(names_of("weight")) and not names_a_quantity(name)
+
+
+def _names_a_count(name: str) -> bool:
+    return names_an_outcome(name) and name_key(name).endswith(("s", "reward"))
+
+
+def _values_of(cells: Cells) -> set[str]:
+    """Return some distinct values, with 0 among them if any cell is 0."""
+    values = few_values(cells)
+    if len(values) > len(FLAGS) and matches(number_text(cells), r"-?0+(?:[.,]0*)?").any():
+        values.add("0")
     return values

@@ -18,23 +18,27 @@ from evalrs.data.cache import cached, stamp_of
 from evalrs.data.codes import Ids
 from evalrs.data.convert import Content, convert
 from evalrs.data.entry import open_entry, seal
-from evalrs.data.tables import ITEM, USER, Tables
+from evalrs.data.given_split import held_out
+from evalrs.data.schema import EVENT_PARTS, Schema
+from evalrs.data.tables import IS_TEST, ITEM, Tables
 from evalrs.errors import InputError
-from evalrs.ingest.anonymous_users import stand_in_notes
+from evalrs.ingest.anonymous_users import check_anonymous_users
+from evalrs.ingest.event_schema import EVENT_ROLES
 from evalrs.ingest.events import EventStream, EventTable, TextAfterNumbers
-from evalrs.ingest.inputs import Inputs
-from evalrs.ingest.item_cells import list_notes
+from evalrs.ingest.inputs import Inputs, short_name
+from evalrs.ingest.item_cells import refuse_lists_as_items
 from evalrs.ingest.joins import checked_joins, with_labels_of_events
 from evalrs.ingest.order import in_order
+from evalrs.ingest.preview import showing_columns
 from evalrs.ingest.side_tables import SideTable, read_side_table
 from evalrs.ingest.vector_files import GivenVectors, read_vectors
 from evalrs.io.files import explained
-from evalrs.io.roles import SPLIT_ROLES, find_roles, name_key, roles_line
+from evalrs.io.roles import SPLIT_ROLES, name_key, named_column, roles_line
 from evalrs.io.source import Source, read_ahead
 from evalrs.io.wording import count
 from evalrs.notes import Note
 
-RULES = 5  # raise it when the same file would be read differently
+RULES = 6  # raise it when the same file would be read differently
 CACHE_FROM_BYTES = 8 << 20
 
 
@@ -43,7 +47,7 @@ def read_tables(given: Inputs, *, name: str | None, train_vectors: bool) -> Tabl
         raise InputError(f"name is {name!r}. Give text, or leave it out.")
     if not isinstance(train_vectors, bool):
         raise InputError(f"train_vectors is {train_vectors!r}. Give true or false.")
-    name = name or _short_name(given.events, "frame")
+    name = name or short_name(given.events, "frame")
     inputs = given.unbundled()
     reading = Reading(inputs)
     store = _store(inputs, name)
@@ -52,26 +56,49 @@ def read_tables(given: Inputs, *, name: str | None, train_vectors: bool) -> Tabl
         with suppress(TextAfterNumbers):  # the stream then knows one more column to be text
             tables = store(reading.content)
     trains = train_vectors and inputs.vectors is None
-    of_lists = list_notes(tables, inputs, lambda: EventStream(inputs, EventTable.open))
-    notes = (*tables.notes, *stand_in_notes(tables), *of_lists)
-    timeless = inputs.columns.get("time", "") is None
+    notes = (*tables.notes, *inputs.notes(), *_checks_of_ids(tables, inputs))
     roles = {role: column for role, column in inputs.columns.items() if role in (*SPLIT_ROLES, "title")}
     if inputs.columns.get("weight", "") is None:
         roles["weight"] = None
-    tables = replace(tables, trains_vectors=trains, notes=notes, timeless=timeless, roles=roles)
-    return in_order(with_labels_of_events(checked_joins(tables, inputs)), inputs.columns)
+    tables = replace(tables, trains_vectors=trains, notes=notes, roles=roles)
+    tables = with_labels_of_events(checked_joins(tables, inputs))
+    return in_order(_with_test_rows_marked(tables), inputs.columns)
 
 
-class Schema:
-    """Which columns the parts of a data set have, and of what types. This one works them out from the files."""
+def _checks_of_ids(tables: Tables, inputs: Inputs) -> list[Note]:
+    try:
+        refuse_lists_as_items(tables, inputs)
+        return check_anonymous_users(tables, inputs.keep_users, refuses=not inputs.as_saved)
+    except InputError:
+        # The cache may have had the events, so only now are they opened to show their columns.
+        with showing_columns(
+            EventTable.open(inputs, "events", None).table, EVENT_ROLES, tables.schemas[0].roles
+        ):
+            raise
+
+
+def _with_test_rows_marked(tables: Tables) -> Tables:
+    """Give the column of the role `split` the meaning that a file of test rows has."""
+    schema = tables.schemas[0]
+    name = schema.kept_name(schema.roles.get("split", ""))
+    if name is None:
+        return tables
+    marks = held_out(tables.values[name], name, tables.name).astype(np.int32)
+    marks.flags.writeable = False
+    names = tuple(dict.fromkeys([*tables.column_names, IS_TEST]))
+    return replace(tables, column_names=names, values={**tables.values, IS_TEST: marks})
+
+
+class PartOpener:
+    """Opens the parts of a data set, and infers their schemas. The challenge's layout has one of its own."""
 
     item = ITEM
 
-    def events(self, source: Any, inputs: Inputs, name: str) -> EventTable:
-        return EventTable.open(source, inputs, name)
+    def events(self, inputs: Inputs, part: str, train: Schema | None) -> EventTable:
+        return EventTable.open(inputs, part, train)
 
     def side_table(self, source: Any, role: str, inputs: Inputs, events: EventTable) -> SideTable:
-        return read_side_table(source, role, inputs, events)
+        return read_side_table(source, role, inputs, events.schema)
 
     def vectors(self, inputs: Inputs, events: EventTable) -> GivenVectors:
         return read_vectors(inputs, events)
@@ -80,8 +107,9 @@ class Schema:
 class Reading:
     """The one reader of data sets. It opens nothing until the content is wanted, since the cache may have it."""
 
-    def __init__(self, inputs: Inputs, schema: Schema | None = None) -> None:
-        self._inputs, self._schema = inputs, schema or Schema()
+    def __init__(self, inputs: Inputs, opener: PartOpener | None = None) -> None:
+        self._inputs = inputs
+        self._opener = opener or PartOpener()
         self._stream: EventStream | None = None
 
     def content(self) -> Content:
@@ -95,47 +123,54 @@ class Reading:
             yield from read_ahead(events)
             notes.extend(note for table in self._tables for note in table.notes)
 
+        schemas = tuple(self._schemas(stream))
         sides = {role: side.matching(stream.text_columns) for role, side in self._sides.items()}
         return Content(
             events=batches(),
-            item=self._schema.item,
+            item=self._opener.item,
             users=sides.get("user"),
             items=sides.get("item"),
             vectors=self._vectors.matching(ITEM in stream.text_columns) if self._vectors else None,
             notes=notes,
-            reading=tuple(self._lines(stream)),
-            user_name=stream.train.sources[USER],
+            reading=tuple(self._lines(schemas)),
+            schemas=schemas,
         )
 
-    def _lines(self, stream: EventStream) -> Iterator[str]:
-        """For each file, the column taken for each role."""
-        inputs = self._inputs
-        files = [(inputs.events, stream.train.table, stream.train.roles)]
-        if test := stream.test:  # it has no use for a role that train lacks, but for relevance
+    def _schemas(self, stream: EventStream) -> Iterator[Schema]:
+        train = stream.train.schema
+        for events in stream.tables:
+            # A later file has no use for a role that train lacks, but for relevance.
             roles = {
-                role: it for role, it in test.roles.items() if role in (*stream.train.roles, "relevance")
+                role: name
+                for role, name in events.schema.roles.items()
+                if role in (*train.roles, "relevance")
             }
-            files.append((inputs.test, test.table, roles))
+            yield replace(events.schema, roles=roles)
         for role, side in self._sides.items():
-            files.append((getattr(inputs, f"{role}s"), side.origin, {role: side.key, **side.roles}))
-        for source, table, roles in files:
-            unused = [name for name in table.names if name not in roles.values()]
-            rest = "other columns" if {"user", "item"} <= set(roles) else "for slices and tests"
-            yield roles_line(_short_name(source, table.name), roles, unused, rest)
+            file = short_name(getattr(self._inputs, f"{role}s"), side.origin.name)
+            yield Schema(f"{role}s", file, {role: side.key, **side.roles}, side.columns)
+
+    def _lines(self, schemas: tuple[Schema, ...]) -> Iterator[str]:
+        """Yield for each file the column taken for each role."""
+        inputs = self._inputs
+        for schema, table in zip(schemas, self._tables, strict=True):
+            unused = [name for name in table.names if name not in schema.roles.values()]
+            rest = "other columns" if schema.part in EVENT_PARTS else "for slices and tests"
+            yield roles_line(schema.file, schema.roles, unused, rest)
         if self._vectors:
             rows, width = self._vectors.matrix.shape
-            yield f"{_short_name(inputs.vectors, 'vectors')}: {count(rows, 'vector')} of {count(width, 'number')}."
+            yield f"{short_name(inputs.vectors, 'vectors')}: {count(rows, 'vector')} of {count(width, 'number')}."
 
     def _open(self) -> EventStream:
-        inputs, stream = self._inputs, EventStream(self._inputs, self._schema.events)
+        inputs, stream = self._inputs, EventStream(self._inputs, self._opener.events)
         given = {"user": inputs.users, "item": inputs.items}
         with ThreadPoolExecutor(2) as threads:
             sides = {
-                role: threads.submit(self._schema.side_table, source, role, inputs, stream.train)
+                role: threads.submit(self._opener.side_table, source, role, inputs, stream.train)
                 for role, source in given.items()
                 if source is not None
             }
-            self._vectors = None if inputs.vectors is None else self._schema.vectors(inputs, stream.train)
+            self._vectors = None if inputs.vectors is None else self._opener.vectors(inputs, stream.train)
         self._sides = {role: side.result() for role, side in sides.items()}
         tables = [*(part.table for part in stream.tables), *(side.origin for side in self._sides.values())]
         self._tables = tables
@@ -143,13 +178,10 @@ class Reading:
         names = list(dict.fromkeys(name for table in tables for name in table.names))
         for role, wanted in inputs.columns.items():
             if wanted and name_key(wanted) not in map(name_key, names):
-                find_roles(names, required=[role], columns=inputs.columns, where=tables[0])
+                with showing_columns(tables[0], EVENT_ROLES, stream.train.schema.roles):
+                    named_column(names, role, wanted, tables[0])
         stream.text_columns.update(*(side.text_ids for side in self._sides.values()))
         return stream
-
-
-def _short_name(part: Any, otherwise: str) -> str:
-    return part.short_name if isinstance(part, Source) else otherwise
 
 
 def _store(inputs: Inputs, name: str) -> Callable[[Callable[[], Content]], Tables]:
@@ -157,7 +189,8 @@ def _store(inputs: Inputs, name: str) -> Callable[[Callable[[], Content]], Table
     if sum(os.path.getsize(file) for file in files if os.path.exists(file)) < CACHE_FROM_BYTES:
         return partial(_in_memory, name=name)
     places = [[os.path.realpath(str(part))] if _files(part) else part is not None for part in inputs.parts]
-    key = ascii(["own", places, sorted(inputs.columns.items()), inputs.options, *inputs.drop_users])
+    settings = [inputs.drop_users, inputs.drop_items, inputs.has_candidates, inputs.as_saved]
+    key = ascii(["own", places, sorted(inputs.columns.items()), inputs.options, settings])
     stamp = ascii(
         [RULES, [stamp_of(_files(part)) if _files(part) else _digest(part) for part in inputs.parts]]
     )

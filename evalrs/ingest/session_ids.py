@@ -1,10 +1,9 @@
 """Session ids that look like decimals. As numbers, 7.1 and 7.10 would be one session."""
 
-import numpy as np
 import pyarrow as pa
 
-from evalrs.errors import InputError
 from evalrs.ingest.values import to_text, to_values
+from evalrs.io.hints import column_option
 from evalrs.io.ids import exact_integers, to_ids
 from evalrs.io.numbers import number_text
 from evalrs.io.roles import SPLIT_ROLES, name_key
@@ -36,31 +35,15 @@ def to_named_sessions(cells: Cells, *, text: bool) -> pa.Array:
 
 
 def note_respelt(cells: Cells, values: pa.Array) -> None:
-    """Once 1e3 is the integer 1000, `check_exact` cannot tell."""
+    """Once 1e3 is the integer 1000, a split cannot tell."""
     if cells.are_text and pa.types.is_integer(values.type) and not _plain_integers(cells):
         cells.table.note(
             warning(
                 "numeric_sessions",
                 f"{cells.table}: {cells.name!r} is read as numbers, so ids such as 1e3 and 1000 are one. If the "
-                f"split goes by sessions, {_cure(cells.name)}",
+                f"split goes by sessions, pass {column_option('session', cells.name)}.",
             )
         )
-
-
-def check_exact(sessions: np.ndarray, name: str, where: str) -> None:
-    if sessions.dtype.kind != "f":
-        return
-    inexact = (sessions > np.floor(sessions)) | (np.abs(sessions) >= 2**53)
-    if inexact.any():
-        raise InputError(
-            f"{where}: {name!r} was read as numbers, such as {sessions[inexact.argmax()]}, so sessions whose "
-            f"ids differ may have become one. To read it as ids, {_cure(name)}"
-        )
-
-
-def _cure(name: str) -> str:
-    flag = f'"session={name}"' if " " in name else f"session={name}"
-    return f'pass --column {flag} or columns={{"session": "{name}"}}.'
 
 
 def _plain_integers(cells: Cells) -> bool:

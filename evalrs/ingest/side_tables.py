@@ -1,6 +1,8 @@
 """The user table and the item table."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,13 +10,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.data.tables import ITEM, USER
+from evalrs.data.schema import Schema
+from evalrs.data.tables import ARTIST, CANONICAL, ITEM, USER
 from evalrs.errors import InputError
 from evalrs.ingest.categories import is_token_seq, marked
-from evalrs.ingest.events import ARTIST, CANONICAL, EventTable
 from evalrs.ingest.inputs import Inputs
+from evalrs.ingest.preview import showing_columns
 from evalrs.ingest.values import exact_numpy, other_columns, to_text, to_values
-from evalrs.io.ids import to_ids
+from evalrs.io.ids import refuse_guessed_letters, to_ids
+from evalrs.io.nested import flattened
 from evalrs.io.opening import open_table
 from evalrs.io.roles import ROLE_NAMES, find_roles, name_key
 from evalrs.io.table import Batch, Table, as_text, is_text, map_distinct, matches
@@ -32,6 +36,7 @@ class SideTable:
     key: str  # what `origin` calls the ids
     in_order_of_id: bool = True  # so that the order of the file changes no hash
     roles: dict[str, str] = field(default_factory=dict)  # those beside the id
+    columns: dict[str, str] = field(default_factory=dict)  # as in a `Schema`
 
     @classmethod
     def of(
@@ -72,14 +77,15 @@ class SideTable:
         return rows.sort_by(rows.column_names[0]) if self.in_order_of_id else rows
 
 
-def read_side_table(source: Any, role: str, inputs: Inputs, events: EventTable) -> SideTable:
+def read_side_table(source: Any, role: str, inputs: Inputs, events: Schema) -> SideTable:
     table = open_side_table(source, role, inputs, f"the {role}s frame")
     keys = {name_key(name): name for name in table.names}
     columns = {part: name for part, name in inputs.columns.items() if not name or name_key(name) in keys}
-    columns[role] = id_column(table, role, events)
-    if role == "item" and ARTIST in events.sources:
+    with showing_columns(table, [role, *_OTHER_ROLES[role]], columns):
+        columns[role] = id_column(table, role, events)
+    if role == "item" and ARTIST in events.columns:
         # Ids in one file and names in the other would never join.
-        columns["artist"] = keys.get(name_key(events.sources[ARTIST]))
+        columns["artist"] = keys.get(name_key(events.columns[ARTIST]))
     roles = find_roles(
         table.names, required=[role], optional=_OTHER_ROLES[role], columns=columns, where=table
     )
@@ -95,7 +101,7 @@ def read_side_table(source: Any, role: str, inputs: Inputs, events: EventTable) 
         ]
         return pa.table(arrays, pa.schema(fields))
 
-    return SideTable.of(table, roles.pop(role), typed, roles=roles)
+    return SideTable.of(table, roles.pop(role), typed, roles=roles, columns=sources)
 
 
 def open_side_table(source: Any, role: str, inputs: Inputs, name: str) -> Table:
@@ -105,21 +111,30 @@ def open_side_table(source: Any, role: str, inputs: Inputs, name: str) -> Table:
         if not counts_rows and not usual & {name_key(str(column)) for column in source.columns}:
             source = source.rename_axis(CANONICAL[role])
     options = replace(inputs.options, header=None, separator=None)
-    return open_table(source, options=options, known=["id", *inputs.columns.values()], name=name)
+    return flattened(open_table(source, options=options, known=["id", *inputs.columns.values()], name=name))
 
 
-def id_column(table: Table, role: str, events: EventTable) -> str:
+def key_of(source: Any, role: str, inputs: Inputs) -> str | None:
+    """Return the column of ids that the user table or the item table has, going by that table alone."""
+    table = open_side_table(source, role, inputs, f"the {role}s frame")
+    with suppress(InputError):  # it has several, or none
+        return id_column(table, role, None)
+    return None
+
+
+def id_column(table: Table, role: str, events: Schema | None) -> str:
     """The column named as in the events, or as ids usually are; else a first column with no name."""
     keys = {name_key(name): name for name in table.names}
-    in_events = name_key(events.sources[CANONICAL[role]])
-    for key in (in_events if events.table.has_header else None, ROLE_NAMES[role][0]):
+    in_events = events.roles[role] if events else ""
+    is_nameless = re.fullmatch(r"column \d+|first|rest|", in_events)
+    for key in (None if is_nameless else name_key(in_events), ROLE_NAMES[role][0]):
         if key in keys:
             return keys[key]
     if not set(keys) & set(ROLE_NAMES[role][1].split()):
         for name in (keys.get("id"), "column 1"):
             if name in table.names:
                 return name
-    return find_roles(table.names, required=[role], where=table)[role]
+    return find_roles(table.names, required=[role], where=table, nested=table.leaves)[role]
 
 
 def slice_labels(values: pa.Array, name: str) -> pa.Array:
@@ -133,6 +148,8 @@ def _column(batch: Batch, name: str, source: str, key: str) -> pa.Array:
     cells = batch[source]
     if name == key or (name, key) == (ARTIST, ITEM):
         values = to_ids(cells, missing_ok=name != key)
+        if name == key:
+            refuse_guessed_letters(cells, values)
     elif key == USER and name in _OTHER_ROLES["user"]:
         values = slice_labels(cells.text(), name)
     elif is_token_seq(source) and matches(cells.text(), r".*\d \d.*").any():

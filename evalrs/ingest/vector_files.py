@@ -20,7 +20,7 @@ from evalrs.ingest.inputs import Inputs
 from evalrs.ingest.side_tables import id_column, open_side_table
 from evalrs.ingest.values import other_columns
 from evalrs.io.files import write_atomic
-from evalrs.io.ids import to_ids
+from evalrs.io.ids import refuse_guessed_letters, to_ids
 from evalrs.io.numbers import to_numbers
 from evalrs.io.opening import open_table
 from evalrs.io.source import Source
@@ -68,6 +68,7 @@ def read_vectors(inputs: Inputs, events: EventTable) -> GivenVectors:
 
 def _checked(name: str, cells: Cells, matrix: np.ndarray) -> GivenVectors:
     ids = to_ids(cells)
+    refuse_guessed_letters(cells, ids)
     if matrix.ndim != 2 or not matrix.size or len(matrix) != len(ids):
         raise InputError(
             f"{name} has {len(ids):,} ids and numbers in the shape {matrix.shape}. Give a vector for each id."
@@ -138,7 +139,7 @@ def _from_table(given: Any, inputs: Inputs, events: EventTable) -> tuple[Cells, 
     if isinstance(given, pd.DataFrame) and given.index.names == [None] and _only_floats(given):
         given = given.rename_axis("item_id")
     table = open_side_table(given, "item", inputs, "the vectors frame")
-    key, batch = id_column(table, "item", events), table.read()
+    key, batch = id_column(table, "item", events.schema), table.read()
     others = [batch[name] for name in other_columns(table, [key], ()).values()]
     parts = [_numbers(cells) for cells in others if not _is_label(cells)]
     return batch[key], np.column_stack(parts) if parts and len(batch) else np.empty((len(batch), 0))

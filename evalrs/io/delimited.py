@@ -12,15 +12,16 @@ from pyarrow import csv
 
 from evalrs.errors import InputError
 from evalrs.io.dialect import is_remark, sniff
+from evalrs.io.hints import option
 from evalrs.io.source import Source, read_ahead
-from evalrs.io.table import PADDING, Batch, ReadOptions, Table, bytes_of, matches, to_mask
+from evalrs.io.table import PADDING, Batch, ReadOptions, Table, bytes_of, is_text, matches, to_mask
 from evalrs.io.text import Lines, text_blocks
 from evalrs.io.wording import count
 from evalrs.notes import info, warning
 
 Parsed = tuple[Lines, list[pa.Array], bool]
 _PIECE_BYTES = 1 << 18
-_MAX_JOINS_NOTED = 5
+_NULL = "\\N"  # as Hive, MySQL and PostgreSQL write it
 _UNIT = re.compile(r"|-+|\(\D*\)|\[\D*\]")
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 
@@ -34,6 +35,7 @@ class DelimitedTable(Table):
         if layout is None:
             raise InputError(f"{source} is empty. Export it again.")
         self._source, self._layout, self._ragged = source, layout, ragged
+        self.null_spelling = _NULL if _NULL.encode() in sample.data else ""
         self._width = layout.width
         self.separator = layout.dialect.separator
         if isinstance(options.header, list | tuple):
@@ -74,11 +76,13 @@ class DelimitedTable(Table):
             if not all_data:
                 columns = columns or self._parse_by_line(lines)
                 kept = self._data_rows(columns, lines, above, last=following is None)
-            self._note_joins(columns, lines)
+            self._refuse_swallowed_rows(columns, lines)
             arrays = dict(zip(self.names, columns, strict=True))
             arrays = {name: arrays[name] for name in (self.names if names is None else names)}
             if kept is not None:
                 arrays = {name: array.take(kept) for name, array in arrays.items()}
+            if b"\\" in lines.data and _NULL.encode() in lines.data:  # one byte is far quicker to find
+                arrays = {name: self._with_nulls(array) for name, array in arrays.items()}
             batch = Batch(self, arrays, partial(self._place, lines, kept))
             if len(batch):
                 above = _row(columns, -1 if kept is None else int(kept[-1]))
@@ -112,20 +116,22 @@ class DelimitedTable(Table):
         line, _ = next(islice(self._rows(lines), row if kept is None else int(kept[row]), None))
         return f"{self}, line {line}"
 
-    def _note_joins(self, columns: list[pa.Array], lines: Lines) -> None:
-        """Such a file is valid CSV, so it is read as it stands."""
-        joins = self._layout.dialect.joined_rows(columns) if b'"' in lines.data else ()
-        for row, column in islice(
-            joins, max(0, _MAX_JOINS_NOTED - sum(note.code == "joined_lines" for note in self.notes))
-        ):
+    def _refuse_swallowed_rows(self, columns: list[pa.Array], lines: Lines) -> None:
+        """Two stray quotes make valid CSV, in which one value holds the rows between them."""
+        if self.options.quotes is not None or b'"' not in lines.data:
+            return
+        for row, column in self._layout.dialect.joined_rows(columns):
             lost = count(columns[column][row].as_py().count("\n"), "line")
-            self.note(
-                warning(
-                    "joined_lines",
-                    f"{self._place(lines, None, row)}: a quote in {self.names[column]!r} swallows what look "
-                    f"like rows, on the next {lost}. If it is a stray one, delete it, or double it and quote the value.",
-                )
+            raise InputError(
+                f"{self._place(lines, None, row)}: a quote in {self.names[column]!r} swallows what look like rows, "
+                f"on the next {lost}. If it is a stray one, delete it, or pass {option('quotes', False)} to read "
+                f"every quote as a letter. If those lines are one value, pass {option('quotes', True)}."
             )
+
+    def _with_nulls(self, values: pa.Array) -> pa.Array:
+        if not is_text(values.type):
+            return values
+        return pc.if_else(pc.equal(values, _NULL), pa.scalar(None, values.type), values)
 
     def _parsed(self, lines: Lines) -> Parsed:
         """The columns if pyarrow can tell them, and whether they are integers, and so hold nothing but data."""
@@ -179,7 +185,7 @@ class DelimitedTable(Table):
             raise InputError(
                 f"{self}, line {line}: {len(fields)} field(s) where the table has {self._filled}, in "
                 f"{str(self.separator).join(fields)[:80]!r}. {cure}, or delete it. If {self.separator!r} is "
-                "not the separator, pass separator=."
+                f"not the separator, pass {option('separator', 'MARK')}."
             )
         return (fields + [""] * self._width)[: self._width]
 

@@ -34,6 +34,7 @@ Row = tuple[int, list[str]]
 @dataclass(frozen=True)
 class Dialect:
     separator: str
+    plain_quotes: bool = False  # whether every quote is a letter like any other
 
     @property
     def delimiter(self) -> str:
@@ -42,7 +43,7 @@ class Dialect:
 
     @property
     def quotes(self) -> bool:
-        return self.delimiter != _STAND_IN
+        return self.delimiter != _STAND_IN and not self.plain_quotes
 
     def prepared(self, lines: Lines) -> Lines:
         data = lines.data
@@ -181,7 +182,8 @@ def sniff(sample: Lines, options: ReadOptions, known: Collection[str]) -> Layout
     if declared := re.match(rb'"?sep=([ -~\t])"?[,;\t]*\n', sample.data, re.IGNORECASE):
         separators = (options.separator or declared[1].decode(),)
         sample = Lines(sample.data[declared.end() :], sample.first + 1)
-    fits = [fit for separator in separators if (fit := _fit(Dialect(separator), sample, options, known))]
+    dialects = [Dialect(separator, plain_quotes=options.quotes is False) for separator in separators]
+    fits = [fit for dialect in dialects if (fit := _fit(dialect, sample, options, known))]
     return max(fits, key=lambda fit: fit[0])[1] if fits else None
 
 

@@ -145,7 +145,8 @@ def encoding_of(
     if note and not best.bom and best.encoding != "utf_8":
         guess = f"not UTF-8, so read as {best.encoding}, which is a guess"
         hint = "If its letters look wrong, name its encoding or save it as UTF-8."
-        note(warning("guessed_encoding", f"{name}, line {line}: {guess}. {hint}"))
+        text = f"{name}, line {line}: {guess}. {hint}"
+        note(warning("guessed_encoding", text, fields={"encoding": best.encoding}))
     return best.encoding
 
 

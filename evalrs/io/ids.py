@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalrs.io.hints import option
 from evalrs.io.table import Cells, as_text, bytes_of, is_text, map_distinct, matches, to_mask
 
 _INTEGER = r"0|-?[1-9]\d*"
@@ -31,6 +32,17 @@ def to_ids(cells: Cells, *, missing_ok: bool = False) -> pa.Array:
     if ids.null_count and not missing_ok:
         cells.refuse(ids.is_null(), ". Fill it in, or delete the row if it holds no data.")
     return ids
+
+
+def refuse_guessed_letters(cells: Cells, ids: pa.Array) -> None:
+    """Refuse ids that must match another table's, if their letters rest on a guess of the encoding."""
+    guesses = [note.fields["encoding"] for note in cells.table.notes if note.code == "guessed_encoding"]
+    if guesses and is_text(ids.type) and not guesses[0].startswith("utf"):
+        cells.refuse(
+            pc.invert(pc.string_is_ascii(ids)),
+            f" if the encoding is {guesses[0]}, which is a guess. Under a wrong one, it would not match the id in "
+            f"the other file. Save the file as UTF-8, or name its encoding, as in {option('encoding', guesses[0])}.",
+        )
 
 
 def exact_integers(values: pa.Array) -> pa.Array | None:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalrs.io.hints import option
 from evalrs.io.table import Cells, map_distinct, matches, to_mask
 
 MISSING = r"(?i:n/?a|nan|null|none|#n/a|<na>|\\n|-|\?)"
@@ -81,7 +82,7 @@ def _spelled(cells: Cells) -> np.ndarray:
     cells.refuse(
         present & ~fits[decimal],
         f", but this column is read with {decimal!r} as its decimal mark. Write all its numbers one way, or "
-        f'pass decimal="{"," if decimal == "." else "."}".',
+        f"pass {option('decimal', ',' if decimal == '.' else '.')}.",
     )
     text = pc.replace_substring_regex(text, rf"^\+|{_GAP}|\{',' if decimal == '.' else '.'}", "")
     return pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -97,7 +98,8 @@ def _decimal(cells: Cells, marked: np.ndarray) -> str:
     if decimal is None and (table.separator == ";" or pc.any(pc.match_substring(cells.values, ",")).as_py()):
         raise cells.error(
             int(marked.argmax()),
-            ', where the mark could part decimals or thousands. Pass decimal="." or ",".',
+            ", where the mark could part decimals or thousands. "
+            f"Pass {option('decimal', '.')} or {option('decimal', ',')}.",
         )
     table.decided[key] = decimal or "."
     return decimal or "."

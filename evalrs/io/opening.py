@@ -19,7 +19,7 @@ from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions, Table
 from evalrs.io.text import text_blocks
 from evalrs.io.typed import FrameTable, ParquetTable
-from evalrs.notes import Note, warning
+from evalrs.notes import Note
 
 _PARQUET = b"PAR1"
 _RATINGS = ("user_id", "item_id", "rating", "timestamp")
@@ -72,9 +72,9 @@ def as_frame(given: Any) -> Any:
     """A frame as a pandas or Arrow table; anything else as it is. A lazy one is computed, so call this once."""
     kind = type(given)
     if hasattr(kind, "sink_parquet"):
-        return given.collect().to_arrow()
-    if hasattr(kind, "to_arrow"):
-        return given.to_arrow()
+        given = given.collect()
+    if hasattr(type(given), "to_arrow"):
+        return _without_int128(given).to_arrow()
     if hasattr(kind, "toArrow"):
         return given.toArrow()
     if hasattr(kind, "toPandas"):  # Spark 3
@@ -83,6 +83,29 @@ def as_frame(given: Any) -> Any:
             frame[name] = frame[name].map(_without_rows)
         return frame
     return given
+
+
+def _without_int128(frame: Any) -> Any:
+    """Arrow has no such type. Polars' 128-bit integers become 64-bit ones where they fit, and else text."""
+    if not hasattr(frame, "with_columns"):
+        return frame
+    import polars
+
+    for name, kind in frame.schema.items():
+        if "Int128" not in str(kind):
+            continue
+        values = frame[name]
+        is_list = isinstance(kind, polars.List | polars.Array)
+        if "Struct" in str(kind):
+            raise InputError(
+                f"{name!r} holds 128-bit integers inside objects. Cast those to Int64 or String."
+            )
+        try:
+            values = values.cast(polars.List(polars.Int64) if is_list else polars.Int64)
+        except polars.exceptions.PolarsError:
+            values = values.cast(polars.List(polars.String) if is_list else polars.String)
+        frame = frame.with_columns(values)
+    return frame
 
 
 def _without_rows(cell: Any) -> Any:
@@ -100,26 +123,17 @@ def _open_source(source: Source, options: ReadOptions, known: frozenset[str], ra
         raise InputError(f"{source} holds no table. {cure}.")
     if len(files) > 1 and not all(file.is_part or file.head(4) == _PARQUET for file in files):
         raise InputError(f"{source} holds {len(files)} files. Name the one to read, such as {files[0]}.")
-    table = joined_files(files, str(source), options, open_file)
-    if source.path.is_dir():
-        if (left := source.folders(partitions=True)) and source.parts():
-            table.note(
-                warning(
-                    "unread_folder",
-                    f"{source}: only its own files are read, and no folder such as {left[0].short_name}.",
-                )
-            )
-        if (source.path / "_delta_log").is_dir():
-            table.note(
-                warning(
-                    "delta_table",
-                    f"{source} is a Delta table, whose files may hold deleted rows. Export it as Parquet.",
-                )
-            )
-    return table
+    if unread := source.unread_folders():
+        raise InputError(
+            f"{source} holds both files and the folder {unread[0]}, which is no partition. Move its files up, "
+            "name it like key=value, or name the one file or folder to read."
+        )
+    return joined_files(files, str(source), options, open_file)
 
 
 def _open_file(source: Source, options: ReadOptions, known: frozenset[str], ragged: bool) -> Table:
+    if source.is_workbook:
+        return _open_text(source, replace(options, separator=",", quotes=True), known, ragged)
     if source.head(4) == _PARQUET:
         return ParquetTable(source, options)
     if kind := json_kind(source):
@@ -134,17 +148,20 @@ def _open_file(source: Source, options: ReadOptions, known: frozenset[str], ragg
 
 
 def _open_text(source: Source, options: ReadOptions, known: frozenset[str], ragged: bool) -> Table:
-    if source.head(4) == b"\xd0\xcf\x11\xe0":
-        raise InputError(f"{source} is a spreadsheet or a document. Save the table as CSV.")
     sample = next(text_blocks(source, options.encoding, lambda _: None, size=1 << 18), None)
     if sample is None:
         raise InputError(f"{source} is empty. Export it again.")
     if len(re.findall(rb"[\x00\x02-\x08\x0e-\x19]", head := sample.data[:4096])) > 2 + len(head) / 20:
-        raise InputError(f"{source} is not a table. Give CSV, TSV, Parquet or JSON lines.")
+        raise InputError(f"{source} is not a table. Give CSV, TSV, Parquet, JSON lines or a workbook.")
     if sample.data.lstrip()[:14].lower().startswith((b"<!doctype", b"<html", b"<?xml")):
         raise InputError(f"{source} is a web page or XML, not a table. Download or export it again.")
     if sample.data.startswith(b"version https://git-lfs"):
         raise InputError(f"{source} is only a Git LFS pointer. Run `git lfs pull` to get the data.")
+    if re.match(rb"\s*\[?\{u?'", sample.data):
+        raise InputError(
+            f"{source} holds Python dicts, which are not JSON. Write each line again, as with "
+            "json.dumps(ast.literal_eval(line))."
+        )
     table = DelimitedTable(source, sample, options, known, ragged)
     if not table.has_header:
         for (file_name, separator), names in _MOVIELENS.items():

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from evalrs.errors import InputError
+from evalrs.io.hints import option
 from evalrs.io.ids import exact_integers
 from evalrs.io.roles import find_roles
 from evalrs.io.source import Source
@@ -24,7 +25,7 @@ def joined_files(files: Sequence[Source], name: str, options: ReadOptions, open_
         # Columns with no names are told by their places, so one more would be taken for an id.
         message = (
             f"{name} has no header, so the folders' {listed(list(partitions))} cannot be a column. "
-            "Write the files with a header, or name their columns with header=."
+            f"Write the files with a header, or name their columns, as in {option('header', ['user_id', 'item_id'])}."
         )
         if find_roles(list(partitions), required=[], optional=["user", "item"], where=name):
             raise InputError(message)
@@ -46,9 +47,7 @@ class PartitionedTable(Table):
     ) -> None:
         super().__init__(name, first.options)
         self._first, self._files, self._partitions, self._open_file = first, files, partitions, open_file
-        self.has_header, self.keeps_types = first.has_header, first.keeps_types
-        self.separator, self.has_row_index = first.separator, first.has_row_index
-        self.notes = first.notes
+        self._take_form_of(first)
         self.partition_names = list(self._partitions)
         self.set_names([*first.names, *self._partitions])
 

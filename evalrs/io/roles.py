@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from evalrs.errors import InputError
+from evalrs.io.hints import column_option, columns_option, option
 
 ColumnMap = Mapping[str, str | None]
 
@@ -17,6 +18,7 @@ ROLE_NAMES: dict[str, tuple[str, ...]] = {
         "user uid useridx userindex customerid clientid visitorid memberid reviewerid listenerid personid "
         "accountid profileid",
         "username customer client visitor member reviewer listener",
+        "householdid userpseudoid shopperid buyerid playerid subscriberid",
         "sessionid queryid qid",
         "session query",
     ),
@@ -27,6 +29,7 @@ ROLE_NAMES: dict[str, tuple[str, ...]] = {
         "track movie product song article book video game doc document parentasin",
         "trackname itemname productname songname",
         "artistid",
+        "aid venueid appid jobid listingid hotelid courseid",
     ),
     "time": (
         "timestamp",
@@ -55,19 +58,23 @@ SPLIT_ROLES = {
     "session": ("sessionid usersession", "session visitid visit", "basketid cartid", "orderid", BASKET_NAMES),
     "event": ("eventtype", "event action actiontype eventname behaviortype behaviourtype interactiontype"),
 }
-# These are never guessed here. A column called "order" is usually a basket.
-NAMED_ROLES = ("order", "title")
+# A name alone never gives these roles. A column called "order" is usually a basket.
+NAMED_ROLES = ("order", "title", "split", "fold", "model")
 # Perhaps relevance, if they hold 0 and 1. They are no sign of a header, since "click" is also a kind of event.
 _OUTCOMES = re.compile(
-    r"(is|was|has|did)?(click(ed)?|relevant|purchased?|bought|buy|ordered|converted|conversion|liked?|watched"
-    r"|booked|positive|target|interacted|engaged)"
+    r"(is|was|has|did|user)?(click(ed|s)?|relevant|purchase[ds]?|bought|buy|ordered|converted|conversions?|liked?"
+    r"|watched|booked|positive|target|interacted|engaged|played|applied|accepted|opened|installed"
+    r"|(add|added)tocart)(flag|label)?|outcome|reward|response|y"
 )
-# A play that was not `liked`, or a click with no `purchase`, may well be a target. A row that fails these is none.
-_RELEVANCE_FLAGS = re.compile(r"(is|was|has|did)?(click(ed)?|relevant)|istarget")
-_RUN_NAME = re.compile(
-    r"(cv|random|test)?(k?fold|seed|split|run|epoch|trial|repetition|checkpoint|model|algo|algorithm|method|system"
-    r"|recommender|ranker|experiment|approach|variant|config)(id|name|no|num|number|idx|index|type)?"
-)
+_NUMBERED = r"(id|name|no|num|number|idx|index|type)?"
+# What tells the tables of several runs apart, when they are saved as one.
+_RUN_NAMES = {
+    "fold": re.compile(rf"(cv|random|test)?(k?fold|seed|split|run|trial|repetition){_NUMBERED}"),
+    "model": re.compile(
+        r"(model|algo|algorithm|method|system|recommender|ranker|experiment|approach|variant|config|epoch"
+        rf"|checkpoint){_NUMBERED}"
+    ),
+}
 _NEGATIVE_WORD = re.compile(
     r"removed?|removal|deleted?|returns?|returned|refund(ed)?|cancel(l?ed|lation)?|disliked?|unliked?|downvoted?"
     r"|unfavou?rite|unfollow|hide|skip(ped)?"
@@ -96,29 +103,31 @@ def name_key(name: str) -> str:
 
 
 def names_an_outcome(name: str) -> bool:
-    """Whether a 0/1 column of this name, such as `liked`, may say which rows of a truth are targets."""
-    return bool(_OUTCOMES.fullmatch(name_key(name)))
+    """Return whether a 0/1 column of this name, such as `liked`, says which rows are positive."""
+    return bool(_OUTCOMES.fullmatch(_last_key(name)))
 
 
-def names_a_run(name: str) -> bool:
-    """Whether a column of this name tells folds or models apart."""
-    return bool(_RUN_NAME.fullmatch(name_key(name)))
-
-
-def names_relevance(name: str) -> bool:
-    """Whether it can hardly say anything else, as with `clicked`."""
-    return bool(_RELEVANCE_FLAGS.fullmatch(name_key(name)))
+def run_role(name: str) -> str | None:
+    """Return "fold" or "model" if a column of this name tells those apart."""
+    return next((role for role, names in _RUN_NAMES.items() if names.fullmatch(name_key(name))), None)
 
 
 def names_a_kind(name: str) -> bool:
     """Return whether a column of this name may say what kind of event a row is."""
     keys = " ".join(SPLIT_ROLES["event"]).split()
-    return name_key(name) in (*keys, "type", "kind", "behavior", "behaviour", "interaction")
+    return bool(
+        {name_key(name), _last_key(name)} & {*keys, "type", "kind", "behavior", "behaviour", "interaction"}
+    )
 
 
 def names_a_quantity(name: str) -> bool:
     """Return whether a negative number in a column of this name marks a return."""
-    return name_key(name) in ("quantity", "qty", "units", "amount")
+    return _last_key(name) in ("quantity", "qty", "units", "amount")
+
+
+def _last_key(name: str) -> str:
+    """Return the key of a field's own name, which follows the last dot."""
+    return name_key(name.rpartition(".")[2])
 
 
 def is_negative_kind(kind: str) -> bool:
@@ -150,7 +159,7 @@ def role_mapping(columns: ColumnMap | None) -> dict[str, str | None]:
             mapping[role] = None if value in (None, "") else str(value)
         else:
             roles = ", ".join([*ROLE_NAMES, *SPLIT_ROLES, *NAMED_ROLES])
-            raise InputError(f"columns has the key {key!r}. The keys are roles: {roles}.")
+            raise InputError(f"{columns_option()} has the key {key!r}. The keys are roles: {roles}.")
     return mapping
 
 
@@ -161,21 +170,35 @@ def find_roles(
     optional: Sequence[str] = (),
     columns: ColumnMap | None = None,
     where: object,
+    nested: Collection[str] = (),
 ) -> dict[str, str]:
-    """The column of each role that `names` has. `columns` maps a role to a name, or to None for "none"."""
+    """Return the column of each role that `names` has.
+
+    Args:
+        columns: Maps a role to a name, or to None for "none".
+        nested: The dotted names of fields. If no whole name gives a role, the end of one of these may.
+    """
     given = role_mapping(columns)
     roles = [*required, *optional]
-    found = {role: _named(names, role, name, where) for role in roles if (name := given.get(role))}
+    found = {role: named_column(names, role, name, where) for role in roles if (name := given.get(role))}
     for role in roles:
-        if role not in given and (name := _recognised(names, role, found.values(), where)) is not None:
-            found[role] = name
+        if role in given:
+            continue
+        free = [name for name in names if name not in found.values()]
+        fields = [name for name in free if name in nested]
+        for keys in (_keys(free), _keys(fields, last=2), _keys(fields, last=1)):
+            if (name := _recognised(keys, role, where)) is not None:
+                found[role] = name
+                break
     if "user" in found and found["user"] == found.get("item"):
-        raise InputError(f"columns makes {found['user']!r} both the user and the item. Name two columns.")
-    if missing := [role for role in required if role not in found]:
-        example = ", ".join(f'"{role}": "NAME"' for role in missing)
         raise InputError(
-            f"{where}: found no {' and no '.join(missing)} column among {_listed(names)}. Name the column, "
-            f'as in columns={{{example}}}; or, if the file has no header, pass header=["user_id", ...].'
+            f"{columns_option()} makes {found['user']!r} both the user and the item. Name two columns."
+        )
+    if missing := [role for role in required if role not in found]:
+        raise InputError(
+            f"{where}: found no {' and no '.join(missing)} column among {_listed(names)}. Name the column, as in "
+            f"{column_option(missing[0])}; or, if the file has no header, pass "
+            f"{option('header', ['user_id', 'item_id', '...'])}."
         )
     return found
 
@@ -186,9 +209,9 @@ def roles_line(where: object, roles: Mapping[str, str], unused: Sequence[str], r
     return f"{where}: {taken}{f'; {rest}: {_listed(unused)}' if unused else ''}."
 
 
-def columns_in_line(line: str) -> dict[str, str]:
-    """The column of each role in a `roles_line`."""
-    return {role: name for role, _, name in re.findall(r"""[:,] (\w+) = (['"])(.*?)\2""", line)}
+def names_of(role: str) -> list[str]:
+    """Return the keys of all the usual names of a role."""
+    return " ".join((ROLE_NAMES | SPLIT_ROLES)[role]).split()
 
 
 def _role(name: object) -> str | None:
@@ -196,26 +219,29 @@ def _role(name: object) -> str | None:
     return key if key in ROLE_NAMES else _SPELLINGS.get(key)
 
 
-def _named(names: Sequence[str], role: str, wanted: str, where: object) -> str:
+def named_column(names: Sequence[str], role: str, wanted: str, where: object) -> str:
+    """Return the one of `names` that the user means by `wanted`, whatever its case and punctuation."""
     matches = [wanted] if wanted in names else [name for name in names if name_key(name) == name_key(wanted)]
     if len(matches) != 1:
         raise InputError(
-            f"{where}: columns gives {wanted!r} as the {role}, but the columns are {_listed(names)}. "
+            f"{where}: {columns_option()} gives {wanted!r} as the {role}, but the columns are {_listed(names)}. "
             "Use one of those."
         )
     return matches[0]
 
 
-def _recognised(names: Sequence[str], role: str, taken: Iterable[str], where: object) -> str | None:
-    keys = {name: name_key(name) for name in names}
-    for name in taken:
-        keys.pop(name, None)
+def _keys(names: Sequence[str], *, last: int = 0) -> dict[str, str]:
+    """Return the key of each whole name, or of its `last` dotted parts."""
+    return {name: name_key(".".join(name.split(".")[-last:])) for name in names}
+
+
+def _recognised(keys: Mapping[str, str], role: str, where: object) -> str | None:
     for group in (ROLE_NAMES | SPLIT_ROLES)[role]:
         matches = [name for name, key in keys.items() if key in group.split()]
         if len(matches) > 1:
             raise InputError(
                 f"{where}: {_listed(matches)} could each be the {role}. "
-                f'Choose one, as in columns={{"{role}": "{matches[0]}"}}.'
+                f"Choose one, as in {column_option(role, matches[0])}."
             )
         if matches:
             return matches[0]

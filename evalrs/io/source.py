@@ -13,12 +13,15 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
 
 from evalrs.errors import InputError
 from evalrs.io.archive import is_clutter
 from evalrs.io.files import StrPath
+from evalrs.io.table_logs import DELTA_LOG, SPARK_LOG, has_log, logged_files
+from evalrs.io.workbook import OLD_EXCEL, is_workbook, sheet_as_csv
 
 MAX_BYTES = 256 << 30
 MAX_IN_MEMORY = 1 << 30  # for what cannot be streamed: a pipe, a JSON array
@@ -30,8 +33,7 @@ _COMPRESSED: dict[tuple[bytes, ...], Any] = {
     (b"\xfd7zXZ\x00",): lzma.open,
 }
 _DAMAGED = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
-_NOT_TABLES = (".md", ".html", ".crc", "_$folder$")
-_JOB_FOLDERS = {"_temporary", "_delta_log", "_spark_metadata"}
+_NOT_TABLES = (".md", ".html", ".crc", "_$folder$", "._copying_")
 _PARTITION = re.compile(r"[^=]+=.*")
 # As Spark, Dask, Hive and Athena name the files of one table.
 _PART_FILE = re.compile(r"part[-_.]?(?:[mr]-)?\d.*|\d+\.part|\d{6,}_\d.*")
@@ -52,11 +54,11 @@ class Source:
 
     @classmethod
     def of(cls, path: StrPath, *, limit: int = MAX_BYTES) -> "Source":
-        """The file at `path`. A zip's member is named as if the zip were a folder: `data.zip/train.csv`."""
+        """The file at `path`. A zip's member or a workbook's sheet is named as if in a folder: `data.zip/a.csv`."""
         path = Path(os.path.expanduser(path))
         try:
             archive = next((parent for parent in path.parents if parent.is_file()), None)
-            if archive is not None and zipfile.is_zipfile(archive):
+            if archive is not None and (zipfile.is_zipfile(archive) or cls(archive).is_workbook):
                 return cls(archive, path.relative_to(archive).as_posix(), limit=limit, root=path)
             if stat.S_ISFIFO(path.stat().st_mode):
                 with path.open("rb") as pipe:
@@ -93,6 +95,8 @@ class Source:
 
     def parts(self) -> list["Source"] | None:
         """The files of a folder or zip, without hidden files, read-me's and empty parts. None for a plain file."""
+        if self._is_folder and has_log(self.path):
+            return [replace(self, path=path, root=self.root or self.path) for path in logged_files(self.path)]
         if self._is_folder:
             files: list[Source] | None = [file for file in self._entries() if file.path.is_file()]
         else:
@@ -101,6 +105,8 @@ class Source:
 
     def folders(self, *, partitions: bool = False) -> list["Source"]:
         """The folders inside that may each hold a table; or else those named key=value."""
+        if self._is_folder and has_log(self.path):
+            return []
         if self._is_folder:
             inside = [entry for entry in self._entries() if entry.path.is_dir()]
         else:
@@ -110,11 +116,38 @@ class Source:
         return [folder for folder in inside if bool(_PARTITION.fullmatch(folder.file_name)) == partitions]
 
     def table_files(self) -> list["Source"]:
-        """The file itself; or `parts`; or, for a folder that has none, those of its partitions, in their order."""
+        """The file itself; or `parts`, and then the files of the partitions, in their order."""
         files = self.parts()
-        if files == [] and self._is_folder:
-            files = [file for folder in self.folders(partitions=True) for file in folder.table_files()]
+        if files is not None and self._is_folder:
+            files += [file for folder in self.folders(partitions=True) for file in folder.table_files()]
         return [self] if files is None else sorted(files, key=_partition_order)
+
+    def unread_folders(self) -> list["Source"]:
+        """The folders that hold files, and that `table_files` passes over since they are no partitions."""
+        if not self._is_folder:
+            return []
+        plain = [folder for folder in self.folders() if folder.table_files() or folder.unread_folders()]
+        return plain + [
+            inner for folder in self.folders(partitions=True) for inner in folder.unread_folders()
+        ]
+
+    @cached_property
+    def is_workbook(self) -> bool:
+        if self._is_folder:
+            return False
+        with self._explaining(), self._outer() as file:
+            start = file.read(4)
+            return start == OLD_EXCEL or (start in _ZIP and is_workbook(zipfile.ZipFile(file).namelist()))
+
+    @cached_property
+    def _sheet(self) -> bytes:
+        limit = min(self.limit, MAX_IN_MEMORY)
+        with self._outer() as file:
+            members = zipfile.ZipFile(file).infolist() if zipfile.is_zipfile(file) else []
+            if sum(member.file_size for member in members) > limit:
+                raise _too_large(self, limit)
+            file.seek(0)
+            return sheet_as_csv(_at_most(file, limit, self), str(self.path), self.member)
 
     @property
     def _is_empty_part(self) -> bool:
@@ -127,27 +160,33 @@ class Source:
 
     def _entries(self) -> list["Source"]:
         with self._explaining():
-            paths = sorted(path for path in self.path.iterdir() if _is_data(path.name))
+            paths = sorted(
+                path for path in self.path.iterdir() if _is_data(path.name, is_folder=path.is_dir())
+            )
         return [replace(self, path=path, root=self.root or self.path) for path in paths]
 
     def _members(self) -> list["Source"] | None:
         with self._explaining(), self._outer() as file:
-            if not file.read(4).startswith(_ZIP):
+            if not file.read(4).startswith(_ZIP) or self.is_workbook:
                 return None
             names = sorted(zipfile.ZipFile(file).namelist())
         if self.member is not None:
             names = [name for name in names if name.startswith(f"{self.member}/")]
             if not names:
                 return None
-        elif "[Content_Types].xml" in names or "META-INF/manifest.xml" in names:
-            raise InputError(f"{self} is a spreadsheet or a document. Save the table as CSV.")
+        if any({DELTA_LOG, SPARK_LOG} & set(name.split("/")) for name in names):
+            raise InputError(
+                f"{self} holds a Delta or Spark table, whose log is read only in a folder. Unpack it."
+            )
         return [replace(self, member=name) for name in names if _is_data(name)]
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         with self._explaining(), ExitStack() as stack:
             file = stack.enter_context(self._outer())
-            if self.member is not None:
+            if self.is_workbook:
+                file = io.BytesIO(self._sheet)
+            elif self.member is not None:
                 file = stack.enter_context(self._open_member(zipfile.ZipFile(file), self.member))
             elif file.seek(0, os.SEEK_END) > self.limit:
                 raise _too_large(self, self.limit)
@@ -198,11 +237,14 @@ class Source:
             raise InputError(f"{self} is damaged or cut short ({error}). Copy or export it again.") from error
 
 
-def _is_data(name: str) -> bool:
+def _is_data(name: str, *, is_folder: bool = False) -> bool:
+    """Return whether a path is neither hidden, nor a document, nor what a job leaves beside its output."""
     last = name.rpartition("/")[2].lower()
-    beside = last.startswith(("_", "readme", "license", "licence")) or last.endswith(_NOT_TABLES)
-    beside |= not _JOB_FOLDERS.isdisjoint(name.split("/"))
-    return bool(last) and not beside and not is_clutter(name) and not last.startswith(".")
+    if not last or last.startswith((".", "~$")) or is_clutter(name) or "_temporary" in name.split("/"):
+        return False
+    if is_folder and _PARTITION.fullmatch(last):  # such as site=shop.md or _dt=1
+        return True
+    return not last.startswith(("_", "readme", "license", "licence")) and not last.endswith(_NOT_TABLES)
 
 
 def _partition_order(file: Source) -> list[object]:

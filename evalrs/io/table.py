@@ -6,6 +6,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -20,6 +21,7 @@ from evalrs.notes import Note
 TIME_UNITS = ("s", "ms", "us", "ns", "excel")
 
 MAX_COLUMNS = 10_000
+FIRST_ROWS = 1000
 
 PADDING = " \t\n\x00\x1a\u00a0\u200b\u3000\ufeff"
 
@@ -34,6 +36,8 @@ class ReadOptions:
     decimal: str | None = None
     date_format: str | None = None  # "day-first", "month-first" or a strptime pattern
     time_unit: str | None = None  # of times written as numbers
+    quotes: bool | None = None  # whether a quote can open a value that holds separators and line ends
+    item_lists: bool | None = None  # whether a cell of text in the item column is a list of items
     skip_lines: int = 0  # at the top of a text file
     comments: bool = False  # whether every line that starts with # is one
     extra_fields: bool = False  # whether to pass over the fields that `header` has no name for
@@ -58,6 +62,8 @@ class ReadOptions:
                 or (isinstance(header, list | tuple) and all(isinstance(name, str) for name in header)),
                 'true, false or a list of names, such as ["user_id", "item_id"]',
             ),
+            "quotes": (isinstance(self.quotes, bool), "true or false"),
+            "item_lists": (isinstance(self.item_lists, bool), "true or false"),
             "decimal": (self.decimal in (".", ","), '"." or ","'),
             "date_format": (
                 dates in ("day-first", "month-first") or (isinstance(dates, str) and "%" in dates),
@@ -86,6 +92,9 @@ class Table(ABC):
         self.separator: str | None = None
         self.has_row_index = False  # pandas' own, which is not among the names
         self.partition_names: list[str] = []  # the columns that come from the names of folders
+        self.leaves: dict[str, str] = {}  # of the columns that are fields of objects, the fields' own names
+        self.list_fields: list[str] = []  # those of them whose objects are in lists
+        self.null_spelling = ""  # how the file writes NULL, if its first rows show that
         self.integer_columns: set[str] = set()  # a hint for speed, at the price of reading 007 as 7
         self.verbatim: set[str] = set()  # columns whose text is ids as it stands, with nothing to clean
         self.batch_rows: int | None = None  # makes a look at the top of a typed table cheap
@@ -98,6 +107,17 @@ class Table(ABC):
     @abstractmethod
     def batches(self, names: Sequence[str] | None = None) -> Iterator["Batch"]:
         """The rows, some megabytes at a time, with the columns `names` or all. No batch is empty."""
+
+    def _take_form_of(self, other: "Table") -> None:
+        """Start as a view of `other`, with the same form and the same notes."""
+        self.has_header = other.has_header
+        self.keeps_types = other.keeps_types
+        self.separator = other.separator
+        self.has_row_index = other.has_row_index
+        self.partition_names = other.partition_names
+        self.leaves = other.leaves
+        self.null_spelling = other.null_spelling
+        self.notes = other.notes
 
     def top(self, names: Sequence[str] | None = None) -> "Batch | None":
         """The first rows, for a look at what a column holds."""
@@ -187,6 +207,8 @@ class Cells:
     def error(self, row: int, problem: str) -> InputError:
         value = as_text(self.values.slice(row, 1))[0].as_py()
         shown = repr(value[:60]) if value and value.strip(PADDING) else "empty"
+        if value is None and self.table.null_spelling:
+            shown = f"empty ({self.table.null_spelling})"
         return InputError(f"{self.batch.place(row)}: {self.name!r} is {shown}{problem}")
 
     def refuse(self, bad: Any, problem: str) -> None:
@@ -194,6 +216,29 @@ class Cells:
         bad = bad if isinstance(bad, np.ndarray) else to_mask(bad)
         if bad.any():
             raise self.error(int(bad.argmax()), problem)
+
+
+def first_rows(table: Table, names: Sequence[str], rows: int = FIRST_ROWS) -> Batch | None:
+    """Return the first rows, for a cheap look that decides nothing. A fault in them is left for reading to report."""
+    table = copy(table)
+    table.batch_rows = rows
+    table.decided = {}
+    table.notes = []
+    try:
+        top = table.top(names) if names else None
+    except InputError:
+        return None
+    return top and Batch(table, {name: array[:rows] for name, array in top.arrays.items()}, top.place)
+
+
+def derived(cells: Cells, values: pa.Array, row_of: Callable[[int], int]) -> Cells:
+    """Return `values`, drawn from `cells`, as cells whose messages name the rows that they came from."""
+    place = cells.batch.place
+    return Batch(cells.table, {cells.name: values}, lambda position: place(row_of(position)))[cells.name]
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
 def is_text(kind: pa.DataType) -> bool:

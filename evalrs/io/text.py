@@ -8,6 +8,7 @@ import numpy as np
 
 from evalrs.errors import InputError
 from evalrs.io.files import encoding_of
+from evalrs.io.hints import option
 from evalrs.io.source import Source
 from evalrs.notes import Note
 
@@ -37,13 +38,25 @@ def text_blocks(
         encoding = found
     if encoding and _is_wide(encoding):  # its lines cannot be found before it is decoded
         raw, encoding = _narrowed(raw, encoding, source), "utf-8"
+    is_first = True
     for lines in _whole_lines(raw, source, end or last_record_end):
         data = lines.data
         if not data.isascii():
+            if is_first and encoding and _is_utf8(data):  # one option serves files of both kinds
+                encoding = "utf-8"
+            is_first = False
             encoding = encoding or encoding_of(data.replace(b"\0", b""), source, note, line=lines.first)
             # Files joined with `cat` have a mark at the start of each.
             data = _to_utf8(lines, encoding, source).replace(codecs.BOM_UTF8, b"")
         yield Lines(data, lines.first)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _is_wide(encoding: str | None) -> bool:
@@ -108,6 +121,6 @@ def _to_utf8(lines: Lines, encoding: str, source: Source) -> bytes:
         line = lines.first + lines.data.count(b"\n", 0, error.start)
         raise InputError(
             f"{source}, line {line}: this is not {encoding} text. "
-            'Save the file as UTF-8, or name its encoding, as in encoding="cp1252".'
+            f"Save the file as UTF-8, or name its encoding, as in {option('encoding', 'cp1252')}."
         ) from error
     return lines.data if encoding == "utf-8" else text.encode()

@@ -1,12 +1,16 @@
 """Cells as times: seconds since 1970, in UTC. A time with no zone is taken as UTC, on every machine."""
 
 import re
+import warnings
+from contextlib import suppress
 from datetime import datetime, timezone
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalrs.io.hints import column_option, option
 from evalrs.io.ids import exact_integers
 from evalrs.io.numbers import are_numbers, number_text, to_numbers
 from evalrs.io.table import Cells, matches, to_mask
@@ -15,9 +19,18 @@ from evalrs.notes import info
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
 _PACKED = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_EMPTY = ', but must be a time. Fill it in, delete the row, or pass columns={"time": ""} to use no times.'
-_UNREAD = (
-    ', which is not a date that can be read. Correct it, or pass a pattern: date_format="%d/%m/%Y %H:%M".'
+_A_PATTERN = "%d/%m/%Y %H:%M"
+_MAX_PATTERNS = 4
+# As Twitter, web servers, SAS, Db2 and Amazon's reviews write them; and months.
+_UNKNOWN_TO_PANDAS = (
+    "%a %b %d %H:%M:%S %z %Y",
+    "%d/%b/%Y:%H:%M:%S %z",
+    "%d%b%Y:%H:%M:%S",
+    "%Y-%m-%d-%H.%M.%S",
+    "%Y-%m-%d %H.%M.%S",
+    "%m %d, %Y",
+    "%b %Y",
+    "%B %Y",
 )
 
 DAY_OR_MONTH = r"\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{4}|\d\d)"
@@ -36,20 +49,26 @@ def to_times(cells: Cells) -> np.ndarray:
     """Seconds as float64, exact to the microsecond. Small numbers, such as step counts, stay as they are."""
     values, pattern = cells.values, cells.table.options.date_format or ""
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
-        cells.refuse(values.is_null(), _EMPTY)
+        _refuse_gaps(cells, values)
         return _seconds(values if pa.types.is_timestamp(values.type) else values.cast(pa.timestamp("s")))
     if "%" in pattern:
         return _by_pattern(cells, pattern)
     if (integers := exact_integers(values)) is not None:
-        cells.refuse(integers.is_null(), _EMPTY)
+        _refuse_gaps(cells, integers)
         return _from_numbers(cells, integers.to_numpy())
     if cells.are_text and (seconds := _iso(values)) is not None:
         return seconds
     text = number_text(cells)
-    cells.refuse(text.is_null(), _EMPTY)
+    _refuse_gaps(cells, text)
     if not len(text) or are_numbers(Cells(cells.batch, cells.name, values.slice(0, 1))):
         return _from_numbers(cells, to_numbers(cells))
     return from_dates(cells, text)
+
+
+def _refuse_gaps(cells: Cells, values: pa.Array) -> None:
+    if values.null_count:
+        hint = f"Fill it in, delete the row, or pass {column_option('time', None)} to use no times."
+        cells.refuse(values.is_null(), f", but must be a time. {hint}")
 
 
 def _seconds(stamps: pa.Array) -> np.ndarray:
@@ -87,7 +106,7 @@ def _from_numbers(cells: Cells, numbers: np.ndarray) -> np.ndarray:
         cells.refuse(
             (size >= 1e11) | ((size > 0) & (size < 1e7) & (unit != "s")),
             f", which does not fit the column's other times, read in {unit}. Write them all in one unit, "
-            f'or pass time_unit="{unit}".',
+            f"or pass {option('time_unit', unit)}.",
         )
     return seconds
 
@@ -97,7 +116,8 @@ def _unit(cells: Cells, numbers: np.ndarray) -> str:
     if low >= EXCEL_1970 and high < _EXCEL_2100:
         raise cells.error(
             0,
-            ', which could count seconds or a spreadsheet\'s days. Pass time_unit="excel" or time_unit="s".',
+            ", which could count seconds or a spreadsheet's days. "
+            f"Pass {option('time_unit', 'excel')} or {option('time_unit', 's')}.",
         )
     for digits, pattern in _PACKED.items():
         if low >= 19 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2):
@@ -116,11 +136,11 @@ def _unit(cells: Cells, numbers: np.ndarray) -> str:
 
 def _by_pattern(cells: Cells, pattern: str) -> np.ndarray:
     text = cells.text()
-    cells.refuse(text.is_null(), _EMPTY)
+    _refuse_gaps(cells, text)
     encoded = text.dictionary_encode()
     distinct = np.array([_strptime(value, pattern) for value in encoded.dictionary.to_pylist()], dtype=float)
     seconds = distinct[encoded.indices.to_numpy()]
-    cells.refuse(np.isnan(seconds), f", which does not fit {pattern!r}. Correct it, or change date_format.")
+    cells.refuse(np.isnan(seconds), f", which does not fit {pattern!r}. Correct it, or change the pattern.")
     return seconds
 
 
@@ -143,13 +163,47 @@ def from_dates(cells: Cells, text: pa.Array) -> np.ndarray:
             cells.refuse(
                 open_to_doubt & (date_seconds(text, True) != date_seconds(text, False)),
                 ", and no date in the column shows whether the day or the month comes first. Pass "
-                'date_format="day-first" or date_format="month-first".',
+                f"{option('date_format', 'day-first')} or {option('date_format', 'month-first')}.",
             )
         _refuse_year_first(cells, text, day_first=order != "month-first")
         table.decided[key] = order
     seconds = date_seconds(text, day_first=order != "month-first")
-    cells.refuse(np.isnan(seconds), _UNREAD if order is None else f"{_UNREAD} The column is read {order}.")
+    unread = np.isnan(seconds)
+    if unread.any() and order is None:
+        seconds[unread] = _by_guessed_pattern(text.filter(pa.array(unread)))
+    hint = f"Correct it, or pass a pattern: {option('date_format', _A_PATTERN)}."
+    if order is not None:
+        hint += f" The column is read {order}."
+    cells.refuse(np.isnan(seconds), f", which is not a date that can be read. {hint}")
     return seconds
+
+
+def guessed_pattern(text: str) -> str | None:
+    """Return the pattern of a date in a rarer spelling, if it shows the year and leaves no doubt about the month."""
+    from pandas._libs.tslibs.parsing import guess_datetime_format  # public only from pandas 2.2 on
+
+    for pattern in _UNKNOWN_TO_PANDAS:
+        if not np.isnan(_strptime(text, pattern)):
+            return pattern
+    with warnings.catch_warnings(), suppress(ValueError, OverflowError):
+        warnings.simplefilter("ignore")
+        pattern = guess_datetime_format(text[:100]) or ""
+        if re.search(r"%Y.?%m|%[bB].*%Y|%Y.*%[bB]", pattern):
+            return pattern
+    return None
+
+
+def _by_guessed_pattern(text: pa.Array) -> np.ndarray:
+    """Return the seconds of each text, or NaN. "May" fits two patterns, so the rest get a guess of their own."""
+    codes, distinct = pd.factorize(text.to_numpy(zero_copy_only=False))
+    seconds = np.full(len(distinct), np.nan)
+    for _ in range(_MAX_PATTERNS):
+        left = np.flatnonzero(np.isnan(seconds))
+        pattern = guessed_pattern(distinct[left[0]]) if len(left) else None
+        if pattern is None:
+            break
+        seconds[left] = [_strptime(value, pattern) for value in distinct[left]]
+    return seconds[codes]
 
 
 def _refuse_year_first(cells: Cells, text: pa.Array, *, day_first: bool) -> None:
@@ -158,11 +212,11 @@ def _refuse_year_first(cells: Cells, text: pa.Array, *, day_first: bool) -> None
         return
     year_first = date_seconds(pc.replace_substring_regex(text, r"^(\d\d)", r"20\1"), True)
     if np.ptp(year_first) < np.ptp(date_seconds(text, day_first)):  # false if either is no date
-        mark = text[0].as_py()[2]
+        pattern = text[0].as_py()[2].join(["%y", "%m", "%d"])
         raise cells.error(
             0,
-            f', which could start with the year. Pass a pattern, such as date_format="%y{mark}%m{mark}%d", '
-            f'or else date_format="{"day" if day_first else "month"}-first".',
+            f", which could start with the year. Pass a pattern, such as {option('date_format', pattern)}, "
+            f"or else {option('date_format', 'day-first' if day_first else 'month-first')}.",
         )
 
 

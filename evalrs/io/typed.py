@@ -95,7 +95,8 @@ def opened_parquet(source: Source, **options: Any) -> Iterator[Any]:
             file = stack.enter_context(tempfile.TemporaryFile())  # Parquet is read from its end
             file.writelines(source.blocks(1 << 20))
         try:
-            yield parquet.ParquetFile(file, buffer_size=1 << 20, **options)
+            # In nanoseconds, Spark's times overflow before 1677 and after 2262.
+            yield parquet.ParquetFile(file, buffer_size=1 << 20, coerce_int96_timestamp_unit="us", **options)
         except pa.ArrowException as error:
             raise InputError(
                 f"{source} is damaged or cut short ({error}). Copy or export it again."

@@ -70,10 +70,10 @@ def about(text: str, noun: str) -> str:
     return re.sub(r"\buser(s?)\b", lambda found: plural(noun) if found[1] else noun, text)
 
 
-def listed(words: Sequence[str], most: int = 8) -> str:
+def listed(words: Sequence[str], most: int = 8, *, conjunction: str = "and") -> str:
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+    return f" {conjunction} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
 def spans(places: Sequence[int]) -> str:

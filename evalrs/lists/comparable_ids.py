@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.io.ids import exact_integers, same_kind, to_ids
-from evalrs.io.table import Batch, Cells, bytes_of, matches, to_mask
+from evalrs.io.ids import exact_integers, refuse_guessed_letters, same_kind, to_ids
+from evalrs.io.table import Cells, bytes_of, derived, matches, to_mask
 
 PADDING_ID = pa.array([-1])
 GAP = "nan|NaN|NA|<NA>|None|null|NULL"  # how programs write one among numbers
@@ -28,6 +28,13 @@ _STEP = 1 << 15  # so that the temporary arrays stay in the processor's cache
 
 
 def read_ids(cells: Cells, *, missing_ok: bool = False) -> pa.Array:
+    """Return the ids of one of two tables that must match."""
+    ids = _cleaned(cells, missing_ok)
+    refuse_guessed_letters(cells, ids)
+    return ids
+
+
+def _cleaned(cells: Cells, missing_ok: bool) -> pa.Array:
     """`to_ids`, which text that needs no cleaning can skip."""
     if cells.are_text and cells.name in cells.table.verbatim:
         return cells.values
@@ -67,12 +74,6 @@ def _is_clean_text(cells: Cells) -> bool:
 
 def _floats(cells: Cells) -> tuple[str, str]:
     return cells.name, "ids are floats"
-
-
-def derived(cells: Cells, values: pa.Array, row_of: Callable[[int], int]) -> Cells:
-    """`values`, drawn from `cells`, as cells whose messages name the rows that they came from."""
-    place = cells.batch.place
-    return Batch(cells.table, {cells.name: values}, lambda position: place(row_of(position)))[cells.name]
 
 
 def joined(arrays: Sequence[pa.Array]) -> pa.Array:

@@ -32,14 +32,14 @@ _MESSAGES = {
     "unsplit_cells": "Cells that may hold several ids are read as one id each. If they are lists, name them items.",
 }
 # These leave the numbers as the model's author meant them. Each of the others may be a slip.
-_HARMLESS = ("surplus_users", "score_columns", "reordered_lists", "outside_picks")
+HARMLESS = ("surplus_users", "score_columns", "reordered_lists", "outside_picks")
 
 
 def describe_faults(counts: Mapping[str, int], depth: int = 100, row: str = "user") -> list[Note]:
     """Return a note for each fault that was counted, with the fault's name as its code."""
     words = {"rows": plural(row), "who": "who" if row == "user" else "that", "depth": depth}
     return [
-        Note(message.format(count=counts[name], **words), name, INFO if name in _HARMLESS else WARNING)
+        Note(message.format(count=counts[name], **words), name, INFO if name in HARMLESS else WARNING)
         for name, message in _MESSAGES.items()
         if counts.get(name)
     ]

@@ -18,6 +18,7 @@ from evalrs.lists.comparable_ids import GAP, like
 from evalrs.lists.outcomes import PAD
 
 MAX_K = 1000
+MAX_PICKS = 1_000_000_000  # a result holds its lists in memory
 
 
 @dataclass(frozen=True, eq=False)

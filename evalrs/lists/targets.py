@@ -1,6 +1,6 @@
 """The truth of saved lists, in the user's own ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,13 @@ class Targets:
     @property
     def noun(self) -> str:
         return "query" if self.unit else "user"
+
+    def copy(self) -> "Targets":
+        """Return the same in memory of its own, since a frame that it came from may change."""
+        gains = None if self.gains is None else self.gains.copy()
+        return replace(
+            self, users=pa.concat_arrays([self.users]), items=pa.concat_arrays([self.items]), gains=gains
+        )
 
     def item_hashes(self, targets: np.ndarray) -> np.ndarray:
         return (self.items.to_numpy() if self.text_hashes is None else self.text_hashes)[targets]

@@ -36,13 +36,15 @@ _HELD_OUT = {
 def introduction(subject: Subject) -> str:
     """The task, the data and the split."""
     record = subject.record
-    kind, read = str(record.split.get("kind", "")), f"Read {record.data.name}: "
+    kind = str(record.split.get("kind", ""))
     task = _TASKS.get(kind, f"recommend items for each {subject.row}")
-    sizes = next(
-        (f": {it.removeprefix(read).rstrip('.')}" for it in record.reading if it.startswith(read)), ""
-    )
-    if subject.unit != "user":  # sessions may stand in for users
-        sizes = ", ".join(it for it in sizes.split(", ") if " user" not in it)
+    # Sessions may stand in for users.
+    counts = [
+        count(size, noun)
+        for noun, size in record.data.sizes.items()
+        if noun != "user" or subject.unit == "user"
+    ]
+    sizes = f": {', '.join(counts)}" if counts else ""
     split = "The lists were scored as they were saved" if subject.has_users else "The file names no split"
     if kind:
         split = f"The split held out {_HELD_OUT[kind]}" if kind in _HELD_OUT else f"The split is {kind}"
@@ -68,8 +70,7 @@ def warnings_of(chapter: Chapter) -> list[str]:
 
 def remarks_of(chapter: Chapter) -> list[str]:
     """Return what else was done to the data, the split and the lists."""
-    filters = [line for line in chapter.first.record.reading if line.startswith("Kept ")]
-    return filters + _worded(chapter, infos_among(chapter.setting.remarks))
+    return _worded(chapter, infos_among(chapter.setting.remarks))
 
 
 def _worded(chapter: Chapter, notes: list[Note]) -> list[str]:
@@ -103,6 +104,7 @@ def _facts(subject: Subject) -> dict[str, str]:
     started = datetime.fromtimestamp(record.created, timezone.utc)
     facts = {
         "Data": record.data.name + (f" (content {record.data.hash[:12]})" if record.data.hash else ""),
+        "Filters": ", ".join(record.data.filters),
         "Split": pairs(record.split).removeprefix("kind "),
         "Seed of the folds": "" if record.seed is None else str(record.seed),
         "Tested": f"{tested(record)}, {count(len(record.folds), 'fold')}",

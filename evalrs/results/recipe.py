@@ -101,6 +101,7 @@ class DataEntry(Entry):
     items: File = None
     vectors: File = None
     candidates: File = None
+    negatives: File = None
     separator: Option = None
     encoding: Option = None
     decimal: Option = None
@@ -109,6 +110,10 @@ class DataEntry(Entry):
     train_vectors: bool | None = Field(default=None, description="true or false")
     columns: dict[str, Any] | None = Field(default=None, description='a table, such as { user = "customer" }')
     drop_users: list[Any] | None = Field(default=None, description="a list of ids")
+    keep_users: list[Any] | None = Field(default=None, description="a list of ids")
+    drop_items: list[Any] | None = Field(default=None, description="a list of ids")
+    quotes: bool | None = Field(default=None, description="true or false")
+    item_lists: bool | None = Field(default=None, description="true or false")
     min_rating: int | float | None = Field(default=None, description="a number")
     core: int | None = Field(default=None, description="a whole number, without quotes")
     header: bool | list[Any] | None = Field(default=None, description="true, false or a list of names")
@@ -262,7 +267,7 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         if place:
-            error.args = (f"{place}: {error}",)
+            error.args = (f"{place}: {error.message}",)
         raise
 
 

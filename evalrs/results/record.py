@@ -24,6 +24,7 @@ class DataInfo:
         default_factory=dict
     )  # those named for the split, such as {"session": "visit"}
     negative_rows: int = 0  # returns and the like, which the folds leave out
+    sizes: dict[str, int] = field(default_factory=dict)  # how many there are of "event", "user" and "item"
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,6 +31,7 @@ def new_result(plan: Plan, suite: SuiteInfo, dataset: Dataset, *, model: str) ->
             filters=dataset.tables.filters,
             roles={role: name or "" for role, name in dataset.tables.roles.items()},
             negative_rows=len(negative),
+            sizes=_sizes(dataset),
         ),
         seed=plan.seed,
         split=plain(plan.split.describe()),  # as it will be when read back
@@ -47,10 +48,16 @@ def new_result(plan: Plan, suite: SuiteInfo, dataset: Dataset, *, model: str) ->
 
 
 def what_was_read(dataset: Dataset, split: Split, why: str) -> list[str]:
-    tables = dataset.tables
-    sizes = {"event": len(dataset), "user": len(tables.user_ids), "item": len(tables.item_ids)}
-    counts = ", ".join(count(size, noun) for noun, size in sizes.items())
-    return [f"Read {dataset.name}: {counts}.", *tables.reading, *[f"Split by {split}: {why}."] * bool(why)]
+    lines = [f"Read {dataset.name}: {sizes_of(dataset)}.", *dataset.tables.reading]
+    return [*lines, f"Split by {split}: {why}."] if why else lines
+
+
+def sizes_of(dataset: Dataset) -> str:
+    return ", ".join(count(size, noun) for noun, size in _sizes(dataset).items())
+
+
+def _sizes(dataset: Dataset) -> dict[str, int]:
+    return {"event": len(dataset), "user": len(dataset.tables.user_ids), "item": len(dataset.tables.item_ids)}
 
 
 def versions() -> dict[str, str]:

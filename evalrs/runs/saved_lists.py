@@ -8,17 +8,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalrs.data.candidates import Candidates
 from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
 from evalrs.data.tables import IS_TEST, ITEM, USER
 from evalrs.errors import InputError
-from evalrs.ingest.lists.coding import coded
-from evalrs.ingest.lists.forms import infer_list_schema
+from evalrs.ingest.inputs import Inputs, as_source
+from evalrs.ingest.lists.coding import coded_lists
 from evalrs.ingest.lists.parts import Part
+from evalrs.ingest.reader import read_tables
+from evalrs.io.hints import option
+from evalrs.io.table import ReadOptions
+from evalrs.lists.blocks import Lists
 from evalrs.lists.comparable_ids import joined
 from evalrs.lists.faults import count_candidate_faults
 from evalrs.lists.outcomes import Outcomes, Truth, owners_of
-from evalrs.lists.predictions import MAX_K, codes_of
+from evalrs.lists.predictions import MAX_K, MAX_PICKS, Predictions, blank_lists, codes_of
 from evalrs.lists.targets import Targets
 from evalrs.metrics.accuracy import Metric
 from evalrs.metrics.catalogue import accuracy_test
@@ -33,7 +38,6 @@ from evalrs.runs.saved_queries import SavedQueries, with_queries
 from evalrs.splits.given import Given
 from evalrs.splits.split import Fold, Split
 
-MAX_PICKS = 1_000_000_000  # a result holds its lists in memory
 _ABOUT_USERS = ("cold_users", "outsized_user", "look_alike_ids", "text_ids", "ids_without_row")
 _OF_THE_TRUTH = ("test_without_times",)  # as it was handed on, in a frame of our own
 _SPLIT = Given(overlap="keep")
@@ -53,10 +57,12 @@ class GivenQueries(Split):
 
 @dataclass(frozen=True)
 class SavedLists:
-    """What `score` was given. `tests` holds a `Metric` for each accuracy metric, since a bare one has no cut-off."""
+    """What `score` has read and matched. `tests` holds a `Metric` for each accuracy metric."""
 
     truth: Targets
-    parts: Sequence[Part]
+    ranks: np.ndarray  # of its targets
+    lists: Sequence[Lists] | None  # None if they were not kept
+    part: Part  # one of the lists, for the options of reading
     tests: list[Any]
     suite: Suite | str | None
     tables: dict[str, Any]  # train, users, items and vectors
@@ -80,17 +86,13 @@ class SavedLists:
         fold = with_queries(fold, self.truth, self.queries) if self.truth.unit else fold
         split = GivenQueries(fold) if self.truth.unit else _SPLIT
         truth = truth_of(fold, keep_empty=True)
-        depth = max([MAX_K, *(test.depth for test in self.tests if isinstance(test, Metric))])
-        schemas = [
-            replace(infer_list_schema(part), other_ids=lambda: self.truth.items) for part in self.parts
-        ]
         among = fold.queries.candidates if fold.queries else None
-        lists = coded(
-            schemas, truth.users, data.tables.item_ids, depth=depth, max_picks=MAX_PICKS, among=among
-        )
+        lists = self._coded(truth, data, among)
         whole = has_train or self.tables["items"] is not None
         evidence = Evidence.of(fold, truth, lists, 1, tables=data, whole_catalogue=whole)
         evidence.source = fold if has_train else None
+        if not among:
+            evidence.outcomes = self._outcomes(truth, data)
         record = new_result(Plan(split, 1, tests, 0, {}), suite_info, data, model=self.name)
         record.folds, record.seed = [assess(evidence, tests, suite_info.depth)], None
         if self.truth.unit and not has_train:
@@ -102,6 +104,8 @@ class SavedLists:
             record.folds[0].faults |= count_candidate_faults(
                 lists.codes, truth, among, depth=suite_info.depth, missing=missing
             )
+        if self.lists is None:
+            record.folds[0] = replace(record.folds[0], predictions=None, samples=[], faults={})
         for noted in ("missing_users", "surplus_users"):
             record.folds[0].faults.pop(noted, None)
         record.data, record.split = (
@@ -116,11 +120,14 @@ class SavedLists:
             record.notes.append(
                 info(
                     "no_queries",
-                    "Tests that need what each query shows are left out. For those, pass --queries.",
+                    f"Tests that need what each query shows are left out. For those, pass {option('queries', 'FILE')}.",
                 )
             )
-        ours = "the test frame" if has_train else "the events frame"  # the truth, as it was handed on
-        record.reading = [*self.reading, *(line for line in data.tables.reading if not line.startswith(ours))]
+        others = list(data.tables.reading)
+        del others[
+            [schema.part for schema in data.schemas].index("test" if has_train else "events")
+        ]  # the truth
+        record.reading = [*self.reading, *others]
         if self.truth.unit == "item":  # the queries stood in for the test rows' users
             record.notes = [
                 note for note in record.notes if note in self.notes or note.code not in _ABOUT_USERS
@@ -129,12 +136,27 @@ class SavedLists:
             raise InputError(f"{name} cannot be computed: {record.skipped[name]}.")
         return finish(record, data, split if has_train else None, suite)
 
+    def _coded(self, truth: Truth, data: Dataset, among: Candidates | None) -> Predictions:
+        catalogue = data.tables.item_ids
+        if self.lists is None:
+            return blank_lists(len(truth.users), catalogue)
+        depth = max([MAX_K, *(test.depth for test in self.tests if isinstance(test, Metric))])
+        return coded_lists(
+            self.lists, truth.users, catalogue, self.name, depth=depth, max_picks=MAX_PICKS, among=among
+        )
+
+    def _outcomes(self, truth: Truth, data: Dataset) -> Outcomes:
+        """Return the ranks that scoring found, in the order of `truth`."""
+        owners = codes_of(self.truth.users, Ids(truth.users))[owners_of(self.truth.starts)]
+        order = np.lexsort((codes_of(self.truth.items, data.tables.item_ids), owners))
+        return Outcomes(truth.starts, self.ranks[order], truth.gains)
+
     def _dataset(self, more: pa.Array) -> Dataset:
         """The truth is in a set order, so that its hash is the same whatever form it came in.
 
         `more` items join the catalogue, by test rows after the truth's.
         """
-        truth, columns = self.truth, self.parts[0].columns
+        truth, columns = self.truth, self.part.columns
         counts = np.diff(truth.starts)
         owners = np.append(owners_of(truth.starts), np.flatnonzero(counts == 0))
         spare = len(owners) - len(truth.items)  # a user with no target has a row of no relevance
@@ -151,18 +173,20 @@ class SavedLists:
             added = {user: whose, item: more, "relevance": pa.repeat(0.0, len(more))}
             rows = pa.table({name: joined([*rows[name].chunks, new]) for name, new in added.items()})
         rows = rows if (gains != 1).any() else rows.select([user, item])
-        tables, options = dict(self.tables), self.parts[0].options
+        tables = {name: as_source(table) for name, table in self.tables.items()}
         train = tables.pop("train")
-        return Dataset.read(
-            rows if train is None else train,
+        options = self.part.options
+        inputs = Inputs(
+            events=rows if train is None else train,
             test=None if train is None else rows,
             **tables,
             columns={role: name for role, name in columns.items() if role in ("user", "item")},
-            name=self.truth_name,
-            separator=options.separator,
-            encoding=options.encoding,
-            decimal=options.decimal,
+            options=ReadOptions(
+                separator=options.separator, encoding=options.encoding, decimal=options.decimal
+            ),
+            as_saved=True,
         )
+        return Dataset(read_tables(inputs, name=self.truth_name, train_vectors=True))
 
 
 def ranks_in(result: Result, truth: Targets) -> np.ndarray:

@@ -111,7 +111,7 @@ class Scores(Mapping[str, Score]):
         return pd.Index(self._users.filter(pa.array(self._missing)).to_pandas(), name=self._key).sort_values()
 
     def to_result(self) -> "Result":
-        """These scores as a `Result`, to save, compare, gate or report. The lists are read again, and held."""
+        """These scores as a `Result`, to save, compare, gate or report. Nothing is read again."""
         if self._result is None and self._make_result is None:
             raise InputError(
                 "Scores that were copied or pickled no longer know their lists. Score them again."

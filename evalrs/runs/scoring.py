@@ -1,6 +1,7 @@
 """`evalrs.score`."""
 
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,21 +12,28 @@ from typing import TYPE_CHECKING, Any
 from evalrs.errors import InputError
 from evalrs.executors import Executor
 from evalrs.executors.choice import choose_executor
-from evalrs.ingest.lists.forms import infer_list_schema
-from evalrs.ingest.lists.keys import open_keyed
+from evalrs.ingest.lists.forms import infer_list_schema, showing_list_columns
+from evalrs.ingest.lists.keys import Keyed, open_keyed
 from evalrs.ingest.lists.matrices import check_lists, check_truth, some_ids
 from evalrs.ingest.lists.mixed_runs import check_one_run, name_the_run
-from evalrs.ingest.lists.parts import PREDICTIONS, TRUTH, Part, parts_of
+from evalrs.ingest.lists.parts import BEIR, PREDICTIONS, TREC, TRUTH, Part, parts_of
+from evalrs.ingest.lists.ranks import check_ranks
 from evalrs.ingest.lists.relevance import with_relevance
 from evalrs.ingest.lists.rows import SeveralRows
 from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.shards import open_shard, rescore, score_part
 from evalrs.ingest.lists.tally import Reading, Tally, first_few, refuse_strangers, remarks_of, warnings_of
 from evalrs.ingest.lists.truth import read_targets
+from evalrs.io.hints import columns_option, spells_flags
 from evalrs.io.roles import ColumnMap, name_key
 from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions
-from evalrs.metrics.accuracy import WHOLE_LIST, find_metric
+from evalrs.io.wording import listed
+from evalrs.lists.predictions import MAX_K, MAX_PICKS
+from evalrs.lists.targets import Targets
+from evalrs.metrics.accuracy import find_metric
+from evalrs.metrics.rectest import DEFAULT_K
+from evalrs.notes import warnings_among
 from evalrs.runs.saved_queries import SavedQueries
 from evalrs.runs.scores import Scores
 
@@ -34,6 +42,10 @@ if TYPE_CHECKING:
     from evalrs.results.result import Result
 
 DEFAULT_METRICS = ("HR@10", "MRR@10", "nDCG@10")
+# Lists are kept unasked only while that costs little.
+_FEW_USERS = 10_000
+_FEW_PICKS = 20_000_000
+_ROLES = ("user", "query", "session", "item", "rank", "score", "relevance", "fold")
 
 
 class ScoreWarning(UserWarning):
@@ -52,7 +64,8 @@ def score(
     vectors: Any = None,
     suite: "Suite | str | None" = None,
     name: str | None = None,
-    without_targets: str = "zero",
+    without_targets: str | None = None,
+    keep_lists: bool = False,
     intervals: bool = True,
     executor: "Executor | str | None" = None,
     columns: ColumnMap | None = None,
@@ -63,7 +76,10 @@ def score(
     """Score saved lists against a truth, with no model.
 
     The truth decides which users count, and one with no list is a miss. Accuracy alone is scored a block at a
-    time, so the lists may outgrow memory. Any other test, and `Scores.to_result`, holds them.
+    time, so the lists may outgrow memory. Any other test holds them. The lists are read once.
+
+    TREC's and BEIR's files keep trec_eval's conventions: a bare name takes the whole list, a user with no relevant
+    item scores zero, and ties go to the last id as text.
 
     If the truth has a `query_id` beside its user or session, the lists are keyed by that. A mean is then over
     queries, and its interval resamples whole users or sessions.
@@ -71,7 +87,7 @@ def score(
     Args:
         truth: A file, a folder, a frame, an array or a dict by user id: long, wide, or TREC's qrels.
         predictions: The lists, in any such form.
-        metrics: Names such as "nDCG@10", or any test that needs no model. A bare "nDCG" is over the whole list.
+        metrics: Names such as "nDCG@10", or any test that needs no model. A bare "nDCG" is at 100.
         queries: What each query shows, as `evalrs queries` writes it, for tests such as RepeatRecall@10. If
             it has `candidates`, only picks among those count.
         train: The train rows, for tests such as Novelty@10. This and the next three are as for `Dataset.read`.
@@ -80,7 +96,8 @@ def score(
         vectors: Item vectors. With none, a test that needs them trains them on `train`.
         suite: Its tests are run too, and stand in for the default metrics.
         name: What a result calls the model. By default, the name of the file of lists.
-        without_targets: For a user whose every relevance is 0: "zero", as in trec_eval, or "skip", as in `evaluate`.
+        without_targets: For a user whose every relevance is 0: "skip", as in `evaluate`, or "zero".
+        keep_lists: Whether `Scores.to_result` holds the lists, as it does by itself for up to 10,000 users.
         intervals: Whether to give 95% intervals.
         executor: Scores the files of a folder side by side.
         columns: Unusual columns, as in `{"user": "customer"}`.
@@ -103,7 +120,7 @@ def score(
         from evalrs.metrics.suite import tests_of
 
         tests_of(others, None)  # a wrong name is better found before the files are read
-    if without_targets not in ("zero", "skip"):
+    if without_targets not in ("zero", "skip", None):
         raise InputError(f'without_targets is {without_targets!r}. Give "zero" or "skip".')
     runner = choose_executor(executor)
     options = ReadOptions(separator=separator, encoding=encoding, decimal=decimal)
@@ -114,32 +131,37 @@ def score(
         parts_of(predictions, PREDICTIONS, columns=columns, options=options),
         asked.askers if asked else None,
     )
-    truth_schemas, parts, schema, askers = keyed.truth, keyed.lists, keyed.first, keyed.askers
+    keyed = _under_one_convention(keyed)
+    parts = keyed.lists
+    schema = keyed.first
+    askers = keyed.askers
     names = (_name(truth, TRUTH), _name(predictions, PREDICTIONS))
-    _check_columns(parts[0].columns, [truth_schemas[0], schema])
-    picked = cache(partial(some_ids, schema))
-    truth_schemas = [replace(it, other_ids=picked) for it in with_relevance(truth_schemas)]
-    targets = read_targets(truth_schemas, names[0], skip_empty=without_targets == "skip")
-    tally = Tally(askers.added_to(targets) if askers else targets)
-    check_truth(truth_schemas[0], tally.truth.items)
-    check_lists(schema, tally.truth.items)
-    depth = max((metric.depth for metric in named.values()), default=WHOLE_LIST)
-    try:
-        _read(tally, parts, schema, depth, runner)
-    except SeveralRows as error:
-        name_the_run(parts, tally, error.user, names[1])
-        raise
-    refuse_strangers(tally, schema, names[1])
-    check_one_run(parts, schema, tally, names[1])
+    if not schema.part.convention:
+        named = {text: replace(metric, k=metric.k or DEFAULT_K) for text, metric in named.items()}
+    without_targets = without_targets or ("zero" if schema.part.convention else "skip")
+    truth_schemas, targets = _read_truth(keyed, names[0], skip_empty=without_targets == "skip")
+    tables = {"train": train, "users": users, "items": items, "vectors": vectors}
+    needs_result = bool(others or suite or asked or any(table is not None for table in tables.values()))
+    depth = max((metric.depth for metric in named.values()), default=MAX_K)
+    if needs_result or keep_lists or len(targets.users) <= _FEW_USERS:
+        tally = Tally(targets.copy(), MAX_PICKS if needs_result or keep_lists else _FEW_PICKS)
+        depth = sys.maxsize if asked and asked.candidates else max(depth, MAX_K)
+    else:
+        tally = Tally(targets)
+    _match(tally, keyed, names[1], depth, runner)
+    if (needs_result or keep_lists) and tally.lists is None:
+        raise InputError(
+            f"{names[1]} has over {MAX_PICKS:,} picks. Give the test users' lists only, cut short."
+        )
     notes = warnings_of(tally, [*truth_schemas, schema])
     roles = {askers.unit: askers.column} if askers and askers.column in truth_schemas[0].unused else {}
     reading = Reading.of(tally, truth_schemas, schema, [Path(name).name or name for name in names], **roles)
-    for note in notes:
+    for note in warnings_among(notes):
         warnings.warn(str(note), ScoreWarning, stacklevel=2)
     notes += remarks_of(tally, schema)
     on_files = [note for it in truth_schemas for note in it.table.notes]
     on_files += [note for shard in tally.shards.values() for note in shard.notes]
-    targets, tables = tally.truth, {"train": train, "users": users, "items": items, "vectors": vectors}
+    targets = tally.truth
 
     @cache
     def make_result() -> "Result":
@@ -149,7 +171,19 @@ def score(
         # Results are shared, so they get the files' names but not the folders above them.
         model, data = name or Path(_name(predictions, "saved lists")).stem, Path(_name(truth, TRUTH)).name
         saved = SavedLists(
-            targets, parts, tests, suite, tables, model, data, notes, reading.lines, asked, roles
+            truth=targets,
+            ranks=tally.ranks,
+            lists=tally.lists,
+            part=parts[0],
+            tests=tests,
+            suite=suite,
+            tables=tables,
+            name=model,
+            truth_name=data,
+            notes=notes,
+            reading=reading.lines,
+            queries=asked,
+            askers=roles,
         )
         return saved.result()
 
@@ -168,16 +202,58 @@ def score(
         intervals,
         make_result,
     )
-    if others or suite or asked or any(table is not None for table in tables.values()):
+    if needs_result:
         scores._add_the_rest(wanted)
     return scores
 
 
 def _listed(metrics: Any) -> list[Any]:
-    listed = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
-    if not listed:
+    several = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
+    if not several:
         raise InputError('No metric was named. Give at least one, such as "nDCG@10".')
-    return listed
+    return several
+
+
+def _under_one_convention(keyed: Keyed) -> Keyed:
+    """Return the lists with the convention that the form of either table calls for."""
+    truth = keyed.truth[0]
+    if name_key(truth.item or "") == "corpusid":
+        convention = BEIR
+    elif truth.trec or keyed.first.trec:
+        convention = TREC
+    else:
+        return keyed
+    first = replace(keyed.first, part=replace(keyed.first.part, convention=convention))
+    return replace(keyed, lists=[replace(part, convention=convention) for part in keyed.lists], first=first)
+
+
+def _read_truth(keyed: Keyed, where: str, *, skip_empty: bool) -> tuple[list[ListSchema], Targets]:
+    first = keyed.truth[0]
+    picked = cache(partial(some_ids, keyed.first))
+    with showing_list_columns(first.part, first.table):
+        _check_columns(keyed.lists[0].columns, [first, keyed.first])
+        schemas = [replace(schema, other_ids=picked) for schema in with_relevance(keyed.truth)]
+    targets = read_targets(schemas, where, skip_empty=skip_empty)
+    with showing_list_columns(first.part, first.table):
+        check_truth(schemas[0], targets.items)
+    return schemas, keyed.askers.added_to(targets) if keyed.askers else targets
+
+
+def _match(tally: Tally, keyed: Keyed, where: str, depth: int, executor: Executor) -> None:
+    """Find the rank of each target, and refuse lists that are not one run's for this truth."""
+    first = keyed.first
+    with showing_list_columns(first.part, first.table):
+        check_lists(first, tally.truth.items)
+        check_ranks(first, map(infer_list_schema, keyed.lists))
+    try:
+        _read(tally, keyed.lists, first, depth, executor)
+    except SeveralRows as error:
+        with showing_list_columns(first.part, first.table):
+            name_the_run(keyed.lists, tally, error.user, where)
+        raise
+    refuse_strangers(tally, first, where)
+    with showing_list_columns(first.part, first.table):
+        check_one_run(keyed.lists, first, tally, where)
 
 
 def _read(tally: Tally, parts: Sequence[Part], first: ListSchema, depth: int, executor: Executor) -> None:
@@ -185,7 +261,7 @@ def _read(tally: Tally, parts: Sequence[Part], first: ListSchema, depth: int, ex
     if executor.inline or not isinstance(parts[0].content, Source):
         schemas = (infer_list_schema(part) if number else first for number, part in enumerate(parts))
         for number, schema in enumerate(schemas):
-            tally.add(number, open_shard(schema, truth, depth))
+            tally.add(number, open_shard(schema, truth, depth, tally.lists is not None))
     else:
         # A worker may have another working folder.
         sent = [
@@ -194,32 +270,33 @@ def _read(tally: Tally, parts: Sequence[Part], first: ListSchema, depth: int, ex
         _ = truth.index  # made here once, and not by each worker
         with executor:
             shards = executor.map(
-                score_part, sent, shared=(truth, depth), label=lambda part: str(part.content)
+                score_part,
+                sent,
+                shared=(truth, depth, tally.lists is not None, spells_flags()),
+                label=lambda part: str(part.content),
             )
             for number, shard in enumerate(shards):
                 tally.add(number, shard)
     if tally.to_read_again:
         schemas = (infer_list_schema(parts[number]) for number in sorted(tally.to_read_again))
-        tally.correct(rescore(schemas, tally.scattered, tally.rows, truth))
+        tally.correct(rescore(schemas, tally.scattered, tally.rows, truth, tally.lists is not None))
 
 
 def _check_columns(columns: ColumnMap, schemas: Sequence[ListSchema]) -> None:
     sides = {"relevance": TRUTH, "rank": PREDICTIONS, "score": PREDICTIONS}
     for role, name in columns.items():
-        if role not in ("user", "query", "session", "item", "rank", "score", "relevance"):
-            raise InputError(
-                f"columns names the {role}. Saved lists have user, query, session, item, rank, score and relevance."
-            )
+        if role not in _ROLES and (role, name) != ("model", None):
+            raise InputError(f"{columns_option()} names the {role}. Saved lists have {listed(_ROLES)}.")
         if name is None:
             continue
         holders = [each.side for each in schemas if name_key(name) in map(name_key, each.table.names)]
         if not holders:
             raise InputError(
-                f"columns gives {name!r} as the {role}, but neither table has it. Check its spelling."
+                f"{columns_option()} gives {name!r} as the {role}, but neither table has it. Check its spelling."
             )
         if role in sides and sides[role] not in holders:
             raise InputError(
-                f"columns gives {name!r} as the {role}, but it is not in {sides[role]}. The truth is graded "
+                f"{columns_option()} gives {name!r} as the {role}, but it is not in {sides[role]}. The truth is graded "
                 "by relevance, and lists are ordered by rank or score."
             )
 

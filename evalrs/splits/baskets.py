@@ -9,6 +9,7 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.event_order import moments_of
 from evalrs.data.tables import IS_TEST
 from evalrs.errors import InputError
+from evalrs.io.hints import column_option, option
 from evalrs.seeds import generator
 from evalrs.splits.by_time import event_times
 from evalrs.splits.sessions import BySession, Period, session_keys
@@ -63,7 +64,10 @@ class NextBasket(BySession):
         if self.last:
             return _last_baskets(dataset, graded)
         if dataset.columns.order and IS_TEST not in dataset.tables.values:
-            event_times(dataset, "To hold out each user's last basket, use --split next-basket:last=true.")
+            event_times(
+                dataset,
+                f"To hold out each user's last basket, use {option('split', 'next-basket:last=true')}.",
+            )
         return super()._period(dataset, graded, number)
 
     def _ask(self, period: Period, number: int, seed: int) -> Fold:
@@ -84,7 +88,9 @@ def _last_baskets(dataset: Dataset, graded: Dataset) -> Period:
     """Hold out each user's last basket that has a target. Of two that begin together, the higher id is the later."""
     moments = moments_of(dataset)
     if moments is None:
-        moments = event_times(dataset, "If a column orders each user's baskets, use --column order=NAME.")
+        moments = event_times(
+            dataset, f"If a column orders each user's baskets, use {column_option('order')}."
+        )
     keys, is_named = session_keys(dataset)
     events = pd.DataFrame(
         {

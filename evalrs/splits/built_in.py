@@ -35,7 +35,6 @@ class BuiltIn(Split):
     negatives: int | None = None
 
     _roles = tuple[str, ...]()  # those that it cannot do without
-    _by_time = False
     _is_random = False  # whether it draws its targets
     _baskets = False  # whether a basket's column is the session, where there is also a visit's
 

@@ -13,6 +13,7 @@ import pandas as pd
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_order import moments_of
 from evalrs.errors import InputError
+from evalrs.io.hints import column_option, option
 from evalrs.io.wording import time_text
 from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.split import (
@@ -46,8 +47,6 @@ class _ByTime(BuiltIn):
     fraction: float | None = None  # of all events, the latest, to test on
     cold_users: bool = False  # test users who have no train rows
     repeats: bool = False  # count an item that the user had before the cut as a target
-
-    _by_time = True
 
     def _check(self, instead: str) -> None:
         super().__post_init__()
@@ -195,7 +194,7 @@ def event_times(
     if times is None:
         raise InputError(
             f"This split needs times, but {dataset.name} has no time column. Name it when you read the data, "
-            f'as in columns={{"time": "NAME"}}. {cure}'
+            f"as in {column_option('time')}. {cure}"
         )
     if times.min() == times.max():
         raise InputError(
@@ -268,7 +267,6 @@ class LeaveLastN(BuiltIn):
         check_choice(self, "by", "time", "row")
         check_choice(self, "ties", "together", "row")
         check_flags(self, "repeats")
-        object.__setattr__(self, "_by_time", self.by == "time")
 
     @property
     def n_folds(self) -> int:
@@ -301,7 +299,7 @@ class LeaveLastN(BuiltIn):
         fold = Fold(dataset, number, np.sort(rows[in_train]), test, dropped, attrs=_attrs(self.repeats))
         cure = "A test user needs two different items, the later one relevant. Use more data."
         if self.ties == "together" and self.by == "time":
-            cure += " To order events that share a time, use --column order=NAME or ties=row."
+            cure += f" To order events that share a time, use {column_option('order')} or ties=row."
         return checked(fold, cure)
 
     def _histories(self, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -312,7 +310,10 @@ class LeaveLastN(BuiltIn):
             return np.argsort(codes, kind="stable"), positions
         moments = moments_of(dataset)
         if moments is None:
-            cure = 'If a column orders its events, use --column order=NAME; if its rows do, LeaveLastN(by="row").'
+            cure = (
+                f"If a column orders its events, use {column_option('order')}; if its rows do, "
+                f"{option('split', 'last:by=row')}."
+            )
             moments = event_times(dataset, cure)
         rows = np.lexsort([moments, codes])
         if self.ties == "row":

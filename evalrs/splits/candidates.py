@@ -8,8 +8,10 @@ from evalrs.data.candidates import Candidates, shuffled
 from evalrs.data.codes import ABSENT, ranges
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
+from evalrs.io.hints import option
 from evalrs.io.wording import count
 from evalrs.notes import Note, info, warning
+from evalrs.seeds import generator
 from evalrs.splits.queries import Queries, QueryTargets
 
 _BLOCK_CELLS = 1 << 20
@@ -52,7 +54,34 @@ def given_candidates(
             f"No test {queries.unit} of {dataset.name} has candidates, which are by {given.by}. "
             f"Give one list for all, or {cure}."
         )
+    targets = targets[_relevant(targets)]
+    rows = np.searchsorted(queries.ids, targets.queries)
+    if given.adds_targets:
+        return _with_targets(found, rows, targets.items, queries)
+    if not found[rows].hold(targets.items[:, None]).any():
+        raise InputError(
+            f"The candidates of {dataset.name} hold no target, so every model would score 0. If they are "
+            f"negatives, to which the targets are to be added, give them as {option('negatives', 'FILE')}."
+        )
     return found
+
+
+def _with_targets(negatives: Candidates, rows: np.ndarray, items: np.ndarray, queries: Queries) -> Candidates:
+    """Return each query's negatives and its targets in random order. Query `rows[i]` has the target `items[i]`."""
+    lengths = negatives.lengths
+    if (lacking := rows[lengths[rows] == 0]).size:
+        raise InputError(
+            f"The test {queries.unit} {queries.units[lacking[:1]].tolist()[0]!r} has no negatives, so any model "
+            "would rank its target first. Give negatives for all who are tested."
+        )
+    if lengths.sum() > _MAX_DRAWN:
+        raise InputError(f"The negatives of all queries are over the limit of {_MAX_DRAWN:,}. Give fewer.")
+    owners = np.append(np.repeat(np.arange(len(queries)), lengths), rows)
+    codes = np.append(negatives.items[ranges(negatives.starts[negatives.lists], lengths)], items)
+    owners, codes = np.divmod(np.unique((owners.astype(np.int64) << 32) + codes), 1 << 32)
+    starts = np.searchsorted(owners, np.arange(len(queries) + 1))
+    mixed = shuffled(owners, codes, generator(1, "order of candidates"))
+    return Candidates(np.arange(len(queries)), starts, mixed, negatives.unknown_ids)
 
 
 def drawn_candidates(

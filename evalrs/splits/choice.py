@@ -10,7 +10,7 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import column_of
 from evalrs.data.tables import IS_TEST, USER
 from evalrs.errors import InputError
-from evalrs.ingest.dates import date_columns
+from evalrs.io.hints import column_option, option
 from evalrs.io.wording import count, listed
 from evalrs.notes import Note, info
 from evalrs.splits.bootstrap import Bootstrap
@@ -41,38 +41,30 @@ def choose_split(named: Any, dataset: Dataset, *, one_fold: bool = False, with_t
         with_times: A split that replaces the default of events with times.
     """
     if split := as_split(named):
-        taken = [f"{name!r} as the {role}" for role, name in _columns_taken(split, dataset).items() if name]
-        return Choice(
-            split, f"as asked, with {listed(taken)}" if taken else "as asked", _notes(split, dataset)
-        )
+        taken = [f"{name!r} as the {role}" for role, name in columns_taken(split, dataset).items() if name]
+        return Choice(split, f"as asked, with {listed(taken)}" if taken else "as asked", list(dataset.notes))
     if isinstance(dataset.split, Split):
         return Choice(dataset.split, "the data's own", list(dataset.notes))
     split, reason = _default(dataset, one_fold, with_times)
-    notes = _notes(split, dataset)
-    if not dataset.columns.time and (time := _columns_taken(split, dataset).get("time")):
-        reason += f", with {time!r} as the time"
+    notes = list(dataset.notes)
     if _session_column(dataset):
         text = (
             f"{dataset.name} has sessions or baskets, and the default split asks only what each user wants. "
-            "To ask what comes next in one, use --split next-item or --split next-basket."
+            f"To ask what comes next in one, use {option('split', 'next-item')} or {option('split', 'next-basket')}."
         )
         notes.append(info("has_sessions", text))
     return Choice(split, reason, notes)
-
-
-def _notes(split: Split, dataset: Dataset) -> list[Note]:
-    takes_dates = getattr(split, "_by_time", False)
-    return [note for note in dataset.notes if not (takes_dates and note.code == "unnamed_time")]
 
 
 def _default(dataset: Dataset, one_fold: bool, with_times: str) -> tuple[Split, str]:
     if dataset.columns.totals:
         return Bootstrap(), "since each row sums up a user and an item"
     if IS_TEST in dataset.tables.values:
-        return Given(), "since test rows were given"
+        marks = dataset.schemas[0].roles.get("split") if dataset.schemas else None
+        return Given(), f"since {marks!r} marks the test rows" if marks else "since test rows were given"
     if has_times(dataset) and with_times:
         return parse_split(with_times), "the recipe's split for events with times"
-    if has_times(dataset) or (not dataset.columns.time and date_columns(dataset.tables)):
+    if has_times(dataset):
         return _by_time(dataset, one_fold)
     if dataset.columns.order:
         return LeaveLastN(), "each user's last new items, since the events have an order and no times"
@@ -89,8 +81,9 @@ def _by_time(dataset: Dataset, one_fold: bool) -> tuple[Split, str]:
         return single_cut
     if _session_column(dataset) == USER:  # those that "return" merely straddle the cut
         raise InputError(
-            f"{dataset.name} has sessions and no users, so nobody returns after a cut in time. Use --split "
-            "next-item to ask what comes next in a session, or name the user with --column user=NAME."
+            f"{dataset.name} has sessions and no users, so nobody returns after a cut in time. Use "
+            f"{option('split', 'next-item')} to ask what comes next in a session, or name the user with "
+            f"{column_option('user')}."
         )
     too_few = f"since the last 20% have {count(returning, 'returning user')}"
     for folds in () if one_fold else (4, 3, 2):
@@ -103,9 +96,9 @@ def _by_time(dataset: Dataset, one_fold: bool) -> tuple[Split, str]:
         return half, f"the last half of the events, {too_few}"
     raise InputError(
         f"No user of {dataset.name} returns for a new item after a cut in time, so the default split has nobody "
-        "to test. Name a split that fits: --split last holds out each user's last items, "
-        "--split time:repeats=true counts items that a user had before, "
-        "--split time:cold_users=true tests new users, and --split kfold ignores time."
+        f"to test. Name a split that fits: {option('split', 'last')} holds out each user's last items, "
+        f"{option('split', 'time:repeats=true')} counts items that a user had before, "
+        f"{option('split', 'time:cold_users=true')} tests new users, and {option('split', 'kfold')} ignores time."
     )
 
 
@@ -124,12 +117,10 @@ def _session_column(dataset: Dataset) -> str | None:
     return "one of several"
 
 
-def _columns_taken(split: Split, dataset: Dataset) -> dict[str, str | None]:
+def columns_taken(split: Split, dataset: Dataset) -> dict[str, str | None]:
     """Return the columns that the split gives a role, which reading left without one."""
     if not isinstance(split, BuiltIn):
         return {}
     roles = [*split._roles, "event"] if split.targets else split._roles
     taken = {role: column_of(role, dataset, baskets=split._baskets) for role in roles}
-    if split._by_time and not dataset.columns.time:
-        taken["time"] = next(iter(date_columns(dataset.tables)), None)
     return {role: dataset.tables.user_name if name == USER else name for role, name in taken.items()}

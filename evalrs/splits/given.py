@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from evalrs.data.dataset import Dataset
+from evalrs.data.given_split import held_out
 from evalrs.data.tables import IS_TEST, USER
 from evalrs.errors import InputError
+from evalrs.io.hints import column_option, option
 from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.split import (
     REPEATS,
@@ -22,8 +23,6 @@ from evalrs.splits.split import (
     without_new_users,
 )
 
-_SIDES = {"0": False, "false": False, "train": False, "1": True, "true": True, "test": True}
-
 
 @dataclass(frozen=True, kw_only=True)
 class Given(BuiltIn):
@@ -32,7 +31,7 @@ class Given(BuiltIn):
     A target that is also in train is refused. With `overlap="drop"` it is no target; with "keep" it is one.
 
     Args:
-        column: It holds train and test, or 0 and 1.
+        column: It holds train and test, or 0 and 1. Rows marked as validation train.
         overlap: "refuse", "drop" or "keep".
         cold_users: Whether to test users who have no train rows.
 
@@ -76,16 +75,9 @@ class Given(BuiltIn):
         if not isinstance(self.column, str) or self.column not in dataset.tables.values:
             raise InputError(
                 f"{dataset.name} has no column {self.column!r} to tell test rows from train rows. "
-                'Read it with Dataset.read(train, test=...), or name the column: Given(column="split").'
+                f"Give the test rows with {option('test', 'FILE')}, or name the column with {column_option('split')}."
             )
-        codes, labels = pd.factorize(dataset.tables.values[self.column])
-        sides = [_SIDES.get(str(label).lower()) for label in labels]
-        if None in sides or codes.min() < 0:
-            odd = repr(str(labels[sides.index(None)])) if None in sides else "empty cells"
-            raise InputError(
-                f"The column {self.column!r} of {dataset.name} holds {odd}. Use train and test, or 0 and 1."
-            )
-        return np.array(sides)[codes]
+        return held_out(dataset.tables.values[self.column], self.column, dataset.name)
 
 
 def _overlap_error(dataset: Dataset, rows: np.ndarray, total: int) -> InputError:
@@ -93,5 +85,5 @@ def _overlap_error(dataset: Dataset, rows: np.ndarray, total: int) -> InputError
     return InputError(
         f"{len(rows):,} of the {total:,} targets of {dataset.name} are also in train, such as user {user!r} "
         f"with item {item!r}. A model could score by repeating what it saw. Remove them, or use "
-        'Given(overlap="drop") (--split given:overlap=drop); if repeats are targets, overlap="keep".'
+        f"{option('split', 'given:overlap=drop')}; if repeats are targets, {option('split', 'given:overlap=keep')}."
     )

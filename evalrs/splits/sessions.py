@@ -16,6 +16,7 @@ from evalrs.data.event_roles import SESSION, without_targets
 from evalrs.data.filters import rows_filled_in
 from evalrs.data.tables import IS_TEST
 from evalrs.errors import InputError
+from evalrs.io.hints import column_option, option
 from evalrs.io.wording import percent
 from evalrs.notes import info
 from evalrs.seeds import generator
@@ -86,7 +87,6 @@ class BySession(BuiltIn):
     max_items: int = 1000
 
     _roles = ("session",)
-    _by_time = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -329,6 +329,6 @@ def _refuse_ties(period: Period, targets: np.ndarray) -> None:
         raise InputError(
             f"In {dataset.name}, {percent(tied.mean())} of the next-item targets have the same time"
             f"{' and order' if dataset.columns.order else ''} as the event before, so nothing says which came "
-            'next. Name the column that orders them, with --column order=NAME or columns={"order": "NAME"}. '
-            "If the rows are in the order of the events, use --split next-item:ties=row."
+            f"next. Name the column that orders them, with {column_option('order')}. "
+            f"If the rows are in the order of the events, use {option('split', 'next-item:ties=row')}."
         )

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalrs
-from evalrs.data import reader
 from evalrs.data.dataset import Dataset
+from evalrs.ingest import reader
 from evalrs.splits import Given, NextItem
 from tests.support.tables import refusal, saved, use_small_blocks
 

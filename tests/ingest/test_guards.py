@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalrs
-from evalrs.data import reader
 from evalrs.data.cache import cache_path
 from evalrs.data.dataset import Dataset
+from evalrs.ingest import reader
 from evalrs.io.files import read_record, write_record
 from evalrs.metrics.categories import memberships
 from evalrs.splits import LeaveLastN, RollingWindows, TimeCut

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evalrs.data import reader
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
+from evalrs.ingest import reader
 from tests.support import shared
 from tests.support.tables import refusal, saved, use_small_blocks
 

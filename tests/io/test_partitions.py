@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import evalrs
-from evalrs.data import reader
 from evalrs.data.dataset import Dataset
+from evalrs.ingest import reader
 from evalrs.io.opening import is_frame, open_table
 from tests.support import need_module
 from tests.support.tables import refusal, rows_of, saved

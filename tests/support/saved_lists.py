@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from evalrs.lists import rows, shards
+from evalrs.ingest.lists import rows, shards
 from evalrs.runs import scores
 
 TREC_NAMES = {

@@ -11,20 +11,22 @@ import pyarrow.compute as pc
 from evalrs.errors import InputError
 from evalrs.ingest.lists.parts import LIST_NAMES
 from evalrs.ingest.lists.schema import ListSchema
-from evalrs.ingest.lists.text_lists import entries_of, is_list
+from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.io.flags import to_grades
+from evalrs.io.hints import column_option
 from evalrs.io.numbers import are_numbers, to_numbers
 from evalrs.io.roles import name_key, plain_name
-from evalrs.io.table import Batch, Cells, to_mask
+from evalrs.io.table import Batch, Cells, is_list, to_mask
 from evalrs.lists.blocks import Picks, Ragged
-from evalrs.lists.comparable_ids import PADDING_ID, like, read_ids, taken
+from evalrs.lists.comparable_ids import PADDING_ID, like, taken, tie_order
 from evalrs.lists.outcomes import owners_of
+from evalrs.notes import info
 
 # Lists go by more names than columns of numbers do: plurals, and the `rating` of Spark's ALS.
 LIST_ROLES = {
     "rank": re.compile(r"(item|rec)?(rank|position)s?"),
     "score": re.compile(
-        r"(item|rec|model|pred|predicted)?(score|logit|proba?|(probabilit|similarit)(y|ie))s?"
+        r"(item|rec|model|pred|predicted)?(score|logit|confidence|proba?|(probabilit|similarit)(y|ie))s?"
         r"|(pred|predicted)?ratings?|preds?"
     ),
     "relevance": re.compile(r"(item|true)?(relevance|rel|gain|grade|label|(relevance)?score)s?"),
@@ -77,29 +79,35 @@ def graded(lists: Ragged, cells: Cells, schema: ListSchema) -> Picks:
     return Picks(lists.users, starts, lists.items.filter(pa.array(real)), (grades[real],))
 
 
-def ordered_by(lists: Ragged, cells: Cells, role: str) -> tuple[Ragged, dict[str, np.ndarray]]:
-    """The lists by their ranks or scores, and the rows that this `moved` or that are `unfit` for it.
-
-    Tied items keep their order, and so does a list that lacks a number.
-    """
-    try:
-        starts, numbers = _number_lists(cells)
-    except InputError:
-        return lists, {"unfit": np.arange(len(lists.users))}
-    fit = np.diff(starts) == lists.lengths
+def ordered_by(lists: Ragged, cells: Cells, role: str, schema: ListSchema) -> Ragged:
+    """Return the lists in the order of their ranks or scores. Tied items are ordered by id, as in a long table."""
+    starts, numbers = _number_lists(cells)
+    problem = f", which is not one number for each item. Correct it, or pass {column_option(role, None)}."
+    cells.refuse(np.diff(starts) != lists.lengths, problem)
     keys = -numbers if role == "score" else numbers
-    if not fit.all():
-        keys, fitting = np.zeros(len(lists.items)), keys[np.repeat(fit, np.diff(starts))]
-        keys[np.repeat(fit, lists.lengths)] = fitting
     with_last = np.ones(len(keys) + 1, dtype=bool)  # whether an item and the one before are of one list
     with_last[lists.starts] = False
-    if not (with_last[1:-1] & ~(keys[1:] >= keys[:-1])).any():
-        return lists, {"unfit": np.flatnonzero(~fit)}
-    owners, keys = owners_of(lists.starts), np.where(_is_padding(lists.items), np.inf, keys)
-    fit[owners[np.isnan(keys)]] = False
-    order = np.lexsort((np.where(fit[owners], keys, 0), owners))
-    rows = {"unfit": np.flatnonzero(~fit), "moved": owners[order != np.arange(len(order))]}
-    return Ragged(lists.users, lists.starts, taken(lists.items, order)), rows
+    if not (with_last[1:-1] & ~(keys[1:] > keys[:-1])).any():
+        return lists
+    owners = owners_of(lists.starts)
+    padding = _is_padding(lists.items)
+    cells.refuse(np.bincount(owners, np.isnan(keys) & ~padding, len(lists.users)) > 0, problem)
+    keys = np.where(padding, 0, keys)
+    order = np.lexsort((keys, padding, owners))
+    if (order != np.arange(len(order))).any():
+        first = "highest" if role == "score" else "lowest"
+        schema.warn(
+            "reordered_lists",
+            f"lists are put in the order of {cells.name!r}, the {first} first. To keep the order of their items, "
+            f"pass {column_option(role, None)}.",
+        )
+    if (with_last[1:-1] & (keys[order][1:] == keys[order][:-1]) & ~padding[order][1:]).any():
+        ids = tie_order(lists.items.fill_null(like(PADDING_ID, lists.items)[0]), trec=schema.ties_as_trec)
+        order = np.lexsort((ids, keys, padding, owners))
+        schema.table.note(
+            info("list_ties", f"{schema.table}: items that tie in {cells.name!r} are ordered by id.")
+        )
+    return Ragged(lists.users, lists.starts, taken(lists.items, order))
 
 
 def are_fractions(ranks: np.ndarray) -> np.ndarray:
@@ -112,20 +120,23 @@ def holds_fractions(cells: Cells) -> bool:
     return bool(are_fractions(_number_lists(cells)[1]).any())
 
 
-def name_other_orders(schema: ListSchema, top: Batch) -> None:
-    """Warn of unused numbers that would put the first lists in another order, or are fractions called ranks."""
-    for name in (name for name in schema.parallel if not _IDS.fullmatch(plain_name(name))):
-        with suppress(InputError):  # reading reports it
-            starts, entries = entries_of(top[str(schema.item)])
-            lists = Ragged(top[name].values, starts, read_ids(entries, missing_ok=True))
-            role = "rank" if _LOWEST_FIRST.search(name_key(name)) else "score"
-            odd = LIST_ROLES["rank"].fullmatch(name_key(name)) and holds_fractions(top[name])
-            if odd or len(ordered_by(lists, top[name], role)[1].get("moved", ())):
-                schema.warn(
-                    "unused_numbers",
-                    f"lists keep their own order, and {name!r} is not used. To put its highest first, pass "
-                    f"--column score={name}; its lowest, --column rank={name}. If neither, --column score=.",
-                )
+def refuse_other_orders(schema: ListSchema, top: Batch) -> None:
+    """Refuse unused numbers that would put the first lists in another order, or are fractions called ranks."""
+    for name in schema.parallel:
+        if not _IDS.fullmatch(plain_name(name)) and _disagrees(top[name]):
+            raise schema.refusal(
+                f"the numbers in {name!r} disagree with the order of the lists. To put their highest first, pass "
+                f"{column_option('score', name)}; their lowest, {column_option('rank', name)}. To keep the lists' own "
+                f"order, pass {column_option('score', None)}."
+            )
+
+
+def _disagrees(cells: Cells) -> bool:
+    starts, numbers = _number_lists(cells)
+    if LIST_ROLES["rank"].fullmatch(name_key(cells.name)) and are_fractions(numbers).any():
+        return True
+    steps = np.diff(numbers)[np.diff(owners_of(starts)) == 0]
+    return bool((steps < 0).any() if _LOWEST_FIRST.search(name_key(cells.name)) else (steps > 0).any())
 
 
 def _number_lists(cells: Cells) -> tuple[np.ndarray, np.ndarray]:

@@ -35,10 +35,11 @@ def align(
     may_be_empty: bool = False,
     columns: ColumnMap | None = None,
     among: Candidates | None = None,
+    hint: str | None = None,
 ) -> Predictions:
     """What `predict` returned for the users `asked`, in ascending order of user. One with no row gets no picks.
 
-    `among` has the candidates of each of `asked`: see `coded`.
+    `among` has the candidates of each of `asked`: see `coded`. `hint` replaces a refusal's advice.
     """
     users, faults = np.sort(asked), dict[str, int]()
     try:
@@ -62,7 +63,7 @@ def align(
             raise InputError(f"it has no user ids, and not a row for each of the {len(users):,} users.")
         refuse_other_than_ids(found, catalogue, "it")
     except InputError as error:
-        raise InputError(f"What predict returned cannot be read: {error} {_CURE}") from None
+        raise InputError(f"What predict returned cannot be read: {error.message} {hint or _CURE}") from None
     found.faults.update(faults)
     return found
 
@@ -117,7 +118,9 @@ def _by_position(
     picks = [place for place in columns if not NOT_ITEMS.search(names[place])] or columns
     numbers = [int(found[2]) for place in picks if (found := NUMBERED.fullmatch(names[place]))]
     if len(numbers) == len(picks) and numbers != sorted(numbers):
-        if [names[place] for place in picks] == sorted(names[place] for place in picks):  # "10" before "2"
+        labels = [names[place] for place in picks]
+        # Bare numbers out of order are what reversing an argsort leaves, unless they sort as text, "10" before "2".
+        if labels == sorted(labels) or not all(map(str.isdigit, labels)):
             picks = [picks[place] for place in np.argsort(numbers, kind="stable")]
         else:
             faults["unordered_columns"] = int(len(set(numbers)) == len(numbers))

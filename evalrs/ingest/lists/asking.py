@@ -52,20 +52,16 @@ def _read(
 ) -> Predictions:
     """Of only `some` queries, a model may know none."""
     key = {} if asked.plain else {"user": QUERY}
-    try:
-        answer = _by_query(answer, asked, tables) if key and isinstance(answer, pd.DataFrame) else answer
-        found = align(
-            answer,
-            asked.ids,
-            tables.item_ids,
-            may_be_empty=some or of_fold is not None,
-            columns=key,
-            among=asked.candidates,
-        )
-    except InputError as error:
-        if key and (asked.unit == "item" or not np.array_equal(asked.ids, asked.units)):
-            raise InputError(f"{str(error).partition(' Return a DataFrame')[0]} {_BY_QUERY}") from None
-        raise
+    is_by_query = key and (asked.unit == "item" or not np.array_equal(asked.ids, asked.units))
+    found = align(
+        _by_query(answer, asked, tables) if key and isinstance(answer, pd.DataFrame) else answer,
+        asked.ids,
+        tables.item_ids,
+        may_be_empty=some or of_fold is not None,
+        columns=key,
+        among=asked.candidates,
+        hint=_BY_QUERY if is_by_query else None,
+    )
     if of_fold is not None and found.faults.get("surplus_users"):  # another shard's are no surplus
         found.faults["surplus_users"] = align(answer, of_fold, tables.item_ids, columns=key).faults[
             "surplus_users"
@@ -83,7 +79,7 @@ def _by_query(answer: pd.DataFrame, asked: Queries, tables: Tables) -> pd.DataFr
         and asked.unit == "item"
         and (answer.index.name == USER or (USER in answer and answer[USER].notna().any()))
     ):
-        raise InputError("What predict returned is by user_id, and these queries have no user.")
+        raise InputError(f"What predict returned is by user_id, and these queries have no user. {_BY_QUERY}")
     owners = answer.index if key is None and USER not in answer else answer[key or USER]
     # A column that differs within a list is the model's own order, even if some context has its name.
     own = [

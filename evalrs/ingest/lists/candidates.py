@@ -10,24 +10,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalrs.data.candidates import Candidates, GivenCandidates, shuffled
 from evalrs.data.codes import ABSENT, Ids
-from evalrs.data.tables import USER, Tables
+from evalrs.data.tables import IS_TEST, USER, Tables
 from evalrs.errors import InputError
+from evalrs.ingest.inputs import Inputs
 from evalrs.ingest.lists.candidate_keys import SESSION_KEYS, by_id, by_key, by_session, in_use, session_among
 from evalrs.ingest.lists.forms import infer_list_schema
 from evalrs.ingest.lists.parts import PREDICTIONS, Part, from_json_object, parts_of
 from evalrs.ingest.lists.rows import read_alike
-from evalrs.ingest.lists.schema import ListSchema, first_rows
+from evalrs.ingest.lists.schema import ListSchema
 from evalrs.io.delimited import DelimitedTable
 from evalrs.io.files import digest_of
+from evalrs.io.hints import column_option
 from evalrs.io.ids import exact_integers
 from evalrs.io.json_lines import json_kind
 from evalrs.io.opening import as_frame, is_frame
-from evalrs.io.roles import ColumnMap, name_key
+from evalrs.io.roles import name_key
 from evalrs.io.source import Source
-from evalrs.io.table import ReadOptions, Table
+from evalrs.io.table import ReadOptions, Table, first_rows
 from evalrs.io.wording import count
 from evalrs.lists.blocks import Picks, as_ragged
 from evalrs.lists.comparable_ids import examples, joined, read_ids
@@ -40,27 +43,27 @@ _NAME = "the candidates"
 _CURE = "Give a list of items for each user or session, or one list for all as a single column."
 
 
-def with_candidates(tables: Tables, given: Any, columns: ColumnMap | None, options: ReadOptions) -> Tables:
+def with_candidates(tables: Tables, given: Any, inputs: Inputs, *, adds_targets: bool) -> Tables:
     """They are part of the content, so a run is resumed, extended or compared only with the same."""
-    where = os.path.basename(os.path.abspath(given)) if isinstance(given, str | os.PathLike) else _NAME
+    label = "the negatives" if adds_targets else _NAME
+    where = os.path.basename(os.path.abspath(given)) if isinstance(given, str | os.PathLike) else label
     notes: list[Note] = []
-    try:
-        parts = parts_of(_as_lists(given), PREDICTIONS, columns=columns, options=options)
-        parts = [from_json_object(part, notes.append) for part in parts]
-        found = _read(tables, parts, where, notes, bare=isinstance(given, Mapping) or bool(parts[0].name))
-    except InputError as error:
-        raise InputError(str(error).replace(PREDICTIONS, _NAME)) from None
+    options = ReadOptions(encoding=inputs.options.encoding)
+    parts = parts_of(_as_lists(given), PREDICTIONS, columns=inputs.columns, options=options, label=label)
+    parts = [replace(from_json_object(part, notes.append), is_ranked=False) for part in parts]
+    found = _read(tables, parts, where, notes, bare=isinstance(given, Mapping) or bool(parts[0].name))
     lists = (
         f"a list for each {found.by}" if found.by else f"one list of {count(len(found.all.items), 'item')}"
     )
+    content = f"{tables.content_hash} {found.all.digest} {found.by} {found.keys}"
+    if adds_targets:
+        content += " negatives"
+        lists += ", to which the targets are added"
     return replace(
         tables,
-        candidates=found,
-        content_hash=digest_of(f"{tables.content_hash} {found.all.digest} {found.by} {found.keys}".encode()),
-        notes=(
-            *tables.notes,
-            *(note.reworded(note.replace(PREDICTIONS, _NAME)) for note in dict.fromkeys(notes)),
-        ),
+        candidates=replace(found, adds_targets=adds_targets),
+        content_hash=digest_of(content.encode()),
+        notes=(*tables.notes, *dict.fromkeys(notes)),
         reading=(*tables.reading, f"{where}: {lists}."),
     )
 
@@ -105,10 +108,11 @@ def _read(tables: Tables, parts: list[Part], where: str, notes: list[Note], *, b
     if session and not ours and not user:
         raise InputError(
             f"{where} is by {session!r}, but {tables.name} has no session column. Name it, as in "
-            'columns={"session": "NAME"}, or give candidates for each user.'
+            f"{column_option('session')}, or give candidates for each user."
         )
     schemas = _schemas(parts, table.names, session if ours else user, catalogue)
     keys, owners, picks = _entries(schemas, catalogue, where)
+    keys, owners = _users_of_pairs(keys, owners, tables, where)
     notes += [note for schema in schemas for note in schema.table.notes]
     saved_with_index = not (user or ours) and table.names == [schemas[0].user, schemas[0].item]
     if saved_with_index and (by_id(keys, Ids(np.arange(len(owners)))) < len(keys)).all():
@@ -148,6 +152,27 @@ def _read(tables: Tables, parts: list[Part], where: str, notes: list[Note], *, b
     return GivenCandidates(every, found.get("user"), found.get("session"), found.get("item"), by, digest)
 
 
+def _users_of_pairs(
+    keys: pa.Array, owners: np.ndarray, tables: Tables, where: str
+) -> tuple[pa.Array, np.ndarray]:
+    """Return the keys as users, if they are written `(user,target)` as in the files of neural collaborative filtering."""
+    pairs = pc.extract_regex(keys, r"^\(\s*(?P<user>[^,]*?)\s*,\s*(?P<item>[^,]*?)\s*\)$")
+    if pairs.null_count:
+        return keys, owners
+    users, items = pairs.flatten()
+    rows = tables.values[IS_TEST] == 1 if IS_TEST in tables.values else slice(None)
+    events = (tables.user_codes[rows].astype(np.int64) << 32) + tables.item_codes[rows]
+    user_codes = codes_of(users, tables.user_ids).astype(np.int64)
+    is_event = np.isin((user_codes << 32) + codes_of(items, tables.item_ids), events)
+    if (strays := np.flatnonzero(~is_event & (user_codes != ABSENT))).size:
+        raise InputError(
+            f"{where} has a list for {keys[int(strays[0])].as_py()!r}, which is no held-out pair of {tables.name}. "
+            "Give the lists that were drawn for this split."
+        )
+    places, distinct = pd.factorize(users.to_numpy(zero_copy_only=False), sort=True)
+    return pa.array(distinct, pa.string()), places.astype(np.int64)[owners]
+
+
 def _for_all(picks: Predictions, tables: Tables, where: str, notes: list[Note]) -> GivenCandidates:
     return GivenCandidates(_lists(np.zeros(len(picks.codes), np.int64), 1, picks, tables, where, notes))
 
@@ -161,7 +186,8 @@ def _schemas(parts: list[Part], names: list[str], key: str | None, catalogue: Id
     try:
         schemas = [infer_list_schema(replace(part, columns=columns)) for part in parts]
     except InputError as error:
-        raise InputError(f"{error} For one list for all, give a single column.") from None
+        error.args = (f"{error.message} For one list for all, give a single column.",)
+        raise
     return [replace(schema, other_ids=lambda: pa.array(catalogue.values)) for schema in schemas]
 
 

@@ -1,7 +1,7 @@
 """Reading whole lists into memory, as item codes."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT, Ids
 from evalrs.errors import InputError
+from evalrs.ingest.lists.ranks import check_ranks
 from evalrs.ingest.lists.rows import read_alike, several_rows
 from evalrs.ingest.lists.schema import ListSchema
 from evalrs.lists.blocks import Lists, Matrix, Picks, in_order
@@ -41,10 +42,31 @@ def coded(
 
     With the candidates of each, only picks `among` those count, however far down they stand.
     """
-    known, where, parts, rows, some_users = Ids(users), schemas[0].table, [], [], ""
+    check_ranks(schemas[0], schemas)
     schemas = [replace(it, other_ids=it.other_ids or (lambda: pa.array(catalogue.values))) for it in schemas]
+    blocks = _whole_lists(schemas, sys.maxsize if among else depth, max_picks)
+    return coded_lists(
+        blocks, users, catalogue, schemas[0].table, depth=depth, max_picks=max_picks, among=among
+    )
+
+
+def coded_lists(
+    blocks: Iterable[Lists],
+    users: np.ndarray,
+    catalogue: Ids,
+    where: object,
+    *,
+    depth: int,
+    max_picks: float,
+    among: Candidates | None,
+) -> Predictions:
+    """Return what `coded` does, from lists that have been read and put in order."""
+    known = Ids(users)
+    parts = []
+    rows = []
+    some_users = ""
     read = sys.maxsize if among else depth
-    for block in _whole_lists(schemas, read, max_picks):
+    for block in blocks:
         some_users = some_users or examples(block.users)
         positions = codes_of(block.users, known)
         rows.append(positions[positions != ABSENT])
@@ -79,7 +101,7 @@ def _whole_lists(schemas: Sequence[ListSchema], depth: int, max_picks: float) ->
             rows.cut(0, min(len(rows.users), _LISTS_TO_LOOK_AT))
         ):
             schemas[0].warn("tied_ranks", "several items of a list have one rank.")
-        yield in_order(rows, ranked=False, trec=schemas[0].trec)[0]
+        yield in_order(rows, ranked=False, trec=schemas[0].ties_as_trec)[0]
 
 
 def _share_ranks(rows: Picks) -> bool:

@@ -2,30 +2,35 @@
 
 import re
 from collections.abc import Set
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evalrs.errors import InputError
 from evalrs.ingest.lists.aligned_columns import (
     DOUBTFUL_ORDER,
     LIST_ROLES,
     holds_fractions,
-    name_other_orders,
     parallel_columns,
+    refuse_other_orders,
 )
 from evalrs.ingest.lists.parts import LIST_NAMES, PREDICTIONS, TRUTH, Part, from_json_object
 from evalrs.ingest.lists.query_columns import ROUND, without_the_queries
-from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED, ListSchema, first_rows
-from evalrs.ingest.lists.structs import Unpacked, unpacked
+from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED, ListSchema
 from evalrs.ingest.lists.trec import open_trec
+from evalrs.ingest.outcomes import note_relevance
+from evalrs.ingest.preview import showing_columns
 from evalrs.io.delimited import DelimitedTable
 from evalrs.io.dialect import MAX_TITLE_ROWS
+from evalrs.io.hints import column_option
+from evalrs.io.nested import flattened
 from evalrs.io.roles import known_keys, name_key
-from evalrs.io.table import Batch, Cells, Table
+from evalrs.io.table import Batch, Cells, Table, first_rows
 from evalrs.notes import Note, info
 from evalrs.splits.queries import CANDIDATES
 
@@ -67,7 +72,8 @@ def infer_list_schema(part: Part) -> ListSchema:
         number = _NUMBERS[part.side][-1]
         return ListSchema(given, trec, "user_id", "item_id", {number: number}, trec=True)
     table.keeps_types &= not part.name  # JSON's keys are all text
-    schema = _named(part, table) if table.has_header else _unnamed(part, table)
+    with showing_list_columns(part, table):
+        schema = _named(part, table) if table.has_header else _unnamed(part, table)
     if schema.places and isinstance(table, DelimitedTable):
         notes, table = notes + table.notes, part.open(ragged=True)
         schema = replace(
@@ -81,6 +87,10 @@ def infer_list_schema(part: Part) -> ListSchema:
     row_numbers |= schema.users_are_row_numbers
     named = part.names_its_keys and name_key(schema.user) in known_keys(part.known)
     return replace(schema, part=given, frame=frame, users_are_row_numbers=row_numbers, names_its_keys=named)
+
+
+def showing_list_columns(part: Part, table: Table) -> AbstractContextManager[None]:
+    return showing_columns(table, ["user", "item", *_NUMBERS[part.side]], part.columns)
 
 
 def _uses_partitions(part: Part, table: Table) -> bool:
@@ -127,7 +137,7 @@ def _with_users(frame: pd.DataFrame, part: Part) -> tuple[pd.DataFrame, bool]:
         counts_rows = len(frame) > 2 and np.array_equal(frame.iloc[:, 0].to_numpy(), frame.index)
         if part.side == TRUTH or counts_rows:
             raise InputError(
-                f"{part.side}: the first column could hold users or items. Name the column, or else the "
+                f"{part.label or part.side}: the first column could hold users or items. Name the column, or else the "
                 "index, user_id."
             )
     frame = frame.copy(deep=False)
@@ -150,8 +160,9 @@ def _unnamed(part: Part, table: Table) -> ListSchema:
 def _named(part: Part, table: Table) -> ListSchema:
     numbered = {name for name in table.names if NUMBERED.fullmatch(name)}
     top = first_rows(table, [name for name in table.names if len(numbered) < 2 or name not in numbered])
-    if top and (fields := unpacked(table, top)) and not _has_items_beside(part, fields):
-        table, top = fields, first_rows(fields, fields.names)
+    if top and (fields := _with_fields(part, top, table)) is not table:
+        table = fields
+        top = first_rows(fields, fields.names)
     names = table.names
     roles = part.roles(names, ["user", "item", *_NUMBERS[part.side]], table)
     user, item = roles.pop("user", None), roles.pop("item", None)
@@ -193,24 +204,46 @@ def _named(part: Part, table: Table) -> ListSchema:
     return replace(schema, places=places)
 
 
-def _has_items_beside(part: Part, table: Unpacked) -> bool:
-    """Structs beside the items say something else, such as why each was picked."""
-    names = [name for name in table.names if name not in table.fields]
+def _with_fields(part: Part, top: Batch, table: Table) -> Table:
+    """Return the table with the fields of its objects as columns, each under its own name where that is clear."""
+    known = known_keys([*part.known, "id"])
+
+    def flat(names: list[str]) -> Table:
+        some = Batch(top.table, {name: top.arrays[name] for name in names}, top.place)
+        return flattened(table, some, as_lists=True, is_dotted=lambda name: name_key(name) in known)
+
+    names = [name for name, values in top.arrays.items() if not _is_keyed_by_ids(values.type, known)]
+    fields = flat(names)
+    if fields.list_fields and _has_items_beside(part, fields):
+        return flat([name for name in names if pa.types.is_struct(top.arrays[name].type)])
+    return fields
+
+
+def _is_keyed_by_ids(kind: pa.DataType, known: Set[str]) -> bool:
+    """Return whether it is an object such as {"7": 0.9}, whose keys name no columns."""
+    return pa.types.is_struct(kind) and not any(
+        name_key(field.name) in known or pa.types.is_nested(field.type) for field in kind
+    )
+
+
+def _has_items_beside(part: Part, table: Table) -> bool:
+    """Objects beside the items say something else, such as why each was picked."""
+    names = [name for name in table.names if name not in table.list_fields]
     listed = any(name_key(name) in LIST_NAMES or NUMBERED.fullmatch(name) for name in names)
     return listed or "item" in part.roles(names, ["user", "item"], table)
 
 
 def _beside_its_numbers(part: Part, table: Table, top: Batch | None, others: list[str]) -> str | None:
     """The items, under a name that we do not know: all that is left when their grades or scores are taken."""
-    if isinstance(table, Unpacked):
-        others = list(table.fields)
+    if table.list_fields:
+        others = table.list_fields
     elif top is None or len(others) < 2 or any(name_key(name) in LIST_NAMES for name in others):
         return None
     rest = [name for name in others if not _list_role(part, name)]
     rest = [name for name in rest if name_key(name) == "id"] or rest
     if len(rest) != 1:
         return None
-    if isinstance(table, Unpacked):
+    if table.list_fields:
         return rest[0]
     assert top is not None
     numbers = [name for name in others if name != rest[0]]
@@ -242,15 +275,10 @@ def _with_lists(schema: ListSchema, roles: dict[str, str], top: Batch | None) ->
         else:
             schema.warn("unfit_numbers", f"{name!r} is not used, as it is not a number for each item.")
     if (name := found.get("relevance", "")) and "relevance" not in roles:
-        schema.table.note(
-            info(
-                "relevance_column",
-                f"{schema.table}: {name!r} is read as relevance. If it is not, pass --column relevance=.",
-            )
-        )
+        note_relevance(schema.table, name)
     settled = found or None in (part.columns.get("rank", ""), part.columns.get("score", ""))
-    if top and part.side == PREDICTIONS and not settled:
-        name_other_orders(schema, top)
+    if top and part.side == PREDICTIONS and part.is_ranked and not settled:
+        refuse_other_orders(schema, top)
     by_choice = sorted(found, key=lambda role: (not part.columns.get(role), role))
     return replace(schema, numbers={role: found[role] for role in by_choice[:1]})
 
@@ -262,7 +290,7 @@ def _is_doubtful(schema: ListSchema, cells: Cells) -> bool:
         return False
     if LIST_ROLES["rank"].fullmatch(key) and holds_fractions(cells):
         return True
-    in_structs = isinstance(schema.table, Unpacked) and cells.name in schema.table.fields
+    in_structs = cells.name in schema.table.list_fields
     return bool(DOUBTFUL_ORDER.fullmatch(key)) and not in_structs and schema.item != CANDIDATES
 
 
@@ -282,8 +310,7 @@ def _no_column(role: str, table: Table, hint: str = "") -> InputError:
     shown = ", ".join(repr(name[:40]) for name in table.names[:8])
     return InputError(
         f"{table}: found no {role} column among {shown}{', ...' * (len(table.names) > 8)}. Call a column "
-        f'{role}_id in the header, or say which it is with --column {role}=NAME or columns={{"{role}": "NAME"}}.'
-        + f" {hint}".rstrip()
+        f"{role}_id in the header, or say which it is with {column_option(role)}." + f" {hint}".rstrip()
     )
 
 

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from evalrs.errors import InputError
 from evalrs.ingest.lists.forms import infer_list_schema
 from evalrs.ingest.lists.parts import Part
-from evalrs.ingest.lists.schema import ListSchema, first_rows
+from evalrs.ingest.lists.schema import ListSchema
+from evalrs.io.hints import column_option
 from evalrs.io.roles import known_keys, name_key
-from evalrs.io.table import Batch, Table, as_text, to_mask
+from evalrs.io.table import Batch, Table, as_text, first_rows, to_mask
 from evalrs.lists.comparable_ids import are_equal, joined, like, read_ids
 from evalrs.lists.targets import Targets
 
@@ -124,20 +125,15 @@ def open_keyed(truth: Sequence[Part], lists: Sequence[Part], given: Askers | Non
             "shared", f"a query has several values of {askers.column!r}, so queries are resampled alone."
         )
         return Keyed(schemas, keyed, schema)
-    elif given or (askers.have_several and askers.unit != "user"):
+    elif given or askers.have_several:
+        pooling = f" To take all of a user's targets together, pass {column_option('query', None)}."
         raise InputError(
             f"{schema.table} is keyed by {askers.unit}, but a {askers.unit} may have several queries here. Key the "
-            "lists by query_id."
+            f"lists by query_id.{pooling if askers.unit == 'user' and not given else ''}"
         )
     schemas = [
         infer_list_schema(replace(part, columns={**part.columns, "user": askers.column})) for part in truth
     ]
-    if askers.have_several:
-        schemas[0].warn(
-            "pooled queries",
-            "the lists are keyed by user, so all the queries of a user are taken as one. Key the lists by query_id; "
-            "or, if that is meant, pass --column query=.",
-        )
     return Keyed(schemas, lists, replace(infer_list_schema(lists[0]), seen=schema.seen))
 
 
@@ -161,10 +157,9 @@ def _by_query(first: ListSchema, lists: Sequence[Part], askers: Askers, key: str
         return True
     if askers.are_the_ids:
         if askers.unit == "item" and first.names_its_keys:
-            first.warn(
-                "keys",
-                f"{first.user!r} is read as {key!r}, since these queries are items and no user asks them. Lists "
-                f"made for users do not answer them. If these are for the queries, name the column {key}.",
+            raise first.refusal(
+                f"the lists are keyed by {first.user!r}, but these queries are items, and no user asks them. If the "
+                f"lists are for the queries, name the column {key}."
             )
         return True
     some = [
@@ -181,10 +176,9 @@ def _by_query(first: ListSchema, lists: Sequence[Part], askers: Askers, key: str
     found = askers.unit != "user" or of_queries > max(of_units, 0.5)
     taken, other = (of_queries, of_units) if found else (of_units, of_queries)
     if taken < 1 or other == 1:
-        first.warn(
-            "keys",
-            f"the keys match both {key!r} and {askers.column!r}, and are read as the "
-            f"{'former' if found else 'latter'}. To say which, pass --column query={key} or --column query=.",
+        raise first.refusal(
+            f"the keys match both {key!r} and {askers.column!r}. If they are queries, pass "
+            f"{column_option('query', key)}; if not, {column_option('query', None)}."
         )
     return found
 

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH
-from evalrs.ingest.lists.schema import FIRST_ROWS, ListSchema, first_rows
-from evalrs.ingest.lists.text_lists import is_list, mark_between_titles
+from evalrs.ingest.lists.schema import ListSchema
+from evalrs.ingest.lists.text_lists import mark_between_titles
+from evalrs.io.hints import column_option
 from evalrs.io.roles import ROLE_NAMES, name_key
-from evalrs.io.table import Cells, bytes_of, matches, to_mask
-from evalrs.lists.comparable_ids import GAP, derived
+from evalrs.io.table import FIRST_ROWS, Cells, bytes_of, derived, first_rows, is_list, matches, to_mask
+from evalrs.lists.comparable_ids import GAP
 from evalrs.notes import info
 
 _MARK = r"[\s,;|]|^\[.*\]$"
@@ -101,7 +102,7 @@ def _as_one_item(cells: Cells, schema: ListSchema) -> bool | None:
     if not printed:
         column = _Column.of([cells])
         if column.printed or _evidence(column, other, "", ordered=False) == "strong":
-            _warn(column.divided, schema)
+            _doubt(column.divided, schema)
     return printed
 
 
@@ -129,7 +130,7 @@ def _judged(cells: Cells, schema: ListSchema) -> bool:
             )
         )
     elif evidence:
-        _warn(column.divided, schema)
+        _doubt(column.divided, schema)
     return evidence == "strong"
 
 
@@ -162,9 +163,12 @@ def _evidence(column: _Column, other: pa.Array, mark: str, *, ordered: bool) -> 
     return "weak" if codes or wanted or share >= 1 / 3 else None
 
 
-def _warn(divided: pa.Array, schema: ListSchema) -> None:
-    schema.warn(
-        "unsplit_cells",
-        f"cells of {schema.item!r} such as {divided[0].as_py()[:40]!r} are read as one id each. If they "
-        "are lists, name the column items.",
-    )
+def _doubt(divided: pa.Array, schema: ListSchema) -> None:
+    """Refuse cells that may be lists, unless the user has named their column as that of the items."""
+    text = f"cells of {schema.item!r} such as {divided[0].as_py()[:40]!r}"
+    if name_key(schema.part.columns.get("item") or "") != name_key(str(schema.item)):
+        raise schema.refusal(
+            f"{text} may be lists. If they are, name the column items. If each is one id, pass "
+            f"{column_option('item', schema.item)}."
+        )
+    schema.warn("unsplit_cells", f"{text} are read as one id each. If they are lists, name the column items.")

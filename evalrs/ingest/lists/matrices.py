@@ -10,11 +10,11 @@ from evalrs.errors import InputError
 from evalrs.ingest.lists.forms import matrix_cure
 from evalrs.ingest.lists.list_cells import are_printed_lists, names_one_item, undivided
 from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH
-from evalrs.ingest.lists.schema import FIRST_ROWS, ListSchema, first_rows
-from evalrs.ingest.lists.text_lists import entries_of, is_list
+from evalrs.ingest.lists.schema import ListSchema
+from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.io.numbers import to_numbers
 from evalrs.io.roles import name_key
-from evalrs.io.table import Batch, Cells, matches
+from evalrs.io.table import FIRST_ROWS, Batch, Cells, first_rows, is_list, matches
 from evalrs.lists.comparable_ids import joined, read_ids
 from evalrs.lists.outcomes import PAD, owners_of
 
@@ -45,19 +45,17 @@ def check_truth(schema: ListSchema, targets: pa.Array) -> None:
     if _are_binary(targets) and np.isin([0, 1], grid).all():
         if grid.shape[1] > 2 and repeating > 0.5:
             raise _refusal(schema, "only 0 and 1")
-        _warn(schema, "only 0 and 1")
+        _doubt(schema, "only 0 and 1")
     elif schema.other_ids and (repeating > 0.5 or _share_of_rows(_inner_gaps(grid)) > 0.5):
         _weigh(schema, grid, schema.other_ids())
         if schema.places and _share_of_rows(_repeats(_without_last_run(grid)) | _inner_gaps(grid)) > 0.5:
-            _warn(schema, "repeats or gaps")
+            _doubt(schema, "repeats or gaps")
     if (
         "matrix" not in schema.seen.warnings
         and _share_of_rows((grid[:, 1:] == 0) & (grid[:, :-1] == 0)) > 0.1
     ):
-        schema.warn(
-            "zeros",
-            "its rows repeat 0, which is read as an item, and so as a target. Pad rows with -1. "
-            + matrix_cure(schema),
+        raise schema.refusal(
+            f"its rows repeat 0, which would be a target. Pad rows with -1. {matrix_cure(schema)}"
         )
 
 
@@ -101,7 +99,7 @@ def _weigh(schema: ListSchema, grid: np.ndarray, ids: pa.Array) -> None:
     if large_enough and unlike_ids and repeating > 0.8 and beyond_padding > 0.4:
         raise _refusal(schema, "the same few numbers again and again")
     if width > 2 and (repeating > 0.5 or (values > width).mean() > 0.5):
-        _warn(schema, "what may be a number for each item")
+        _doubt(schema, "what may be a number for each item")
 
 
 def _have_columns(ids: pa.Array, schema: ListSchema, width: int) -> bool:
@@ -181,5 +179,8 @@ def _refusal(schema: ListSchema, what: str) -> InputError:
     return InputError(f"{schema.table}: its rows hold {what}, so they are no lists of ids. {_cure(schema)}")
 
 
-def _warn(schema: ListSchema, what: str) -> None:
+def _doubt(schema: ListSchema, what: str) -> None:
+    """A wide truth has no reason to repeat itself. Lists do, in their padding or where a model is poor."""
+    if schema.side == TRUTH and schema.places and len(schema.places) > 2:
+        raise _refusal(schema, what)
     schema.warn("matrix", f"its rows are read as lists of ids, but hold {what}. {_cure(schema)}")

@@ -15,14 +15,15 @@ from evalrs.ingest.lists.forms import infer_list_schema
 from evalrs.ingest.lists.list_cells import holds_lists
 from evalrs.ingest.lists.parts import Part
 from evalrs.ingest.lists.rows import batches
-from evalrs.ingest.lists.schema import ListSchema, first_rows
+from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.tally import Tally
 from evalrs.io.flags import few_values
+from evalrs.io.hints import column_option
 from evalrs.io.numbers import to_numbers
-from evalrs.io.roles import names_a_run
-from evalrs.io.table import as_text
+from evalrs.io.roles import run_role
+from evalrs.io.table import as_text, derived, first_rows
 from evalrs.io.wording import listed
-from evalrs.lists.comparable_ids import derived, read_ids
+from evalrs.lists.comparable_ids import read_ids
 
 _SUSPECTS = 200
 _ROWS_TO_LOOK_AT = 5000
@@ -32,8 +33,10 @@ _OURS = [_USER, _ITEM, _RANK, _SCORE]
 
 
 def check_one_run(parts: Sequence[Part], first: ListSchema, tally: Tally, where: str) -> None:
-    """Refuse a long table in which some column tells a user's lists apart; in doubt, warn."""
+    """Refuse a long table in which some column tells a user's lists apart."""
     if not first.is_long or (len(parts) == 1 and (first.trec or not first.unused)):
+        return
+    if first.part.columns.get("model", "") is None:
         return
     ranked = "rank" in first.numbers
     suspects = tally.oddities["repeats"] | (tally.oddities["ties"] & ranked)
@@ -52,10 +55,9 @@ def check_one_run(parts: Sequence[Part], first: ListSchema, tally: Tally, where:
     if sure:
         raise _refusal(where, rows, sure, tally)
     if possible:
-        first.warn(
-            "mixed_runs",
-            f"each user's rows are read as one list, though they differ in {_named(possible[:1])}. If that "
-            "tells models or folds apart, score each on its own.",
+        raise InputError(
+            f"{where}: the rows of one {tally.truth.noun} differ in {_named(possible[:1])}. If that tells models or "
+            f"folds apart, score each on its own. If the rows are one list, pass {column_option('model', None)}."
         )
 
 
@@ -64,7 +66,7 @@ def name_the_run(parts: Sequence[Part], tally: Tally, user: object, where: str) 
     schemas = [infer_list_schema(part) for part in parts]
     rows = _rows_of(tally.truth.positions(pa.array([user])), schemas, tally)
     columns = [name for name in rows if name != _FILE and rows[name].nunique() > 1]
-    found = list(filter(names_a_run, columns))
+    found = list(filter(run_role, columns))
     # A row with one item may just lack its rank, and differ from the next in its title.
     if not found and (schemas[0].places or _lists(schemas[0])):
         found = [name for name in columns if rows[name].is_unique and not name.startswith("column ")][:1]
@@ -79,7 +81,7 @@ def _lists(schema: ListSchema) -> bool:
 
 def _has_several_labels(parts: Sequence[Part], tally: Tally) -> bool:
     labels = {label for shard in tally.shards.values() for label in shard.seen.labels}
-    labels |= {label for part in parts for label in part.partitions.items() if names_a_run(label[0])}
+    labels |= {label for part in parts for label in part.partitions.items() if run_role(label[0])}
     return any(count > 1 for count in Counter(name for name, _ in labels).values())
 
 
@@ -135,7 +137,7 @@ def _rows_of(users: np.ndarray, schemas: Iterable[ListSchema], tally: Tally) -> 
 
 def _divides(rows: pd.DataFrame, name: str, own: list[str]) -> bool:
     """Whether the column parts some user's rows into lists that are not copies of one another."""
-    if not names_a_run(name) and name != _FILE and rows[name].nunique() > len(rows) / 2:
+    if not run_role(name) and name != _FILE and rows[name].nunique() > len(rows) / 2:
         return False  # a title, say
     lists = rows.groupby(_USER)[name].transform("nunique")
     return bool((rows.groupby(own, dropna=False)[name].transform("nunique") < lists).any())
@@ -151,7 +153,7 @@ def _by_ranks(rows: pd.DataFrame, columns: list[str]) -> tuple[list[str], list[s
         for name in columns
         if rows.groupby([_USER, name])[_RANK].min().le(top, level=_USER).mean() >= 0.9
     ]
-    if named := list(filter(names_a_run, telling)):
+    if named := list(filter(run_role, telling)):
         return named, []
     for names in [*([name] for name in telling), telling] if telling and tied > 0.5 else ():
         keys = [_USER, *names]
@@ -168,14 +170,14 @@ def _by_scores(rows: pd.DataFrame, columns: list[str]) -> tuple[list[str], list[
     for name in columns:
         shared = pairs[name].transform("nunique") > 1
         twice = (shared & rescored).any()
-        if names_a_run(name):
+        if run_role(name):
             (sure if twice else possible).append(name)
         elif twice and not rows.duplicated([_USER, name, _ITEM]).any():
             sizes = rows.groupby([_USER, name]).size()
             (sure if sizes.min() == sizes.max() > 1 else possible).append(name)
         elif name != _FILE and _is_even(rows, name) and (not shared.any() or _share_tied(rows, _SCORE)):
             possible.append(name)
-    return list(filter(names_a_run, sure)) or sure[:1], possible
+    return list(filter(run_role, sure)) or sure[:1], possible
 
 
 def _named(columns: list[str]) -> str:

@@ -23,6 +23,8 @@ from evalrs.lists.comparable_ids import starts_of
 from evalrs.notes import Note
 
 TRUTH, PREDICTIONS = "the truth", "the predictions"
+TREC = "trec"
+BEIR = "beir"
 LIST_NAMES = (
     "items",
     "itemids",
@@ -31,6 +33,7 @@ LIST_NAMES = (
     "predictions",
     "recs",
     "recommendations",
+    "recommendeditems",
     "targets",
     "topk",
 )
@@ -51,6 +54,9 @@ class Part:
     name: str = ""  # of the file that a frame was read from
     by_query: bool = False  # a column of queries is the key, even beside one of users
     names_its_keys: bool = True  # as a dict does not
+    label: str = ""  # what messages call a frame, if not by its side
+    is_ranked: bool = True  # as candidates are not
+    convention: str = ""  # TREC or BEIR, where the truth or the lists are in that form
 
     @property
     def known(self) -> list[str | None]:
@@ -64,7 +70,7 @@ class Part:
         return dict(folder.split("=", 1) for folder in folders if "=" in folder)
 
     def open(self, *, ragged: bool = False, **changes: Any) -> Table:
-        options, name = replace(self.options, **changes), self.name or self.side
+        options, name = replace(self.options, **changes), self.name or self.label or self.side
         return open_table(self.content, options=options, known=self.known, ragged=ragged, name=name)
 
     def first_lines(self) -> list[bytes]:
@@ -95,15 +101,23 @@ class Part:
 
 
 def parts_of(
-    given: Any, side: str, *, columns: ColumnMap | None = None, options: ReadOptions | None = None
+    given: Any,
+    side: str,
+    *,
+    columns: ColumnMap | None = None,
+    options: ReadOptions | None = None,
+    label: str = "",
 ) -> list[Part]:
     if isinstance(given, str | os.PathLike):
         given = Source.of(given)
-    contents = _files(given) if isinstance(given, Source) else [_as_table(given, side)]
+    contents = _files(given) if isinstance(given, Source) else [_as_table(given, side, label or side)]
     if not contents:
         raise InputError(f"{given} holds no table. Check the path.")
     named, options = not isinstance(given, Mapping | np.ndarray), options or ReadOptions()
-    return [Part(content, side, roles_of(columns), options, names_its_keys=named) for content in contents]
+    return [
+        Part(content, side, roles_of(columns), options, names_its_keys=named, label=label)
+        for content in contents
+    ]
 
 
 def roles_of(columns: ColumnMap | None) -> dict[str, str | None]:
@@ -121,13 +135,12 @@ def _files(source: Source) -> list[Source]:
     if files is None:
         return [source]
     if source.content is None and source.path.is_dir():
-        for path in sorted(source.path.iterdir()):
-            if path.is_dir() and not path.name.startswith((".", "_")):
-                files += _files(replace(source, path=path))
+        for folder in sorted([*source.folders(), *source.folders(partitions=True)], key=str):
+            files += _files(folder)
     return files
 
 
-def _as_table(given: Any, side: str) -> Any:
+def _as_table(given: Any, side: str, where: str) -> Any:
     number = _NUMBER[side]
     if isinstance(given, pd.Series):
         if given.index.nlevels == 1:
@@ -137,11 +150,11 @@ def _as_table(given: Any, side: str) -> Any:
     if isinstance(given, np.ndarray):
         if given.ndim not in (1, 2) or given.dtype.names:
             raise InputError(
-                f"{side} is an array of the shape {given.shape}. Give a row of ids for each user."
+                f"{where} is an array of the shape {given.shape}. Give a row of ids for each user."
             )
         if side == TRUTH and given.ndim == 2 and _mostly_zeros(given[:1000]):
             raise InputError(
-                f"{side} is an array that holds mostly 0, which would be read as an item id. Give a matrix "
+                f"{where} is an array that holds mostly 0, which would be read as an item id. Give a matrix "
                 "of relevance as scipy.sparse.csr_matrix(truth), or pad rows of ids with -1."
             )
         return (
@@ -156,11 +169,11 @@ def _as_table(given: Any, side: str) -> Any:
             {"user_id": cells.row[stored], "item_id": cells.col[stored], number: cells.data[stored]}
         )
     if isinstance(given, Mapping):
-        return _from_mapping(given, side, side)
+        return _from_mapping(given, side, where)
     if is_frame(given):
         return as_frame(given)
     raise InputError(
-        f"{side} is a {type(given).__name__}. Give a path, a DataFrame, an array or a dict by user id."
+        f"{where} is a {type(given).__name__}. Give a path, a DataFrame, an array or a dict by user id."
     )
 
 

@@ -5,9 +5,9 @@ from evalrs.ingest.lists.aligned_columns import LIST_ROLES, parallel_columns
 from evalrs.ingest.lists.list_cells import are_printed_lists
 from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH, Part
 from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED
-from evalrs.ingest.lists.text_lists import is_list
+from evalrs.io.hints import column_option
 from evalrs.io.roles import name_key
-from evalrs.io.table import Batch
+from evalrs.io.table import Batch, is_list
 from evalrs.splits.queries import CANDIDATES, ITEMS, TIME
 
 ROUND = "round"  # beside the queries of an export
@@ -39,6 +39,6 @@ def without_the_queries(part: Part, top: Batch | None, names: list[str], item: s
         return [candidates, *lists]
     if rival := candidates or (ROUND in by_key and askers and unknown and unknown[-1]):
         raise InputError(
-            f"{top.table}: {shown!r} or {rival!r} could hold the lists. Keep one, or pass --column item=NAME."
+            f"{top.table}: {shown!r} or {rival!r} could hold the lists. Keep one, or pass {column_option('item')}."
         )
     return names

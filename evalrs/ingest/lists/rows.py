@@ -9,23 +9,46 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.errors import InputError
-from evalrs.ingest.lists.aligned_columns import are_fractions, graded, ordered_by
+from evalrs.ingest.lists.aligned_columns import graded, ordered_by
 from evalrs.ingest.lists.list_cells import holds_lists
-from evalrs.ingest.lists.parts import TRUTH
+from evalrs.ingest.lists.parts import BEIR, TRUTH
+from evalrs.ingest.lists.ranks import refuse_fractions
 from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.io import typed
 from evalrs.io.flags import to_grades
 from evalrs.io.numbers import to_numbers
-from evalrs.io.table import Batch, Cells, as_text, is_text, to_mask
-from evalrs.lists.blocks import Columns, Lists, Matrix, Picks, Ragged
-from evalrs.lists.comparable_ids import derived, joined, read_ids
+from evalrs.io.table import Batch, Cells, as_text, derived, is_text, to_mask
+from evalrs.lists.blocks import Columns, Lists, Matrix, Picks, Ragged, as_ragged
+from evalrs.lists.comparable_ids import are_equal, joined, like, read_ids
+from evalrs.lists.outcomes import owners_of
 
 BLOCK_CELLS = 1 << 19
 
 
 def read_blocks(schema: ListSchema, depth: int | None = None) -> Iterator[Lists | Picks]:
     """`Picks` from a long table; else lists. Wide ones are cut at `depth`."""
+    if schema.part.convention != BEIR:
+        return _blocks(schema, depth)
+    blocks = map(_without_the_query, _blocks(schema, None))
+    return (block for block in blocks if len(block.users))
+
+
+def _without_the_query(block: Lists | Picks) -> Ragged | Picks:
+    """BEIR drops a document whose id is the query's, since some of its queries are in the corpus."""
+    rows = block if isinstance(block, Picks) else as_ragged(block)
+    queries = like(rows.users, rows.items).take(owners_of(rows.starts))
+    kept = np.flatnonzero(~are_equal(queries, rows.items))
+    starts = np.searchsorted(kept, rows.starts)
+    if isinstance(rows, Ragged):
+        return Ragged(rows.users, starts, rows.items.take(kept))
+    users = rows.users.filter(pa.array(np.diff(starts) > 0))
+    return Picks(
+        users, np.unique(starts), rows.items.take(kept), tuple(column[kept] for column in rows.numbers)
+    )
+
+
+def _blocks(schema: ListSchema, depth: int | None) -> Iterator[Lists | Picks]:
     if schema.item is None:
         yield from _wide(schema, schema.places[:depth])
         return
@@ -89,7 +112,7 @@ def _picks(batch: Batch, schema: ListSchema) -> Picks:
             continue
         values = to_numbers(batch[name], missing_ok=spare or blank is not None, infinite_ok=role == "score")
         if role == "rank" and not pa.types.is_integer(batch.arrays[name].type):
-            _note_fractions(values, schema)
+            refuse_fractions(values, schema)
         values = -values if role == "score" else values
         if spare:
             values[np.isnan(values)] = np.inf
@@ -132,28 +155,9 @@ def _listed(batch: Batch, schema: ListSchema) -> Ragged | Picks:
     for role, name in schema.numbers.items():
         if role == "relevance":
             return graded(lists, batch[name], schema)
-        lists, rows = ordered_by(lists, batch[name], role)
-        if len(rows.get("moved", ())):
-            schema.warn(
-                "reordered_lists",
-                f"lists are put in the order of {name!r}, the {'highest' if role == 'score' else 'lowest'} "
-                f"first, which is not the order of their items. To keep that, pass --column {role}=.",
-            )
-        if len(rows["unfit"]):
-            schema.warn("unfit_numbers", f"a list keeps its order where {name!r} lacks a number for an item.")
+        if schema.part.is_ranked:
+            lists = ordered_by(lists, batch[name], role, schema)
     return lists
-
-
-def _note_fractions(ranks: np.ndarray, schema: ListSchema) -> None:
-    name = schema.numbers["rank"]
-    if schema.part.columns.get("rank") or "fractional_ranks" in schema.seen.warnings:
-        return
-    if (odd := are_fractions(ranks)).any():
-        schema.warn(
-            "fractional_ranks",
-            f"{name!r} holds fractions, such as {ranks[odd.argmax()]:g}, and the lowest is put first. If they "
-            f"are scores, pass --column score={name}; if ranks, --column rank={name}.",
-        )
 
 
 class SeveralRows(InputError):

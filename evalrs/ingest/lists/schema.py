@@ -1,8 +1,7 @@
 """What each column of a table of lists or of targets is."""
 
 import re
-from collections.abc import Callable, Sequence
-from copy import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,12 +10,11 @@ import pyarrow as pa
 
 from evalrs.errors import InputError
 from evalrs.ingest.lists.parts import TRUTH, Part
-from evalrs.io.roles import names_a_run, roles_line
-from evalrs.io.table import Batch, Table
+from evalrs.io.roles import roles_line, run_role
+from evalrs.io.table import Table
 
-FIRST_ROWS = 1000
 NUMBERED = re.compile(r"(\D*)(\d{1,9})(?:\.0+)?(\D*)")
-NOT_ITEMS = re.compile(r"score|prob|sim|dist|rating|weight|conf", re.IGNORECASE)
+NOT_ITEMS = re.compile(r"score|prob|sim(?!ilar(?!it))|dist|rating|weight|conf", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -74,7 +72,14 @@ class ListSchema:
     @property
     def run_labels(self) -> list[str]:
         """The columns that are named like a model or a fold."""
-        return list(filter(names_a_run, self.unused))
+        return list(filter(run_role, self.unused))
+
+    @property
+    def ties_as_trec(self) -> bool:
+        return self.trec or bool(self.part.convention)
+
+    def refusal(self, text: str) -> InputError:
+        return InputError(f"{self.table}: {text}")
 
     def warn(self, kind: str, text: str) -> None:
         # Results keep their warnings and are shared, so the folders above the file are left out.
@@ -90,14 +95,3 @@ class ListSchema:
         return roles_line(
             where, roles | self.numbers, [it for it in self.unused if it not in askers.values()]
         )
-
-
-def first_rows(table: Table, names: Sequence[str], rows: int = FIRST_ROWS) -> Batch | None:
-    """A cheap look that decides nothing. A fault in the rows is left for reading to report."""
-    table = copy(table)
-    table.batch_rows, table.decided, table.notes = rows, {}, []
-    try:
-        top = table.top(names) if names else None
-    except InputError:
-        return None
-    return top and Batch(table, {name: array[:rows] for name, array in top.arrays.items()}, top.place)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalrs.ingest.lists.forms import infer_list_schema
 from evalrs.ingest.lists.parts import Part
@@ -14,9 +15,10 @@ from evalrs.ingest.lists.rows import read_blocks
 from evalrs.ingest.lists.schema import ListSchema, Seen
 from evalrs.io.delimited import DelimitedTable
 from evalrs.io.files import explained
+from evalrs.io.hints import spelling_flags
 from evalrs.io.source import read_ahead
-from evalrs.lists.blocks import Lists, Matrix, Picks, in_order
-from evalrs.lists.comparable_ids import examples, hashes_of
+from evalrs.lists.blocks import Lists, Matrix, Picks, Ragged, as_ragged, in_order
+from evalrs.lists.comparable_ids import PADDING_ID, examples, hashes_of, like
 from evalrs.lists.matching import find_hits
 from evalrs.lists.outcomes import owners_of
 from evalrs.lists.targets import Targets
@@ -37,6 +39,7 @@ class Finding:
     scattered: bool = False  # some user's rows were apart, so the block was not scored
     rows: int = 0
     surplus_rows: int = 0
+    lists: Lists | None = None  # in order, if they are to be kept
 
 
 @dataclass(eq=False)
@@ -52,13 +55,14 @@ class Shard:
     some_surplus: str = ""
 
 
-def score_part(truth: Targets, depth: int, part: Part) -> Shard:
-    shard = open_shard(infer_list_schema(part), truth, depth)
-    shard.findings = list(shard.findings)
+def score_part(truth: Targets, depth: int, keeps_lists: bool, as_flags: bool, part: Part) -> Shard:
+    with spelling_flags(as_flags):
+        shard = open_shard(infer_list_schema(part), truth, depth, keeps_lists)
+        shard.findings = list(shard.findings)
     return shard
 
 
-def open_shard(schema: ListSchema, truth: Targets, depth: int) -> Shard:
+def open_shard(schema: ListSchema, truth: Targets, depth: int, keeps_lists: bool) -> Shard:
     """The file is read as its findings are asked for."""
     schema = replace(schema, other_ids=lambda: truth.items)
 
@@ -75,13 +79,15 @@ def open_shard(schema: ListSchema, truth: Targets, depth: int) -> Shard:
             if not shard.some_surplus and positions.min() < 0:
                 shard.some_surplus = examples(block.users.filter(pa.array(positions < 0)))
             following = int(positions[-1]) + 1
-            yield score_block(block, positions, truth, schema)
+            yield score_block(block, positions, truth, schema, keeps_lists)
 
     shard = Shard(str(schema.table), schema.form, schema.is_long, findings(), schema.table.notes, schema.seen)
     return shard
 
 
-def score_block(block: Lists | Picks, positions: np.ndarray, truth: Targets, schema: ListSchema) -> Finding:
+def score_block(
+    block: Lists | Picks, positions: np.ndarray, truth: Targets, schema: ListSchema, keeps_lists: bool
+) -> Finding:
     known, padded = positions >= 0, not isinstance(block, Picks)
     finding = Finding(positions[known], rows=int(known.sum()), surplus_rows=int((~known).sum()))
     if isinstance(block, Picks):
@@ -93,14 +99,28 @@ def score_block(block: Lists | Picks, positions: np.ndarray, truth: Targets, sch
             return finding
         ranked = "rank" in schema.numbers
         repeats = _with_repeats(block, ranked)
-        block, runs = in_order(block, ranked=ranked, trec=schema.trec)
+        block, runs = in_order(block, ranked=ranked, trec=schema.ties_as_trec)
         runs["repeats"] = repeats
         finding.oddities = {name: positions[some][known[some]] for name, some in runs.items()}
     finding.targets, finding.ranks = find_hits(block, positions, truth)
     if padded and len(truth.like_padding):
         real = ~np.isin(finding.targets, truth.like_padding)
         finding.targets, finding.ranks = finding.targets[real], finding.ranks[real]
+    if keeps_lists:
+        finding.lists = _own_copy(block, hides_padding=padded and bool(len(truth.like_padding)))
     return finding
+
+
+def _own_copy(lists: Lists, *, hides_padding: bool) -> Lists:
+    """Return the lists in memory of their own, since a frame that they came from may change."""
+    users = pa.concat_arrays([lists.users])
+    if hides_padding:  # -1 is also an item here
+        lists = as_ragged(lists)
+        is_padding = pc.equal(lists.items, like(PADDING_ID, lists.items)[0])
+        return Ragged(users, lists.starts, pc.if_else(is_padding, None, lists.items))
+    if isinstance(lists, Matrix):
+        return Matrix(users, lists.items.copy())
+    return replace(lists, users=users, items=pa.concat_arrays([lists.items]))
 
 
 def _with_repeats(picks: Picks, ranked: bool) -> np.ndarray:
@@ -136,7 +156,7 @@ def _whole_runs(blocks: Iterator[Lists | Picks]) -> Iterator[Lists | Picks]:
 
 
 def rescore(
-    schemas: Iterable[ListSchema], wanted: np.ndarray, rows: int, truth: Targets
+    schemas: Iterable[ListSchema], wanted: np.ndarray, rows: int, truth: Targets, keeps_lists: bool
 ) -> Iterator[Finding]:
     """Findings for the `wanted` users, who have at most `rows` rows. They are sorted into buckets on disk."""
     n_buckets = min(-(-rows // BUCKET_ROWS), 1 << 15)
@@ -159,7 +179,9 @@ def rescore(
                 pieces.append(pickle.load(scratch))  # our own, from a file that has no name
             picks = Picks.join(pieces).by_user()
             positions = picks.users.to_numpy()
-            yield score_block(replace(picks, users=truth.users.take(positions)), positions, truth, schema)
+            yield score_block(
+                replace(picks, users=truth.users.take(positions)), positions, truth, schema, keeps_lists
+            )
 
 
 def _dealt(

@@ -14,7 +14,9 @@ from evalrs.ingest.lists.rows import other_form, several_rows
 from evalrs.ingest.lists.schema import ListSchema, Seen
 from evalrs.ingest.lists.shards import Finding, Shard
 from evalrs.io.wording import count, plural
+from evalrs.lists.blocks import Lists, Matrix, Picks, Ragged, as_ragged
 from evalrs.lists.comparable_ids import examples, hashes_of
+from evalrs.lists.faults import HARMLESS
 from evalrs.lists.targets import Targets
 from evalrs.notes import INFO, WARNING, Note, info, warning, warnings_among
 
@@ -24,7 +26,9 @@ _MAX_FILE_NOTES = 10
 
 
 class Tally:
-    def __init__(self, truth: Targets) -> None:
+    """The rank of each target so far, and the lists too while they have at most `max_picks`."""
+
+    def __init__(self, truth: Targets, max_picks: int = 0) -> None:
         n_users = len(truth.users)
         self.truth = truth
         self.ranks = np.zeros(len(truth.items), dtype=np.int32)
@@ -34,6 +38,8 @@ class Tally:
         self.shards: dict[int, Shard] = {}  # without their findings
         self.to_read_again: set[int] = set()
         self.rows = self.surplus_rows = 0
+        self.lists: list[Lists] | None = [] if max_picks else None
+        self._room = max_picks
 
     @property
     def missing(self) -> np.ndarray:
@@ -56,6 +62,8 @@ class Tally:
         self.ranks[np.repeat(self.scattered, np.diff(self.truth.starts))] = 0
         for marked in self.oddities.values():
             marked[self.scattered] = False
+        if self.lists is not None:
+            self.lists = [kept for lists in self.lists if len((kept := self._without_scattered(lists)).users)]
         for finding in findings:
             self._keep(finding)
 
@@ -63,6 +71,18 @@ class Tally:
         self.ranks[finding.targets] = finding.ranks
         for name, users in finding.oddities.items():
             self.oddities[name][users] = True
+        if self.lists is not None and (lists := finding.lists) is not None:
+            self.lists.append(lists)
+            self._room -= lists.items.size if isinstance(lists, Matrix) else len(lists.items)
+            if self._room < 0:
+                self.lists = None
+
+    def _without_scattered(self, lists: Lists) -> Ragged:
+        lists = as_ragged(lists)
+        positions = self.truth.positions(lists.users)
+        runs = np.flatnonzero((positions >= 0) & ~self.scattered[positions])
+        kept = Picks(lists.users, lists.starts, lists.items).take(runs)
+        return Ragged(kept.users, kept.starts, kept.items)
 
     def _meet(self, number: int, finding: Finding) -> None:
         users = finding.users
@@ -146,7 +166,12 @@ def warnings_of(tally: Tally, schemas: Sequence[ListSchema]) -> list[Note]:
     for side, seen in files:
         for kind, text in seen.warnings.items():
             shareable = f"There is a doubt about the reading of {side}. The result has the note."
-            kinds.setdefault((side, kind), warning("doubtful_reading", text, shareable=shareable))
+            note = (
+                info(kind, text)
+                if kind in HARMLESS
+                else warning("doubtful_reading", text, shareable=shareable)
+            )
+            kinds.setdefault((side, kind), note)
     found = first_few(list(kinds.values()))
     if n_missing := int(missing.sum()):
         text = f"{n_missing:,} of {len(missing):,} {plural(truth.noun)} have no list and count as misses"
@@ -160,7 +185,7 @@ def warnings_of(tally: Tally, schemas: Sequence[ListSchema]) -> list[Note]:
 
 
 def remarks_of(tally: Tally, schema: ListSchema) -> list[Note]:
-    tied = "in reverse as text, as trec_eval does" if schema.trec else "the lowest first"
+    tied = "in reverse as text, as trec_eval does" if schema.ties_as_trec else "the lowest first"
     texts = {
         "ties": f"Tied {'ranks' if 'rank' in schema.numbers else 'scores'} are ordered by item id, {tied}",
         "copies": "A row that only repeats another counts once",

@@ -6,11 +6,10 @@ from ast import literal_eval
 from contextlib import suppress
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.io.table import Cells, array_of, matches
-from evalrs.lists.comparable_ids import derived, starts_of
+from evalrs.io.table import Cells, array_of, derived, is_list, matches
+from evalrs.lists.comparable_ids import starts_of
 
 _WORDS = r"(?s).*\pL +[^\s|;,].*"
 _CALL = re.compile(r"(?:array|tensor|set|frozenset)\((.*?)(?:,\s*(?:dtype|device)=.*)?\)", re.DOTALL)
@@ -20,10 +19,6 @@ _ENTRY = re.compile(rf"(?:np\.\w+\()?({_QUOTED})\)?|([^\s,;|]+)")
 _STARTS_A_QUOTE = re.compile(r"""(?:^|[\s,;|(])["']""")
 _QUOTED_BETWEEN_BARS = re.compile(rf"(?:^|\|) *{_QUOTED} *(?:\||$)")
 _PAIRS = re.compile(r"[\[({][^\[({,\s]*[,\s][^\[({]*[\])}][,;|\s]*(?:[\[({]|$)|\[\S*\]$")
-
-
-def is_list(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
 def entries_of(cells: Cells, *, ordered: bool = False) -> tuple[np.ndarray, Cells]:

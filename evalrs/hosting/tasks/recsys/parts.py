@@ -15,7 +15,7 @@ from evalrs.hosting.tasks.recsys.hidden_queries import known_items
 from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit, open_split, picks_asked
 from evalrs.hosting.tasks.recsys.new_ids import UNNAMED, Key
 from evalrs.hosting.tasks.recsys.rules import Options
-from evalrs.hosting.tasks.recsys.sizes import refuse_many_files, refuse_oversized
+from evalrs.hosting.tasks.recsys.sizes import refuse_many_files, refuse_oversized, refuse_workbook
 from evalrs.hosting.tasks.recsys.summary import scored_from
 from evalrs.ingest.lists.coding import coded
 from evalrs.ingest.lists.forms import infer_list_schema
@@ -54,7 +54,7 @@ def read_lists(parts: list[Part], split: HiddenSplit, name: str = PREDICTIONS) -
     except InputError as error:
         keys = "ids of test_users.csv and" if asked.plain else "query_id of queries.parquet, and the ids of"
         renumbered = f"{NEW_IDS} " if key else ""
-        raise InputError(f"{error} {renumbered}Use the {keys} items.parquet.") from error
+        raise InputError(f"{error.message} {renumbered}Use the {keys} items.parquet.") from error
     strays = len(split.public.dataset.tables.item_ids) + np.arange(len(lists.unknown_ids))
     codes = np.concatenate([known, strays, [PAD]]).astype(np.int32)[lists.codes[np.argsort(order)]]
     unknown = asked.candidates.unknown_ids if key and asked.candidates else lists.unknown_ids
@@ -133,4 +133,6 @@ def check_lists(path: Path, reference: Path | None) -> None:
 
 
 def _parts(path: Path) -> list[Part]:
-    return parts_of(Source.of(path, limit=MAX_UNPACKED_BYTES), PREDICTIONS)
+    source = Source.of(path, limit=MAX_UNPACKED_BYTES)
+    refuse_workbook(source)
+    return parts_of(source, PREDICTIONS)

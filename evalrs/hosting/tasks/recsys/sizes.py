@@ -29,9 +29,17 @@ _ENDS_A_VALUE[:, list(b"\t,;|")] = True
 _ENDS_A_VALUE[ord("\n"), list(b"\r\n")] = True
 
 
+def refuse_workbook(source: Source) -> None:
+    """Two cells far apart would make the library that reads workbooks ask for any amount of memory."""
+    if source.is_workbook:
+        raise InputError(f"{source} is a spreadsheet or a document. Save the table as CSV.")
+
+
 def refuse_many_files(path: Path) -> None:
     if path.is_file() and zipfile.is_zipfile(path):
-        with Source.of(path).open() as file:
+        source = Source.of(path)
+        refuse_workbook(source)
+        with source.open() as file:
             if len(zipfile.ZipFile(file).infolist()) > MAX_FILES:
                 raise InputError(f"{path} holds over {MAX_FILES:,} files. Join them into one table.")
 
