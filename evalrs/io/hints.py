@@ -26,7 +26,7 @@ def spelling_flags(as_flags: bool = True) -> Iterator[None]:
         _as_flags = before
 
 
-def option(name: str, value: str | bool | Sequence[str | int]) -> str:
+def option(name: str, value: str | float | Sequence[str | int]) -> str:
     """Return how the user sets the argument `name` to `value`."""
     if not _as_flags:
         spelt = str(value) if isinstance(value, bool) else json.dumps(value, ensure_ascii=False)
@@ -34,6 +34,8 @@ def option(name: str, value: str | bool | Sequence[str | int]) -> str:
     flag = name.replace("_", "-")
     if isinstance(value, bool):
         return f"--{flag}" if value else f"--no-{flag}"
+    if isinstance(value, int | float):
+        return f"--{flag} {value}"
     if isinstance(value, str):
         return f"--{'test-file' if name == 'test' else flag} {shlex.quote(value)}"
     if name == "header":
