@@ -77,17 +77,17 @@ def to_terminal(tables: Sequence[TextTable], notes: Sequence[str] = ()) -> str:
     """`notes` are about all the tables."""
     parts = []
     for table in tables:
-        lines = [_wrapped(table.title)] if table.title else []
-        lines += [_wrapped(f"Warning: {warning}") for warning in table.warnings]
+        lines = [wrapped(table.title)] if table.title else []
+        lines += [wrapped(f"Warning: {warning}") for warning in table.warnings]
         lines.append("\n\n".join(_terminal_blocks(table)))
-        lines += [_wrapped(f"- {note}") for note in table.notes_with_key("*", "~")]
+        lines += [wrapped(f"- {note}") for note in table.notes_with_key("*", "~")]
         parts.append("\n".join(lines))
     if notes:
-        parts.append("\n".join(_wrapped(f"- {note}") for note in notes))
+        parts.append("\n".join(wrapped(f"- {note}") for note in notes))
     return "\n\n".join(parts)
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     return textwrap.fill(
         printable(text), TEXT_WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
     )
