@@ -228,6 +228,55 @@ class Sliced(PerUser):
 
 
 @dataclass(frozen=True, eq=False)
+class Weighted(Measure):
+    """What a policy would earn on the rows of a log: the mean of their rewards under importance weights.
+
+    It is no `PerUser`, since a bootstrap of it covers the truth far too seldom. `offpolicy` has its intervals.
+
+    Attributes:
+        empty: 1 where the policy shows nothing. Such a row has the weight 1 and earns 0.
+        unlogged: The policy's probability, in the row's place, of items that the log lacks.
+        support: "known" if the logging policy cannot show those items, and "unknown" if it only did not.
+        predicted: A reward model's prediction for the logged item.
+        direct: Its mean prediction for what the policy shows in the row's place.
+        estimator: "snips" divides the weighted rewards by the sum of the weights, and "ips" by the rows.
+        fault: The code of a reason, found in another measure, to give no interval.
+        inside: The rows of a slice. It is not stored.
+    """
+
+    weights: np.ndarray
+    rewards: np.ndarray
+    empty: np.ndarray | None = None
+    unlogged: np.ndarray | None = None
+    support: str = "unknown"
+    predicted: np.ndarray | None = None
+    direct: np.ndarray | None = None
+    estimator: str = "snips"
+    fault: str = ""
+    inside: np.ndarray | None = None
+
+    def kept(self, column: np.ndarray) -> np.ndarray:
+        """Return the entries of the rows that count."""
+        return column if self.inside is None else column[self.inside]
+
+    def earned(self) -> np.ndarray:
+        """Return the weighted reward of each row that counts."""
+        earned = self.kept(self.weights) * self.kept(self.rewards)
+        return earned if self.empty is None else earned * (1 - self.kept(self.empty))
+
+    def as_logged(self) -> "Weighted":
+        """Return the measure of the logging policy itself, on the same rows."""
+        return Weighted(np.broadcast_to(1.0, self.rewards.shape), self.rewards, inside=self.inside)
+
+    @property
+    def value(self) -> float | None:
+        weights = self.kept(self.weights)
+        return finite_or_none(
+            ratio(self.earned().sum(), len(weights) if self.estimator == "ips" else weights.sum())
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Fixed(Measure):
     """A plain JSON result with nothing kept by user, and so with no interval."""
 
@@ -303,6 +352,7 @@ KINDS: dict[str, Any] = {
     "pooled": Pooled,
     "correlation": Correlation,
     "sliced": Sliced,
+    "weighted": Weighted,
     "fixed": Fixed,
 }
 

@@ -1,0 +1,1 @@
+"""Estimates from logged impressions: arrays in, numbers out."""
