@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from evalrs.results.comparison import Comparison, compare
     from evalrs.results.experiment import Experiment
     from evalrs.results.gate import assert_passes
+    from evalrs.results.policy_estimate import PolicyEstimate
     from evalrs.results.result import Result
     from evalrs.runs.contract import ModelContract
+    from evalrs.runs.estimation import estimate
     from evalrs.runs.evaluation import evaluate, evaluate_many
     from evalrs.runs.experiments import experiment
     from evalrs.runs.scores import Scores
@@ -41,6 +43,7 @@ _HOMES = {
     "FoldView": "metrics.view",
     "Model": "models.base",
     "ModelContract": "runs.contract",
+    "PolicyEstimate": "results.policy_estimate",
     "RecList": "metrics.reclist",
     "RecModel": "models.base",
     "Result": "results.result",
@@ -49,6 +52,7 @@ _HOMES = {
     "Tuned": "runs.tuned",
     "assert_passes": "results.gate",
     "compare": "results.comparison",
+    "estimate": "runs.estimation",
     "evaluate": "runs.evaluation",
     "evaluate_many": "runs.evaluation",
     "experiment": "runs.experiments",
@@ -69,6 +73,7 @@ __all__ = [
     "ModelContract",
     "ModelError",
     "Note",
+    "PolicyEstimate",
     "RecList",
     "RecModel",
     "Result",
@@ -78,6 +83,7 @@ __all__ = [
     "__version__",
     "assert_passes",
     "compare",
+    "estimate",
     "evaluate",
     "evaluate_many",
     "executors",

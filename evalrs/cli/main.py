@@ -25,6 +25,8 @@ COMMANDS = {
     "evaluate": "Evaluate a baseline or your own model.",
     "queries": "Write a fold as files, for a model in another language.",
     "score": "Score saved lists against a truth file.",
+    "estimate": "Estimate what a policy would earn, from a log with propensities.",
+    "explore": "Randomise saved lists, and write each row's propensity.",
     "compare": "Compare saved results, user by user.",
     "report": "Write an HTML report of saved results.",
     "check": "Gate a release on floors and regressions.",

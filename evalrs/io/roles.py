@@ -58,6 +58,17 @@ SPLIT_ROLES = {
     "session": ("sessionid usersession", "session visitid visit", "basketid cartid", "orderid", BASKET_NAMES),
     "event": ("eventtype", "event action actiontype eventname behaviortype behaviourtype interactiontype"),
 }
+# Those of a log of what was shown, and of a policy. Only a reader that asks for one takes it as a key of `columns`,
+# so that in saved lists a position is still a rank, and a probability a score.
+LOG_ROLES = {
+    "impression": ("impressionid", "requestid slateid", "impression request slate"),
+    "position": ("position", "slot pos", "rank"),
+    "propensity": ("propensity", "propensityscore pscore", "loggingprobability actionprob"),
+    "propensity_prefix": ("propensityprefix", "prefixpropensity pscorecascade"),
+    "reward": ("click clicked isclick reward",),
+    "probability": ("probability", "prob"),
+    "prediction": ("prediction", "pred predictedreward expectedreward estimatedreward", "score"),
+}
 # A name alone never gives these roles. A column called "order" is usually a basket.
 NAMED_ROLES = ("order", "title", "split", "fold", "model")
 # Perhaps relevance, if they hold 0 and 1. They are no sign of a header, since "click" is also a kind of event.
@@ -144,13 +155,19 @@ def known_keys(extra: Iterable[str | None] = ()) -> frozenset[str]:
     return frozenset({*usual, *(name_key(name) for name in extra if name)} - {""})
 
 
-def role_mapping(columns: ColumnMap | None) -> dict[str, str | None]:
-    """`columns` as role -> name. `user_id` may stand for `user`, and a pair may be turned round."""
+def role_mapping(columns: ColumnMap | None, log_roles: Collection[str] = ()) -> dict[str, str | None]:
+    """`columns` as role -> name. `user_id` may stand for `user`, and a pair may be turned round.
+
+    `log_roles` are those of `LOG_ROLES` that may be keys too.
+    """
     if columns is not None and not isinstance(columns, Mapping):
         raise InputError(f'columns is {columns!r}. Give a mapping, such as {{"user": "customer"}}.')
     mapping: dict[str, str | None] = {}
     for key, value in (columns or {}).items():
         role = name_key(str(key)) if name_key(str(key)) in NAMED_ROLES else _role(key)
+        role = next(
+            (own for own in log_roles if name_key(own) == name_key(str(key)).removesuffix("id")), role
+        )
         if role:
             mapping[role] = None if value in (None, "") else str(value)
         elif role := _role(value):
@@ -158,7 +175,7 @@ def role_mapping(columns: ColumnMap | None) -> dict[str, str | None]:
         elif (role := re.sub("(id|type)$", "", name_key(str(key)))) in SPLIT_ROLES:
             mapping[role] = None if value in (None, "") else str(value)
         else:
-            roles = ", ".join([*ROLE_NAMES, *SPLIT_ROLES, *NAMED_ROLES])
+            roles = ", ".join([*log_roles, *ROLE_NAMES, *SPLIT_ROLES, *NAMED_ROLES])
             raise InputError(f"{columns_option()} has the key {key!r}. The keys are roles: {roles}.")
     return mapping
 
@@ -178,8 +195,8 @@ def find_roles(
         columns: Maps a role to a name, or to None for "none".
         nested: The dotted names of fields. If no whole name gives a role, the end of one of these may.
     """
-    given = role_mapping(columns)
     roles = [*required, *optional]
+    given = role_mapping(columns, [role for role in roles if role in LOG_ROLES])
     found = {role: named_column(names, role, name, where) for role in roles if (name := given.get(role))}
     for role in roles:
         if role in given:
@@ -211,7 +228,7 @@ def roles_line(where: object, roles: Mapping[str, str], unused: Sequence[str], r
 
 def names_of(role: str) -> list[str]:
     """Return the keys of all the usual names of a role."""
-    return " ".join((ROLE_NAMES | SPLIT_ROLES)[role]).split()
+    return " ".join((ROLE_NAMES | SPLIT_ROLES | LOG_ROLES)[role]).split()
 
 
 def _role(name: object) -> str | None:
@@ -236,7 +253,7 @@ def _keys(names: Sequence[str], *, last: int = 0) -> dict[str, str]:
 
 
 def _recognised(keys: Mapping[str, str], role: str, where: object) -> str | None:
-    for group in (ROLE_NAMES | SPLIT_ROLES)[role]:
+    for group in (ROLE_NAMES | SPLIT_ROLES | LOG_ROLES)[role]:
         matches = [name for name, key in keys.items() if key in group.split()]
         if len(matches) > 1:
             raise InputError(

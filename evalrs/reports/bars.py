@@ -106,7 +106,7 @@ def ranking(chapter: Chapter) -> list[Row]:
     for title, value in (("Most popular items", known.popular), ("Random items", known.random)):
         if value is not None:
             rows.append(Row(title, "yardstick", [Lane(None, value, tick=known.popular)]))
-    return _on_one_scale(rows)
+    return on_one_scale(rows)
 
 
 def pair_rows(chapter: Chapter) -> list[Row]:
@@ -127,7 +127,7 @@ def pair_rows(chapter: Chapter) -> list[Row]:
         )
         lane = Lane(None, pair.difference, pair.low, pair.high, note=note, flag=pair.verdict, show=signed)
         rows.append(Row(pair.model, f"against {pair.against}", [lane]))
-    return _on_one_scale(rows)
+    return on_one_scale(rows)
 
 
 def score_rows(chapter: Chapter) -> list[Row]:
@@ -191,7 +191,7 @@ def slice_panels(subjects: Sequence[Subject]) -> list[Panel]:
     ]
 
 
-def _on_one_scale(rows: list[Row], *, zero: bool = True) -> list[Row]:
+def on_one_scale(rows: list[Row], *, zero: bool = True) -> list[Row]:
     scale = Scale.over((lane for row in rows for lane in row.lanes), zero=zero)
     return [replace(row, scale=scale) for row in rows]
 
@@ -250,7 +250,7 @@ def _group_rows(
         lane = Lane(subject, it.gap, it.low, it.high, note=f"{note(it)}; {p_text(it.p_adjusted)}", show=show)
         per = "held-out item" if it.by_target else subject.row
         rows.append(Row(it.title(subject.unit), f"{count(it.users, subject.unit)}; by {per}", [lane]))
-    return _on_one_scale(rows)
+    return on_one_scale(rows)
 
 
 def _slice_panel(slicings: dict[Subject, Slicing]) -> Panel:
@@ -269,7 +269,7 @@ def _slice_panel(slicings: dict[Subject, Slicing]) -> Panel:
         notes.append(f"The {MAX_SLICES_SHOWN} of {len(names):,} slices that lie lowest against chance.")
         names = sorted(names, key=lambda name: min(map(_room_below, rows[name].lanes)))[:MAX_SLICES_SHOWN]
     # The bands say what is large here, and would be too thin to see on a scale from zero.
-    shown = _on_one_scale([rows[name] for name in names], zero=False)
+    shown = on_one_scale([rows[name] for name in names], zero=False)
     notes += ["Q1 is the lowest quantile."] * ("Q1" in names)
     notes.append(f"The scale runs from {percent(shown[0].scale.low)} to {percent(shown[0].scale.high)}.")
     longest = max(slicings, key=lambda it: it.length)

@@ -9,6 +9,7 @@ from evalrs.io import wording
 from evalrs.io.files import StrPath, check_output, write_output
 from evalrs.reports import background, bars, cases, charts, grids, verdict
 from evalrs.reports.chapters import MAX_FEATURED, Chapter
+from evalrs.reports.estimate_page import PolicySection, pair_rows
 from evalrs.reports.html import templates
 from evalrs.results import experiment_text
 from evalrs.results.contenders import Contender, contenders, unpicked
@@ -16,6 +17,7 @@ from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.experiment_folder import INDEX, load_experiment
 from evalrs.results.history import History
 from evalrs.results.pairing import why_other_candidates, why_unpaired
+from evalrs.results.policy_estimate import PolicyEstimate
 from evalrs.results.result import Result
 from evalrs.version import __version__
 
@@ -47,6 +49,8 @@ def write_report_of_files(files: Sequence[Path], path: Path, *, users: Users = N
 
 def notebook_html(record: Result) -> str:
     """The verdict and the tests, with styles that reach nothing else in the notebook."""
+    if isinstance(record, PolicyEstimate):
+        return _render("estimate_cell.html", section=PolicySection(record))
     name = record.model or "unnamed model"
     return _render("notebook.html", chapter=Chapter(Setting(record.data.name, "", {name: [record]}), [name]))
 
@@ -63,6 +67,8 @@ def _check(models: int, path: StrPath) -> None:
 
 def _write_sides(sides: Sequence[Contender], path: StrPath, users: Users) -> Path:
     """Those that faced the same folds share a setting."""
+    if any(isinstance(side.record, PolicyEstimate) for side in sides):
+        return _write_estimates(sides, path, users)
     settings: list[Setting] = []
     reasons, names = [], _names(sides)
     for name, side in zip(names, sides, strict=True):
@@ -77,6 +83,22 @@ def _write_sides(sides: Sequence[Contender], path: StrPath, users: Users) -> Pat
         setting.steady |= {name} if side.steady else set()
     settings[0].others = unpicked(sides)
     return _write(settings, path, users, reasons=reasons)
+
+
+def _write_estimates(sides: Sequence[Contender], path: StrPath, users: Users) -> Path:
+    estimates = {}
+    for name, side in zip(_names(sides), sides, strict=True):
+        if not isinstance(side.record, PolicyEstimate):
+            raise InputError(
+                wording.printable(
+                    f"{name} is of held-out items, and cannot share a report with an off-policy estimate."
+                )
+            )
+        estimates[name] = side.record
+    if _ids(users):
+        raise InputError("An off-policy estimate keeps no user ids and no lists, so it cannot show a user.")
+    sections = {name: PolicySection(estimate) for name, estimate in estimates.items()}
+    return write_output(path, _render("estimates.html", sections=sections, pairs=pair_rows(estimates)))
 
 
 def _names(sides: Sequence[Contender]) -> list[str]:

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from evalrs.io.text_table import Cell, Column, TextTable, to_terminal, words
 from evalrs.io.wording import count, number, percent
 from evalrs.notes import infos_among, warnings_among
+from evalrs.reports.estimate_text import estimate_text
 from evalrs.reports.subjects import slicing_title
 from evalrs.results.intervals import shown_estimates
+from evalrs.results.policy_estimate import PolicyEstimate
 from evalrs.results.remarks import remarks
 from evalrs.results.result import Result, ranked_among, shown
 from evalrs.results.scores import CHANCE, NOT_BY_USER, Estimate, Estimates
@@ -15,6 +17,8 @@ from evalrs.results.words import tested
 
 
 def result_text(record: Result) -> str:
+    if isinstance(record, PolicyEstimate):
+        return estimate_text(record)
     facts = [count(len(record.folds), "fold"), tested(record), ranked_among(record)]
     if record.seed is not None:
         facts.insert(2, f"seed {record.seed}")

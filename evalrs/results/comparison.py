@@ -16,7 +16,7 @@ from evalrs.results.differences import Difference, depends_on_size
 from evalrs.results.pairing import Movers, hit_depth, moved_users, moved_values, movers, require_comparable
 from evalrs.results.per_query import named_slices, per_query_test
 from evalrs.results.remarks import warnings_on
-from evalrs.results.result import Result, ranked_among, scores_of, shown
+from evalrs.results.result import Result, is_estimate, ranked_among, scores_of, shown
 from evalrs.results.weak_slices import Findings, hurt_groups, searchable_test
 from evalrs.results.words import row_of, unit_of
 
@@ -158,6 +158,8 @@ class Comparison:
         return self._searched[key]
 
     def _require_pairs(self, question: str) -> None:
+        if is_estimate(self.records[0]):
+            raise InputError(f"Off-policy estimates cannot say {question}, only what each slice would earn.")
         if not self.paired:
             raise InputError(
                 f"An unpaired comparison cannot say {question}. Evaluate both models on the same test period."
@@ -175,7 +177,7 @@ class Comparison:
         return [replace(tables[0], warnings=self.warnings), *tables[1:]]
 
     def _summary(self, name: str) -> list[str]:
-        if not self.paired:
+        if not self.paired or is_estimate(self.records[0]):
             return [""]
         several = max(len(self._trainings[0]), len(self._side(name))) > 1
         moved = comparison_text.moved(*self._shown_movers(name), row_of(self.records[0]), several)
@@ -235,7 +237,7 @@ def compare(
     for name, record in zip(names[1:], records[1:], strict=True):
         require_comparable(records[0], record, f"{names[0]} and {name}", paired=paired)
     slices = {}
-    if test or by:
+    if test or by or is_estimate(records[0]):
         test = per_query_test(records[0], test or records[0].suite.headline)
         slices[test] = named_slices(records[0], test, [by] if isinstance(by, str) else by)
     hidden = frozenset({name for it in records for name in (*it.tests, *it.scores)}) - {
@@ -251,7 +253,7 @@ def compare(
     for name in names[1:]:
         for row in differences.between(name, names[0]):
             rows += [row, *(part for part in of_slices if (part.model, part.test) == (name, row.test))]
-    others = zip(names[1:], records[1:], strict=True) if paired else ()
+    others = zip(names[1:], records[1:], strict=True) if paired and not is_estimate(records[0]) else ()
     moved = {name: movers(records[0], record, hit_depth(records)) for name, record in others}
     notes = _notes(named, [it for it in rows if it.test not in hidden], paired)
     return Comparison(names, records, rows, moved, notes, hidden, paired, trainings, test)
@@ -287,6 +289,8 @@ def method_notes(sides: dict[str, Contender], *, paired: bool) -> list[str]:
         luck = f"allow for the luck of training: {listed(counts)}"
         luck += f". They leave it out for {listed(once)}, trained once" * bool(once)
     notes = [f"They come from resampling {unit}s, and {luck}."]
+    if is_estimate(records[0]):
+        notes = [f"They allow for rare rewards and heavy weights, and take each {unit} as independent."]
     if not paired:
         notes.append(
             f"Unpaired: each result is taken as its own sample of {unit}s. A difference holds whatever changed "
@@ -313,7 +317,9 @@ def _notes(sides: dict[str, Contender], rows: Sequence[Difference], paired: bool
     reasons = {}
     for row in rows:
         if row.verdict == "untested" and row.slice is not None:
-            reasons[f"A slice of {row.test}"] = f"it has too few {unit_of(baseline)}s"
+            reasons[f"A slice of {row.test}"] = (
+                "it has no interval" if is_estimate(baseline) else f"it has too few {unit_of(baseline)}s"
+            )
         elif row.verdict == "untested" and row.difference is None:
             reasons[row.test] = "one of the runs has no value for it"
         elif row.verdict == "untested" and depends_on_size(row.test, baseline, sides[row.model].record):

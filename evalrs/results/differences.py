@@ -130,7 +130,7 @@ class Differences:
             for test in self._tests_of(against, model):
                 slices = [*more.get(test, ()), *own_slices(self._models[against][0], test)]
                 rows += self._in_slices(model, against, test, slices)
-        return _judged(rows, [row.test in self.shown or row.test in more for row in rows])
+        return judged(rows, [row.test in self.shown or row.test in more for row in rows])
 
     @cached_property
     def _of_tests(self) -> dict[tuple[str, frozenset[str]], Difference]:
@@ -141,7 +141,7 @@ class Differences:
         ]
         # A file of 0.1.0 may hold tests that are not shown. They must not widen the others' intervals.
         families = [(row.test == self.headline, row.test in self.shown) for row in rows]
-        return {(row.test, frozenset((row.model, row.against))): row for row in _judged(rows, families)}
+        return {(row.test, frozenset((row.model, row.against))): row for row in judged(rows, families)}
 
     def _tests_of(self, *models: str) -> list[str]:
         runs = [run for model in models for run in self._sides[model].runs]
@@ -152,7 +152,9 @@ class Differences:
         self, model: str, against: str, test: str, slices: Sequence[Slice]
     ) -> Iterator[Difference]:
         sides = [self._sides[against], self._sides[model]]
-        if not slices or not all(test in run.tests for side in sides for run in side.runs):
+        if not slices or not all(
+            test in run.samples or test in run.tests for side in sides for run in side.runs
+        ):
             return
         before, after = (
             zip(*(narrowed(result, test, slices) for result in self._models[name]), strict=True)
@@ -199,9 +201,9 @@ def _higher_is_better(result: Result, test: str, slice_name: str | None) -> bool
     return result.tests[test].higher_is_better
 
 
-def _judged(rows: Sequence[Difference], families: Sequence[object]) -> list[Difference]:
+def judged(rows: Sequence[Difference], families: Sequence[object]) -> list[Difference]:
     """Give each row that has a gap its interval and its verdict, by Holm's method within its family."""
-    judged = list(rows)
+    found = list(rows)
     for family in set(families):
         gaps = {place: row.gap for place, row in enumerate(rows) if row.gap and families[place] == family}
         p_values = [gap.p_value for gap in gaps.values()]
@@ -214,7 +216,7 @@ def _judged(rows: Sequence[Difference], families: Sequence[object]) -> list[Diff
                 adjusted = max(adjusted, ALPHA)
                 low, high = min(low, 0.0), max(high, 0.0)
             verdict = "unclear" if adjusted >= ALPHA else _direction(low > 0, rows[place].higher_is_better)
-            judged[place] = replace(
+            found[place] = replace(
                 rows[place],
                 low=low,
                 high=high,
@@ -223,7 +225,7 @@ def _judged(rows: Sequence[Difference], families: Sequence[object]) -> list[Diff
                 verdict=verdict,
                 level=level,
             )
-    return judged
+    return found
 
 
 def _direction(rose: bool, higher_is_better: bool | None) -> str:

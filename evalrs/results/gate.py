@@ -21,7 +21,7 @@ from evalrs.results.pairing import require_comparable
 from evalrs.results.per_query import EVERY, PerQuery, Slice, is_per_query, narrowed
 from evalrs.results.regression import FAIL, INCONCLUSIVE, PASS, judge
 from evalrs.results.remarks import warnings_on
-from evalrs.results.result import Result, name_in, scores_of
+from evalrs.results.result import RIPS, Result, is_estimate, name_in, scores_of
 from evalrs.results.scores import Estimate
 from evalrs.results.trainings import Trainings
 from evalrs.results.weak_slices import hurt_groups, searchable_test
@@ -286,7 +286,9 @@ def _regressions(
     n_users = estimates_of(new.record).users
     for rule, own in covered:
         for subject in (subject for subject in own if subject not in unlike):
-            outcome, detail = judge(rule, rows[subject], unit_of(new.record), n_users)
+            outcome, detail = judge(
+                rule, rows[subject], unit_of(new.record), n_users, needs_interval=is_estimate(new.record)
+            )
             by_star = rule.test == EVERY or rule.takes_every_slice
             if outcome == INCONCLUSIVE and by_star and subject != (differences.headline, None):
                 outcome = UNDECIDED
@@ -350,7 +352,8 @@ def _may_be_absent(baseline: Result) -> set[str]:
     every_score = {score.name for score in scores_of(baseline)}
     shown_scores = {score.name for score in scores_of(baseline, only_shown=True)}
     by_kind_of_user = set(names_by_kind_of_user(baseline.tests))
-    return set(baseline.suite.hidden) | (every_score - shown_scores) | by_kind_of_user
+    only_of_lists = {RIPS} if is_estimate(baseline) else set()
+    return set(baseline.suite.hidden) | (every_score - shown_scores) | by_kind_of_user | only_of_lists
 
 
 def _every_test(rule: Rule, baseline: Result) -> list[str]:

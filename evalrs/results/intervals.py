@@ -9,6 +9,8 @@ import numpy as np
 
 from evalrs.io.wording import about
 from evalrs.metrics.measures import SUMMARIES, Mean, shares_in_run
+from evalrs.offpolicy.faults import FAULTS
+from evalrs.offpolicy.sample import Sample
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result, resampled, scores_of, shown
 from evalrs.results.scores import (
@@ -57,12 +59,23 @@ def shown_estimates(record: Result) -> Estimates:
 
 
 def estimate(run: Resampled) -> Estimates:
+    if run.samples:
+        units = next(iter(run.samples.values())).n_units
+        return Estimates(
+            {name: _off_policy(sample) for name, sample in run.samples.items()}, {}, units, 0, run.unit
+        )
     tests = {name: _test(run, name) for name in run.measures}
     scores = {score.name: score.estimate(run, tests) for score in run.scores}
     if run.resampler is None:
         return Estimates(tests, scores, 0, 0)
     tests = {name: replace(it, note=about(it.note, run.unit)) for name, it in tests.items()}
     return Estimates(tests, scores, run.resampler.n_users, run.resampler.resamples, run.unit)
+
+
+def _off_policy(sample: Sample) -> Estimate:
+    if interval := sample.interval():
+        return Estimate(sample.value, *interval)
+    return Estimate(sample.value, note=f"no interval: {FAULTS[sample.fault]}")
 
 
 def _test(run: Resampled, name: str) -> Estimate:

@@ -11,7 +11,7 @@ from evalrs.io.wording import printable
 from evalrs.metrics.rectest import DEFAULT_K
 from evalrs.results.per_query import PerQuery, per_query_test
 from evalrs.results.record import FoldRecord
-from evalrs.results.result import Result, ranked_among
+from evalrs.results.result import Result, is_estimate, ranked_among
 from evalrs.results.words import key_columns, key_of, row_of
 
 _NOT_BY_USER = "a 2022 file keeps nothing by user. Evaluate that model again"
@@ -31,8 +31,10 @@ def why_unpaired(first: Result, second: Result) -> str | None:
     """None if both have the same data, users, targets and number of train rows in every fold."""
     if any(fold.users is None for record in (first, second) for fold in record.folds):
         return _NOT_BY_USER
-    if reason := why_other_candidates(first, second):
+    if reason := _why_other_kind(first, second) or why_other_candidates(first, second):
         return reason
+    if is_estimate(first) and first.data.hash != second.data.hash:
+        return "they are of other rows or rewards. Estimate both on one log, with the same positions and train share"
     if first.data.hash != second.data.hash:
         return f"their data differs in content ({first.data.name} and {second.data.name}). Evaluate both on the same"
     if len(first.folds) != len(second.folds):
@@ -61,12 +63,20 @@ def why_unlike(first: Result, second: Result) -> str | None:
     records = first, second
     if any(fold.users is None for record in records for fold in record.folds):
         return _NOT_BY_USER
+    if reason := _why_other_kind(first, second):
+        return reason
     one, other = ({size for fold in it.folds for size in fold.candidates or () if size} for it in records)
     if one != other and not (len(one) > 1 and len(other) > 1):  # those that were logged vary in number
         return why_other_candidates(first, second)
     if key_of(first) != key_of(second):
         return f"one has a list for each {row_of(first)} and the other for each {row_of(second)}. Use one kind of split"
     return None
+
+
+def _why_other_kind(first: Result, second: Result) -> str | None:
+    if is_estimate(first) == is_estimate(second):
+        return None
+    return "one is an off-policy estimate, and the other is of held-out items. Estimate both on one log"
 
 
 def require_comparable(first: Result, second: Result, both: str, *, paired: bool) -> None:

@@ -12,10 +12,10 @@ from evalrs.io.wording import printable
 from evalrs.lists.outcomes import Outcomes
 from evalrs.metrics.accuracy import find_metric
 from evalrs.metrics.labels import Labels
-from evalrs.metrics.measures import Mean, Sliced, ratio, shares_in_run
+from evalrs.metrics.measures import Mean, Measure, Sliced, Weighted, ratio, shares_in_run
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
-from evalrs.results.result import Result, name_in, resampled, shown
+from evalrs.results.result import Result, is_estimate, name_in, resampled, shown
 from evalrs.results.words import key_of, row_of
 from evalrs.stats.discovery import Rows
 
@@ -39,9 +39,9 @@ class SliceMean:
     per: str
     size: int
     users: int
-    value: float
-    low: float
-    high: float
+    value: float | None  # these three are None only in an off-policy estimate
+    low: float | None
+    high: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Grouping:
 
 
 def is_per_query(record: Result, test: str) -> bool:
-    return {type(it) for it in record.measures(test)} == {Mean}
+    return {type(it) for it in record.measures(test)} in ({Mean}, {Weighted})
 
 
 def per_query_test(record: Result, test: str, *, directed: bool = False) -> str:
@@ -108,6 +108,8 @@ class PerQuery:
 
     @classmethod
     def of(cls, record: Result, test: str) -> "PerQuery":
+        if is_estimate(record):
+            return PerRow(record, [], None, True, test)
         means = [it for it in record.measures(test) if isinstance(it, Mean)]
         outcomes = [fold.outcomes for fold in record.folds if fold.outcomes is not None]
         by_target = [
@@ -193,7 +195,7 @@ class PerQuery:
                 found.append(SliceMean(part, per, *rows.mean_of(inside)))
         return found
 
-    def within(self, part: Slice) -> list[Mean]:
+    def within(self, part: Slice) -> Sequence[Measure]:
         """A measure for each fold, which pooled give the slice's value. None of them if there is no such column."""
         if not (grouping := self._groupings[0].get(part.by)):
             return []
@@ -225,6 +227,30 @@ class PerQuery:
         return found, [name for name in dict.fromkeys(usual) if name in found] or [
             name for name in found if name not in record.dates_and_ids
         ]
+
+
+@dataclass(frozen=True, eq=False)
+class PerRow(PerQuery):
+    """The slices of an off-policy estimate, whose rows have weights and no values of their own."""
+
+    test: str
+
+    def estimates(self, slices: Sequence[Slice]) -> list[SliceMean]:
+        run = resampled(self.record)
+        found = []
+        for part in slices:
+            for sample in map(run.sample_of, self.within(part)):
+                low, high = sample.interval() or (None, None)
+                found.append(SliceMean(part, "row", sample.rows, sample.n_units, sample.value, low, high))
+        return found
+
+    def within(self, part: Slice) -> list[Weighted]:
+        (measure,) = self.record.measures(self.test)
+        assert isinstance(measure, Weighted)
+        if not (grouping := self._groupings[0].get(part.by)):
+            return []
+        rows = np.flatnonzero(grouping.inside(part.name)[0])
+        return [replace(measure, inside=rows)] if len(rows) else []
 
 
 def own_slices(record: Result, test: str) -> list[Slice]:

@@ -17,12 +17,13 @@ from evalrs.lists.outcomes import PAD, Outcomes
 from evalrs.lists.predictions import Predictions
 from evalrs.metrics.accuracy import WHOLE_LIST
 from evalrs.metrics.catalogue import find_test
-from evalrs.metrics.measures import Fixed
+from evalrs.metrics.measures import Fixed, Weighted
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import Suite, SuiteInfo
 from evalrs.notes import info, restored
+from evalrs.results.policy_estimate import PolicyEstimate
 from evalrs.results.record import DataInfo, FoldRecord, Steps
-from evalrs.results.result import Result, suites_of
+from evalrs.results.result import SNIPS, Result, is_estimate, suites_of
 from evalrs.results.schema import (
     FOLD_TABLES,
     FORMAT_VERSION,
@@ -120,7 +121,18 @@ def _checked(record: Result) -> Result:
         raise ValueError("its headline is not among its tests")
     for suite in suites_of(record):
         suite.check(record)
-    return record
+    return _as_estimate(record) if is_estimate(record) else record
+
+
+def _as_estimate(record: Result) -> PolicyEstimate:
+    fold, *others = record.folds
+    are_weighted = all(isinstance(measure, Weighted) for measure in fold.measures.values())
+    if others or not are_weighted or SNIPS not in fold.measures or fold.units is None:
+        raise ValueError(
+            "an off-policy estimate must have one fold, with the unit and the weight of each row"
+        )
+    integers(fold.units, (fold.test_users,), high=fold.test_users - 1)
+    return PolicyEstimate(**vars(record))
 
 
 def _migrated(tests: dict[str, RecTestInfo]) -> dict[str, RecTestInfo]:
@@ -234,6 +246,8 @@ def _fold(
             fold.measures[test] = restore_measure(measure, stated[test], stored.test_users, n_targets, unpack)
         except ValueError as error:
             raise ValueError(f"fold {stored.number + 1}, {test[:60]}: {error}") from None
+    for name, labels in stored.slices.items():
+        fold.user_traits[name] = restore_labels(labels, stored.test_users, unpack)
     if stored.lists and fold.outcomes and catalogue is not None:
         _add_lists(fold, stored.lists, n_targets, len(catalogue), unpack)
     return fold

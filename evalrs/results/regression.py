@@ -11,7 +11,7 @@ PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 DEFAULT_SHARE = 0.05  # of the baseline: the loss that a rule with no allowance of its own must exclude
 
 _SLACK = 1e-12
-_MORE_USERS = [1.25**power for power in range(1, 42)]  # up to 10,000 times as many
+MORE_USERS = [1.25**power for power in range(1, 42)]  # up to 10,000 times as many
 _MORE_SEEDS = [3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100]
 
 
@@ -40,8 +40,12 @@ class Limits:
         return PASS if most <= self.passes + _SLACK else INCONCLUSIVE
 
 
-def judge(rule: Rule, row: Difference | None, unit: str, n_users: int) -> tuple[str, str]:
-    """Return the outcome, and a line that gives its grounds."""
+def judge(
+    rule: Rule, row: Difference | None, unit: str, n_users: int, *, needs_interval: bool = False
+) -> tuple[str, str]:
+    """Return the outcome, and a line that gives its grounds. With `needs_interval`, values alone decide nothing."""
+    if needs_interval and (row is None or row.gap is None):
+        return INCONCLUSIVE, "one of the estimates has no interval here, so the log cannot tell"
     if row is None or row.difference is None:
         return FAIL, "the baseline has no such value. Evaluate it with the same tests"
     limits = Limits.of(rule, row)
@@ -75,10 +79,10 @@ def _what_would_settle(row: Difference, limits: Limits, unit: str, n_users: int)
 
     had = max((luck.freedom + 1 for luck in gap.luck), default=1)
     more_seeds = [seeds for seeds in _MORE_SEEDS if seeds > had] if gap.training_error else []
-    ways = [users_text(times) for times in _MORE_USERS if settles(times, 0)][:1]
+    ways = [users_text(times) for times in MORE_USERS if settles(times, 0)][:1]
     ways += [count(seeds, "seed") for seeds in more_seeds if settles(1, seeds)][:1]
     if not ways:
-        both = ((times, seeds) for seeds in more_seeds for times in _MORE_USERS if settles(times, seeds))
+        both = ((times, seeds) for seeds in more_seeds for times in MORE_USERS if settles(times, seeds))
         ways = [f"{users_text(times)} and {seeds} seeds" for times, seeds in islice(both, 1)]
     if not ways:
         return f"The change lies so near that limit that no likely number of {unit}s or seeds would settle it"

@@ -15,7 +15,7 @@ from evalrs.data.dataset import Dataset
 from evalrs.io.files import StrPath, write_output
 from evalrs.io.wording import count
 from evalrs.metrics.catalogue import look_up
-from evalrs.metrics.measures import Measure
+from evalrs.metrics.measures import Measure, Weighted
 from evalrs.metrics.rectest import STATS, RecTestInfo
 from evalrs.metrics.suite import BUILT_IN_SUITES, Suite, SuiteInfo
 from evalrs.notes import Note
@@ -24,6 +24,9 @@ from evalrs.results.scores import CodedSuite, Resampled, StoredScore, SuiteScore
 from evalrs.splits.split import Split
 
 Entry = TypeVar("Entry")
+
+SNIPS = "snips"  # the tests of an off-policy estimate
+RIPS = "rips"
 
 
 def _score_named(name: str) -> Any:
@@ -257,6 +260,11 @@ class Result:
         from evalrs.reports.page import notebook_html
 
         return notebook_html(self)
+
+
+def is_estimate(record: Result) -> bool:
+    """Return whether it is an off-policy estimate, whose queries are the rows of a log."""
+    return any(isinstance(measure, Weighted) for fold in record.folds for measure in fold.measures.values())
 
 
 def ranked_among(record: Result) -> str:

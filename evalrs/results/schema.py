@@ -14,10 +14,11 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from evalrs.metrics.labels import MAX_SLICES, NO_SLICE, Labels
-from evalrs.metrics.measures import KINDS, SUMMARIES, Fixed, Measure, Sliced
+from evalrs.metrics.measures import KINDS, SUMMARIES, Fixed, Measure, Sliced, Weighted
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.notes import Level
+from evalrs.offpolicy.faults import FAULTS
 from evalrs.results.record import DataInfo
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -25,6 +26,12 @@ Dtype = Literal["<i4", "<i8", "<f8", "text"]
 
 # JSON text costs far more memory once it is parsed.
 _TEXT_COST = 16
+
+_OPTION_TYPES: dict[str, dict[str, type]] = {
+    "pooled": {"estimate": float},
+    "sliced": {"summary": str},
+    "weighted": {"support": str, "estimator": str, "fault": str},
+}
 
 FORMAT_VERSION = 2
 # A record's fields that are stored as they are, and a fold's that are not.
@@ -41,7 +48,7 @@ PLAIN_FIELDS = (
     "dates_and_ids",
     "estimates",
 )
-FOLD_TABLES = {"outcomes", "measures", "lists"}
+FOLD_TABLES = {"outcomes", "measures", "lists", "slices"}
 
 Amount = Annotated[float, Field(ge=0, lt=2**53)]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -139,7 +146,7 @@ class StoredLabels(BaseModel):
 class StoredMeasure(BaseModel):
     """The fields of a measure of this `kind`. That of a "fixed" one stands in the fold's report."""
 
-    kind: Literal["mean", "consistency", "pooled", "correlation", "sliced", "fixed"]
+    kind: Literal["mean", "consistency", "pooled", "correlation", "sliced", "weighted", "fixed"]
     arrays: dict[str, Block] = {}
     labels: StoredLabels | None = None
     options: dict[str, str | float] = {}
@@ -186,13 +193,14 @@ class StoredFold(BaseModel):
     period: tuple[FiniteFloat, FiniteFloat] | None = None
     yardsticks: dict[str, dict[str, Amount]] = {}
     notes: list[str] = []
-    unit: Literal["", "user", "session", "item"] = ""
+    unit: Literal["", "user", "session", "item", "impression", "row"] = ""
     candidates: tuple[Count, Count] | None = None
     candidates_hash: str = ""
     choices: dict[str, Any] = {}
     outcomes: StoredOutcomes | None = None
     measures: dict[str, StoredMeasure]
     lists: StoredLists | None = None
+    slices: dict[str, StoredLabels] = {}  # of an off-policy estimate, which has no lists to keep them with
 
 
 class SavedScore(BaseModel):
@@ -272,7 +280,7 @@ def restore_measure(
             raise ValueError("it must hold one finite value, or none, for each user")
     if stored.labels:
         parts["labels"] = restore_labels(stored.labels, rows, unpack)
-    option_types = {"pooled": {"estimate": float}, "sliced": {"summary": str}}.get(stored.kind, {})
+    option_types = _OPTION_TYPES.get(stored.kind, {})
     if {name: type(value) for name, value in stored.options.items()} != option_types or (
         (stored.labels is None) == (stored.kind == "sliced")
     ):
@@ -285,6 +293,12 @@ def restore_measure(
         measure.summary not in SUMMARIES or (np.abs(measure.misses - 0.5) > 0.5).any()
     ):
         raise ValueError("it must have a known summary, and misses between 0 and 1")
+    if isinstance(measure, Weighted) and (
+        measure.inside is not None
+        or measure.fault not in ("", *FAULTS)
+        or any(np.isnan(array).any() for array in parts.values())
+    ):
+        raise ValueError("it must have a weight and a reward for each row")
     if not all((array >= 0).all() for name, array in parts.items() if name.endswith("weights")):
         raise ValueError("its weights must not be negative")
     return measure

@@ -21,6 +21,7 @@ from evalrs.metrics.measures import (
     Measure,
     PerUser,
     Sliced,
+    Weighted,
     finite_or_none,
     over_folds,
     shares_in_run,
@@ -28,6 +29,7 @@ from evalrs.metrics.measures import (
 from evalrs.metrics.rectest import STATS, RecTestInfo, one_line
 from evalrs.metrics.suite import Suite
 from evalrs.notes import Note
+from evalrs.offpolicy.sample import Sample
 from evalrs.stats.draws import Draws
 from evalrs.stats.means import Interval
 from evalrs.stats.resampling import Resampler
@@ -145,6 +147,18 @@ class Resampled:
     @cached_property
     def resampler(self) -> Resampler | None:
         return Resampler(self._users) if len(self._users) == len(self.folds) else None
+
+    @cached_property
+    def samples(self) -> dict[str, Sample]:
+        """The tests of an off-policy estimate, which has one fold. They are never resampled."""
+        return {
+            name: self.sample_of(measure)
+            for name, (measure, *_) in self.measures.items()
+            if isinstance(measure, Weighted)
+        }
+
+    def sample_of(self, measure: Weighted) -> Sample:
+        return Sample(measure, None if self.unit == "row" else self._users[0])
 
     @cached_property
     def sliced(self) -> dict[str, SlicedSample]:

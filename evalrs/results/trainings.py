@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from evalrs.metrics.measures import Bounds, Mean, ratio, shares_in_run
+from evalrs.offpolicy.gaps import PolicyGap
 from evalrs.results.intervals import estimate
 from evalrs.results.result import Result, resampled
 from evalrs.results.scores import Estimate, Resampled
@@ -99,6 +100,9 @@ class Trained:
 
         `paired` trainings share their folds, and come from one call of `paired_trainings`.
         """
+        old, new = (side._runs[0].samples.get(self.name) for side in (baseline, self))
+        if old and new:
+            return PolicyGap.of(old, new, paired=paired)
         if self.basis != baseline.basis or self.draws is None or baseline.draws is None:
             return None
         luck, value = (baseline.luck, self.luck), self.value - baseline.value

@@ -12,7 +12,7 @@ from evalrs.errors import InputError
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.suite import Suite
 from evalrs.results.per_query import PerQuery, is_per_query, per_query_test, traits_of
-from evalrs.results.result import Result, name_in, shown
+from evalrs.results.result import Result, is_estimate, name_in, shown
 from evalrs.results.traits import OTHER, with_unit
 from evalrs.results.words import unit_of
 from evalrs.stats.discovery import Rows, adjusted_p_values, cells_of
@@ -211,10 +211,16 @@ def searchable_test(records: Sequence[Result], wanted: str | None = None) -> str
 
 
 def has_columns(record: Result) -> bool:
-    return all(fold.user_traits or fold.targets is not None for fold in record.folds)
+    return not is_estimate(record) and all(
+        fold.user_traits or fold.targets is not None for fold in record.folds
+    )
 
 
 def _test_and_sign(record: Result, test: str) -> tuple[str, int]:
+    if is_estimate(record):
+        raise InputError(
+            "An off-policy estimate is not searched for groups. Its slices() has a verdict on each."
+        )
     if not has_columns(record):
         raise InputError(
             "This result has no user or item columns: uploads and 2022 files keep none. Use the file the run saved."

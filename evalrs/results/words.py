@@ -5,7 +5,7 @@ import numpy as np
 from evalrs.data.tables import USER
 from evalrs.io.wording import count
 from evalrs.results.record import FoldRecord
-from evalrs.results.result import Result
+from evalrs.results.result import Result, is_estimate
 from evalrs.splits.queries import QUERY
 
 
@@ -15,7 +15,9 @@ def unit_of(record: Result) -> str:
 
 
 def row_of(record: Result) -> str:
-    """What each list is for, in words: a user, a query or a basket."""
+    """What each list is for, in words: a user, a query or a basket; or a row of a log."""
+    if is_estimate(record):
+        return "row"
     of_baskets = record.split.get("kind") in ("NextBasket", "CompleteBasket")
     return "basket" if of_baskets else key_of(record)
 

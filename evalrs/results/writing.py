@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from evalrs.metrics.measures import Weighted
 from evalrs.notes import details_of
 from evalrs.results.record import FoldRecord, Steps
 from evalrs.results.remarks import remarks
@@ -79,11 +80,14 @@ def _fold(fold: FoldRecord, lists: bool) -> StoredFold:
             ranks=pack(fold.outcomes.ranks),
             gains=_optional(fold.outcomes.gains),
         )
+    is_of_a_log = any(isinstance(measure, Weighted) for measure in fold.measures.values())
+    slices = fold.user_traits if is_of_a_log and lists else {}
     return StoredFold(
         **{name: getattr(fold, name) for name in StoredFold.model_fields if name not in FOLD_TABLES},
         outcomes=outcomes,
         measures={name: store_measure(measure) for name, measure in fold.measures.items()},
         lists=_lists(fold) if lists else None,
+        slices={name: store_labels(labels) for name, labels in slices.items()},
     )
 
 
