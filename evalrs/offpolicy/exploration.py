@@ -44,7 +44,9 @@ def randomise(lengths: np.ndarray, positions: int, epsilon: float, random: np.ra
     propensities = (1 - epsilon) * is_in_place + epsilon / choices
     by_shuffling = running_product(1 / (choices - places), places)
     prefix_propensities = (1 - epsilon) * running_product(is_in_place, places) + epsilon * by_shuffling
-    return Served(owners, places, sources, np.minimum(propensities, 1), np.minimum(prefix_propensities, 1))
+    # The chance of one order of some hundred items is too small for a float, and 0 is no propensity.
+    prefix_propensities = np.clip(prefix_propensities, np.finfo(np.float64).tiny, 1)
+    return Served(owners, places, sources, np.minimum(propensities, 1), prefix_propensities)
 
 
 def running_product(factors: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -121,5 +121,5 @@ def _are_same(old: Sample, new: Sample) -> bool:
     """Two policies may differ where the log lacks them, so they are the same only if it lacks nothing."""
     if old.total_weight != new.total_weight or old.unsupported or new.unsupported:
         return False
-    weights = [sample.measure.kept(sample.measure.weights) for sample in (old, new)]
-    return np.array_equal(*weights) and np.array_equal(old.earned, new.earned)
+    before, after = (sample.measure.kept(sample.measure.weights) for sample in (old, new))
+    return np.array_equal(before, after) and np.array_equal(old.earned, new.earned)

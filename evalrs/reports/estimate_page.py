@@ -43,7 +43,7 @@ class PolicySection:
 
     @property
     def points(self) -> list[Point]:
-        return estimate_text.opening(self.estimate, self.figures, self.slices)
+        return estimate_text.opening(self.figures, self.slices)
 
     @property
     def warnings(self) -> list[str]:

@@ -37,15 +37,15 @@ def outcome(estimate: PolicyEstimate, figures: Figures) -> str:
     return f"{estimate.model} would earn {f'{share} {way}'.strip()} than what was logged."
 
 
-def opening(estimate: PolicyEstimate, figures: Figures, slices: Sequence[SliceValue]) -> list[Point]:
+def opening(figures: Figures, slices: Sequence[SliceValue]) -> list[Point]:
     """Return by how much, what that rests on, for whom, and what would settle an open question."""
     if is_the_logged(figures):
-        return [
-            Point("As a baseline.", "Save it with -o, and `evalrs check --against` sets a policy against it.")
-        ]
-    points = [Point("By how much.", _amount(figures)), _grounds(estimate, figures)]
+        return []
+    points = [Point("By how much.", _amount(figures)), _grounds(figures)]
     if figures["verdict"] == "unclear":
         points.append(Point("What would settle it.", _what_would_settle(figures)))
+    if figures["verdict"] is None and figures.get("rips_verdict"):
+        points.append(Point("By rips.", _by_rips(figures)))
     if slices and figures["verdict"]:
         points.append(Point("For whom.", _for_whom(slices)))
     return points
@@ -66,6 +66,8 @@ def method(figures: Figures) -> list[str]:
     independent = f"The 95% intervals take each {figures['unit']} as independent"
     if figures["unit"] != "user":
         independent += ", since the log names no users. They are too narrow if a few users make most of it"
+    if is_the_logged(figures):
+        return [f"{independent}."]
     return [
         f"Values are rewards per row. {names} assume that a reward does not depend on the other items of the list.",
         f"{independent}.",
@@ -74,7 +76,7 @@ def method(figures: Figures) -> list[str]:
 
 def estimators(figures: Figures) -> Iterator[tuple[str, float, float | None, float | None]]:
     """Yield each estimator that has a value, with the ends of its interval."""
-    for name in MEANINGS:
+    for name in ["logged"] if is_the_logged(figures) else MEANINGS:
         if name in figures:
             prefix = "" if name == "snips" else f"{name}_"
             yield name, figures[name], figures.get(f"{prefix}low"), figures.get(f"{prefix}high")
@@ -94,9 +96,9 @@ def estimate_text(estimate: PolicyEstimate, by: Sequence[str] = ()) -> str:
     tables = [TextTable(title, "estimator", names, columns, [], warnings_among(notes))]
     if shown := [part for part in slices if by or part.difference.is_clear]:
         tables.append(_slice_table(shown))
-    points = [f"{point.lead} {point.text}" for point in opening(estimate, figures, slices)]
+    points = [f"{point.lead} {point.text}" for point in opening(figures, slices)]
     parts = [
-        f"{wrapped(outcome(estimate, figures))}\n{to_terminal([], points)}",
+        f"{wrapped(outcome(estimate, figures))}\n{to_terminal([], points)}".rstrip(),
         to_terminal(tables, [*method(figures), *infos_among(notes)]),
     ]
     return "\n\n".join(parts)
@@ -113,7 +115,15 @@ def _amount(figures: Figures) -> str:
     return f"{text} (95%)."
 
 
-def _grounds(estimate: PolicyEstimate, figures: Figures) -> Point:
+def _by_rips(figures: Figures) -> str:
+    ends = " to ".join(number(figures[f"rips_difference_{end}"], signed=True) for end in ("low", "high"))
+    return (
+        f"With weights for whole lists, it would earn about {number(figures['rips'])} a row. That differs from the "
+        f"logged value by {ends} (95%), so the verdict is {figures['rips_verdict']}."
+    )
+
+
+def _grounds(figures: Figures) -> Point:
     clicks = figures["effective_clicks"]
     text = (
         f"Under their weights, the {figures['rows']:,} rows are worth {figures['ess']:,.0f} rows of the policy's own, "

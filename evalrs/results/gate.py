@@ -21,7 +21,7 @@ from evalrs.results.pairing import require_comparable
 from evalrs.results.per_query import EVERY, PerQuery, Slice, is_per_query, narrowed
 from evalrs.results.regression import FAIL, INCONCLUSIVE, PASS, judge
 from evalrs.results.remarks import warnings_on
-from evalrs.results.result import RIPS, Result, is_estimate, name_in, scores_of
+from evalrs.results.result import RIPS, SNIPS, Result, is_estimate, name_in, scores_of
 from evalrs.results.scores import Estimate
 from evalrs.results.trainings import Trainings
 from evalrs.results.weak_slices import hurt_groups, searchable_test
@@ -254,9 +254,12 @@ def _bounds(rule: Rule, trainings: Sequence[Result]) -> Iterator[Check]:
         passed = low is not None and high is not None and _keeps_to(rule, low, high)
         interval = "" if found.low is None else f" (95%: {number(found.low)} to {number(found.high)})"
         note = f"; {found.note}" if found.note else ""
+        outcome = PASS if passed else FAIL
+        if found.low is None and is_estimate(trainings[0]):  # its value may be far off
+            outcome = INCONCLUSIVE
         yield Check(
             f"{_title(*subject, trainings[0])} {demand}",
-            PASS if passed else FAIL,
+            outcome,
             f"{number(found.value)}{interval}{note}",
         )
 
@@ -359,6 +362,8 @@ def _may_be_absent(baseline: Result) -> set[str]:
 def _every_test(rule: Rule, baseline: Result) -> list[str]:
     """Those that can regress in the baseline, so that one which the result has dropped is noticed."""
     estimates = estimates_of(baseline).tests
+    if rule.slice is not None and is_estimate(baseline):
+        return [SNIPS] if baseline.folds[0].user_traits else []
     if rule.slice is not None:
         return [
             name for name, it in estimates.items() if any(part.users >= rule.min_users for part in it.slices)

@@ -74,9 +74,11 @@ def why_unlike(first: Result, second: Result) -> str | None:
 
 
 def _why_other_kind(first: Result, second: Result) -> str | None:
-    if is_estimate(first) == is_estimate(second):
-        return None
-    return "one is an off-policy estimate, and the other is of held-out items. Estimate both on one log"
+    if is_estimate(first) != is_estimate(second):
+        return "one is an off-policy estimate, and the other is of held-out items. Estimate both on one log"
+    if is_estimate(first) and first.data.roles != second.data.roles and first.data.hash != second.data.hash:
+        return "their rewards are different columns. Estimate both with the same reward"
+    return None
 
 
 def require_comparable(first: Result, second: Result, both: str, *, paired: bool) -> None:

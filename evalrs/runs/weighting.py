@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from evalrs.errors import InputError
-from evalrs.ingest.logged.log import Log
+from evalrs.ingest.logged.log import LEAST_PROPENSITY, Log
 from evalrs.ingest.logged.policy import PolicyReader
 from evalrs.lists.slots import SlotTable
 from evalrs.metrics.measures import Weighted
@@ -81,7 +81,8 @@ def by_prefix(reader: PolicyReader, measure: Weighted, policy: SlotTable) -> Wei
         return products
 
     is_empty = np.zeros(len(log), dtype=bool) if measure.empty is None else measure.empty > 0
-    weights = down_to_each((measure.weights > 0) & ~is_empty) / log.prefix_propensities + is_empty
+    is_matched = down_to_each((measure.weights > 0) & ~is_empty)
+    weights = is_matched / np.maximum(log.prefix_propensities, LEAST_PROPENSITY) + is_empty
     unlogged = None if measure.unlogged is None else (1 - down_to_each(1 - measure.unlogged)) * ~is_empty
     return Weighted(weights, log.rewards, measure.empty, unlogged, measure.support, estimator="ips")
 

@@ -183,6 +183,8 @@ REFUSALS = {
         {"reward_model": EVEN.rename(columns={"probability": "prediction"})},
     ),
     "not among the candidates": (LOG, LISTS, {"candidates": LISTS}),
+    "too small for an item": (LOG.assign(propensity=1e-200), LISTS, {}),
+    "no user, position or probability": (LOG, EVEN[["item_id"]], {}),
     "has no time": (LOG, evalrs.models.Popular(), {}),
     "no column 'plan' to slice by": (LOG, LISTS, {"by": "plan"}),
 }

@@ -152,6 +152,7 @@ def test_the_gate(folder):
 
     assert outcome("best", "logged") == outcome("new", "new") == "pass"
     assert outcome("logged", "best") == "fail"
+    assert outcome("new", "logged") == "fail"  # it gains overall, and loses on one plan
     assert outcome("new", "logged", {"test": "snips", "slice": "plan = free", "max_regression": 0}) == "pass"
     assert outcome("new", "logged", {"test": "snips", "slice": "plan = *", "max_regression": 0}) == "fail"
     low = evalrs.Result.load(folder / "new.json").to_dict()["low"]
@@ -167,6 +168,7 @@ def test_with_no_interval_there_is_no_verdict_anywhere(folder):
     assert [best.to_dict()[key] for key in ("low", "difference_low", "verdict")] == [None] * 3
     assert evalrs.compare(logged, best).differences[0].verdict == "untested"
     assert check(best, None, against=logged).outcome == "inconclusive"
+    assert check(best, {"rule": [{"test": "snips", "min": -1}]}).outcome == "inconclusive"
     assert "no verdict" in str(best) and "no verdict" in best._repr_html_()
 
 
@@ -218,7 +220,7 @@ def test_a_baseline_on_a_log_with_no_users(folder, tmp_path):
 
 
 def test_an_open_question_says_how_much_more_logging_it_needs(folder):
-    log = pd.read_parquet(folder / "log.parquet").query("user_id < 60")
+    log = pd.read_parquet(folder / "log.parquet").query("user_id < 100")
     estimate = evalrs.estimate(log, folder / "best.csv")
     found = estimate.to_dict()
     assert found["verdict"] == "unclear" and f"about {found['rows_needed']:,} rows" in " ".join(
@@ -226,7 +228,7 @@ def test_an_open_question_says_how_much_more_logging_it_needs(folder):
     )
     copies = range(-(-found["rows_needed"] // len(log)) + 1)
     longer = pd.concat(
-        log.assign(user_id=log.user_id + 60 * copy, impression_id=log.impression_id + 60 * copy)
+        log.assign(user_id=log.user_id + 100 * copy, impression_id=log.impression_id + 100 * copy)
         for copy in copies
     )
     assert evalrs.estimate(longer, folder / "best.csv").to_dict()["verdict"] == "better"

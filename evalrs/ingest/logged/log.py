@@ -26,6 +26,7 @@ from evalrs.io.times import to_times
 from evalrs.lists.comparable_ids import joined, read_ids
 
 MAX_POSITION = 10_000
+LEAST_PROPENSITY = 1e-50  # the square of a weight must not overflow
 _SPARSEST = 4  # integer ids that span more than so many times the rows are hashed
 
 
@@ -220,6 +221,15 @@ def _to_propensities(cells: Cells) -> np.ndarray:
     return propensities
 
 
+def _to_item_propensities(cells: Cells) -> np.ndarray:
+    propensities = _to_propensities(cells)
+    cells.refuse(
+        propensities < LEAST_PROPENSITY,
+        ", too small for an item that was shown. Log the probability of that one item at that position.",
+    )
+    return propensities
+
+
 def _to_rewards(cells: Cells) -> np.ndarray:
     return to_grades(cells, missing_ok=True)
 
@@ -227,7 +237,7 @@ def _to_rewards(cells: Cells) -> np.ndarray:
 _READERS: dict[str, Any] = {
     "reward": _to_rewards,
     "position": to_positions,
-    "propensity": _to_propensities,
+    "propensity": _to_item_propensities,
     "propensity_prefix": _to_propensities,
 }
 

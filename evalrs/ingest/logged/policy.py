@@ -73,8 +73,13 @@ class PolicyReader:
         is_ranked = name_key(roles.get("position", "")) == "rank" and not self._given.get("probability")
         if is_ranked or self._given.get("score"):  # a probability is then the model's score
             roles.pop("probability", None)
-        is_one_list = not is_keyed and set(roles) == {"item", "position"} and self._has_no_key(source, roles)
-        if "probability" not in roles and not is_one_list:
+        is_for_all = "item" in roles and not is_keyed and self._has_no_key(source, roles)
+        if is_for_all and set(roles) == {"item"}:
+            raise InputError(
+                f"{source.table} has items, but no user, position or probability. Add a user_id for each list, or a "
+                "position for each item of one list for all."
+            )
+        if "probability" not in roles and not is_for_all:
             policy = self._lists(source, roles, self.log.n_places)
         elif "item" not in roles:
             _refuse_without(source.table, "item", self._given)
