@@ -224,7 +224,7 @@ def _warnings(sample: Sample) -> Iterator[Note]:
     if sample.unsupported:
         yield warning(
             "unsupported",
-            f"The log never shows up to {percent(sample.unsupported)} of what the policy would. The estimate is of the "
+            f"The log lacks up to {percent(sample.unsupported)} of what the policy would show. The estimate is of the "
             f"rest, and the interval lets that part earn anything from 0 to {number(sample.range.cap, 0)} a row.",
         )
     if not sample.range.is_bounded and not sample.fault:
