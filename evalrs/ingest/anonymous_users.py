@@ -41,10 +41,7 @@ def check_anonymous_users(tables: Tables, kept: Collection[str], *, refuses: boo
     following = np.partition(others, -2)[-2] if len(others) > 1 else np.inf
     notes = []
     for code, user in zip(large, ids[large].tolist(), strict=True):
-        # The first user is often numbered 0, so that id must stand out from the next and not from the median.
-        is_nobody = rows[code] >= _TIMES * (
-            usual if code in spelt else following if str(user) == "0" else np.inf
-        )
+        is_nobody = code in spelt and rows[code] >= _TIMES * usual
         if str(user) in kept or not (
             is_nobody or rows[code] >= _TIMES * max(following, _LEAST_SHARE * rows.sum())
         ):

@@ -48,7 +48,9 @@ def infer_time(table: Table, names: Sequence[str], *, is_needed: bool) -> dict[s
     if len(named) == 1 and (named[0] in dated or name_key(named[0]) == "timestamp"):
         others = [name for name in others if _is_finer(top[name], top[named[0]])]
     elif named:
-        others = others if not set(named) & set(dated) else []
+        others = (
+            [] if set(named) & set(dated) else [name for name in others if name not in table.partition_names]
+        )
     values = some_values([table], others, has_one_value)
     candidates = _finest(top, [*named, *(name for name in others if len(values[name]) > 1)])
     if len(candidates) > 1 and (is_needed or named):
@@ -62,7 +64,8 @@ def infer_time(table: Table, names: Sequence[str], *, is_needed: bool) -> dict[s
     if candidates[0] not in named:
         why = f"it is finer than {named[0]!r}" if named else "it holds the dates"
         hint = f"To use no times, pass {column_option('time', None)}."
-        table.note(info("time_column", f"{table}: read {candidates[0]!r} as the time, since {why}. {hint}"))
+        text = f"{table.short_name}: read {candidates[0]!r} as the time, since {why}. {hint}"
+        table.note(info("time_column", text))
     return {"time": candidates[0]}
 
 
@@ -128,8 +131,10 @@ def _holds_dates(cells: Cells) -> bool:
         return False
     if "%" in (cells.table.options.date_format or "") and _seconds(cells) is not None:
         return True
-    sample = _spread(to_values(cells).drop_null().to_numpy(zero_copy_only=False))
-    if not len(sample) or (sample.dtype != object and names_a_session(cells.name)):
+    values = to_values(cells)
+    sample = _spread(values.drop_null().to_numpy(zero_copy_only=False))
+    # Numbers are weak evidence, which a gap or a session's name outweighs.
+    if not len(sample) or (sample.dtype != object and (values.null_count or names_a_session(cells.name))):
         return False
     name = plain_name(re.sub("(?<=[a-z])(?=[A-Z])", "_", cells.name))
     return _are_dates(name, sample) or (sample.dtype == object and _are_rare_dates(name, sample))
@@ -140,7 +145,7 @@ def _are_dates(name: str, sample: np.ndarray) -> bool:
     if sample.dtype.kind in "iuf":
         counts = ((sample > _FROM_1995 * unit) & (sample < _TO_2040 * unit) for unit in (1, 1e3, 1e6, 1e9))
         dated = [*counts, matches(as_text(pa.array(sample)), _PACKED)]
-        if re.search("date|day|time(?!_)|_(at|on)$", name):  # a spreadsheet's days
+        if (sample % 1).any() or re.search("date|time", name):  # a spreadsheet's days
             seconds = (sample - EXCEL_1970) * float(_DAY)
             dated.append((seconds > _FROM_1995) & (seconds < _TO_2040))
         return not _ID_NAME.search(name) and any(marks.mean() > 0.95 for marks in dated)

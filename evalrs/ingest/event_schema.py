@@ -176,7 +176,7 @@ def _relevance(table: Table, names: list[str], grades: str | None, *, in_truth: 
         grades = None
     names = [name for name in names if outcomes.may_be_relevance(name, in_truth=in_truth)]
     values = outcomes.some_values([table], names, outcomes.leaves_relevance_open)
-    if relevance := outcomes.infer_relevance(table, values, grades):
+    if relevance := outcomes.infer_relevance(table, values, grades, in_truth=in_truth):
         outcomes.note_relevance(table, relevance)
     return relevance
 

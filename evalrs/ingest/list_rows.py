@@ -55,7 +55,9 @@ def with_a_row_for_each_item(table: Table, item: str) -> Table:
         return table
     lengths = np.diff(entries_of(top[item])[0])
     aligned = [name for name in table.names if name != item and _runs_beside(top[name], lengths)]
-    table.note(info("list_rows", f"{table}: gave each entry of the lists in {item!r} a row of its own."))
+    table.note(
+        info("list_rows", f"{table.short_name}: gave each entry of the lists in {item!r} a row of its own.")
+    )
     return with_a_row_for_each_item(ListRows(table, item, aligned), item)
 
 

@@ -51,7 +51,7 @@ def leaves_relevance_open(name: str, values: set[str]) -> bool:
     return "0" not in values and (_names_a_rating(name) or _names_a_count(name))
 
 
-def infer_relevance(table: Table, values: Values, grades: str | None = None) -> str | None:
+def infer_relevance(table: Table, values: Values, grades: str | None, *, in_truth: bool) -> str | None:
     """Return the column that says which rows are positive, if there is one.
 
     Args:
@@ -71,6 +71,8 @@ def infer_relevance(table: Table, values: Values, grades: str | None = None) -> 
     if candidates:
         return candidates[0]
     for name, some in values.items():
+        if in_truth and names_an_outcome(name) and some and some <= NO:  # and so it has no target
+            return name
         if "0" in some and (_names_a_rating(name) or _names_a_count(name)):
             raise InputError(
                 f"{table}: {name!r} holds 0, and a row of 0 may be no target. To grade the rows by it, pass "
@@ -81,7 +83,7 @@ def infer_relevance(table: Table, values: Values, grades: str | None = None) -> 
 
 def note_relevance(table: Table, name: str) -> None:
     text = (
-        f"{table}: read {name!r} as relevance, so a row of 0 or false is no target. To count every row, pass "
+        f"{table.short_name}: read {name!r} as relevance, so a row of 0 or false is no target. To count every row, pass "
         f"{column_option('relevance', None)}."
     )
     table.note(info("relevance_column", text))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from evalrs.errors import InputError
 from evalrs.io.roles import ColumnMap, find_roles, name_key
@@ -51,7 +50,7 @@ def _preview(table: Table, roles: Iterable[str], given: ColumnMap) -> str:
         with suppress(InputError):  # the role is in doubt
             free = [name for name in table.names if name not in found.values() and role not in given]
             found |= find_roles(free, required=[], optional=[role], where=table, nested=table.leaves)
-    return to_terminal([columns_table(Path(table.name).name, values, found)])
+    return to_terminal([columns_table(table.short_name, values, found)])
 
 
 def _shortened(values: Sequence[str]) -> str:

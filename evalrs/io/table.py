@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,11 @@ class Table(ABC):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def short_name(self) -> str:
+        """The name without the folders above it, for notes, since results are shared."""
+        return PurePath(self.name).name
 
     @abstractmethod
     def batches(self, names: Sequence[str] | None = None) -> Iterator["Batch"]:

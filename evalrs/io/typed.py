@@ -97,6 +97,11 @@ def opened_parquet(source: Source, **options: Any) -> Iterator[Any]:
         try:
             # In nanoseconds, Spark's times overflow before 1677 and after 2262.
             yield parquet.ParquetFile(file, buffer_size=1 << 20, coerce_int96_timestamp_unit="us", **options)
+        except pa.ArrowNotImplementedError as error:
+            raise InputError(
+                f"{source} has a type that pyarrow cannot read ({error}). Save integers of 128 bits as Int64 or "
+                "as text."
+            ) from error
         except pa.ArrowException as error:
             raise InputError(
                 f"{source} is damaged or cut short ({error}). Copy or export it again."

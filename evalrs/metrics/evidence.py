@@ -12,6 +12,7 @@ from evalrs.data.codes import ABSENT, totals
 from evalrs.data.dataset import Dataset
 from evalrs.data.tables import USER, ItemVectors
 from evalrs.errors import MissingInput
+from evalrs.io.hints import option
 from evalrs.lists.outcomes import Outcomes, Truth
 from evalrs.lists.predictions import Predictions
 from evalrs.metrics.beyond_accuracy import distinct_picks
@@ -146,7 +147,7 @@ class Evidence:
 
     def require_shown(self) -> None:
         if self.queries.unseen:
-            raise MissingInput("it needs what each query shows; pass --queries")
+            raise MissingInput(f"it needs what each query shows; pass {option('queries', 'FILE')}")
 
     @_of_the_fold
     def last_shown(self) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import column_of
 from evalrs.data.schema import EVENT_PARTS, Schema
-from evalrs.data.tables import IS_TEST
+from evalrs.data.tables import IS_TEST, USER
 from evalrs.errors import InputError
 from evalrs.ingest.preview import SHOWN_VALUES, columns_table
 from evalrs.io.table import python_text
@@ -54,10 +54,17 @@ class Inspection:
         return cls(dataset, split, lines, [*choice.notes, *fold.notes])
 
     @property
+    def _schemas(self) -> tuple[Schema, ...]:
+        """The data's own; or, for data that was generated, one in which each column goes by its name."""
+        columns = self.dataset.columns
+        roles = {"user": USER, "item": columns.item, "time": columns.time, "weight": columns.weight}
+        named = {role: name for role, name in roles.items() if name}
+        return self.dataset.schemas or (Schema("events", self.dataset.name, named),)
+
+    @property
     def roles(self) -> dict[str, str]:
         """The column of the events' file for each role, with those that only some splits use."""
-        tables = self.dataset.tables
-        schema = tables.schema() or Schema()
+        schema = self._schemas[0]
         kept = {}
         for role in ("session", "event"):
             with suppress(InputError):  # a split that needs the role says so
@@ -81,7 +88,7 @@ class Inspection:
         lines += self.split_lines
         lines += [f"note: {note}" for note in infos_among(self.notes)]
         lines += [f"Warning: {note}" for note in warnings_among(self.notes)]
-        tables = to_terminal([self._table(schema) for schema in self.dataset.schemas])
+        tables = to_terminal([self._table(schema) for schema in self._schemas])
         return "\n".join([tables, "", *map(printable, lines)]).lstrip()
 
     def _table(self, schema: Schema) -> TextTable:

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 DEFAULT_METRICS = ("HR@10", "MRR@10", "nDCG@10")
 # Lists are kept unasked only while that costs little.
 _FEW_USERS = 10_000
-_FEW_PICKS = 20_000_000
+_FEW_PICKS = 10_000_000
 _ROLES = ("user", "query", "session", "item", "rank", "score", "relevance", "fold")
 
 

@@ -1,7 +1,6 @@
 """Cells of several values, and columns beside the events that change the answer."""
 
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -85,13 +84,6 @@ def test_categories_in_doubt_stay_whole_with_a_note():
     assert data.shared_items["genres"].tolist() == cells and "'A, B' counts as one category" in data.notes[0]
 
 
-def cured(frame, notes):
-    [note] = [note for note in notes if "look like lists" in note]
-    scope = {"df": frame.copy()}
-    exec(re.search(r"df\[.*explode\(.*?\)", note)[0], scope)
-    return scope["df"]
-
-
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
     ("alone", "cell"),
@@ -107,14 +99,12 @@ def test_a_few_lists_of_items_get_a_cure_that_works(form, alone, cell, tmp_path)
     train = pd.DataFrame({"user_id": 1, "items": [*map(str, range(10, 500)), *alone], "timestamp": 7})
     late = pd.DataFrame({"user_id": [2], "items": cell, "timestamp": 8})
     events, columns = pd.concat([train, late]), {"item": "items"}
-    notes = Dataset.read(FORMS[form](events, tmp_path), columns=columns).notes
-    assert "item=rest" not in " ".join(notes)
-    read = Dataset.read(cured(events, notes), columns=columns).events()
+    source = FORMS[form](events, tmp_path)
+    if cell != "1 2":  # which is plainly a list
+        assert "item_lists=True" in refusal(Dataset.read, source, columns=columns)
+    assert Dataset.read(source, columns=columns, item_lists=False).events().item_id.iloc[-1] == cell
+    read = Dataset.read(source, columns=columns, item_lists=True).events().astype({"item_id": str})
     assert read[492:].values.tolist() == [[2, item, 8] for item in alone]
-    notes = Dataset.read(train, test=FORMS[form](late, tmp_path, "test.csv"), columns=columns).notes
-    assert any(re.search(r"test( frame|\.csv): in 1 row,", note) for note in notes)
-    read = Dataset.read(train, test=cured(late, notes), columns=columns).events()
-    assert read.item_id[492:].tolist() == alone
 
 
 def test_titles_are_no_lists():
@@ -131,18 +121,17 @@ def test_the_rest_of_a_line_is_never_other_columns_in_silence(tmp_path):
     assert "'what' and 'when' as items" in refusal(Dataset.read, path, columns=rest, header=True)
     assert len(Dataset.read(saved(tmp_path, "user,item1,item2\n1,14,5\n"), columns=rest)) == 2
     path = saved(tmp_path, "user_id,items\n1,1 14 5\n")
-    assert "item=rest" in Dataset.read(path, columns={"item": "items"}).notes[0]
+    assert Dataset.read(path).events().item_id.tolist() == [1, 14, 5]
     assert Dataset.read(path, columns=rest).events().item_id.tolist() == [1, 14, 5]
 
 
 TEST = pd.DataFrame({"user_id": [1, 2, 3], "item_id": [7, 8, 9]})
 
 
-@pytest.mark.parametrize("more", [{}, {"label": 1}])
-def test_folds_of_the_test_rows_are_said_to_be_pooled(more):
-    notes = " ".join(Dataset.read(EVENTS, test=TEST.assign(fold=[0, 1, 0], **more)).notes)
-    assert "every 'fold' are pooled" in notes and "relevance=fold" not in notes
-    assert "fold" not in " ".join(Dataset.read(EVENTS, test=TEST.assign(fold=1, **more)).notes)
+def test_several_folds_of_test_rows_are_refused():
+    assert "several values of 'fold'" in refusal(Dataset.read, EVENTS, test=TEST.assign(fold=[0, 1, 0]))
+    assert len(Dataset.read(EVENTS, test=TEST.assign(fold=[0, 1, 0]), columns={"fold": None})) == 15
+    assert len(Dataset.read(EVENTS, test=TEST.assign(fold=1))) == 15
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -156,17 +145,15 @@ def test_clicked_in_the_test_rows_is_as_label(form, in_train, flags, tmp_path):
     data = read("Clicked")
     assert Given().fold(data, 0, 1).test().item_id.tolist() == [7, 9]
     assert data.content_hash == read("label").content_hash
-    assert sum("read 'Clicked' as relevance" in note for note in data.notes) == 1 + in_train
+    assert sum("read 'Clicked' as relevance" in note for note in data.notes) == 1
     assert "not used" not in " ".join(data.notes)
     assert "relevance" not in read("Clicked", columns={"relevance": ""}).events()
 
 
-@pytest.mark.parametrize(
-    "more", [{"zz": [1, 0, 1]}, {"clicked": [1, 0, None]}, {"clicked": [1, 0, 1], "bought": [0, 0, 1]}]
-)
-def test_flags_in_doubt_are_only_named(more):
-    data = Dataset.read(EVENTS, test=TEST.assign(**more))
-    assert "relevance" not in data.events() and f"relevance={next(iter(more))}" in data.notes[0]
+def test_two_outcomes_in_the_test_rows_are_refused():
+    test = TEST.assign(clicked=[1, 0, 1], bought=[0, 0, 1])
+    assert "'clicked' and 'bought' could each" in refusal(Dataset.read, EVENTS, test=test)
+    assert "relevance" not in Dataset.read(EVENTS, test=TEST.assign(zz=[1, 0, 1])).events()
 
 
 def sessions(folder, first, second):
@@ -189,7 +176,7 @@ def test_sessions_that_look_like_decimals(ids, large, tmp_path, monkeypatch):
         monkeypatch.setattr(reader, "CACHE_FROM_BYTES", 1)
     data = Dataset.read(path := sessions(tmp_path, *ids))
     assert data.events().session_id.dtype.kind in "if"
-    assert "--column session=session_id" in (data.notes[0] if "1e3" in ids else refusal(shown, data))
+    assert '{"session": "session_id"}' in (data.notes[0] if "1e3" in ids else refusal(shown, data))
     named = Dataset.read(path, columns={"session": "session_id"})
     assert (shown(named), named.notes) == ([["a"], ["c"]], ())
 

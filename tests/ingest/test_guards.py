@@ -72,32 +72,31 @@ def test_each_file_has_a_line_that_outlives_the_cache(tmp_path, monkeypatch):
         SECONDS.astype(str),
     ],
 )
-def test_dates_of_an_unknown_name_are_named_and_serve_a_split_that_needs_times(form, dates, tmp_path):
+def test_dates_of_an_unknown_name_are_the_time(form, dates, tmp_path):
     source = FORMS[form](EVENTS.assign(**{"Placed On": dates}), tmp_path)
     data, named = Dataset.read(source), Dataset.read(EVENTS.assign(timestamp=SECONDS))
-    [note] = data.notes
-    assert "'Placed On' holds dates" in note and '--column "time=Placed On"' in note
+    assert "read 'Placed On' as the time" in data.notes[0]
     assert choose_split(None, data).split == choose_split(None, named).split
     for split in (LeaveLastN(), TimeCut(at="2024-03-25"), RollingWindows(folds=2, window="5d")):
         assert split.fold(data, 0, 1).test_rows.tolist() == split.fold(named, 0, 1).test_rows.tolist()
-    assert list(data.events()) == ["user_id", "item_id", "placed_on"]
+    assert data.content_hash == named.content_hash
     off = Dataset.read(source, columns={"time": None})
-    assert (off.notes, off.content_hash) == ((), data.content_hash)
+    assert (off.notes, list(off.events())) == ((), ["user_id", "item_id", "placed_on"])
     assert "no time column" in refusal(LeaveLastN().fold, off, 0, 1)
 
 
 @pytest.mark.parametrize(
     ("columns", "words"),
     [
-        ({"paid": DAYS, "sent": SECONDS}, "'paid' and 'sent'"),
-        ({"paid": DAYS.where(DAYS.index != 4)}, "no 'paid' in event 5"),
+        ({"paid": DAYS, "sent": SECONDS + 500_000}, "'paid' and 'sent'"),
+        ({"paid": DAYS.where(DAYS.index != 4)}, "row 5: 'paid' is empty"),
         ({"paid": 45_352.25 + np.arange(36)}, "a spreadsheet's days"),
         ({"paid": ["01/02/2024", "03/02/2024"] * 18}, "day or the month comes first"),
     ],
 )
 def test_dates_that_cannot_be_the_time_as_they_are(columns, words):
-    data = Dataset.read(EVENTS.assign(**columns))
-    assert "'paid'" in data.notes[0] and words in refusal(LeaveLastN().fold, data, 0, 1)
+    assert words in refusal(Dataset.read, EVENTS.assign(**columns))
+    assert "paid" in Dataset.read(EVENTS.assign(**columns), columns={"time": None}).events()
 
 
 def test_other_columns_are_not_taken_for_dates():
@@ -127,9 +126,10 @@ def with_visitor(user, rows):
 )
 def test_a_stand_in_for_nobody_is_said_and_can_be_dropped(form, user, rows, share, tmp_path):
     source = FORMS[form](with_visitor(user, rows), tmp_path)
-    data = Dataset.read(source)
-    assert len(data) == 36 + rows and f"{user!r} has {share} of the events" in data.notes[0]
-    assert f"--drop-user={user} or drop_users=[{user!r}]" in data.notes[0]
+    said = refusal(Dataset.read, source) if isinstance(user, str) else Dataset.read(source).notes[0]
+    assert f"{user!r} has {share} of the events" in said and "drop_users=[" in said and "--drop" not in said
+    kept = Dataset.read(source, keep_users=[user])
+    assert (len(kept), kept.notes) == (36 + rows, ())
     dropped = Dataset.read(source, drop_users=[user])
     assert len(dropped.notes) == 1 and f"dropped {rows} rows" in dropped.notes[0]
     assert (
@@ -139,8 +139,9 @@ def test_a_stand_in_for_nobody_is_said_and_can_be_dropped(form, user, rows, shar
 
 
 def test_two_stand_ins_do_not_hide_each_other():
-    notes = Dataset.read(pd.concat([with_visitor("0", 30), with_visitor("guest", 34)[:34]])).notes
-    assert "'guest' has 34%" in notes[0] and "'0' has 30%" in notes[1]
+    events = pd.concat([with_visitor("0", 30), with_visitor("guest", 34)[:34]])
+    assert "'guest' has 34%" in refusal(Dataset.read, events)
+    assert "'0' has 30%" in Dataset.read(events, keep_users=["guest"]).notes[0]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -158,8 +159,8 @@ def test_dropping_users(tmp_path, monkeypatch):
     assert pairs(Dataset.read(path, drop_users=[None, 8])) == [[0, 2], [7, 3]]
     data = Dataset.read(path, test=pd.DataFrame({"user": [0, 7], "item": 4}), drop_users=["", 0, 8, "gust"])
     assert pairs(data) == [[7, 3], [7, 4]] and "no user 'gust' to drop" in " ".join(data.notes)
-    assert "no rows but those of drop_users" in refusal(Dataset.read, path, drop_users=["", 0, 7, 8])
-    assert "Give a list of user ids" in refusal(Dataset.read, path, drop_users=True)
+    assert "no rows but those that are dropped" in refusal(Dataset.read, path, drop_users=["", 0, 7, 8])
+    assert "Give a list of ids" in refusal(Dataset.read, path, drop_users=True)
 
 
 def test_dropping_users_by_flag_and_by_toml(tmp_path):
@@ -198,7 +199,7 @@ def test_a_line_of_a_user_and_then_items(lists, gaps, letters, tmp_path_factory)
 )
 def test_rows_that_may_be_one_event_each_are_not_guessed(content, tmp_path):
     path = saved(tmp_path, content)
-    assert "--column item=rest" in refusal(Dataset.read, path)
+    assert '{"item": "rest"}' in refusal(Dataset.read, path)
     items = len(content.replace(",", " ").split()) - 3
     assert len(Dataset.read(path, columns={"item": "rest"})) == items
 
@@ -213,8 +214,13 @@ def test_titles_stay_whole_and_words_can_be_split(tmp_path):
 @pytest.mark.parametrize("form", FORMS)
 def test_lists_under_a_header_are_not_taken_for_items_in_silence(form, tmp_path):
     source = FORMS[form](pd.DataFrame({"user": [1, 2], "basket": ["1 2 3", "4 5"]}), tmp_path)
-    [note] = Dataset.read(source, columns={"item": "basket"}).notes
-    assert "look like lists, such as '1 2 3'" in note
+    assert list(map(int, Dataset.read(source, columns={"item": "basket"}).events().item_id)) == [
+        1,
+        2,
+        3,
+        4,
+        5,
+    ]
     assert form != "csv" or len(Dataset.read(source, columns={"item": "rest"})) == 5
 
 

@@ -115,7 +115,7 @@ def test_text_late_in_a_file_makes_the_whole_column_text(tmp_path, monkeypatch):
     [
         ("user,item\n", "has no rows"),
         ("user,item\n1,2\n,3\n", "line 3: 'user' is empty"),
-        ('{"user": 1, "item": [2, 3]}', "where one id belongs"),
+        ('{"user": [1, 2], "item": 3}', "where one id belongs"),
         ("user,item\n1,-1\n", "pads short lists"),
         ("user,item,plays\n1,2,many\n", "line 2: 'plays' is 'many'"),
         ("user,item,date,time\n1,2,2024-01-01,35\n", "could each be the time"),
@@ -201,7 +201,7 @@ def test_the_real_sample_reads_as_pandas_reads_it(tmp_path):
 
 def test_dates_in_other_columns_get_one_spelling(tmp_path):
     content = "user,item,born,app,paid\n1,1,31 Jan 2024,1.2.10,1/2/2024\n1,2,,1.2.11,1/3/2024\n"
-    dataset = Dataset.read(saved(tmp_path, content))
+    dataset = Dataset.read(saved(tmp_path, content), columns={"time": None})
     assert dataset.events().iloc[0, 2:].tolist() == ["2024-01-31", "1.2.10", "1/2/2024"]
     assert pd.isna(dataset.events().born[1]) and "'paid' is '1/2/2024'" in dataset.notes[0]
 
@@ -232,7 +232,7 @@ def test_a_label_of_many_names_is_not_relevance_but_one_of_few_words_might_be(tm
     assert dataset.columns.relevance is None
     assert columns_of(dataset)["label"][0] == "Studio 0"
     verdicts = saved(tmp_path, "user,item,label\n1,1,like\n1,2,dislike\n")
-    with pytest.raises(InputError, match=r'line 2.*columns=\{"relevance": ""\}'):
+    with pytest.raises(InputError, match=r'line 2.*columns=\{"relevance": None\}'):
         Dataset.read(verdicts)
     assert len(Dataset.read(verdicts, columns={"relevance": ""})) == 2
 
@@ -259,14 +259,14 @@ def test_a_date_that_may_start_with_a_two_digit_year_is_not_guessed(tmp_path, ma
     assert len(Dataset.read(path, date_format="day-first")) == 2
 
 
-@pytest.mark.parametrize("flags", [[1, 0], [True, False], ["yes", "no"]], ids=str)
-@pytest.mark.parametrize(("name", "sure"), [("clicked", True), ("went_well", False)])
-def test_a_column_of_yes_and_no_is_named_with_its_cure(flags, name, sure):
+@pytest.mark.parametrize("flags", [[1, 0], [True, False], ["yes", "no"], [1, None]], ids=str)
+@pytest.mark.parametrize(
+    ("name", "is_outcome"), [("clicked", True), ("is_purchased", True), ("is_mobile", False)]
+)
+def test_a_column_of_yes_and_no_is_the_relevance_if_it_is_named_as_an_outcome(flags, name, is_outcome):
     rows = pd.DataFrame({"user_id": [1, 1], "item_id": [6, 7], name: flags})
-    train, cure = pd.DataFrame({"user_id": [1], "item_id": [5]}), f"--column relevance={name}"
-    tested = Dataset.read(train, test=rows)
-    assert ("relevance" in tested.events(), cure in " ".join(tested.notes)) == (sure, not sure)
-    assert (cure in " ".join(Dataset.read(rows).notes)) == sure
-    assert cure not in " ".join(Dataset.read(train, test=rows, columns={"relevance": None}).notes)
-    cured = Dataset.read(train, test=rows, columns={"relevance": name})
-    assert cured.events()["relevance"].tolist() == [1, 1, 0]
+    train = pd.DataFrame({"user_id": [1], "item_id": [5]})
+    for data in (Dataset.read(rows), Dataset.read(train, test=rows)):
+        assert ("relevance" in data.events()) == is_outcome
+        assert not is_outcome or data.events()["relevance"].tolist()[-2:] == [1, 0]
+    assert "relevance" not in Dataset.read(rows, columns={"relevance": None}).events()

@@ -89,13 +89,14 @@ def test_parts_that_differ(tmp_path):
     assert "part-1.csv has no column 'item'" in refusal(Dataset.read, tmp_path)
 
 
-def test_what_a_folder_holds_beside_its_table_is_said(tmp_path):
+def test_no_file_or_partition_is_passed_over(tmp_path):
     saved(tmp_path, "user,item\n1,2\n", "a/part-0.csv")
     assert "Name one of its folders" in refusal(rows_of, tmp_path)
-    saved(tmp_path, "user,item\n3,4\n", "a/day=1/part-0.csv")
-    saved(tmp_path, "{}", "a/_delta_log/0.json")
-    left, delta = open_table(tmp_path / "a").notes
-    assert "day=1" in left and "deleted rows" in delta
+    saved(tmp_path, "user,item\n3,4\n", "a/_site=shop.md/part-0.csv")
+    saved(tmp_path, "user,item\n5,6\n", "a/part-1.csv._COPYING_")
+    assert rows_of(tmp_path / "a") == (["user", "item", "_site"], [("1", "2", None), ("3", "4", "shop.md")])
+    saved(tmp_path, "user,item\n7,8\n", "a/_site=shop.md/late/part-0.csv")
+    assert "late, which is no partition" in refusal(rows_of, tmp_path / "a")
 
 
 def test_a_date_partition_is_the_time_only_if_the_files_have_none(tmp_path):

@@ -24,7 +24,7 @@ def notes_of(path):
 @pytest.mark.parametrize("place", range(3))
 @pytest.mark.parametrize("ids", ["{}", "u{}"])
 @pytest.mark.parametrize("between", [0, 3])
-def test_two_stray_quotes_are_reported_with_the_line(
+def test_two_stray_quotes_are_refused_with_the_line(
     block, separator, place, ids, between, tmp_path, monkeypatch
 ):
     if block:
@@ -34,8 +34,11 @@ def test_two_stray_quotes_are_reported_with_the_line(
         rows, ["title", "a", "b", '"Noon', *"c" * between, 'Mix12"', "d", "e"], strict=True
     ):
         row.insert(place, title)
-    [note] = notes_of(saved(tmp_path, "".join(separator.join(row) + "\n" for row in rows)))
-    assert "t.csv, line 4: a quote in 'title'" in note and f"next {between + 1} line" in note
+    path = saved(tmp_path, "".join(separator.join(row) + "\n" for row in rows))
+    message = refusal(rows_of, path)
+    assert "t.csv, line 4: a quote in 'title'" in message and f"next {between + 1} line" in message
+    assert rows_of(path, quotes=False)[1] == list(map(tuple, rows[1:]))
+    assert len(rows_of(path, quotes=True)[1]) == 5
 
 
 @pytest.mark.parametrize(
@@ -75,7 +78,7 @@ def read_back(rows, block, **dialect):
     csv.writer(written, **dialect).writerows([("user", "item"), *rows])
     with pytest.MonkeyPatch.context() as patch:
         use_small_blocks(patch, block)
-        return rows_of(Source(Path("t.csv"), content=written.getvalue().encode()))[1]
+        return rows_of(Source(Path("t.csv"), content=written.getvalue().encode()), quotes=True)[1]
 
 
 @given(rows=rows_from('a ,"\n', 'x"'), block=st.integers(3, 200))

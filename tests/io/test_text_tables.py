@@ -82,7 +82,10 @@ def test_reads_what_the_csv_module_writes(rows, separator, block, blank):
     content = written.getvalue() + " \n" * blank  # a line of spaces takes the block to the plain parser
     with pytest.MonkeyPatch.context() as patch:
         use_small_blocks(patch, block)
-        assert rows_of(Source(Path("t.csv"), content=content.encode())) == (["user", "item"], rows)
+        assert rows_of(Source(Path("t.csv"), content=content.encode()), quotes=True) == (
+            ["user", "item"],
+            rows,
+        )
 
 
 def test_stray_quotes_swallow_no_rows(tmp_path):

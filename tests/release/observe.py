@@ -147,7 +147,16 @@ def values():
         found[name] = numbers_of(evalrs.evaluate(models.Popular(), data, split=split, **quiet))
     truth = {"ann": {"a": 3, "b": 1}, "bob": {"c": 0}, "cy": {"d": 1}}
     lists = {"ann": ["b", "x", "a"], "bob": ["c"], "cy": [*map(str, range(150)), "d"]}
-    found["score"] = evalrs.score(truth, lists, ["nDCG", "ndcg_cut_2", "MRR", "P.5", "map"]).to_dict()
+    # The changelog's upgrade steps: a cut-off that no list reaches, and zero for users without targets.
+    names = {
+        "nDCG": "nDCG@1000",
+        "ndcg_cut_2": "ndcg_cut_2",
+        "MRR": "MRR@1000",
+        "P.5": "P.5",
+        "map": "map@1000",
+    }
+    scores = evalrs.score(truth, lists, names.values(), without_targets="zero").to_dict()
+    found["score"] = {name: scores[spelling] for name, spelling in names.items()}
     return found
 
 

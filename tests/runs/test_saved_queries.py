@@ -193,11 +193,13 @@ def test_unknown_and_unanswered_queries_are_counted_and_shown():
 
 def test_lists_by_user_keep_their_meaning():
     by_user = {"a": ["x"], "b": ["y"], "c": ["w"]}
-    with pytest.warns(UserWarning, match="Key the lists by query_id"):
-        assert evalrs.score(TRUTH, by_user, "R@1")["R@1"].value == (1 / 2 + 1 + 0) / 3
+    with pytest.raises(InputError, match="Key the lists by query_id"):
+        evalrs.score(TRUTH, by_user, "R@1")
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert evalrs.score(TRUTH, by_user, "R@1", columns={"query": None}).n_users == 3
+        assert (
+            evalrs.score(TRUTH, by_user, "R@1", columns={"query": None})["R@1"].value == (1 / 2 + 1 + 0) / 3
+        )
         # One query each, under ids that the two tables do not share.
         lists = pd.DataFrame(
             {"user_id": list(by_user), "query_id": [3, 2, 1], "items": list(by_user.values())}
@@ -217,27 +219,26 @@ def test_lists_by_user_keep_their_meaning():
         assert evalrs.score(searches, LISTS, "MRR@2").to_text().endswith("4 user(s).")
 
 
-def test_keys_that_could_be_users_or_queries_go_by_the_better_match():
+def test_keys_that_could_be_users_or_queries_must_match_one_exactly():
     truth = TRUTH.assign(query_id=[0, 1, 2, 3], user_id=[0, 0, 1, 2])
     assert evalrs.score(truth, np.array(list(LISTS.values())), "MRR@2")["MRR@2"].value == MRR
     three = dict(enumerate(list(LISTS.values())[:3]))
-    with pytest.warns(UserWarning, match="keyed by user"):
-        assert evalrs.score(truth, three, "HR@1").n_users == 3
+    with pytest.raises(InputError, match="keyed by user"):
+        evalrs.score(truth, three, "HR@1")
     with pytest.warns(UserWarning, match="1 of 4 queries"):
         assert evalrs.score(truth, three, "HR@1", columns={"query": "query_id"}).n_users == 4
-    with pytest.warns(UserWarning) as caught:
-        assert evalrs.score(truth, {**three, 3: ["z"], 4: ["z"]}, "HR@1").n_users == 4
-    assert "match both 'query_id' and 'user_id'" in str(caught[0].message)
+    with pytest.raises(InputError, match="match both 'query_id' and 'user_id'"):
+        evalrs.score(truth, {**three, 3: ["z"], 4: ["z"]}, "HR@1")
 
 
 def test_what_a_query_shows_is_never_taken_to_be_nothing():
     train = pd.DataFrame({"user_id": list("ab"), "item_id": list("wz")})
     asked = TRUTH.drop(columns="item_id").assign(items=[["new"], ["new", "x"], ["y"], []])
-    with pytest.raises(InputError, match="pass --queries"):
+    with pytest.raises(InputError, match="pass queries="):
         evalrs.score(TRUTH, LISTS, "RepeatRecall@1", train=train)
     blind = evalrs.score(TRUTH, LISTS, suite="session", train=train)
-    assert "RepeatRecall@20" not in blind and any("--queries" in note for note in blind.notes)
-    assert "--queries" in blind.to_result().with_tests(["RepeatShare@1"]).skipped["RepeatShare@1"]
+    assert "RepeatRecall@20" not in blind and any("queries=" in note for note in blind.notes)
+    assert "queries=" in blind.to_result().with_tests(["RepeatShare@1"]).skipped["RepeatShare@1"]
     # The repeats are w from train, and x and y as shown. Only w is first.
     result = evalrs.score(
         TRUTH.drop(columns="user_id"), LISTS, "RepeatRecall@1", train=train, queries=asked
@@ -258,8 +259,7 @@ def test_only_picks_among_the_candidates_count():
     for says in ("among 1 to 2 candidates", "1 targets are not among", "3 picks are not among"):
         assert any(says in note for note in scores.notes)
     scored = asked.assign(scores=[[0.1, 0.9], [0.5, 0.2], [0.3, 0.4], [0.5]])
-    with pytest.warns(UserWarning, match="order of 'scores'"):
-        assert evalrs.score(TRUTH, scored, "MRR", queries=asked)["MRR"].value == (1 / 2 + 1 + 1 + 0) / 4
+    assert evalrs.score(TRUTH, scored, "MRR", queries=asked)["MRR"].value == (1 / 2 + 1 + 1 + 0) / 4
     with pytest.raises(InputError, match="'items' or 'candidates' could hold the lists"):
         evalrs.score(TRUTH, asked)
 

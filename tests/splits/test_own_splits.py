@@ -179,10 +179,10 @@ def test_given_files_are_checked_for_overlap():
 
 
 def test_a_column_can_give_the_split():
-    frame = pd.DataFrame({"user": 1, "item": [1, 2], "part": ["Test", "train"], "stage": ["train", "valid"]})
-    dataset = Dataset.read(frame)
+    frame = pd.DataFrame({"user": 1, "item": [1, 2], "part": ["Test", "train"], "stage": ["train", "spare"]})
+    dataset = Dataset.read(frame, columns={"split": None})
     assert Given(column="part").fold(dataset, 0, 1).test_rows.tolist() == [0]
-    assert "holds 'valid'" in refusal(Given(column="stage").fold, dataset, 0, 1)
+    assert "holds 'spare'" in refusal(Given(column="stage").fold, dataset, 0, 1)
     assert "test=" in refusal(Given().fold, dataset, 0, 1)
 
 

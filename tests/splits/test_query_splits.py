@@ -219,7 +219,7 @@ def test_pairs_of_your_own_are_the_targets(tmp_path):
     ("split", "without", "words"),
     [
         (NextItem(), "session_id", "no session column"),
-        (SimilarItems(), "session_id", "--column session=NAME"),
+        (SimilarItems(), "session_id", 'columns={"session": "NAME"}'),
         (NextBasket(), "timestamp", "no time column"),
         (NextItem(targets="buy"), "event_type", "no event column"),
         (NextItem(targets="purchase"), [], "are buy and view"),

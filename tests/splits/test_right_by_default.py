@@ -45,9 +45,9 @@ def test_with_no_returning_users_the_refusal_names_splits_that_fit():
     data = read([(user, item, 10 * user + item) for user in range(40) for item in range(3)])
     message = refusal(choose_split, None, data)
     for split in ("last", "time:cold_users=true", "kfold"):
-        assert f"--split {split} " in message and run(Popular(), data, split).folds
+        assert f'split="{split}" ' in message and run(Popular(), data, split).folds
     sessions = Dataset.read(visits(users=False))
-    assert "--split next-item" in refusal(choose_split, None, sessions)
+    assert 'split="next-item"' in refusal(choose_split, None, sessions)
 
 
 def test_on_movielens_the_default_never_trains_on_the_future_and_noise_scores_nothing():
@@ -138,7 +138,7 @@ def test_next_item_refuses_tied_times_and_follows_the_order_column():
     clicks = [(session, item, session, item) for session in range(20) for item in (2, 0, 3, 1)]
     names = "session_id item timestamp step"
     message = refusal(NextItem().fold, read(clicks, names), 0, 1)
-    assert "--column order=NAME" in message and "ties=row" in message
+    assert '{"order": "NAME"}' in message and "ties=row" in message
     assert NextItem(ties="row").fold(read(clicks, names), 0, 1).test()["item_id"].tolist()[:3] == [0, 3, 1]
     for columns in ({"order": "step"}, {"order": "step", "time": None}):
         data = read(clicks, names, columns=columns)
@@ -225,9 +225,9 @@ def test_the_default_split_takes_the_only_column_of_dates_and_refuses_two():
     events["placed"] = pd.to_datetime(events.pop("timestamp"), unit="D", origin="2020-01-01")
     choice = choose_split(None, Dataset.read(events))
     assert choice.split == RollingWindows(folds=4, fraction=0.5)
-    assert "'placed' as the time" in choice.reason and not choice.notes
-    assert "--column time=NAME" in refusal(
-        choose_split, None, Dataset.read(events.assign(shipped=events["placed"]))
+    assert [note.code for note in choice.notes] == ["time_column"]
+    assert "could each be the time" in refusal(
+        Dataset.read, events.assign(shipped=events["placed"] + pd.Timedelta(days=3))
     )
 
 

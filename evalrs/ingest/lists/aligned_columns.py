@@ -105,7 +105,9 @@ def ordered_by(lists: Ragged, cells: Cells, role: str, schema: ListSchema) -> Ra
         ids = tie_order(lists.items.fill_null(like(PADDING_ID, lists.items)[0]), trec=schema.ties_as_trec)
         order = np.lexsort((ids, keys, padding, owners))
         schema.table.note(
-            info("list_ties", f"{schema.table}: items that tie in {cells.name!r} are ordered by id.")
+            info(
+                "list_ties", f"{schema.table.short_name}: items that tie in {cells.name!r} are ordered by id."
+            )
         )
     return Ragged(lists.users, lists.starts, taken(lists.items, order))
 

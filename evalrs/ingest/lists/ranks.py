@@ -65,7 +65,9 @@ def _are_ranks(ranks: np.ndarray, steps: np.ndarray, schemas: Iterable[ListSchem
         return False
     is_ladder = np.array_equal(distinct, distinct[0] * np.arange(1, len(distinct) + 1))  # 10, 20, 30
     agrees_with_the_rows = distinct[0] <= _USUAL_LENGTH and (steps >= 0).all()
-    return distinct[0] <= 1 or is_ladder or agrees_with_the_rows or any(map(_has_a_first_place, schemas))
+    if distinct[0] <= 1 or is_ladder or agrees_with_the_rows:
+        return True
+    return any(map(_has_a_first_place, schemas))
 
 
 def _has_a_first_place(schema: ListSchema) -> bool:

@@ -35,9 +35,8 @@ def with_relevance(schemas: Sequence[ListSchema]) -> list[ListSchema]:
         for schema in schemas:
             _refuse_negative_rows(schema)
     names = [name for name in others if outcomes.may_be_relevance(name, in_truth=True)]
-    found = outcomes.infer_relevance(
-        first.table, _values(schemas, names, outcomes.leaves_relevance_open), grades
-    )
+    values = _values(schemas, names, outcomes.leaves_relevance_open)
+    found = outcomes.infer_relevance(first.table, values, grades, in_truth=True)
     found = found or _score_column(schemas)
     if found is None:
         _note_unused_grades(first, [*names, *first.parallel])

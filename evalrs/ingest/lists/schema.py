@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -83,7 +82,7 @@ class ListSchema:
 
     def warn(self, kind: str, text: str) -> None:
         # Results keep their warnings and are shared, so the folders above the file are left out.
-        self.seen.warnings.setdefault(kind, f"{Path(self.table.name).name}: {text}")
+        self.seen.warnings.setdefault(kind, f"{self.table.short_name}: {text}")
 
     def described(self, where: str, **askers: str) -> str:
         """Which column was taken for what."""

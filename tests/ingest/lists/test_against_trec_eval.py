@@ -14,7 +14,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::evalrs.runs.scoring.ScoreWarnin
 
 
 def check(truth, predictions, expected):
-    scores = score(truth, predictions, cases.TREC_NAMES)
+    whole_lists = [name if "@" in name else f"{name}@1000" for name in cases.TREC_NAMES]
+    scores = score(truth, predictions, whole_lists, without_targets="zero")
     found = scores.per_user().rename(index=str).sort_index()
     assert found.index.tolist() == expected.index.tolist()
     np.testing.assert_allclose(found, expected, atol=1e-12)

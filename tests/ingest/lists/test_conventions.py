@@ -78,7 +78,7 @@ def test_rank_beats_score_and_score_settles_tied_ranks():
 
 @pytest.mark.parametrize(("ranks", "noted"), [((0, 1, 2), False), ((1, 2, 3), False), ((10, 20, 30), True)])
 def test_ranks_only_order_a_list(ranks, noted):
-    picks = rows("rank", *zip("uuu", "xay", ranks, strict=True))[::-1]
+    picks = rows("rank", *zip("uuu", "xay", ranks, strict=True)).iloc[[1, 2, 0]]
     scores = score({"u": "a"}, picks, "MRR")
     assert scores["MRR"].value == 1 / 2
     assert any("gaps" in note for note in scores.notes) == noted
@@ -98,16 +98,21 @@ def test_an_empty_place_is_still_a_place():
 
 def test_relevance():
     truth = rows("relevance", ("u", "a", 1), ("u", "a", 3), ("u", "b", 1), ("u", "x", 0), ("v", "x", -1))
-    scores = score(truth, {"u": list("xba"), "v": ["x"]}, ["nDCG", "MRR"])
+    scores = score(truth, {"u": list("xba"), "v": ["x"]}, ["nDCG", "MRR"], without_targets="zero")
     expected = (1 / log2(3) + 3 / 2) / (3 + 1 / log2(3))
     assert scores.per_user().to_numpy() == pytest.approx(np.array([[expected, 1 / 2], [0, 0]]))
     assert "no relevant item scores 0" in scores.notes[0]
 
 
-def test_a_rating_is_not_taken_for_relevance():
-    scores = score(rows("rating", ("u", "a", 5), ("u", "b", 0)), {"u": ["b", "a"]}, "nDCG")
+def test_a_rating_is_not_taken_for_relevance_but_one_of_0_is_refused():
+    scores = score(rows("rating", ("u", "a", 5), ("u", "b", 1)), {"u": ["b", "a"]}, "nDCG")
     assert scores["nDCG"].value == 1
     assert "'rating' is not used" in scores.notes[0]
+    truth = rows("rating", ("u", "a", 5), ("u", "b", 0))
+    with pytest.raises(InputError, match="'rating' holds 0"):
+        score(truth, {"u": ["b", "a"]}, "MRR")
+    assert score(truth, {"u": ["b", "a"]}, "MRR", columns={"relevance": "rating"})["MRR"].value == 1 / 2
+    assert score(truth, {"u": ["b", "a"]}, "MRR", columns={"relevance": None})["MRR"].value == 1
 
 
 @pytest.mark.parametrize(

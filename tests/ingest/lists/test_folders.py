@@ -70,6 +70,7 @@ def test_an_empty_folder_is_refused(tmp_path):
 def test_memory_does_not_grow_with_the_length_of_the_lists(monkeypatch):
     monkeypatch.setattr("evalrs.ingest.lists.rows.BLOCK_CELLS", 10_000)
     truth = pd.DataFrame({"user_id": np.arange(10_000) // 2, "item_id": np.arange(10_000)})
+    monkeypatch.setattr("evalrs.runs.scoring._FEW_USERS", 1000)
     peaks = []
     for length in (100, 100, 1000):
         lists = pd.DataFrame(np.ones((5000, length), dtype=np.int64), columns=map(str, range(length)))

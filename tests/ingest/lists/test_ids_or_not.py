@@ -58,22 +58,28 @@ def test_titles_are_not_split(name):
     assert value(dict(enumerate(titles)), cells(["Toy Story", "Toy Story", "Story"], name)) == 2 / 3
 
 
-def test_a_column_named_as_one_item_is_not_split_but_named():
+def test_a_column_named_as_one_item_is_not_split_but_refused():
+    truth = cells(["a", "b", "a b"], "item_id")
+    lists = {key: ["a"] for key in range(3)}
+    with pytest.raises(InputError, match="such as 'a b' may be lists"):
+        value(truth, lists)
     with pytest.warns(ScoreWarning, match="read as one id each"):
-        assert value(cells(["a", "b", "a b"], "item_id"), {key: ["a"] for key in range(3)}) == 1 / 3
-    with pytest.warns(ScoreWarning, match="read as one id each"):
+        assert value(truth, lists, columns={"item": "item_id"}) == 1 / 3
+    with pytest.raises(InputError, match="may be lists"):
         value(cells(["1"] * 1000 + ["1 2"], "item_id"), {key: [1] for key in range(1001)})
 
 
-def test_codes_with_no_evidence_are_named():
-    with pytest.warns(ScoreWarning, match="read as one id each"):
+def test_codes_with_no_evidence_are_refused():
+    with pytest.raises(InputError, match="may be lists"):
         value(cells(["a1 b1", "c1 d1"]), cells(["a1 b1", "c1 x1"]))
 
 
 def test_thousands_are_no_lists():
     ids = ["1", "234", "1,234"]
+    with pytest.raises(InputError, match="may be lists"):
+        value(cells(ids), cells(["1", "1", "1,234"]))
     with pytest.warns(ScoreWarning, match="read as one id each"):
-        assert value(cells(ids), cells(["1", "1", "1,234"])) == 2 / 3
+        assert value(cells(ids), cells(["1", "1", "1,234"]), columns={"item": "labels"}) == 2 / 3
 
 
 @pytest.mark.parametrize("name", ["items", "films"])
@@ -128,7 +134,7 @@ def test_the_cure_for_a_matrix_works_as_printed(rows, user, in_index):
     frame = frame.set_index(user) if in_index else frame
     with pytest.raises(InputError) as refusal:
         value(frame, RANKED)
-    cure = str(refusal.value).rpartition(", as ")[2].removesuffix(" does.")
+    cure = refusal.value.message.rpartition(", as ")[2].removesuffix(" does.")
     assert value(eval(cure, {"frame": frame}), RANKED) == 0.75
 
 
@@ -145,7 +151,7 @@ def test_a_matrix_from_predict_gets_a_remark(n_items, highest):
 def test_0_and_1_are_still_ids():
     assert value(matrix([[0, 1, -1], [1, 2, 3]]), RANKED) == (1 / 3 + 1) / 2
     assert value(cells([0, 1], "item_id"), RANKED) == (1 / 4 + 1 / 3) / 2
-    with pytest.warns(ScoreWarning, match="Pad rows with -1"):
+    with pytest.raises(InputError, match="Pad rows with -1"):
         value(matrix([[70, 0, 0], [80, 90, 0]]), {0: [70], 1: [80]})
 
 
@@ -181,8 +187,8 @@ def test_a_ranking_of_the_whole_catalogue_is_no_matrix():
 @pytest.mark.parametrize("numbers", [[0.9, 0.1], [1, 0.5], [4.7, 3.2]])
 def test_fractions_under_the_name_rank(name, numbers, form, tmp_path):
     lists = written(pd.DataFrame({"user_id": 1, "item_id": [11, 19], name: numbers}), form, tmp_path)
-    with pytest.warns(ScoreWarning, match=f"--column score={name}"):
-        assert value({1: [11]}, lists) == 1 / 2
+    with pytest.raises(InputError, match=f'"score": "{name}"'):
+        value({1: [11]}, lists)
     assert value({1: [11]}, lists, columns={"score": name}) == 1
     assert value({1: [11]}, lists, columns={"rank": name}) == 1 / 2
 

@@ -125,8 +125,11 @@ def test_a_series_of_ranks_is_no_series_of_scores():
     assert values(TRUTH, long.set_index(["user", "rank"])["item"]) == EXPECTED
 
 
-def test_a_user_with_an_empty_dict_of_targets_counts():
-    assert values({1: {10: 1}, 2: {}}, {1: [10], 2: [10]})["MRR"] == {1: 1, 2: 0}
+def test_a_user_with_an_empty_dict_of_targets_counts_only_if_asked():
+    truth = {1: {10: 1}, 2: {}}
+    lists = {1: [10], 2: [10]}
+    assert score(truth, lists, "MRR").per_user()["MRR"].to_dict() == {1: 1}
+    assert score(truth, lists, "MRR", without_targets="zero").per_user()["MRR"].to_dict() == {1: 1, 2: 0}
 
 
 def test_an_unused_column_of_a_wide_file_is_noted(tmp_path):
@@ -154,10 +157,10 @@ def test_refusals(truth, lists, columns, message):
         score(truth, lists, columns=columns)
 
 
-def test_lists_by_user_for_queries_that_are_items_get_a_warning():
+def test_lists_by_user_for_queries_that_are_items_are_refused():
     truth = pd.DataFrame({"query_id": [1, 2], "user_id": None, "item_id": [2, 3]})
     lists = pd.DataFrame({"user_id": [1, 2], "items": [[2, 3], [2, 3]]})
-    with pytest.warns(UserWarning, match="'user_id' is read as 'query_id'.*name the column query_id"):
-        assert score(truth, lists, "MRR")["MRR"].value == 0.75
+    with pytest.raises(InputError, match=r"keyed by 'user_id'.*name the column query_id"):
+        score(truth, lists, "MRR")
     for keyed in (lists.rename(columns={"user_id": "query_id"}), {1: [2, 3], 2: [2, 3]}):
         assert not score(truth, keyed, "MRR").notes

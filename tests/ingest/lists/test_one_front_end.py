@@ -81,19 +81,27 @@ def test_both_ways_in_give_each_user_the_same_values(seed, form, spell):
         np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
-def test_each_way_in_keeps_its_released_conventions():
+def test_each_way_in_has_the_same_conventions():
     truth = pd.DataFrame({"user_id": [1, 2], "item_id": [7, 8], "relevance": [1, 0]})
     scores = evalrs.score(truth, {1: [7], 2: [8]}, ["HR@1"])
-    assert (
-        scores["HR@1"].value,
-        scores.to_result()["HR@1"],
-        evaluated(truth, {1: [7], 2: [8]}, ["HR@1"])["HR@1"],
-    ) == (0.5, 0.5, 1)
+    assert scores["HR@1"].value == scores.to_result()["HR@1"] == 1
+    assert evaluated(truth, {1: [7], 2: [8]}, ["HR@1"])["HR@1"] == 1
     late = {1: [*range(100, 1600), 7]}
-    whole = evalrs.score(truth.head(1), late, ["ndcg"])
-    assert (list(whole), whole["nDCG"].value) == (["ndcg"], pytest.approx(1 / math.log2(1502)))
+    bare = evalrs.score(truth.head(1), late, ["ndcg"])
+    assert (list(bare), bare["ndcg"].value) == (["ndcg"], 0)
+    assert bare.to_result().values == evaluated(truth, late, ["ndcg"]).values == {"nDCG@100": 0}
+    swapped = pd.DataFrame({"item_2": [7], "item_1": [9]}, index=pd.Index([1], name="user_id"))
+    assert evalrs.score(truth.head(1), swapped, "MRR@2")["MRR@2"].value == 1 / 2
+    assert evaluated(truth.head(1), swapped, ["MRR@2"])["MRR@2"] == 1 / 2
+
+
+def test_trec_files_keep_the_conventions_of_trec_eval(tmp_path):
+    (tmp_path / "qrels").write_text("1 0 7 1\n2 0 8 0\n")
+    run = "".join(f"1 Q0 {item} {rank} {-rank} run\n" for rank, item in enumerate([*range(100, 1600), 7]))
+    (tmp_path / "run").write_text(run + "2 Q0 8 0 1 run\n")
+    whole = evalrs.score(tmp_path / "qrels", tmp_path / "run", ["ndcg"])
+    assert whole["nDCG"].value == pytest.approx(1 / math.log2(1502) / 2)
     assert whole.to_result().values == {"nDCG": pytest.approx(whole["ndcg"].value)}
-    assert evaluated(truth, late, ["ndcg"]).values == {"nDCG@100": 0}
 
 
 @pytest.mark.parametrize(

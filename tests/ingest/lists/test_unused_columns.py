@@ -45,41 +45,35 @@ def test_clicked_and_its_like_are_relevance(name, no, yes, form, tmp_path):
     "flags",
     [[0, 1, 1, 0], [False, True, True, False], list("ftTF"), [None, 1, 1, None], [None, "yes", "yes", "no"]],
 )
-def test_a_flag_of_an_unknown_name_gets_its_cure(flags, form, tmp_path):
+def test_a_flag_of_an_unknown_name_counts_only_if_named(flags, form, tmp_path):
     truth = written(SHOWN.assign(kept=flags), form, tmp_path)
-    with pytest.warns(ScoreWarning, match="--column relevance=kept"):
-        assert mrr(truth, LISTS) == 1
+    assert mrr(truth, LISTS) == 1
     assert mrr(truth, LISTS, columns={"relevance": "kept"}) == 0.75
 
 
 @pytest.mark.parametrize(
-    "columns",
+    ("columns", "words"),
     [
-        {"clicked": [0, 1, 1, 0], "bought": [0, 1, 0, 0]},
-        {"clicked": [None, 1, 1, None]},
-        {"clicked": 0},
-        {"clicks": [0, 3, 1, 0]},
-        {"score": [0, 2, 1, 0]},
+        ({"clicked": [0, 1, 1, 0], "bought": [0, 1, 0, 0]}, "could each say"),
+        ({"clicked": [0, 1, 1, 0], "label": 1}, "could each say"),
+        ({"clicked": 0}, "has no target"),
+        ({"clicks": [0, 3, 1, 0]}, "holds 0"),
+        ({"score": [0.1, 2, 1, 0.5]}, "or be a model's"),
     ],
 )
-def test_a_column_in_doubt_is_not_used(columns):
-    with pytest.warns(ScoreWarning, match="--column relevance="):
-        assert mrr(SHOWN.assign(**columns), LISTS) == 1
+def test_a_column_in_doubt_is_refused(columns, words):
+    with pytest.raises(InputError, match=words):
+        mrr(SHOWN.assign(**columns), LISTS)
+    assert mrr(SHOWN.assign(**columns), LISTS, columns={"relevance": None}) == 1
 
 
-@pytest.mark.parametrize("name", ["liked", "like", "watched", "purchased", "ordered", "positive"])
-def test_a_play_that_was_not_liked_is_still_a_target(name):
-    with pytest.warns(ScoreWarning, match=f"--column relevance={name}"):
-        assert mrr(SHOWN.assign(**{name: [0, 1, 1, 0]}), LISTS) == 1
+@pytest.mark.parametrize("name", ["liked", "like", "watched", "purchased", "ordered", "positive", "score"])
+def test_any_outcome_is_the_relevance(name):
+    assert mrr(SHOWN.assign(**{name: [0, 1, 1, 0]}), LISTS) == 0.75
 
 
-@pytest.mark.parametrize("name", ["clicked", "is_valid"])
-def test_a_flag_beside_grades_is_named(name):
-    truth = SHOWN.assign(label=1, **{name: [0, 1, 1, 0]})
-    with pytest.warns(ScoreWarning, match=rf"'label' grades the targets.*relevance={name}"):
-        assert mrr(truth, LISTS) == 1
-    assert mrr(truth, LISTS, columns={"relevance": name}) == 0.75
-    assert mrr(truth, LISTS, columns={"relevance": "label"}) == 1
+def test_a_gap_in_an_outcome_is_a_no():
+    assert mrr(SHOWN.assign(clicked=[None, 1, 1, None]), LISTS) == 0.75
 
 
 def test_a_blank_is_no_only_among_flags(tmp_path):
@@ -114,13 +108,13 @@ def test_a_flag_is_judged_by_all_rows_of_all_files(tmp_path, monkeypatch):
     assert mrr(saved(tmp_path, many.replace("clicked", "n") + "1,41,0\n" * 900 + "1,41,2\n"), LISTS) == 1
 
 
-def test_a_truth_of_several_folds_is_named(tmp_path):
-    with pytest.warns(ScoreWarning, match="every 'fold'"):
-        mrr(SHOWN.assign(fold=[0, 1, 0, 1]), LISTS)
+def test_a_truth_of_several_folds_is_refused(tmp_path):
     for fold in (0, 1):
         saved(tmp_path, SHOWN[fold::2].to_csv(index=False), f"fold={fold}/part.csv")
-    with pytest.warns(ScoreWarning, match="every 'fold'"):
-        mrr(tmp_path, LISTS)
+    for truth in (SHOWN.assign(fold=[0, 1, 0, 1]), tmp_path):
+        with pytest.raises(InputError, match="several values of 'fold'"):
+            mrr(truth, LISTS)
+        assert mrr(truth, LISTS, columns={"fold": None}) == 1
 
 
 def two_models(name, number="rank", second=(9, 7, 9, 7)):
@@ -142,7 +136,7 @@ def test_two_runs_in_one_table_are_refused_by_name(name, number, form, tmp_path)
 @pytest.mark.parametrize(
     ("lists", "name"),
     [
-        (two_models("model").assign(score=np.arange(8) / 8), "'model'"),
+        (two_models("model").assign(score=-np.arange(8) / 8), "'model'"),
         (two_models("model").query("rank == 1"), "'model'"),
         (pd.concat([two_models("a").assign(b=0), two_models("a").assign(b=1, item_id=5)]), "'a' and 'b'"),
         (pd.DataFrame({"user_id": 1, "which": ["a", "b"], "0": [11, 9], "1": [9, 11]}), "'which'"),
@@ -178,11 +172,12 @@ def test_one_list_may_blend_two_models():
 @forms
 @pytest.mark.parametrize("name", ["model", "fold", "exp", "run_date"])
 @pytest.mark.parametrize("scores", [[0.9, 0.8] * 2 + [0.95, 0.7] * 2, [2, 1] * 4])
-def test_pairs_that_are_scored_once_are_one_list_with_a_warning(name, scores, form, tmp_path):
+def test_pairs_that_are_scored_once_may_be_two_runs(name, scores, form, tmp_path):
     rows = two_models(name, "score").assign(score=scores)
     for lists in (rows, rows.sort_values("user_id")):
-        with pytest.warns(ScoreWarning, match=f"differ in '{name}'"):
-            assert mrr(TRUTH, written(lists, form, tmp_path)) == 1 / 2
+        with pytest.raises(InputError, match=f"differ in '{name}'"):
+            mrr(TRUTH, written(lists, form, tmp_path))
+        assert mrr(TRUTH, written(lists, form, tmp_path), columns={"model": None}) == 1 / 2
 
 
 def test_uneven_columns_beside_scores_raise_no_alarm():
@@ -200,11 +195,12 @@ def test_lists_joined_to_their_genres_are_one_run(genres, number, values):
     assert mrr(TRUTH, pd.concat([one.assign(user_id=user) for user in TRUTH])) == (1 / 2 + 1 / 3) / 2
 
 
-def test_a_rare_tie_does_not_make_a_join_two_runs():
+def test_a_join_with_a_tie_may_be_two_runs():
     one = pd.DataFrame({"item_id": [9, 9, 11, 12], "rank": [1, 1, 2, 3], "genre": list("abab")})
     lists = pd.concat([one.assign(user_id=1), one.assign(user_id=2, rank=[1, 1, 2, 2])])
-    with pytest.warns(ScoreWarning, match="differ in 'genre'"):
-        assert mrr(TRUTH, lists) == (1 / 2 + 1 / 3) / 2
+    with pytest.raises(InputError, match="differ in 'genre'"):
+        mrr(TRUTH, lists)
+    assert mrr(TRUTH, lists, columns={"model": None}) == (1 / 2 + 1 / 3) / 2
 
 
 @pytest.mark.parametrize("number", ["rank", "score"])
@@ -227,20 +223,22 @@ def test_true_ties_are_kept_whatever_stands_beside_them():
     assert mrr(truth, lists.assign(**beside)) == mrr(truth, lists)
 
 
-def test_predict_is_not_refused_for_its_columns():
+def test_predict_is_read_by_the_same_rules():
     users, items = np.array([1, 2]), Ids(np.arange(20))
     found = align(two_models("model"), users, items)
     assert found.codes.tolist() == [[9, 11, 7, 18], [9, 12, 7, 18]]
     assert "several models" in describe_faults(found.faults)[0]
-    assert align(two_models("model").assign(score=range(8)), users, items).faults["tied_ranks"] == 1
     assert not describe_faults(align(two_models("model")[:4], users, items).faults)
-    found = align(pd.DataFrame({"user_id": [1], "items": [[3, 4]], "sims": [[0.1, 0.2]]}), users, items)
-    assert found.codes[0].tolist() == [3, 4]
-    assert "keep their own order" in describe_faults(found.faults)[-1]
-    lists = pd.DataFrame({"user_id": [1, 2], "picks": [[3, 4], [5, 6]], "scores": [[0.1, 0.2], [0.1]]})
+    with pytest.raises(InputError, match="'sims' disagree"):
+        align(pd.DataFrame({"user_id": [1], "items": [[3, 4]], "sims": [[0.1, 0.2]]}), users, items)
+    with pytest.raises(InputError, match="does not count from the top"):
+        align(pd.DataFrame({"user_id": 1, "item_id": [3, 4], "rank": [950, 120]}), users, items)
+    lists = pd.DataFrame({"user_id": [1, 2], "picks": [[3, 4], [6, 5]], "scores": [[0.1, 0.2], [0.1, 0.1]]})
     found = align(lists, users, items)
     assert found.codes.tolist() == [[4, 3], [5, 6]]
-    assert found.faults["unfit_numbers"] == found.faults["reordered_lists"] == 1
+    assert found.faults["reordered_lists"] == 1
+    with pytest.raises(InputError, match="not one number for each item"):
+        align(lists.assign(scores=[[0.1, 0.2], [0.1]]), users, items)
 
 
 @forms
@@ -250,7 +248,9 @@ def test_predict_is_not_refused_for_its_columns():
 )
 def test_grades_beside_a_list(items, grades, form, tmp_path):
     truth = pd.DataFrame({"user_id": [1, 2], items: [[11, 12, 13, -1], []], grades: [[3, 1, 0, 5], []]})
-    scores = score(written(truth, form, tmp_path), {1: [12, 11, 13], 2: [5]}, ["nDCG", "P@3"]).per_user()
+    scores = score(
+        written(truth, form, tmp_path), {1: [12, 11, 13], 2: [5]}, ["nDCG", "P@3"], without_targets="zero"
+    ).per_user()
     assert scores.loc[1].tolist() == pytest.approx([(1 + 3 / log2(3)) / (3 + 1 / log2(3)), 2 / 3])
     assert scores.loc[2].tolist() == [0, 0]
 
@@ -272,8 +272,7 @@ def test_grades_that_do_not_fit_or_have_an_unknown_name():
     truth = pd.DataFrame({"user_id": [1, 2], "items": [[41, 42], [43]]})
     with pytest.raises(InputError, match=r"row 2: 'relevance'.*one grade for each item"):
         mrr(truth.assign(relevance=[[0, 1], [1, 1]]), LISTS)
-    with pytest.warns(ScoreWarning, match="--column relevance=dwell"):
-        assert mrr(truth.assign(dwell=[[0, 7], [2]]), LISTS) == 1
+    assert "'dwell' is not used" in score(truth.assign(dwell=[[0, 7], [2]]), LISTS).notes[0]
     assert mrr(truth.assign(dwell=[[0, 7], [2]]), LISTS, columns={"relevance": "dwell"}) == 0.75
 
 
@@ -284,8 +283,8 @@ def test_grades_that_do_not_fit_or_have_an_unknown_name():
 def test_scores_beside_a_list(name, numbers, form, tmp_path):
     lists = pd.DataFrame({"user_id": [1, 2], "items": [[9, 11], [12, 9]], name: [numbers, numbers[::-1]]})
     lists = written(lists, form, tmp_path)
-    with pytest.warns(ScoreWarning, match=f"order of '{name}'"):
-        assert mrr(TRUTH, lists) == 1
+    assert mrr(TRUTH, lists) == 1
+    assert f"order of '{name}'" in score(TRUTH, lists).notes[0]
     assert mrr(TRUTH, lists, columns={name.removesuffix("s"): None}) == 0.75
 
 
@@ -296,27 +295,24 @@ def test_scores_beside_a_list(name, numbers, form, tmp_path):
         ("rank", [0.9, 0.1], 1 / 2),
         ("ranks", [0.1, 0.9], 1),
         ("positions", [7, 2], 1 / 2),
-        *((name, [3.9, 4.5], 1) for name in ("ratings", "confidence", "y_pred", "relevance", "score_list")),
+        *((name, [3.9, 4.5], 1) for name in ("ratings", "y_pred", "relevance", "score_list")),
     ],
 )
-def test_numbers_in_doubt_leave_a_list_in_its_order(name, numbers, cured, form, tmp_path):
+def test_numbers_that_disagree_with_the_order_of_a_list_are_refused(name, numbers, cured, form, tmp_path):
     lists = pd.DataFrame({"user_id": [1, 2], "items": [[9, 11], [9, 12]], name: [numbers] * 2})
     lists = written(lists, form, tmp_path)
-    with pytest.warns(ScoreWarning, match=f"keep their own order.*--column score={name};"):
-        assert mrr(TRUTH, lists) == 1 / 2
+    with pytest.raises(InputError, match=f'disagree with the order.*"score": "{name}"'):
+        mrr(TRUTH, lists)
     assert mrr(TRUTH, lists, columns={"score": None}) == 1 / 2
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*are put in the order")
-        assert mrr(TRUTH, lists, columns={"score": name}) == cured
-        assert mrr(TRUTH, lists, columns={"rank": name}) == 3 / 2 - cured
+    assert mrr(TRUTH, lists, columns={"score": name}) == cured
+    assert mrr(TRUTH, lists, columns={"rank": name}) == 3 / 2 - cured
 
 
 def test_an_unknown_field_of_structs_is_named():
     lists = {user: [{"item": 9, "sims": 0.1}, {"item": 10 + user, "sims": 0.9}] for user in TRUTH}
-    with pytest.warns(ScoreWarning, match="--column score=sims"):
-        assert mrr(TRUTH, lists) == 1 / 2
-    with pytest.warns(ScoreWarning, match="put in the order of 'sims'"):
-        assert mrr(TRUTH, lists, columns={"score": "sims"}) == 1
+    with pytest.raises(InputError, match='"score": "sims"'):
+        mrr(TRUTH, lists)
+    assert mrr(TRUTH, lists, columns={"score": "sims"}) == 1
 
 
 @pytest.mark.parametrize(
@@ -328,9 +324,9 @@ def test_numbers_that_agree_with_a_list_raise_no_alarm(beside):
     assert mrr(TRUTH, lists) == 1 / 2
 
 
-def test_tied_scores_and_padding_keep_their_place_in_a_list():
+def test_tied_scores_go_by_id_and_padding_stays_last():
     lists = pa.table({"user": [1, 2], "items": [[19, 11], [12, -1]], "scores": [[1.0, 1.0], [-1.0, 0.0]]})
-    assert mrr(TRUTH, lists) == 0.75
+    assert mrr(TRUTH, lists) == 1
 
 
 @settings(max_examples=30, derandomize=True)
