@@ -13,6 +13,7 @@ from evalrs.ingest.outcomes import has_one_value, some_values
 from evalrs.ingest.session_ids import names_a_session
 from evalrs.ingest.values import to_values
 from evalrs.io.hints import column_option
+from evalrs.io.numbers import are_numbers
 from evalrs.io.roles import ROLE_NAMES, name_key, plain_name
 from evalrs.io.table import Batch, Cells, Table, as_text, first_rows, matches
 from evalrs.io.times import EXCEL_1970, date_seconds, guessed_pattern, to_times
@@ -84,7 +85,11 @@ def _day_and_clock(top: Batch, named: list[str], dated: list[str]) -> dict[str, 
         return {}
     for day in [by_key["date"]] if "date" in by_key else dated:
         for clock in filter(None, map(by_key.get, (name_key(day).replace("date", "time"), "time"))):
-            if matches(top[clock].text()[:1], f"{_CLOCK}.*").all() and set(named) <= {day, clock}:
+            if (
+                clock != day
+                and matches(top[clock].text()[:1], f"{_CLOCK}.*").all()
+                and set(named) <= {day, clock}
+            ):
                 return {"time": day, "time of day": clock}
     return {}
 
@@ -134,7 +139,7 @@ def _holds_dates(cells: Cells) -> bool:
     values = to_values(cells)
     sample = _spread(values.drop_null().to_numpy(zero_copy_only=False))
     # Numbers are weak evidence, which a gap or a session's name outweighs.
-    if not len(sample) or (sample.dtype != object and (values.null_count or names_a_session(cells.name))):
+    if not len(sample) or ((values.null_count or names_a_session(cells.name)) and are_numbers(cells)):
         return False
     name = plain_name(re.sub("(?<=[a-z])(?=[A-Z])", "_", cells.name))
     return _are_dates(name, sample) or (sample.dtype == object and _are_rare_dates(name, sample))

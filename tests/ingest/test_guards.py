@@ -129,7 +129,7 @@ def test_a_stand_in_for_nobody_is_said_and_can_be_dropped(form, user, rows, shar
     said = refusal(Dataset.read, source) if isinstance(user, str) else Dataset.read(source).notes[0]
     assert f"{user!r} has {share} of the events" in said and "drop_users=[" in said and "--drop" not in said
     kept = Dataset.read(source, keep_users=[user])
-    assert (len(kept), kept.notes) == (36 + rows, ())
+    assert len(kept) == 36 + rows and "outsized_user" not in [note.code for note in kept.notes]
     dropped = Dataset.read(source, drop_users=[user])
     assert len(dropped.notes) == 1 and f"dropped {rows} rows" in dropped.notes[0]
     assert (

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
@@ -50,7 +51,7 @@ def with_candidates(tables: Tables, given: Any, inputs: Inputs, *, adds_targets:
     notes: list[Note] = []
     options = ReadOptions(encoding=inputs.options.encoding)
     parts = parts_of(_as_lists(given), PREDICTIONS, columns=inputs.columns, options=options, label=label)
-    parts = [replace(from_json_object(part, notes.append), is_ranked=False) for part in parts]
+    parts = [replace(from_json_object(_past_pairs(part), notes.append), is_ranked=False) for part in parts]
     found = _read(tables, parts, where, notes, bare=isinstance(given, Mapping) or bool(parts[0].name))
     lists = (
         f"a list for each {found.by}" if found.by else f"one list of {count(len(found.all.items), 'item')}"
@@ -150,6 +151,20 @@ def _read(tables: Tables, parts: list[Part], where: str, notes: list[Note], *, b
     )
     every = _lists(owners, n_lists, picks, tables, where, notes)
     return GivenCandidates(every, found.get("user"), found.get("session"), found.get("item"), by, digest)
+
+
+def _past_pairs(part: Part) -> Part:
+    """In a line that starts with `(user,target)`, the separator is what follows the pair, and not its comma."""
+    start = (
+        re.match(rb"\([^(),]+,[^(),]+\)([\t ])", part.content.head(200))
+        if isinstance(part.content, Source)
+        else None
+    )
+    return (
+        replace(part, options=replace(part.options, separator=start[1].decode(), header=False))
+        if start
+        else part
+    )
 
 
 def _users_of_pairs(

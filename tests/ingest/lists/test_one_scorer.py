@@ -33,10 +33,10 @@ def test_a_result_is_of_the_lists_as_they_were_scored(few_users, tmp_path, monke
 
 def test_lists_whose_rows_lie_apart_are_kept_whole(monkeypatch):
     use_tiny_blocks(monkeypatch)
-    lists = pd.DataFrame({"user_id": [1, 2] * 30, "item_id": range(60), "rank": np.arange(60) // 2})
+    lists = pd.DataFrame({"user_id": [1, 2] * 30, "item_id": range(2, 62), "rank": np.arange(60) // 2})
     result = score(TRUTH, lists, "MRR").to_result()
     kept = result.folds[0].predictions.ids(result.catalogue)
-    assert kept.tolist() == [list(range(0, 60, 2)), list(range(1, 60, 2))]
+    assert kept.tolist() == [list(range(2, 62, 2)), list(range(3, 62, 2))]
 
 
 def test_a_saved_result_takes_the_item_minus_one(tmp_path):
