@@ -21,6 +21,7 @@ SCENARIOS = {
     "the same, heavy weights": Scenario(hole="items", skew=1.5, is_random=True),
     "a fifth never logged for each group": Scenario(hole="hidden", is_random=True),
     "the same, with heavy weights": Scenario(hole="hidden", skew=1.5, is_random=True),
+    "the same, with the candidates known": Scenario(hole="known", skew=1.5, is_random=True),
     "5% of the users explore": Scenario(10_000, epsilon=0.05),
     "the same, 2,000 repeated users": Scenario(10_000, epsilon=0.05, users=2000),
     "3 positions": Scenario(3000, 3, rate=0.2, is_random=True),

@@ -32,7 +32,9 @@ def explore(
     ] = None,
     column: Annotated[
         list[str] | None,
-        typer.Option(metavar="ROLE=NAME", help="The user, item, rank or score column. Repeatable."),
+        typer.Option(
+            metavar="ROLE=NAME", help="The user, impression, item, rank or score column. Repeatable."
+        ),
     ] = None,
     separator: Annotated[str | None, typer.Option(help="Between fields, if the file leaves it open.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Of the text, if the file leaves it open.")] = None,

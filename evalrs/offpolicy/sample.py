@@ -175,7 +175,8 @@ class Sample:
     def dr_interval(self) -> Interval | None:
         """Return the 95% interval of `dr`: the margins of `snips`, plus any variance that the reward model adds.
 
-        It is never narrower, since a model that was fitted on this log makes the residuals look too small.
+        It always holds the interval of `snips`. A model that was fitted on this log makes the residuals look too
+        small, and where the log lacks part of the policy, nothing checks the model's guess.
         """
         robust = self._robust
         if self.bounds is None or robust is None:
@@ -186,10 +187,7 @@ class Sample:
         added = max(variance - _dot(self.residuals, self.residuals) / self.total_weight**2, 0.0)
         low, high = self.bounds.interval()
         below, above = np.hypot([self.bounds.value - low, high - self.bounds.value], Z * added**0.5).tolist()
-        if self.unsupported:  # there `dr` is the model's guess, which the log cannot check
-            below = max(below, value - low)
-            above = max(above, high - value)
-        return min(max(value - below, 0.0), value), max(min(value + above, self.bounds.cap), value)
+        return min(max(value - below, 0.0), low, value), max(min(value + above, self.bounds.cap), high, value)
 
     def _by_unit(self, column: np.ndarray) -> np.ndarray:
         return column if self._units is None else np.bincount(self._units, column)

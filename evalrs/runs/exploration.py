@@ -1,7 +1,7 @@
 """`evalrs explore`: saved lists, randomised for serving, with each row's exact propensity."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,13 @@ from evalrs.data.codes import Ids
 from evalrs.errors import InputError
 from evalrs.ingest.lists.coding import coded
 from evalrs.ingest.lists.forms import infer_list_schema
-from evalrs.ingest.lists.parts import PREDICTIONS, parts_of
 from evalrs.ingest.lists.rows import read_alike
+from evalrs.ingest.logged.columns import given_roles, roles_in
 from evalrs.ingest.logged.log import Coded
+from evalrs.ingest.logged.policy import Opened
 from evalrs.io.files import atomic_path
 from evalrs.io.hints import option
-from evalrs.io.roles import ColumnMap, name_key, names_of
+from evalrs.io.roles import ColumnMap
 from evalrs.io.table import ReadOptions
 from evalrs.lists.blocks import Picks, as_ragged
 from evalrs.lists.comparable_ids import joined
@@ -64,9 +65,12 @@ def explore(
             f"epsilon is {epsilon:g}. Give the share of lists to shuffle, above 0 and at most 1, as in "
             f"{option('epsilon', 0.05)}."
         )
-    schemas = [
-        infer_list_schema(part) for part in parts_of(lists, PREDICTIONS, columns=columns, options=options)
-    ]
+    given = given_roles(columns)
+    source = Opened.of(lists, "the lists", given, options or ReadOptions())
+    # A user may have several impressions, each with a list of its own.
+    impression = roles_in(source.table, ["impression"], given).get("impression")
+    named = {"user": impression} if impression else {}
+    schemas = [infer_list_schema(replace(part, columns=part.columns | named)) for part in source.parts]
     first = schemas[0]
     keys = []
     items = []
@@ -88,10 +92,9 @@ def explore(
         )
 
     served = randomise(lengths, positions or int(lengths.max()), epsilon, generator(seed, "exploration"))
-    is_impression = name_key(first.user) in names_of("impression")
     rows = pd.DataFrame(
         {
-            "impression_id" if is_impression else "user_id": owners[served.owners],
+            first.user if first.names_its_keys else "user_id": owners[served.owners],
             "position": served.places + 1,
             "item_id": catalogue.values[codes[is_item][served.sources]],
             "propensity": served.propensities,

@@ -95,6 +95,16 @@ def test_explore_counts_a_repeated_item_once_and_skips_padding(tmp_path):
     assert refused.returncode == 2 and "--epsilon 0.05" in refused.stderr
 
 
+def test_explore_keeps_each_impression_of_a_user_apart(tmp_path):
+    lists = pd.DataFrame(
+        {"user_id": 1, "request_id": [7, 7, 8, 8], "item_id": list("abcd"), "rank": [1, 2, 1, 2]}
+    )
+    lists.to_csv(tmp_path / "lists.csv", index=False)
+    run_cli("explore", tmp_path / "lists.csv", "--epsilon", 1, "-o", tmp_path / "served.csv")
+    rows = pd.read_csv(tmp_path / "served.csv").sort_values("item_id")
+    assert rows.request_id.tolist() == [7, 7, 8, 8] and set(rows.propensity) == {0.5}
+
+
 def test_a_saved_estimate_opens_with_the_same_figures(folder):
     fresh = evalrs.estimate(folder / "log.parquet", folder / "new.csv")
     saved = evalrs.Result.load(folder / "new.json")

@@ -29,7 +29,9 @@ class Scenario:
     skew: float = 0.0  # the spread of the logger's log-odds, which makes weights heavy
     users: int = 0  # who come back, and differ in how much they click
     is_random: bool = False  # whether the policy is, or else a list for each group of users
-    hole: str = ""  # a fifth of the items is never logged: "items" for anyone, or "hidden" for some groups
+    # A fifth of the items is never logged, and earns five times as much: the same "items" for all, or for each group
+    # its own, which are "hidden" or "known".
+    hole: str = ""
     amounts: str = ""  # what a click earns, if not 1
     epsilon: float = (
         0.0  # if given, the logger shows a list but for this share of the users, as `explore` does
@@ -50,7 +52,7 @@ class World:
         odds = np.exp(scenario.skew * random.normal(size=shape))
         if scenario.hole:
             odds[..., : ITEMS // 5] = 0
-        if scenario.hole == "hidden":
+        if scenario.hole in ("hidden", "known"):
             odds = np.array([np.roll(part, 2 * group, axis=-1) for group, part in enumerate(odds)])
         self.logger = odds / odds.sum(axis=-1, keepdims=True)
         self.policy = self._policy(random)
@@ -60,6 +62,8 @@ class World:
             self.logger = (1 - scenario.epsilon) * old + scenario.epsilon / ITEMS
         self.rival = self.policy.copy()  # it differs for a quarter of the users
         self.rival[: GROUPS // 4] = self._policy(random)[: GROUPS // 4]
+        if items_matter:
+            self.rates = np.where(self.logger == 0, np.minimum(5 * self.rates, 0.9), self.rates)
         self.mean_amount = 30 if scenario.amounts else 1
         self.predictions = self.mean_amount * self.rates * random.lognormal(0.2, 0.5, shape)  # a poor model
 
@@ -111,10 +115,14 @@ class Log:
                 Weighted(weights.cumprod(axis=1).ravel(), self.rewards, estimator="ips"), self.units
             )
         is_unlogged = np.bincount(self.cells[2].ravel(), minlength=ITEMS) == 0
+        is_known = world.scenario.hole == "known"
+        if is_known:
+            is_unlogged = world.logger == 0
         measure = Weighted(
             weights.ravel(),
             self.rewards,
             unlogged=(policy * is_unlogged).sum(axis=-1)[self.cells[:2]].ravel(),
+            support="known" if is_known else "unknown",
             predicted=world.predictions[self.cells].ravel(),
             direct=(policy * world.predictions).sum(axis=-1)[self.cells[:2]].ravel(),
         )
