@@ -49,9 +49,10 @@ class SlotTable:
     @cached_property
     def starts(self) -> np.ndarray:
         """The first entry of each slot that has any."""
-        slots = self.slots
-        is_first = np.ones(len(slots), dtype=bool)
-        is_first[1:] = slots[1:] != slots[:-1]
+        is_first = np.ones(len(self.cells), dtype=bool)
+        for start in range(0, len(self.cells), _STEP):  # in steps, so as not to hold a copy of the table
+            slots = self.cells[start : start + _STEP + 1] // self.n_items
+            is_first[start + 1 : start + len(slots)] = slots[1:] != slots[:-1]
         return np.flatnonzero(is_first)
 
     @cached_property
@@ -69,6 +70,11 @@ class SlotTable:
 
     def values_at(self, slots: np.ndarray, items: np.ndarray, missing: float = 0.0) -> np.ndarray:
         """Return the number of each item in the slot beside it."""
+        if len(self.filled) == len(self.cells):  # lists, whose one item in each slot needs no search
+            rows = np.flatnonzero(_look_up(self.filled, self.items, slots, -1) == items)
+            found = np.full(len(slots), missing)
+            found[rows] = _look_up(self.filled, self.values, slots[rows], missing)
+            return found
         cells = slots.astype(np.int64)
         cells *= self.n_items
         cells += items

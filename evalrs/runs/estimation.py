@@ -20,7 +20,7 @@ from evalrs.io.wording import count, number, percent
 from evalrs.lists.outcomes import Outcomes
 from evalrs.lists.slots import SlotTable
 from evalrs.metrics.labels import Labels
-from evalrs.metrics.measures import Measure, Weighted
+from evalrs.metrics.measures import Weighted
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.notes import Note, info, warning
@@ -125,25 +125,10 @@ def estimate(
     measures = _of_the_logged(rows) if shown is None else _of_a_policy(reader, shown, opened)
     del shown
 
+    measures[SNIPS], warnings = _checked(measures[SNIPS], rows)
     traits, slice_notes = slice_labels(rows, [by] if isinstance(by, str) else by)
     result = _result(rows, measures, traits, name or own_name)
-    sample = result._samples[SNIPS]
-    if not sample.total_weight:
-        raise InputError(
-            f"No row of {table} shows what the policy would at that position, so it says nothing of the policy. "
-            "Randomise lists that hold the policy's items with `evalrs explore`, and log those."
-        )
-    if "impression" in rows.keys and is_biased_by_competition(
-        sample, rows.keys["impression"].codes, rows.places
-    ):
-        measures[SNIPS] = replace(sample.measure, fault="items_compete")
-        result = _result(rows, measures, traits, result.model)
-    result.notes = [
-        *_warnings(result._samples[SNIPS]),
-        *dict.fromkeys([*table.notes, *reader.notes]),
-        *notes,
-        *slice_notes,
-    ]
+    result.notes = [*warnings, *dict.fromkeys([*table.notes, *reader.notes]), *notes, *slice_notes]
     result.reading = [
         roles_line(result.data.name, rows.roles, list(rows.other_columns.values()), "others"),
         *reader.reading,
@@ -174,14 +159,16 @@ def _checked_share(share: float | None) -> float:
     return float(share)
 
 
-def _of_the_logged(log: Log) -> dict[str, Measure]:
+def _of_the_logged(log: Log) -> dict[str, Weighted]:
     measure = Weighted(np.ones(len(log)), log.rewards)
     if log.prefix_propensities is None:
         return {SNIPS: measure}
     return {SNIPS: measure, RIPS: replace(measure, estimator="ips")}
 
 
-def _of_a_policy(reader: PolicyReader, policy: SlotTable, opened: Mapping[str, Opened]) -> dict[str, Measure]:
+def _of_a_policy(
+    reader: PolicyReader, policy: SlotTable, opened: Mapping[str, Opened]
+) -> dict[str, Weighted]:
     candidates = reader.candidates(opened["the candidates"]) if "the candidates" in opened else None
     measure = weighting.by_position(reader, policy, candidates)
     by_prefix = weighting.by_prefix(reader, measure, policy)
@@ -192,7 +179,22 @@ def _of_a_policy(reader: PolicyReader, policy: SlotTable, opened: Mapping[str, O
     return {SNIPS: measure} if by_prefix is None else {SNIPS: measure, RIPS: by_prefix}
 
 
-def _result(log: Log, measures: dict[str, Measure], traits: dict[str, Labels], name: str) -> PolicyEstimate:
+def _checked(measure: Weighted, log: Log) -> tuple[Weighted, list[Note]]:
+    """Return the measure, marked if the items of a list compete, and what a reader must know of its interval."""
+    units = log.keys[log.unit].codes if log.keys else None
+    sample = Sample(measure, units)
+    if not sample.total_weight:
+        raise InputError(
+            f"No row of {log.table} shows what the policy would at that position, so it says nothing of the "
+            "policy. Randomise lists that hold the policy's items with `evalrs explore`, and log those."
+        )
+    impressions = log.keys.get("impression")
+    if impressions and is_biased_by_competition(sample, impressions.codes, log.places):
+        sample = Sample(replace(measure, fault="items_compete"), units)
+    return sample.measure, list(_warnings(sample))
+
+
+def _result(log: Log, measures: dict[str, Weighted], traits: dict[str, Labels], name: str) -> PolicyEstimate:
     """Each row of the log is a query with no target. Its unit is kept as a code, so a result holds no ids."""
     row_numbers = np.arange(len(log), dtype=np.int32)
     fold = FoldRecord(

@@ -85,6 +85,11 @@ def test_only_the_top_positions():
     assert evalrs.estimate(LOG, {"ann": ["a"], "bob": ["b"]}, positions=1)["snips"] == pytest.approx(2 / 7)
 
 
+def test_one_outcome_of_yes_and_no_is_the_reward():
+    log = LOG.drop(columns="click").assign(purchased=np.where(LOG.click, "yes", "no"))
+    assert evalrs.estimate(log, LISTS)["snips"] == pytest.approx(8 / 17)
+
+
 def test_blank_rewards_are_zero_if_no_cell_says_zero():
     log = LOG.assign(click=LOG.click.replace(0, np.nan))
     assert evalrs.estimate(log, LISTS)["snips"] == pytest.approx(8 / 17)
@@ -185,6 +190,7 @@ REFUSALS = {
     "not among the candidates": (LOG, LISTS, {"candidates": LISTS}),
     "too small for an item": (LOG.assign(propensity=1e-200), LISTS, {}),
     "no user, position or probability": (LOG, EVEN[["item_id"]], {}),
+    'columns={"reward": "purchases"}': (LOG.drop(columns="click").assign(purchases=range(6)), LISTS, {}),
     "has no time": (LOG, evalrs.models.Popular(), {}),
     "no column 'plan' to slice by": (LOG, LISTS, {"by": "plan"}),
 }

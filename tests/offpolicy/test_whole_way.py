@@ -182,6 +182,30 @@ def test_with_no_interval_there_is_no_verdict_anywhere(folder):
     assert "no verdict" in str(best) and "no verdict" in best._repr_html_()
 
 
+def test_where_users_stop_at_their_first_click_the_answer_goes_by_rips():
+    random = np.random.default_rng(0)
+    served = randomise(np.full(20_000, 3), 3, 1.0, random)
+    items = served.sources % 3
+    clicks = (random.random(len(items)) < np.array([0.8, 0.3, 0.1])[items]).reshape(-1, 3)
+    clicks &= clicks.cumsum(axis=1) == 1
+    log = pd.DataFrame(
+        {
+            "impression_id": served.owners,
+            "position": served.places,
+            "item_id": items,
+            "click": clicks.ravel(),
+            "propensity": served.propensities,
+            "propensity_prefix": served.prefix_propensities,
+        }
+    )
+    estimate = evalrs.estimate(log, [0, 1, 2])
+    found = estimate.to_dict()
+    truth = (1 - 0.2 * 0.7 * 0.9) / 3
+    assert found["rips_low"] < truth < found["rips_high"] < found["snips"]
+    assert (found["verdict"], estimate.remarks[0].code) == (None, "items_compete")
+    assert "By rips." in str(estimate)
+
+
 def test_the_report(folder, tmp_path):
     run_cli("report", folder / "new.json", folder / "best.json", "-o", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")

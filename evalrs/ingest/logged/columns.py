@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from evalrs.errors import InputError
-from evalrs.ingest.outcomes import infer_relevance, leaves_relevance_open, some_values
+from evalrs.ingest.outcomes import some_values
 from evalrs.ingest.preview import showing_columns
+from evalrs.io.flags import FLAGS
 from evalrs.io.hints import column_option, columns_option
 from evalrs.io.roles import LOG_ROLES, ColumnMap, find_roles, name_key, names_an_outcome, role_mapping
 from evalrs.io.table import Table
@@ -76,8 +77,8 @@ def _outcome(table: Table, names: Sequence[str]) -> str:
     """Return the one column of yes and no that is named like an outcome, such as `purchased`."""
     outcomes = [name for name in names if names_an_outcome(name) or name_key(name) == "label"]
     if len(outcomes) == 1:
-        values = some_values([table], outcomes, leaves_relevance_open)
-        if name_key(outcomes[0]) in ("label", "clicks") or infer_relevance(table, values):
+        values = some_values([table], outcomes, lambda name, some: some <= FLAGS)
+        if values[outcomes[0]] <= FLAGS:
             return outcomes[0]
     choices = listed([column_option("reward", name) for name in outcomes or ["NAME"]], 4, conjunction="or")
     raise InputError(f"{table}: found no column called click or reward. Name the reward with {choices}.")

@@ -327,6 +327,7 @@ def _drained(parts: list[np.ndarray]) -> np.ndarray:
     """Return the parts as one array, and free them."""
     whole = np.concatenate(parts)
     parts.clear()
+    pa.default_memory_pool().release_unused()
     return whole
 
 
