@@ -50,4 +50,8 @@ def inspect(
         print(inspection.to_text())
     if output is not None:
         write_description(dataset, output)
-        say(f"Saved {output}")
+        say(
+            f"Saved {output}. It does not hold the split, so pass --split with it."
+            if split
+            else f"Saved {output}"
+        )

@@ -62,6 +62,9 @@ def score(
     separator: Annotated[str | None, typer.Option(help="Between fields, if the files leave it open.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Of the text, if the files leave it open.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, if the files leave it open.")] = None,
+    quotes: Annotated[
+        bool | None, typer.Option(help="Whether a quote can open a value of several lines.")
+    ] = None,
     executor: Annotated[str | None, typer.Option(help="serial, processes, ray or ray:HOST:PORT.")] = None,
     workers: Annotated[int | None, typer.Option(help="How many files to score at once.")] = None,
     cpus_per_task: Annotated[int | None, typer.Option(help="CPUs to reserve for each file.")] = None,
@@ -98,6 +101,7 @@ def score(
             separator=separator,
             encoding=encoding,
             decimal=decimal,
+            quotes=quotes,
         )
     say_warnings(warnings_among(scores.notes))
     print(json.dumps(scores.to_dict(), indent=2) if as_json else scores.to_text())

@@ -14,16 +14,21 @@ from evalrs.ingest.session_ids import names_a_session
 from evalrs.ingest.values import to_values
 from evalrs.io.hints import column_option
 from evalrs.io.numbers import are_numbers
-from evalrs.io.roles import ROLE_NAMES, name_key, plain_name
+from evalrs.io.roles import ROLE_NAMES, name_key, words_of
 from evalrs.io.table import Batch, Cells, Table, as_text, first_rows, matches
 from evalrs.io.times import EXCEL_1970, date_seconds, guessed_pattern, to_times
 from evalrs.io.wording import listed
 from evalrs.notes import info
 
 _ID_NAME = re.compile(r"(?:(?<!pa)id|key|code|number|(?:\b|_)(?:no|nr|num))$|phone|isbn|sku|_id_")
+_AMOUNT_NAME = re.compile(r"bytes|size|price|amount|revenue|count$")
+_TIME_NAME = re.compile(r"date|time|_(?:at|on)$")
+_ATTRIBUTE_NAME = re.compile(r"birth|born|dob|signup|regist|join|since|releas|publish|launch")
+_CLOCK_NAMES = ("time", "timeofday", "hour", "clock")
 _VERSION = r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d"
 _PACKED = r"(?:19[7-9]|20[0-3])\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d\d){0,3}"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?i:[ap]m)?"
+_MONTH_AND_DAY = r"(?i:\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d\d?\b)"
 _YEAR = r"(?:.*\D)?(?:19|20)\d\d(?:\D.*)?"
 _FROM_1995 = 7.9e8
 _TO_2040 = 2.2e9
@@ -32,17 +37,18 @@ _WIDEST_ZONE = 14 * 3600
 _MAX_DATE_LETTERS = 60
 
 
-def infer_time(table: Table, names: Sequence[str], *, is_needed: bool) -> dict[str, str]:
+def infer_time(table: Table, names: Sequence[str], ids: Sequence[str], *, is_needed: bool) -> dict[str, str]:
     """Return which of `names` is the "time", and which the "time of day" if that stands apart.
 
     Args:
+        ids: The columns of the user and the item.
         is_needed: Whether the split depends on it. If not, several columns of dates are left as they are.
     """
     named = _usual_names([name for name in names if name not in table.partition_names]) or _usual_names(names)
-    top = first_rows(table, names)
+    top = first_rows(table, [*names, *ids]) if names else None
     if top is None:
         return {"time": named[0]} if named else {}
-    dated = [name for name in names if _holds_dates(top[name])]
+    dated = [name for name in names if _holds_dates(top[name]) and not _is_attribute(top, name, ids)]
     if apart := _day_and_clock(top, named, dated):
         return apart
     others = [name for name in dated if name not in named]
@@ -84,14 +90,26 @@ def _day_and_clock(top: Batch, named: list[str], dated: list[str]) -> dict[str, 
     if "timestamp" in by_key:
         return {}
     for day in [by_key["date"]] if "date" in by_key else dated:
-        for clock in filter(None, map(by_key.get, (name_key(day).replace("date", "time"), "time"))):
-            if (
-                clock != day
-                and matches(top[clock].text()[:1], f"{_CLOCK}.*").all()
-                and set(named) <= {day, clock}
-            ):
+        keys = (name_key(day).replace("date", "time"), *_CLOCK_NAMES)
+        for clock in (by_key[key] for key in keys if by_key.get(key, day) != day):
+            is_clock = matches(top[clock].text()[:1], f"{_CLOCK}.*").all()
+            if is_clock and _holds_days(top[day]) and set(named) <= {day, clock}:
                 return {"time": day, "time of day": clock}
     return {}
+
+
+def _is_attribute(top: Batch, name: str, ids: Sequence[str]) -> bool:
+    """Return whether it is a date of the user or of the item, such as that of birth or release, and of no event."""
+    if not _ATTRIBUTE_NAME.search(name_key(name)):
+        return False
+    rows = pd.DataFrame({column: as_text(top[column].values).to_pandas() for column in (name, *ids)})
+    return any(rows.groupby(column)[name].nunique().max() <= 1 for column in ids)
+
+
+def _holds_days(cells: Cells) -> bool:
+    """A day that cannot be read yet counts, so that reading asks about it."""
+    seconds = _seconds(cells)
+    return seconds is None or not (seconds % _DAY).any()
 
 
 def _finest(top: Batch, names: list[str]) -> list[str]:
@@ -113,7 +131,8 @@ def _is_finer(fine: Cells, coarse: Cells) -> bool:
     if moments is None or days is None or (days % _DAY).any() or not (moments % _DAY).any():
         return False
     into_the_day = moments - days
-    return bool(into_the_day.min() >= -_WIDEST_ZONE and into_the_day.max() < _DAY + _WIDEST_ZONE)
+    is_within = (into_the_day >= -_WIDEST_ZONE) & (into_the_day < _DAY + _WIDEST_ZONE)
+    return bool(is_within.mean() >= 0.9)  # some events are logged late
 
 
 def _are_equal(first: Cells, second: Cells) -> bool:
@@ -138,10 +157,11 @@ def _holds_dates(cells: Cells) -> bool:
         return True
     values = to_values(cells)
     sample = _spread(values.drop_null().to_numpy(zero_copy_only=False))
+    name = "_".join(words_of(cells.name))
     # Numbers are weak evidence, which a gap or a session's name outweighs.
-    if not len(sample) or ((values.null_count or names_a_session(cells.name)) and are_numbers(cells)):
+    is_weak = names_a_session(name) or (values.null_count and not _TIME_NAME.search(name))
+    if not len(sample) or (is_weak and are_numbers(cells)):
         return False
-    name = plain_name(re.sub("(?<=[a-z])(?=[A-Z])", "_", cells.name))
     return _are_dates(name, sample) or (sample.dtype == object and _are_rare_dates(name, sample))
 
 
@@ -150,10 +170,11 @@ def _are_dates(name: str, sample: np.ndarray) -> bool:
     if sample.dtype.kind in "iuf":
         counts = ((sample > _FROM_1995 * unit) & (sample < _TO_2040 * unit) for unit in (1, 1e3, 1e6, 1e9))
         dated = [*counts, matches(as_text(pa.array(sample)), _PACKED)]
-        if (sample % 1).any() or re.search("date|time", name):  # a spreadsheet's days
+        if (sample % 1).any() or _TIME_NAME.search(name):  # a spreadsheet's days
             seconds = (sample - EXCEL_1970) * float(_DAY)
             dated.append((seconds > _FROM_1995) & (seconds < _TO_2040))
-        return not _ID_NAME.search(name) and any(marks.mean() > 0.95 for marks in dated)
+        is_other = _AMOUNT_NAME.search(name) or (_ID_NAME.search(name) and "date" not in name.split("_"))
+        return not is_other and any(marks.mean() > 0.95 for marks in dated)
     if pd.api.types.infer_dtype(sample) != "string":
         return False
     if all(map(str.isdecimal, sample)):  # a frame or a Parquet file keeps these as text
@@ -170,7 +191,7 @@ def _are_rare_dates(name: str, sample: np.ndarray) -> bool:
         return False
     if all(map(guessed_pattern, sample[:20])):
         return True
-    has_a_sign = re.search("date|time", name) or matches(text, f".*{_CLOCK}.*").all()
+    has_a_sign = _TIME_NAME.search(name) or matches(text, f".*(?:{_CLOCK}|{_MONTH_AND_DAY}).*").all()
     return bool(has_a_sign and matches(text, _YEAR).all() and not matches(text, r"\d+").any())
 
 

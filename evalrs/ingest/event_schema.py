@@ -15,7 +15,7 @@ from evalrs.ingest.item_rows import FIRST, REST, ItemRows, check_names, has_item
 from evalrs.ingest.list_rows import with_a_row_for_each_item
 from evalrs.ingest.preview import showing_columns
 from evalrs.ingest.side_tables import key_of
-from evalrs.ingest.split_column import infer_split
+from evalrs.ingest.split_column import infer_split, refuse_train_rows
 from evalrs.ingest.values import other_columns
 from evalrs.io.delimited import DelimitedTable
 from evalrs.io.hints import column_option, option
@@ -50,7 +50,7 @@ def infer_events(inputs: Inputs, part: str, train: Schema | None = None) -> tupl
             given |= _by_position(table)
         table, roles = _ids(table, inputs, given)
     with showing_columns(table, EVENT_ROLES, given | roles):
-        roles = _other_roles(table, inputs, part, given | roles)
+        roles = _other_roles(table, inputs, part, given | roles, train)
     columns = {kept: roles[role] for role, kept in CANONICAL.items() if role in roles}
     second = {name_key(name) for role in _SECOND_ROLES if (name := given.get(role) or roles.get(role))}
     used = [name for role, name in roles.items() if role in ("user", "item") or name_key(name) not in second]
@@ -125,7 +125,7 @@ def _names_a_list(name: str) -> bool:
     return name_key(name) in _LIST_NAMES or name_key(name).removesuffix("s") in names_of("item")
 
 
-def _other_roles(table: Table, inputs: Inputs, part: str, given: Given) -> Roles:
+def _other_roles(table: Table, inputs: Inputs, part: str, given: Given, train: Schema | None) -> Roles:
     by_name = ["time", *_BY_NAME] if "time" in given or inputs.as_saved else _BY_NAME
     beside_the_item = str(given["item"]).partition(".")[0] + "."
     roles = find_roles(
@@ -141,13 +141,15 @@ def _other_roles(table: Table, inputs: Inputs, part: str, given: Given) -> Roles
         return [name for name in table.names if name not in roles.values()]
 
     if "time" not in by_name:
-        roles |= infer_time(table, free(), is_needed=inputs.test is None)
+        roles |= infer_time(table, free(), [roles["user"], roles["item"]], is_needed=inputs.test is None)
     if "relevance" not in given:
         grades = roles.pop("relevance", None)
+        # A score that train has too is a rating, and no grade.
+        graded = roles["item"] if train and "score" not in train.columns else None
         names = (
             [] if inputs.as_saved else [name for name in table.names if name not in (roles["item"], grades)]
         )
-        if relevance := _relevance(table, names, grades, in_truth=part == "test"):
+        if relevance := _relevance(table, names, grades, in_truth=part == "test", item=graded):
             roles["relevance"] = relevance
     if given.get("split"):
         if inputs.test is not None:
@@ -163,12 +165,16 @@ def _other_roles(table: Table, inputs: Inputs, part: str, given: Given) -> Roles
     if part == "test" or "split" in roles:
         folds = outcomes.fold_columns(free(), given)
         outcomes.refuse_several_folds(table, outcomes.some_values([table], folds, outcomes.has_one_value))
+    if part == "test":
+        refuse_train_rows(table, free(), given)
     if part == "events" and given.get("order"):
         roles["order"] = named_column(table.names, "order", str(given["order"]), table)
     return {role: roles[role] for role in [*CANONICAL, "time of day", "order", "split"] if role in roles}
 
 
-def _relevance(table: Table, names: list[str], grades: str | None, *, in_truth: bool) -> str | None:
+def _relevance(
+    table: Table, names: list[str], grades: str | None, *, in_truth: bool, item: str | None
+) -> str | None:
     if grades and name_key(grades) == "relevance":
         return grades
     if grades and _holds_names(table, grades):  # a record label, say
@@ -176,7 +182,7 @@ def _relevance(table: Table, names: list[str], grades: str | None, *, in_truth: 
         grades = None
     names = [name for name in names if outcomes.may_be_relevance(name, in_truth=in_truth)]
     values = outcomes.some_values([table], names, outcomes.leaves_relevance_open)
-    if relevance := outcomes.infer_relevance(table, values, grades, in_truth=in_truth):
+    if relevance := outcomes.infer_relevance(table, values, grades, in_truth=in_truth, item=item):
         outcomes.note_relevance(table, relevance)
     return relevance
 

@@ -15,6 +15,13 @@ from evalrs.io.wording import listed
 from evalrs.notes import Note, info, warning
 
 _TABLE = r"\.(?:csv|tsv|txt|dat|parquet|jsonl?|ndjson|xlsx|ods)"
+
+
+def _with_word(words: str) -> str:
+    """Return a pattern for names such as `X_train` and `train-00000-of-00001`."""
+    return rf"(?:.*[._-])?(?:{words})(?:[_-].*)?"
+
+
 # For each part, file names from the surest to the least sure.
 _FILE_NAMES = {
     "events": (
@@ -37,9 +44,10 @@ _MORE_NAMES = {
             "train",
             "transactions|purchases|clicks",
             "orders",
+            _with_word("train|training"),
         ),
-        "validation": ("valid|validation|val|dev",),
-        "test": ("test",),
+        "validation": (_with_word("valid|validation|val|dev"),),
+        "test": ("test", _with_word("test")),
         "users": ("users", "customers|households", "demographics"),
         "items": ("items|movies|tracks|products|books|songs", "articles"),
     }.items()
@@ -150,9 +158,7 @@ def _sorted_out(files: list[Source], names: dict[str, tuple[str, ...]], bundle: 
     events = _pick(files, names["events"], bundle)
     if events is None:
         return {}
-    parts = (
-        ["users", "items", "validation", "test"] if "train." in f"{events.file_name}." else ["users", "items"]
-    )
+    parts = ["users", "items", "validation", "test"] if "train" in events.file_name else ["users", "items"]
     return {"events": events} | {part: file for part in parts if (file := _pick(files, names[part], bundle))}
 
 

@@ -72,7 +72,7 @@ def _holds_lists(cells: Cells, is_an_entry: bool) -> bool:
 
 def _runs_beside(cells: Cells, lengths: np.ndarray) -> bool:
     """Return whether the column has a value for each item, in all rows but a few faulty ones."""
-    telling = lengths > (0 if is_list(cells.values.type) else 1)  # any text is a list of one
+    telling = lengths > (-1 if is_list(cells.values.type) else 1)  # any text is a list of one
     if not telling.any():
         return cells.are_text and bool(lengths.any()) and are_printed_lists(cells)
     if is_list(cells.values.type) or cells.are_text:

@@ -6,12 +6,25 @@ from evalrs.errors import InputError
 from evalrs.io.flags import FLAGS, NO, YES, few_values
 from evalrs.io.hints import column_option
 from evalrs.io.numbers import number_text
-from evalrs.io.roles import ColumnMap, name_key, names_a_quantity, names_an_outcome, names_of, run_role
+from evalrs.io.roles import (
+    ColumnMap,
+    name_key,
+    names_a_quantity,
+    names_an_outcome,
+    names_of,
+    run_role,
+    words_of,
+)
 from evalrs.io.table import Cells, Table, first_rows, matches
 from evalrs.io.wording import listed
 from evalrs.notes import info
 
 Values = Mapping[str, set[str]]
+_ZEROS = NO - {"-1"}
+_RATING_WORDS = {"rating", "ratings", "stars", "score"}
+_DOCUMENT_NAMES = ("corpusid", "docid", "docno", "documentid")
+_SUMMARY_WORDS = {"avg", "average", "mean", "pred", "predicted", "model"}
+
 IsOpen = Callable[[str, set[str]], bool]
 
 
@@ -48,15 +61,18 @@ def leaves_relevance_open(name: str, values: set[str]) -> bool:
     """Return whether more values of a column could change what `infer_relevance` makes of it."""
     if values <= FLAGS and names_an_outcome(name):
         return not _sets_rows_apart(values)
-    return "0" not in values and (_names_a_rating(name) or _names_a_count(name))
+    return not values & _ZEROS and (_names_a_rating(name) or _names_a_count(name))
 
 
-def infer_relevance(table: Table, values: Values, grades: str | None, *, in_truth: bool) -> str | None:
+def infer_relevance(
+    table: Table, values: Values, grades: str | None, *, in_truth: bool, item: str | None
+) -> str | None:
     """Return the column that says which rows are positive, if there is one.
 
     Args:
         values: Some values of each column that `may_be_relevance`.
         grades: The column that has a usual name for relevance, such as `label`.
+        item: The column of the items, if a `score` beside it may be their grade.
     """
     if grades and name_key(grades) == "relevance":
         return grades
@@ -71,14 +87,27 @@ def infer_relevance(table: Table, values: Values, grades: str | None, *, in_trut
     if candidates:
         return candidates[0]
     for name, some in values.items():
+        if item and name_key(name) == "score":
+            return _score_as_grade(table, name, item, some)
+    for name, some in values.items():
         if in_truth and names_an_outcome(name) and some and some <= NO:  # and so it has no target
             return name
-        if "0" in some and (_names_a_rating(name) or _names_a_count(name)):
+        if some & _ZEROS and (_names_a_rating(name) or _names_a_count(name)):
             raise InputError(
                 f"{table}: {name!r} holds 0, and a row of 0 may be no target. To grade the rows by it, pass "
                 f"{column_option('relevance', name)}. To count every row, pass {column_option('relevance', None)}."
             )
     return None
+
+
+def _score_as_grade(table: Table, name: str, item: str, values: set[str]) -> str:
+    """Return the held-out rows' column `score`, under which BEIR and ranx keep the grade. A model's are fractions."""
+    if name_key(item) not in _DOCUMENT_NAMES and not all(value.lstrip("-").isdigit() for value in values):
+        raise InputError(
+            f"{table}: {name!r} may grade the targets, or be a model's. To grade by it, pass "
+            f"{column_option('relevance', name)}. To count every row alike, pass {column_option('relevance', None)}."
+        )
+    return name
 
 
 def note_relevance(table: Table, name: str) -> None:
@@ -117,11 +146,14 @@ def _sets_rows_apart(values: set[str]) -> bool:
 
 def _names_a_rating(name: str) -> bool:
     keys = {name_key(name), name_key(name).removesuffix("s")}
-    return not keys.isdisjoint(names_of("weight")) and not names_a_quantity(name)
+    words = set(words_of(name))
+    is_rating = bool(words & _RATING_WORDS) and not words & _SUMMARY_WORDS
+    return is_rating or (not keys.isdisjoint(names_of("weight")) and not names_a_quantity(name))
 
 
 def _names_a_count(name: str) -> bool:
-    return names_an_outcome(name) and name_key(name).endswith(("s", "reward"))
+    """Return whether a 0 says that nothing happened, even among other values. Under `y` it may be a place."""
+    return names_an_outcome(name) and name_key(name) not in ("y", "target", "response", "outcome")
 
 
 def _values_of(cells: Cells) -> set[str]:

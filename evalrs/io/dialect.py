@@ -202,6 +202,10 @@ def _fit(
     start = _first_row(rows, () if headless else known, headless)
     (line, first), below = rows[start], [fields for _, fields in rows[start + 1 :]]
     has_header = not headless and (options.header is True or _is_header(first, below, known))
+    if isinstance(options.header, list | tuple):  # the names replace a header that is plainly one
+        has_header = _count_known(first, {*known, *map(name_key, options.header)}) > 1 and not any(
+            map(_NUMBER.fullmatch, first)
+        )
     widths = Counter(len(fields) for fields in [first, *below])
     if has_header:
         layout = Layout(dialect, first, len(first), line + 1 + sum(name.count("\n") for name in first), start)

@@ -62,14 +62,18 @@ SPLIT_ROLES = {
 NAMED_ROLES = ("order", "title", "split", "fold", "model")
 # Perhaps relevance, if they hold 0 and 1. They are no sign of a header, since "click" is also a kind of event.
 _OUTCOMES = re.compile(
-    r"(is|was|has|did|user)?(click(ed|s)?|relevant|purchase[ds]?|bought|buy|ordered|converted|conversions?|liked?"
-    r"|watched|booked|positive|target|interacted|engaged|played|applied|accepted|opened|installed"
-    r"|(add|added)tocart)(flag|label)?|outcome|reward|response|y"
+    r"(is|was|has|did|user|label|num|n|total)?"
+    r"(click(ed|s)?|clk|relevan(t|cy)|purchase[ds]?|bought|buy|ordered|converted|conversions?|liked?|watched|booked"
+    r"|booking|positive|target|interacted|engaged|played|applied|accepted|opened|installed|votedup|add(ed)?tocart)"
+    r"(flag|label|bool|count)?"
+    r"|is(read|order|recommended)|outcome|reward|response|y|ytrue|groundtruth|labels?|grades"
 )
 _NUMBERED = r"(id|name|no|num|number|idx|index|type)?"
 # What tells the tables of several runs apart, when they are saved as one.
 _RUN_NAMES = {
-    "fold": re.compile(rf"(cv|random|test)?(k?fold|seed|split|run|trial|repetition){_NUMBERED}"),
+    "fold": re.compile(
+        rf"(cv|random|test|i)?(k?fold|seed|split|run|trial|repetition){_NUMBERED}|cv|partition"
+    ),
     "model": re.compile(
         r"(model|algo|algorithm|method|system|recommender|ranker|experiment|approach|variant|config|epoch"
         rf"|checkpoint){_NUMBERED}"
@@ -102,6 +106,11 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", plain_name(name))
 
 
+def words_of(name: str) -> list[str]:
+    """Return the words of `isTestSet` or `is_test_set`, in lower case."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def names_an_outcome(name: str) -> bool:
     """Return whether a 0/1 column of this name, such as `liked`, says which rows are positive."""
     return bool(_OUTCOMES.fullmatch(_last_key(name)))
@@ -132,7 +141,7 @@ def _last_key(name: str) -> str:
 
 def is_negative_kind(kind: str) -> bool:
     """Return whether an event of this kind takes something back, as "Order Refunded" and "removeFromCart" do."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", kind).lower())
+    words = words_of(kind)
     # "return_visit" and "skip_intro" take nothing back.
     if {"visit", "visitor", "ad", "ads", "intro"} & set(words):
         return False

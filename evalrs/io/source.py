@@ -20,7 +20,7 @@ from typing import IO, Any, TypeVar
 from evalrs.errors import InputError
 from evalrs.io.archive import is_clutter
 from evalrs.io.files import StrPath
-from evalrs.io.table_logs import DELTA_LOG, SPARK_LOG, has_log, logged_files
+from evalrs.io.table_logs import DELTA_LOG, SPARK_LOG, has_log, logged_files, refuse_versioned_files
 from evalrs.io.workbook import OLD_EXCEL, is_workbook, sheet_as_csv
 
 MAX_BYTES = 256 << 30
@@ -66,6 +66,8 @@ class Source:
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"Cannot read {path}: {reason}. Check the path.") from error
+        if path.is_dir():
+            refuse_versioned_files(path)
         return cls(path, limit=limit, root=path)
 
     def __str__(self) -> str:

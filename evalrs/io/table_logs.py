@@ -18,6 +18,23 @@ def has_log(folder: Path) -> bool:
     return (folder / DELTA_LOG).is_dir() or (folder / SPARK_LOG).is_dir()
 
 
+def refuse_versioned_files(folder: Path) -> None:
+    """Refuse a folder that may hold rows which a log has since replaced, where that log would not be read."""
+    table = folder.absolute()
+    while "=" in table.name and not has_log(table):
+        table = table.parent
+    if table != folder.absolute() and has_log(table):
+        raise InputError(
+            f"{folder} is one partition of a table with a log. Name the table's folder, {table}."
+        )
+    is_iceberg = table.name == "data" and any(table.parent.glob("metadata/*.metadata.json"))
+    if is_iceberg or (table / ".hoodie").is_dir():
+        raise InputError(
+            f"{folder} belongs to {'an Iceberg' if is_iceberg else 'a Hudi'} table, whose files may hold replaced "
+            "rows. Export it as Parquet."
+        )
+
+
 def logged_files(folder: Path) -> list[Path]:
     """Return the files that hold the table's current rows."""
     files = _delta_files(folder) if (folder / DELTA_LOG).is_dir() else _streamed_files(folder)

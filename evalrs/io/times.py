@@ -28,6 +28,7 @@ _UNKNOWN_TO_PANDAS = (
     "%d%b%Y:%H:%M:%S",
     "%Y-%m-%d-%H.%M.%S",
     "%Y-%m-%d %H.%M.%S",
+    "%Y_%m_%d",
     "%m %d, %Y",
     "%b %Y",
     "%B %Y",

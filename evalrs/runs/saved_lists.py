@@ -18,7 +18,6 @@ from evalrs.ingest.lists.coding import coded_lists
 from evalrs.ingest.lists.parts import Part
 from evalrs.ingest.reader import read_tables
 from evalrs.io.hints import option
-from evalrs.io.table import ReadOptions
 from evalrs.lists.blocks import Lists
 from evalrs.lists.comparable_ids import joined
 from evalrs.lists.faults import count_candidate_faults
@@ -175,18 +174,21 @@ class SavedLists:
         rows = rows if (gains != 1).any() else rows.select([user, item])
         tables = {name: as_source(table) for name, table in self.tables.items()}
         train = tables.pop("train")
-        options = self.part.options
         inputs = Inputs(
             events=rows if train is None else train,
             test=None if train is None else rows,
             **tables,
             columns={role: name for role, name in columns.items() if role in ("user", "item")},
-            options=ReadOptions(
-                separator=options.separator, encoding=options.encoding, decimal=options.decimal
-            ),
+            options=self.part.options,
             as_saved=True,
         )
-        return Dataset(read_tables(inputs, name=self.truth_name, train_vectors=True))
+        try:
+            return Dataset(read_tables(inputs, name=self.truth_name, train_vectors=True))
+        except InputError as error:
+            error.args = (
+                f"{error.message} Scoring takes only its own options, so for any other, correct the file.",
+            )
+            raise
 
 
 def ranks_in(result: Result, truth: Targets) -> np.ndarray:

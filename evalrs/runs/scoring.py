@@ -72,6 +72,7 @@ def score(
     separator: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    quotes: bool | None = None,
 ) -> Scores:
     """Score saved lists against a truth, with no model.
 
@@ -101,9 +102,10 @@ def score(
         intervals: Whether to give 95% intervals.
         executor: Scores the files of a folder side by side.
         columns: Unusual columns, as in `{"user": "customer"}`.
-        separator: Between fields. This and the next two are needed only where a file leaves them open.
+        separator: Between fields. This and the next three are needed only where a file leaves them open.
         encoding: Of text files.
         decimal: The decimal mark.
+        quotes: Whether a quote can open a value of several lines.
 
     Raises:
         EvalRSError: If a file cannot be read, no user matches, or a named test lacks what it needs.
@@ -123,7 +125,7 @@ def score(
     if without_targets not in ("zero", "skip", None):
         raise InputError(f'without_targets is {without_targets!r}. Give "zero" or "skip".')
     runner = choose_executor(executor)
-    options = ReadOptions(separator=separator, encoding=encoding, decimal=decimal)
+    options = ReadOptions(separator=separator, encoding=encoding, decimal=decimal, quotes=quotes)
     truth_parts = parts_of(truth, TRUTH, columns=columns, options=options)
     asked = None if queries is None else SavedQueries.read(queries, truth_parts[0])
     keyed = open_keyed(
@@ -285,7 +287,7 @@ def _read(tally: Tally, parts: Sequence[Part], first: ListSchema, depth: int, ex
 def _check_columns(columns: ColumnMap, schemas: Sequence[ListSchema]) -> None:
     sides = {"relevance": TRUTH, "rank": PREDICTIONS, "score": PREDICTIONS}
     for role, name in columns.items():
-        if role not in _ROLES and (role, name) != ("model", None):
+        if role not in _ROLES and (role not in ("model", "split") or name is not None):
             raise InputError(f"{columns_option()} names the {role}. Saved lists have {listed(_ROLES)}.")
         if name is None:
             continue

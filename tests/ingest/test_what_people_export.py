@@ -208,6 +208,8 @@ def test_ids_that_must_join_are_not_read_under_a_guess(tmp_path):
         ("part", ["train", "Test", "valid", "test", "train"]),
         ("stage", ["train", "dev", "train", "dev", "train"]),
         ("is_train", [1, 0, 1, 0, 1]),
+        ("is_test_set", [None, 1, None, 1, None]),
+        ("kind", ["train_set", "test_set", "train_set", "test_set", "train_set"]),
         ("is_test", [False, True, False, True, False]),
     ],
 )
@@ -257,7 +259,13 @@ def test_the_targets_are_added_to_negatives(tmp_path):
         asked = Given().fold(Dataset.read(train, test=test, **options), 0, 1).asked()
         return list(map(sorted, asked["candidates"]))
 
-    for negatives in ({1: [8, 9], 2: [9]}, saved(tmp_path, "(1,6)\t8\t9\n(2,7)\t9\n")):
+    assert "nothing but targets" in refusal(offered, negatives=test)
+    for negatives in (
+        {1: [8, 9], 2: [9]},
+        test.assign(neg_items=[[8, 9], [9]]),
+        test.assign(neg_1=9, neg_2=[8, -1]),
+        saved(tmp_path, "(1,6)\t8\t9\n(2,7)\t9\n"),
+    ):
         assert offered(negatives=negatives) == [[6, 8, 9], [7, 9]]
     assert "hold no target" in refusal(offered, candidates={1: [8, 9], 2: [9]})
     assert "user 2 has no negatives" in refusal(offered, negatives={1: [8, 9]})
@@ -286,3 +294,52 @@ def test_the_shop_reads_with_no_flag():
     }
     assert data.schemas[0].roles == roles
     assert (len(data), len(data.tables.user_ids)) == (1_469_307, 2_469)
+
+
+@pytest.mark.parametrize("name", ["is_booking", "click_bool", "voted_up", "clk", "label_click", "y_true"])
+def test_outcomes_as_public_logs_name_them(name):
+    assert Dataset.read(LOG.assign(**{name: [0, 1, 1, 0, 1]})).schemas[0].roles["relevance"] == name
+
+
+@pytest.mark.parametrize("cells", [[0, 3, 1, 0, 1], ["0", "1", "#DIV/0!", "0", "1"]])
+def test_an_outcome_that_is_not_only_yes_and_no_is_not_passed_over(cells):
+    assert "'clicked' holds 0" in refusal(Dataset.read, LOG.assign(clicked=cells))
+
+
+def test_a_test_file_has_the_rules_of_a_truth():
+    test = pd.DataFrame({"user_id": [1, 1], "item_id": ["x", "y"]})
+    assert Dataset.read(LOG, test=test.assign(score=[0, 2])).events().relevance.tolist()[-2:] == [0, 2]
+    for more, words in (({"user_rating": [0, 4]}, "holds 0"), ({"set": ["train", "test"]}, "marks both")):
+        assert words in refusal(Dataset.read, LOG, test=test.assign(**more))
+        assert words in refusal(evalrs.score, test.assign(**more), {1: ["x"]})
+
+
+@pytest.mark.parametrize(
+    "names", [("train-00000-of-00001", "test-00000-of-00001"), ("Beauty.train", "Beauty.test")]
+)
+def test_files_that_are_named_as_a_split_are_not_pooled(names, tmp_path):
+    for name, rows in zip(names, (LOG[:3], LOG[3:]), strict=True):
+        rows.to_parquet(tmp_path / f"{name}.parquet", index=False)
+    assert hash_of(tmp_path) == hash_of(LOG[:3], test=LOG[3:])
+    assert "several parts of a split" in refusal(evalrs.score, tmp_path, {1: ["b2"]})
+
+
+def test_dates_of_a_user_and_large_amounts_are_not_the_time():
+    events = LOG.drop(columns="timestamp")
+    born = events.user_id.map({1: "1990-01-13", 2: "1985-05-20", 3: "2000-12-31"})
+    assert (
+        Dataset.read(events.assign(date_of_birth=born, size_bytes=10**9 + events.index)).columns.time is None
+    )
+
+
+def test_names_replace_a_header(tmp_path):
+    path = saved(tmp_path, "user_id,item_id\n1,2\n")
+    assert Dataset.read(path, header=["item", "user"]).events().values.tolist() == [[2, 1]]
+
+
+def test_files_whose_log_would_go_unread_are_refused(tmp_path):
+    saved(tmp_path, "user,item\n1,2\n", "delta/day=1/part-0.csv")
+    saved(tmp_path, "", "delta/_delta_log/0.json")
+    assert "one partition of a table with a log" in refusal(Dataset.read, tmp_path / "delta" / "day=1")
+    saved(tmp_path, "", "hudi/.hoodie/hoodie.properties")
+    assert "a Hudi table" in refusal(Dataset.read, tmp_path / "hudi")

@@ -233,8 +233,8 @@ def test_a_run_says_which_columns_its_split_took():
     log = visits().rename(columns={"session_id": "visit_id", "timestamp": "seen"})
     data = evalrs.Dataset.read(log.assign(seen=pd.to_datetime(1.7e9 + log["seen"], unit="s")))
     result = run(following, data, NextItem())
-    assert result.reading[-1].endswith("with 'visit_id' as the session and 'seen' as the time.")
-    assert "holds dates" in " ".join(data.notes) and "holds dates" not in " ".join(result.remarks)
+    assert result.reading[-1].endswith("with 'visit_id' as the session.")
+    assert "time_column" in [note.code for note in result.remarks]
 
 
 def test_a_baseline_lists_what_was_viewed_when_only_new_purchases_are_targets():

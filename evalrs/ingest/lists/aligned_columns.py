@@ -118,8 +118,22 @@ def are_fractions(ranks: np.ndarray) -> np.ndarray:
     return ((np.rint(halves) != halves) | (halves == 1)) & ~np.isnan(ranks)
 
 
-def holds_fractions(cells: Cells) -> bool:
-    return bool(are_fractions(_number_lists(cells)[1]).any())
+def may_be_scores(cells: Cells) -> bool:
+    """Return whether lists of numbers that are called ranks hold fractions, or do not count from the top."""
+    numbers = _number_lists(cells)[1]
+    return bool(are_fractions(numbers).any() or not 0 <= np.nanmin(numbers) <= 1)
+
+
+def contradict_their_order(scores: np.ndarray) -> bool:
+    """Return whether scores, a row for each list, rise anywhere or mostly tie."""
+    with np.errstate(invalid="ignore"):
+        return _rise_or_tie(np.diff(scores).ravel())
+
+
+def _rise_or_tie(steps: np.ndarray) -> bool:
+    """Where most tie, the list is in the order in which it was written, and not in one that a model chose."""
+    steps = steps[~np.isnan(steps)]
+    return bool((steps > 0).any() or 2 * (steps == 0).sum() > len(steps))
 
 
 def refuse_other_orders(schema: ListSchema, top: Batch) -> None:
@@ -127,7 +141,7 @@ def refuse_other_orders(schema: ListSchema, top: Batch) -> None:
     for name in schema.parallel:
         if not _IDS.fullmatch(plain_name(name)) and _disagrees(top[name]):
             raise schema.refusal(
-                f"the numbers in {name!r} disagree with the order of the lists. To put their highest first, pass "
+                f"the numbers in {name!r} disagree with the order of the lists, or tie. To put their highest first, pass "
                 f"{column_option('score', name)}; their lowest, {column_option('rank', name)}. To keep the lists' own "
                 f"order, pass {column_option('score', None)}."
             )
@@ -138,7 +152,7 @@ def _disagrees(cells: Cells) -> bool:
     if LIST_ROLES["rank"].fullmatch(name_key(cells.name)) and are_fractions(numbers).any():
         return True
     steps = np.diff(numbers)[np.diff(owners_of(starts)) == 0]
-    return bool((steps < 0).any() if _LOWEST_FIRST.search(name_key(cells.name)) else (steps > 0).any())
+    return _rise_or_tie(-steps if _LOWEST_FIRST.search(name_key(cells.name)) else steps)
 
 
 def _number_lists(cells: Cells) -> tuple[np.ndarray, np.ndarray]:

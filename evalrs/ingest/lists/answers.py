@@ -10,14 +10,14 @@ from evalrs.data.candidates import Candidates
 from evalrs.data.codes import Ids
 from evalrs.data.tables import USER
 from evalrs.errors import InputError
-from evalrs.ingest.lists.aligned_columns import LIST_ROLES
+from evalrs.ingest.lists.aligned_columns import LIST_ROLES, contradict_their_order
 from evalrs.ingest.lists.coding import coded
-from evalrs.ingest.lists.forms import infer_list_schema
+from evalrs.ingest.lists.forms import infer_list_schema, score_columns
 from evalrs.ingest.lists.matrices import may_be_scores
 from evalrs.ingest.lists.parts import LIST_NAMES, PREDICTIONS, parts_of
 from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED
 from evalrs.io.roles import ColumnMap, find_roles, name_key
-from evalrs.io.table import MAX_COLUMNS
+from evalrs.io.table import FIRST_ROWS, MAX_COLUMNS
 from evalrs.lists.predictions import MAX_K, Predictions, blank_lists, refuse_other_than_ids
 
 _ORDERS = (LIST_ROLES["rank"], LIST_ROLES["score"])
@@ -124,6 +124,13 @@ def _by_position(
             picks = [picks[place] for place in np.argsort(numbers, kind="stable")]
         else:
             faults["unordered_columns"] = int(len(set(numbers)) == len(numbers))
+    scores = frame.iloc[:FIRST_ROWS, [names.index(name) for name in score_columns(names)]].select_dtypes(
+        "number"
+    )
+    if len(picks) < len(columns) and contradict_their_order(scores.to_numpy(np.float64, na_value=np.nan)):
+        raise InputError(
+            "its columns of scores disagree with the order of the picks, or tie. Leave them out."
+        )
     faults["score_columns"], picks = len(columns) - len(picks), picks[:depth]
     frame = frame if picks == list(range(len(names))) else frame.iloc[:, picks]
     if len(picks) >= MAX_COLUMNS:  # a ranking of all items, too wide for a table

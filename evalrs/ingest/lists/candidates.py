@@ -197,9 +197,12 @@ def _schemas(parts: list[Part], names: list[str], key: str | None, catalogue: Id
     if listed and not key:  # for each item that is asked about
         key = parts[0].roles(names, ["item"], _NAME).get("item")
     columns = {"user": key, "item": listed[0] if listed else parts[0].columns.get("item")}
-    columns = {role: name for role, name in columns.items() if name}
+    given: dict[str, str | None] = {role: name for role, name in columns.items() if name}
+    negatives = [name for name in names if name_key(name).startswith("neg")]
+    if negatives and not listed:  # an item beside them is the target
+        given["item"] = negatives[0] if len(negatives) == 1 else None
     try:
-        schemas = [infer_list_schema(replace(part, columns=columns)) for part in parts]
+        schemas = [infer_list_schema(replace(part, columns=given)) for part in parts]
     except InputError as error:
         error.args = (f"{error.message} For one list for all, give a single column.",)
         raise

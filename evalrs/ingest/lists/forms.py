@@ -1,7 +1,7 @@
 """Which form a table of lists or of targets has, and what each column is."""
 
 import re
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
@@ -15,7 +15,8 @@ from evalrs.errors import InputError
 from evalrs.ingest.lists.aligned_columns import (
     DOUBTFUL_ORDER,
     LIST_ROLES,
-    holds_fractions,
+    contradict_their_order,
+    may_be_scores,
     parallel_columns,
     refuse_other_orders,
 )
@@ -29,12 +30,14 @@ from evalrs.io.delimited import DelimitedTable
 from evalrs.io.dialect import MAX_TITLE_ROWS
 from evalrs.io.hints import column_option
 from evalrs.io.nested import flattened
+from evalrs.io.numbers import are_numbers, to_numbers
 from evalrs.io.roles import known_keys, name_key
 from evalrs.io.table import Batch, Cells, Table, first_rows
 from evalrs.notes import Note, info
 from evalrs.splits.queries import CANDIDATES
 
 _NUMBERS = {TRUTH: ("relevance",), PREDICTIONS: ("rank", "score")}
+_SCORES = re.compile("score|prob|conf", re.IGNORECASE)
 _ROW_INDEX = ("column 1", "Unnamed: 0", "index")
 _TEAM = re.compile(rb'"?team[ _-]?info\b', re.IGNORECASE)
 _ADDRESS = re.compile(rb"[,;\s][^,;\s@]+@[^,;\s@]+\.\w")
@@ -201,7 +204,28 @@ def _named(part: Part, table: Table) -> ListSchema:
         return replace(schema, item=others[0])
     if len(places) < 1 + bool(roles):
         raise _no_column("item", table, matrix_cure(schema) * (len(others) > 2))
+    if part.side == PREDICTIONS and part.is_ranked and "score" not in part.columns:
+        _check_scores_of_places(schema, score_columns(others))
     return replace(schema, places=places)
+
+
+def score_columns(names: Sequence[str]) -> list[str]:
+    """Return the columns such as `score_1` and `score_2`, by their numbers."""
+    found = [match for name in names if (match := NUMBERED.fullmatch(name)) and _SCORES.search(name)]
+    is_one_series = len({(match[1], match[3]) for match in found}) == 1
+    return [match[0] for match in sorted(found, key=lambda match: int(match[2]))] if is_one_series else []
+
+
+def _check_scores_of_places(schema: ListSchema, names: list[str]) -> None:
+    top = first_rows(schema.table, names)
+    if top is None or not all(are_numbers(top[name]) for name in names):
+        return
+    scores = [to_numbers(top[name], missing_ok=True, infinite_ok=True) for name in names]
+    if contradict_their_order(np.column_stack(scores)):
+        raise schema.refusal(
+            f"{names[0]!r} and the scores after it disagree with the order of the places, or tie. To go by them, give "
+            f"the columns user_id, item_id and score. To keep the order, pass {column_option('score', None)}."
+        )
 
 
 def _with_fields(part: Part, top: Batch, table: Table) -> Table:
@@ -288,7 +312,7 @@ def _is_doubtful(schema: ListSchema, cells: Cells) -> bool:
     key = name_key(cells.name)
     if schema.side == TRUTH or key in (name_key(name or "") for name in schema.part.columns.values()):
         return False
-    if LIST_ROLES["rank"].fullmatch(key) and holds_fractions(cells):
+    if LIST_ROLES["rank"].fullmatch(key) and may_be_scores(cells):
         return True
     in_structs = cells.name in schema.table.list_fields
     return bool(DOUBTFUL_ORDER.fullmatch(key)) and not in_structs and schema.item != CANDIDATES

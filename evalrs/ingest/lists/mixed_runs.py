@@ -3,6 +3,7 @@
 Scoring only says whom to suspect. A few of those users are then read again, with all their columns.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -21,6 +22,7 @@ from evalrs.io.flags import few_values
 from evalrs.io.hints import column_option
 from evalrs.io.numbers import to_numbers
 from evalrs.io.roles import run_role
+from evalrs.io.source import Source
 from evalrs.io.table import as_text, derived, first_rows
 from evalrs.io.wording import listed
 from evalrs.lists.comparable_ids import read_ids
@@ -38,6 +40,12 @@ def check_one_run(parts: Sequence[Part], first: ListSchema, tally: Tally, where:
         return
     if first.part.columns.get("model", "") is None:
         return
+    _refuse_a_column_of_runs(parts, first, tally, where)
+    if "rank" not in first.numbers:
+        _refuse_a_file_for_each_run(parts, tally, where)
+
+
+def _refuse_a_column_of_runs(parts: Sequence[Part], first: ListSchema, tally: Tally, where: str) -> None:
     ranked = "rank" in first.numbers
     suspects = tally.oddities["repeats"] | (tally.oddities["ties"] & ranked)
     if not (ranked or suspects.any()) and (_has_several_labels(parts, tally) or _may_be_even(first, tally)):
@@ -58,6 +66,21 @@ def check_one_run(parts: Sequence[Part], first: ListSchema, tally: Tally, where:
         raise InputError(
             f"{where}: the rows of one {tally.truth.noun} differ in {_named(possible[:1])}. If that tells models or "
             f"folds apart, score each on its own. If the rows are one list, pass {column_option('model', None)}."
+        )
+
+
+def _refuse_a_file_for_each_run(parts: Sequence[Part], tally: Tally, where: str) -> None:
+    """The files of one table differ only in their numbers. Those such as als.csv and bpr.csv share no user."""
+    files = [parts[number].content for number in sorted(tally.to_read_again)]
+    names = {
+        re.sub(r"\d+", "", file.file_name): file.short_name
+        for file in files
+        if isinstance(file, Source) and not file.is_part
+    }
+    if len(names) > 1:
+        raise InputError(
+            f"{where}: a {tally.truth.noun} has scored rows in several files, such as {listed(list(names.values()), 4)}. "
+            f"Score each model on its own. If the rows are one list, pass {column_option('model', None)}."
         )
 
 

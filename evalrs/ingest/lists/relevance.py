@@ -9,23 +9,24 @@ import pyarrow.compute as pc
 from evalrs.ingest import outcomes
 from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.text_lists import entries_of
+from evalrs.ingest.split_column import refuse_several_parts, refuse_train_rows
 from evalrs.io.flags import FLAGS
 from evalrs.io.hints import column_option
-from evalrs.io.roles import is_negative_kind, name_key, names_a_kind, names_a_quantity, names_an_outcome
+from evalrs.io.roles import is_negative_kind, names_a_kind, names_a_quantity, names_an_outcome
 from evalrs.io.table import Cells
 from evalrs.notes import info
-
-_DOCUMENT_NAMES = ("corpusid", "docid", "docno", "documentid")
 
 
 def with_relevance(schemas: Sequence[ListSchema]) -> list[ListSchema]:
     """Judge all the files of the truth together, since one of them may hold only clicks."""
     first = schemas[0]
+    refuse_several_parts([schema.table.short_name for schema in schemas], first.part.columns)
     if first.trec:
         return list(schemas)
     others = list(dict.fromkeys([*first.unused, *first.part.partitions]))
     folds = outcomes.fold_columns(others, first.part.columns)
     outcomes.refuse_several_folds(first.table, _values(schemas, folds, outcomes.has_one_value))
+    refuse_train_rows(first.table, [name for name in first.unused if name not in folds], first.part.columns)
     grades = first.numbers.get("relevance")
     if "relevance" in first.part.columns:
         values = _values(schemas, [grades] if grades else [], lambda name, some: some <= FLAGS)
@@ -36,8 +37,7 @@ def with_relevance(schemas: Sequence[ListSchema]) -> list[ListSchema]:
             _refuse_negative_rows(schema)
     names = [name for name in others if outcomes.may_be_relevance(name, in_truth=True)]
     values = _values(schemas, names, outcomes.leaves_relevance_open)
-    found = outcomes.infer_relevance(first.table, values, grades, in_truth=True)
-    found = found or _score_column(schemas)
+    found = outcomes.infer_relevance(first.table, values, grades, in_truth=True, item=first.item)
     if found is None:
         _note_unused_grades(first, [*names, *first.parallel])
     if found is None or found == grades:
@@ -52,22 +52,6 @@ def with_relevance(schemas: Sequence[ListSchema]) -> list[ListSchema]:
         replace(schema, numbers={"relevance": found}, blank_is_no=names_an_outcome(found))
         for schema in schemas
     ]
-
-
-def _score_column(schemas: Sequence[ListSchema]) -> str | None:
-    """Return the column `score`, under which BEIR and ranx keep the grade. A model's scores would be fractions."""
-    first = schemas[0]
-    name = next((name for name in first.unused if name_key(name) == "score"), None)
-    if name is None or first.item is None:
-        return None
-    if name_key(first.item) not in _DOCUMENT_NAMES:
-        values = _values(schemas, [name], lambda name, some: not some)[name]
-        if not all(value.lstrip("-").isdigit() for value in values):
-            raise first.refusal(
-                f"{name!r} may grade the targets, or be a model's. To grade by it, pass "
-                f"{column_option('relevance', name)}. To count every row alike, pass {column_option('relevance', None)}."
-            )
-    return name
 
 
 def _note_unused_grades(schema: ListSchema, names: Sequence[str]) -> None:

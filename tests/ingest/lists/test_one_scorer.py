@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalrs import Result, score
+from evalrs.data.codes import Ids
+from evalrs.ingest.lists.answers import align
 from tests.support import run_cli
 from tests.support.saved_lists import use_tiny_blocks
 from tests.support.tables import refusal, saved
@@ -93,3 +95,26 @@ def test_lists_nested_in_objects_can_be_named_by_their_dotted_names():
     rows = [{"input": {"userId": user}, "output": {"picks": [9, 4 + user], "other": ["x"]}} for user in TRUTH]
     for name in ("output.picks", "picks"):
         assert score(TRUTH, pd.DataFrame(rows), "MRR", columns={"item": name})["MRR"].value == 1 / 2
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"items": [[5, 8, 9]], "y_pred": [[0.5, 0.5, 0.5]]},
+        {"items": [[5, 8, 9]], "ranks": [[950, 500, 120]]},
+        {"item_1": 5, "score_1": 0.1, "item_2": 8, "score_2": 0.9},
+        {"item_1": 5, "score_1": 0.5, "item_2": 8, "score_2": 0.5},
+    ],
+)
+def test_other_numbers_that_tie_or_disagree_with_the_order_are_refused(columns):
+    lists = pd.DataFrame({"user_id": [1], **columns})
+    assert "disagree with the order" in refusal(score, {1: [5]}, lists)
+    assert "disagree with the order" in refusal(align, lists, np.array([1]), Ids(np.arange(10)))
+    assert score({1: [5]}, lists, "MRR", columns={"score": None})["MRR"].value == 1
+
+
+def test_a_file_for_each_model_is_not_blended(tmp_path):
+    saved(tmp_path, "user_id,item_id,score\n1,5,0.5\n2,6,0.5\n", "als.csv")
+    saved(tmp_path, "user_id,item_id,score\n1,7,0.9\n2,8,0.9\n", "bpr.csv")
+    assert "als.csv and bpr.csv" in refusal(score, TRUTH, tmp_path)
+    assert score(TRUTH, tmp_path, "MRR", columns={"model": None})["MRR"].value == 1 / 2
