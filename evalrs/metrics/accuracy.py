@@ -12,6 +12,7 @@ import numpy as np
 from evalrs.errors import InputError
 from evalrs.lists.outcomes import Outcomes
 
+DEFAULT_K = 100
 WHOLE_LIST = 2**31 - 2  # a k that no list reaches
 
 PerUserFunction = Callable[[Outcomes, int], np.ndarray]

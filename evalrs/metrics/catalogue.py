@@ -13,10 +13,10 @@ from typing import Any
 from evalrs.errors import InputError
 from evalrs.lists.predictions import MAX_K
 from evalrs.metrics import list_tests, perturbations, repeats, slicing, stability
-from evalrs.metrics.accuracy import Metric, find_metric
+from evalrs.metrics.accuracy import DEFAULT_K, Metric, find_metric
 from evalrs.metrics.categories import MAX_MISCALIBRATION
 from evalrs.metrics.measures import Measure
-from evalrs.metrics.rectest import DEFAULT_K, STATS, RecTest, RecTestInfo
+from evalrs.metrics.rectest import STATS, RecTest, RecTestInfo
 
 Read = tuple[str, dict[str, Any]]
 

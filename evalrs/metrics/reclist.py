@@ -16,8 +16,8 @@ from evalrs.data.keyed_vectors import write_keyed_vectors
 from evalrs.errors import MissingInput
 from evalrs.extras import require_wheel
 from evalrs.io.files import plain, write_atomic
+from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.evidence import Evidence
-from evalrs.metrics.rectest import DEFAULT_K
 from evalrs.metrics.view import FoldView
 
 

@@ -13,7 +13,6 @@ from evalrs.errors import EvalRSError, MissingInput
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Bounds, Measure, storable
 
-DEFAULT_K = 100
 STATS = "stats"  # a 2022 file has this entry among its tests. It has no value, and no table shows it.
 _PACKAGE = Path(__file__).parents[1]
 _DIRECTIONS = {True: "Higher is better.", False: "Lower is better.", None: "Neither way is better."}

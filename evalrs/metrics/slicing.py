@@ -15,12 +15,13 @@ from evalrs.data.tables import USER
 from evalrs.errors import InputError, MissingInput
 from evalrs.lists.outcomes import Outcomes
 from evalrs.lists.predictions import MAX_K
+from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.categories import spread
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.labels import MAX_SLICES, Labels, quantile_codes
 from evalrs.metrics.list_tests import as_numbers
 from evalrs.metrics.measures import Sliced
-from evalrs.metrics.rectest import DEFAULT_K, RecTest, RecTestInfo
+from evalrs.metrics.rectest import RecTest, RecTestInfo
 from evalrs.metrics.view import FoldView, ids_like
 from evalrs.splits.queries import QUERY
 

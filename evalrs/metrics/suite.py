@@ -8,12 +8,13 @@ from typing import Any
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.io.files import plain
+from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.catalogue import find_test, look_up
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Fixed, Measure
 from evalrs.metrics.new_users import by_kind_of_user
 from evalrs.metrics.reclist import instance_for, marked_methods
-from evalrs.metrics.rectest import DEFAULT_K, STATS, RecTest, RecTestInfo
+from evalrs.metrics.rectest import STATS, RecTest, RecTestInfo
 from evalrs.metrics.view import FoldView, as_measure
 from evalrs.splits.split import Split
 

@@ -10,9 +10,9 @@ import pandas as pd
 from evalrs.data.tables import USER
 from evalrs.errors import InputError, MissingInput
 from evalrs.io.files import plain
+from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Fixed, Mean, Measure
-from evalrs.metrics.rectest import DEFAULT_K
 from evalrs.splits.queries import QUERY
 
 

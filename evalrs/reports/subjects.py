@@ -9,8 +9,9 @@ import numpy as np
 
 from evalrs.io.wording import about, count, typeset
 from evalrs.lists.predictions import MAX_K
+from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.measures import Sliced
-from evalrs.metrics.rectest import DEFAULT_K, RecTestInfo
+from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.slicing import by_target
 from evalrs.results.experiment import Setting
 from evalrs.results.intervals import estimate, shown_estimates

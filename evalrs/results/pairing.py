@@ -8,7 +8,7 @@ import pandas as pd
 
 from evalrs.errors import InputError
 from evalrs.io.wording import printable
-from evalrs.metrics.rectest import DEFAULT_K
+from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.results.per_query import PerQuery, per_query_test
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result, ranked_among

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evalrs.io.wording import count, listed
 from evalrs.lists.faults import describe_faults
+from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.measures import Fixed
-from evalrs.metrics.rectest import DEFAULT_K
 from evalrs.notes import Note, info, warning, warnings_among
 from evalrs.results.result import Result, ranked_among, shown, suites_of
 from evalrs.results.words import key_of, row_of, unit_of

@@ -21,8 +21,9 @@ from evalrs.io.progress import RunProgress, counting_queries
 from evalrs.lists.faults import count_candidate_faults, count_heard, count_list_faults
 from evalrs.lists.outcomes import Truth
 from evalrs.lists.predictions import Predictions
+from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.evidence import Evidence
-from evalrs.metrics.rectest import DEFAULT_K, RecTest, one_line, run_tests
+from evalrs.metrics.rectest import RecTest, one_line, run_tests
 from evalrs.notes import Note
 from evalrs.results.record import FoldRecord, Steps
 from evalrs.results.titles import SHOWN_ITEMS, item_names, titles_of

@@ -31,8 +31,7 @@ from evalrs.io.table import ReadOptions
 from evalrs.io.wording import listed
 from evalrs.lists.predictions import MAX_K, MAX_PICKS
 from evalrs.lists.targets import Targets
-from evalrs.metrics.accuracy import find_metric
-from evalrs.metrics.rectest import DEFAULT_K
+from evalrs.metrics.accuracy import DEFAULT_K, find_metric
 from evalrs.notes import warnings_among
 from evalrs.runs.saved_queries import SavedQueries
 from evalrs.runs.scores import Scores
