@@ -7,7 +7,6 @@ Each side runs in a process of its own. Its time is from opening the files to th
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -96,7 +95,7 @@ def measured(side, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--rounds", type=int, default=3, help="of both sides in turn; medians are shown")
+    parser.add_argument("--rounds", type=int, default=5, help="of both sides in turn; the fastest is shown")
     parser.add_argument("--side", help=argparse.SUPPRESS)
     parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -111,12 +110,15 @@ def main():
             ]
         if not np.isclose(rounds[0]["evalrs"]["value"], rounds[0]["numpy"]["value"], rtol=1e-9, atol=0):
             sys.exit(f"The two disagree: {rounds[0]}")
-        for side in ("numpy", "evalrs"):
-            seconds = statistics.median(each[side]["seconds"] for each in rounds)
-            ratios = [each[side]["seconds"] / each["numpy"]["seconds"] for each in rounds]
+        # Touching fresh memory can be slow on a shared machine, which hits numpy hardest. So the best round counts.
+        fastest = {side: min(each[side]["seconds"] for each in rounds) for side in rounds[0]}
+        for side, seconds in fastest.items():
             memory = max(each[side]["GiB"] for each in rounds)
-            spread = f"{statistics.median(ratios):.1f}x numpy's time ({min(ratios):.1f} to {max(ratios):.1f})"
-            print(f"{form:<14} {side:<7} {seconds:5.2f} s | {memory:.2f} GiB | {spread}", flush=True)
+            ratio = seconds / fastest["numpy"]
+            print(
+                f"{form:<14} {side:<7} {seconds:5.2f} s | {memory:.2f} GiB | {ratio:.1f}x numpy's time",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -141,7 +141,8 @@ class Log:
         if name := given.get("time"):
             name = named_column(self.table.names, "time", name, self.table)
         elif "time" not in given:
-            name = infer_time(self.table, list(self.other_columns.values()), is_needed=True).get("time")
+            ids = [self.roles[role] for role in ("user", "item") if role in self.roles]
+            name = infer_time(self.table, list(self.other_columns.values()), ids, is_needed=True).get("time")
         if not name:
             raise InputError(
                 f"{self.table} has no time, so it cannot be cut into an earlier and a later part. Name the column "
