@@ -27,7 +27,7 @@ plugins:
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
 nav:
   - index.md
-  - Your data and models: [experiments.md, own-data.md, splits.md, queries.md, models.md, other-libraries.md, tuning.md, saved-lists.md, notebooks.md]
+  - Your data and models: [experiments.md, own-data.md, splits.md, queries.md, models.md, other-libraries.md, tuning.md, saved-lists.md, off-policy.md, notebooks.md]
   - Results: [suites.md, tests.md, uncertainty.md, simulations.md, report.md, gate.md, history.md, result-file.md]
   - The challenge: [method.md, challenge.md, data.md, scores.md, 2022-code.md]
   - Organizing:

@@ -10,6 +10,8 @@ import shlex
 import shutil
 from importlib import import_module
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import evalrs
@@ -60,6 +62,15 @@ def samples(tmp_path_factory):
     (folder / "lists").mkdir()
     result.lists(0).to_parquet(folder / "lists" / "part-0.parquet")
     evalrs.evaluate(Popular(), tiny, verbose=False).save(folder / "results" / "Ants" / "entry.json")
+    shown = (
+        result.lists(0).index.to_frame(index=False).merge(pd.DataFrame({"position": [1, 2, 3]}), how="cross")
+    )
+    random = np.random.default_rng(0)
+    top = plays.track_id.value_counts().index[:10]
+    shown["item_id"] = random.choice(top, len(shown))
+    shown.assign(
+        propensity=0.1, click=random.random(len(shown)) < 0.2, timestamp=shown.index // 3
+    ).to_parquet(folder / "impressions.parquet")
     (folder / "rules.toml").write_text('[[rule]]\ntest = "nDCG@10"\nmax_regression = 0\n')
     (folder / "val.txt").write_text("val/00000001.jpg 81\nval/00000002.jpg 3\n")
     (folder / "guesses.txt").write_text("val/00000001.jpg 81 90 12 91 63\nval/00000002.jpg 1 2 3 4 5\n")
