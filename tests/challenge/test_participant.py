@@ -49,14 +49,17 @@ def objects(s3, bucket):
     return {key: client.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys}
 
 
-def test_the_template_clears_the_gate_on_the_real_sample(project):
+def test_the_starter_beats_popular_on_the_real_sample(project):
     run = run_python(
         "submission.py", env={"EVALRS_DATASET": shared("lfm2b", "evalrs_dataset.zip"), "EVALRS_SEED": 42}
     )
     assert run.returncode == 0, run.stderr
     saved = json.loads(next(project.glob("result_*.json")).read_text())
     assert f"LEADERBOARD SCORE : {saved['SCORE']}" in run.stdout
-    assert saved["results"]["HIT_RATE"] > 0.5
+    data = evalrs.ChallengeDataset(source=shared("lfm2b", "evalrs_dataset.zip"), seed=42)
+    popular = evalrs.evaluate(evalrs.models.Popular(), data, verbose=False)
+    assert saved["results"]["HIT_RATE"] > popular["HIT_RATE"] + 0.05
+    assert saved["results"]["MRR"] > 2 * popular["MRR"]
     assert 0 < saved["values"]["NEW_ARTIST_SHARE"] < 1
 
 
