@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 _SCORES_PER_BATCH = 2**25  # 128 MiB of float32
+_STORED_SCORES_PER_BATCH = 2**22
 _USERS_PER_BATCH = 1024
 _FEW_ITEMS = 2**13  # with more, a full batch is over 32 MiB, and malloc gets new pages for each
 _MOST_THREADS = 8  # each holds a batch of scores
@@ -100,6 +101,7 @@ class Baseline(RecModel):
 
     def train(self, train_df: pd.DataFrame, **kwargs: Any) -> None:
         self.history = History.of(train_df)
+        self._threads = _threads_of(ThreadpoolController().select(user_api="blas"))  # for a neighbour search
         # How BLAS shares a product among threads changes its rounding, and so the lists.
         with threadpool_limits(1, "blas"):
             self.fit(train_df)
@@ -114,7 +116,10 @@ class Baseline(RecModel):
         else:
             meanings = np.append(items.astype(object), np.array([None]))
         picks = np.empty((len(user_ids), self.k), dtype=meanings.dtype)
-        size = self._plain_batch_size if questions.plain else self._batch_size
+        if self._has_own_scores or questions.candidates is not None:
+            size = self._batch_size
+        else:
+            size = self._plain_batch_size if questions.plain else self._sparse_batch_size
         coding = threading.Lock()  # pandas builds an index's hash table at its first use
         count_queries = query_counter()
 
@@ -142,7 +147,7 @@ class Baseline(RecModel):
     def _for_each(self, answer: Callable[["Baseline", slice], None], batches: list[slice]) -> None:
         """The threads that BLAS would take get whole batches, so that their number changes no rounding."""
         blas, own = ThreadpoolController().select(user_api="blas"), threading.local()
-        threads = min((it["num_threads"] for it in blas.info()), default=1)
+        threads = _threads_of(blas)
 
         def start() -> None:
             blas.limit(limits=1)  # some builds keep a limit for each thread
@@ -175,9 +180,22 @@ class Baseline(RecModel):
         return max(1, min(size, _SCORES_PER_BATCH // width))
 
     @property
+    def _scores_per_query(self) -> float | None:
+        """About how many cells a row of sparse scores stores. None if the scores are dense."""
+        return None
+
+    @property
+    def _sparse_batch_size(self) -> int:
+        """The size of a batch that needs no dense matrix. It does not shrink as the catalogue grows."""
+        if self._scores_per_query is None:
+            return self._batch_size
+        cells = self.k + min(self._scores_per_query, len(self.history.items))
+        return int(np.clip(_STORED_SCORES_PER_BATCH // cells, 1, 4 * _USERS_PER_BATCH))
+
+    @property
     def _plain_batch_size(self) -> int:
         """For `_lists`."""
-        return self._batch_size
+        return self._sparse_batch_size
 
     def _lists(self, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix") -> np.ndarray:
         """Users' unheard items, to which a model may know a quicker way."""
@@ -245,6 +263,11 @@ class Baseline(RecModel):
             if ((scores.data >= 0) & (scores.data < np.inf)).all():
                 return scores
         return np.require(_dense(scores), kind, ["C", "W", "O"])
+
+
+def _threads_of(blas: ThreadpoolController) -> int:
+    """Return how many threads a model may use. Executors and users set that through BLAS's limit."""
+    return min((library["num_threads"] for library in blas.info()), default=1)
 
 
 def _dense(scores: Any) -> np.ndarray:

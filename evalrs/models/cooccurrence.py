@@ -1,19 +1,22 @@
 """People who took this also took that."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from evalrs.models.base import SearchSpace
-from evalrs.models.baseline import Baseline
-from evalrs.models.neighbours import nearest
+from evalrs.models.item_weights import ItemWeights
+from evalrs.models.neighbours import SetIndex
 from evalrs.models.sessions import Sessions
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 
 @dataclass(kw_only=True, eq=False)
-class Cooccurrence(Baseline):
+class Cooccurrence(ItemWeights):
     """Scores an item by the share of the shown item's train sessions that hold it too.
 
     The shares are summed over the distinct items that a query shows, or else over those of its user.
@@ -32,15 +35,12 @@ class Cooccurrence(Baseline):
 
     neighbours: int = 200
 
-    def fit(self, train_df: pd.DataFrame) -> None:
-        held_by = Sessions.of(train_df, self.history).counts().sign().T.tocsr()
-        sessions, ranks = np.diff(held_by.indptr), self.history.popular_rank
-        self.shares = nearest(
-            held_by, lambda both, i, _: both / sessions[i], self.neighbours, ranks, itself=False
-        )
+    def item_weights(self, train_df: pd.DataFrame) -> "csr_matrix":
+        sessions_of_item = Sessions.of(train_df, self.history).counts().T.tocsr()
+        items = np.arange(sessions_of_item.shape[0])
+        index = SetIndex(sessions_of_item, _share, self.history.popular_rank)
+        return index.nearest(sessions_of_item, self.neighbours, items, self._threads)
 
-    def scores(self, users: np.ndarray) -> Any:
-        return self.history.liked[users].sign() @ self.shares
 
-    def fold_in(self, shown: Sessions) -> Any:
-        return shown.counts().sign() @ self.shares
+def _share(shared: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return shared / own

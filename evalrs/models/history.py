@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
-from evalrs.data.codes import ABSENT, Ids
+from evalrs.data.codes import ABSENT, Ids, ranges
 from evalrs.data.tables import USER, Columns
 from evalrs.errors import InputError
 from evalrs.lists.outcomes import PAD, owners_of
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 Cells = tuple[np.ndarray, np.ndarray, np.ndarray]  # where each row starts, and the columns and values
 
-_SLACK = 4  # the least groups in a row, and the most cells that are sorted, for each that is wanted
+_SLACK = 4  # the least groups in a dense row, for each cell that is wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,11 @@ class History:
         listeners = np.bincount(liked.indices, minlength=len(items))
         popular = np.argsort(-listeners, kind="stable").astype(np.int32)
         return cls(users, items, heard, liked, listeners, popular, np.argsort(popular).astype(np.int32))
+
+    @property
+    def mean_length(self) -> float:
+        """How many items a user likes, on average."""
+        return self.liked.nnz / self.liked.shape[0]
 
     def like_any(self, users: np.ndarray) -> np.ndarray:
         starts = self.liked.indptr
@@ -112,30 +118,63 @@ def rows_of(matrix: "csr_matrix", users: np.ndarray) -> "csr_matrix":
 
 
 def strongest(matrix: "csr_matrix", n: int, tie_ranks: np.ndarray | None = None) -> "csr_matrix":
-    """The n largest stored cells of each row, stored largest first. Ties go to the lower rank, else column."""
-    starts, columns, values = _best_cells(*_stored_shortlist(matrix, n), n, tie_ranks)
+    """Keep the n largest stored cells of each row. Ties go to the lower rank, else to the lower column."""
+    starts, columns, values = largest_cells(matrix.indptr, matrix.indices, matrix.data, n, tie_ranks)
     return type(matrix)((values, columns, starts), shape=matrix.shape)
 
 
-def _stored_shortlist(matrix: "csr_matrix", n: int) -> Cells:
-    """Some cells, among them the n largest of each row and all that tie with those.
+def largest_cells(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, n: int, tie_ranks: np.ndarray | None
+) -> Cells:
+    """Keep the n largest cells of each row, in the order in which they are stored."""
+    lengths = np.diff(starts)
+    if lengths.max(initial=0) <= n:
+        return starts, columns, values
+    floors = _nth_largest(starts, values, n)
+    cells = np.flatnonzero(values >= np.repeat(floors, lengths))
+    starts = np.searchsorted(cells, starts)
+    lengths = np.diff(starts)
+    surplus = np.maximum(lengths - n, 0)
+    if surplus.any():  # of the cells that tie with the n-th largest, those with the highest ranks go
+        tied = np.flatnonzero(values.take(cells) == np.repeat(floors, lengths))
+        tied_starts = np.searchsorted(tied, starts)
+        tied_columns = columns.take(cells.take(tied))
+        ranks = tied_columns if tie_ranks is None else tie_ranks.take(tied_columns)
+        by_rank = np.argsort((owners_of(tied_starts) << 32) + ranks)
+        cells = np.delete(cells, tied[by_rank[ranges(tied_starts[1:] - surplus, surplus)]])
+        starts = np.append(0, np.cumsum(lengths - surplus))
+    return starts, columns.take(cells), values.take(cells)
 
-    The n-th largest of many groups' maxima is a floor under the n-th largest cell, and costs one quick pass.
+
+def _nth_largest(starts: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
+    """Return the n-th largest value of each row that has more than n, and -inf for the other rows."""
+    lengths = np.diff(starts)
+    floors = np.full(len(lengths), -np.inf, dtype=np.result_type(values.dtype, np.float32))
+    # Rows of about one length share a table, so that one long row cannot widen all the others.
+    size_classes = np.where(lengths > n, np.frexp(lengths)[1], 0)
+    padded = np.concatenate([values, np.zeros(lengths.max(), dtype=floors.dtype)], dtype=floors.dtype)
+    for size_class in np.unique(size_classes[size_classes > 0]):
+        rows = np.flatnonzero(size_classes == size_class)
+        table = _table(padded, starts[rows], lengths[rows], -np.inf)
+        table.partition(-n, axis=1)
+        floors[rows] = table[:, -n]
+    return floors
+
+
+def _table(padded: np.ndarray, starts: np.ndarray, lengths: np.ndarray, filler: float) -> np.ndarray:
+    """Copy stretches of an array into the rows of a table. The array must reach one row past the last start."""
+    width = lengths.max()
+    table = sliding_window_view(padded, width)[starts]
+    np.copyto(table, filler, where=np.arange(width, dtype=np.int32) >= lengths.astype(np.int32)[:, None])
+    return table
+
+
+def dense_shortlist(scores: np.ndarray, n: int, least: float | None = None) -> Cells:
+    """Return some cells, among them the n largest of each row and all that tie with those.
+
+    None is -inf, or below `least`. The n-th largest of many groups' maxima is a floor under the n-th largest
+    cell, and costs one quick pass. Only the groups that reach the floor are read again.
     """
-    starts, lengths, groups = matrix.indptr, np.diff(matrix.indptr), _SLACK * n
-    long = np.flatnonzero(lengths > groups)
-    if not len(long):
-        return starts, matrix.indices, matrix.data
-    edges = starts[long, None] + lengths[long, None] * np.arange(groups + 1) // groups
-    maxima = np.maximum.reduceat(matrix.data[: edges[-1, -1]], edges.ravel()[:-1])
-    floors = np.full(len(lengths), matrix.data.min())
-    floors[long] = np.partition(np.append(maxima, 0).reshape(len(long), -1)[:, :-1], -n, axis=1)[:, -n]
-    kept = np.flatnonzero(matrix.data >= np.repeat(floors, lengths))
-    return np.searchsorted(kept, starts), matrix.indices[kept], matrix.data[kept]
-
-
-def _dense_shortlist(scores: np.ndarray, n: int) -> Cells:
-    """As `_stored_shortlist`, without -inf. Only the groups that reach the floor are read again."""
     size, width = scores.shape
     depth = max(1, math.isqrt(width // (_SLACK * n)))  # balances the partition against the second reading
     groups, rest = divmod(width, depth)
@@ -144,7 +183,7 @@ def _dense_shortlist(scores: np.ndarray, n: int) -> Cells:
     best = np.partition(maxima, place := max(groups - n, 0), axis=1)[:, place:]
     if np.isnan(best).any():  # NaN counts as the largest
         raise FloatingPointError("Some scores are NaN. If training diverged, lower the learning rate.")
-    floors = np.maximum(best[:, 0], np.finfo(scores.dtype).min)
+    floors = np.maximum(best[:, 0], np.finfo(scores.dtype).min if least is None else least)
     rows, reached = np.divmod(np.flatnonzero(maxima >= floors[:, None]), groups)
     cells = (rows * width + reached)[:, None] + groups * np.arange(depth + 1)
     values = scores.take(cells, mode="clip")
@@ -154,58 +193,53 @@ def _dense_shortlist(scores: np.ndarray, n: int) -> Cells:
     return np.searchsorted(cells, np.arange(size + 1) * width), cells % width, values.take(kept)
 
 
-def _best_cells(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, n: int, tie_ranks: np.ndarray | None
-) -> Cells:
-    """The n largest of each row of a shortlist, in order."""
-    ranks, lengths = columns if tie_ranks is None else tie_ranks[columns], np.diff(starts)
-    cells, long = np.arange(len(values)), np.flatnonzero(lengths > _SLACK * n)
-    if len(long):  # with many ties, they would widen the table below
-        kept = np.ones(len(values), dtype=bool)
-        for row in (slice(starts[it], starts[it + 1]) for it in long):
-            kept[row] = largest(values[row], ranks[row], n)
-        cells, lengths[long] = cells[kept], n
+def in_order(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, k: int, tie_ranks: np.ndarray
+) -> np.ndarray:
+    """Return the columns of each row's k largest cells, largest first, and padded. Ties go to the lower rank."""
+    if np.diff(starts).max(initial=0) > 2 * k:
+        starts, columns, values = largest_cells(starts, columns, values, k, tie_ranks)
+    lengths = np.diff(starts)
+    lists = np.full((len(lengths), k), PAD, dtype=np.int32)
+    if not len(values):
+        return lists
     # Sorting each row of a table by one key is many times as quick as sorting all cells by three.
-    filled = np.arange(lengths.max(initial=0)) < lengths[:, None]
-    keys = np.full(filled.shape, np.inf, dtype=np.result_type(values.dtype, np.float32))
-    keys[filled] = -values[cells]
+    padded = np.concatenate([-values, np.zeros(lengths.max(), dtype=np.float32)])
+    keys = _table(padded, starts[:-1], lengths, np.inf)
     order = np.argsort(keys, axis=1)
-    firsts = np.sort(keys, axis=1)[:, : n + 1]
-    tied = ((firsts[:, 1:] == firsts[:, :-1]) & filled[:, : n + 1][:, 1:]).any(axis=1)
-    offsets = (np.cumsum(lengths) - lengths)[:, None]
-    if tied.any():
-        places = cells.take(offsets[tied] + np.arange(filled.shape[1]), mode="clip")
-        order[tied] = np.lexsort((ranks[places], keys[tied]))
-    best = cells[(offsets + order[:, :n])[filled[:, :n]]]
-    return np.append(0, np.cumsum(np.minimum(lengths, n))), columns[best], values[best]
+    keys.sort(axis=1)
+    order += starts[:-1, None]
+    ordered = columns.take(order, mode="clip")
+    is_step = keys[:, 1:] != keys[:, :-1]
+    tied = np.flatnonzero((~is_step & (keys[:, 1:] < np.inf))[:, :k].any(axis=1))
+    if len(tied):
+        levels = np.zeros((len(tied), keys.shape[1]), dtype=np.int64)
+        np.cumsum(is_step[tied], axis=1, out=levels[:, 1:])
+        by_rank = np.argsort((levels << 32) + tie_ranks.take(ordered[tied]), axis=1)
+        ordered[tied] = np.take_along_axis(ordered[tied], by_rank, axis=1)
+    np.copyto(lists[:, : keys.shape[1]], ordered[:, :k], where=keys[:, :k] < np.inf, casting="same_kind")
+    return lists
 
 
-def largest(values: np.ndarray, tie_ranks: np.ndarray, n: int) -> np.ndarray:
-    """Marks n of at least as many values. Ties go to the lower of the distinct ranks."""
-    floor = np.partition(values, -n)[-n]
-    marks, tied = values > floor, np.flatnonzero(values == floor)
-    room = n - np.count_nonzero(marks)
-    marks[tied[np.argpartition(tie_ranks[tied], room - 1)[:room]]] = True
-    return marks
+def without(scores: "csr_matrix", barred: "csr_matrix") -> "csr_matrix":
+    """Return the cells of `scores` that are above 0, other than those that `barred` stores."""
+    bars = np.full(barred.nnz, -np.inf, dtype=scores.dtype)
+    scores = scores + type(barred)((bars, barred.indices, barred.indptr), shape=barred.shape)
+    np.maximum(scores.data, 0, out=scores.data)
+    scores.eliminate_zeros()
+    return scores
 
 
 def best_stored(scores: "csr_matrix", heard: "csr_matrix", tie_ranks: np.ndarray, k: int) -> np.ndarray:
     """As `best_unheard`, among the items whose score is above 0."""
-    bars = np.full(heard.nnz, -np.inf, dtype=scores.dtype)
-    scores = scores + type(heard)(
-        (bars, heard.indices, heard.indptr), shape=heard.shape
-    )  # a sum has no zeros
-    starts, items, values = _stored_shortlist(scores, k)
-    kept = np.flatnonzero(values > 0)
-    starts, items, _ = _best_cells(np.searchsorted(kept, starts), items[kept], values[kept], k, tie_ranks)
-    return _padded(starts, items, k)
+    scores = without(scores, heard)
+    return in_order(scores.indptr, scores.indices, scores.data, k, tie_ranks)
 
 
 def best_unheard(scores: np.ndarray, heard: "csr_matrix", tie_ranks: np.ndarray, k: int) -> np.ndarray:
     """The k best items of each row, ties going to the lower rank. Overwrites the heard items' scores."""
     scores[owners_of(heard.indptr), heard.indices] = -np.inf
-    starts, items, _ = _best_cells(*_dense_shortlist(scores, k), k, tie_ranks)
-    return _padded(starts, items, k)
+    return in_order(*dense_shortlist(scores, k), k, tie_ranks)
 
 
 def popular_unheard(heard: "csr_matrix", history: History, k: int) -> np.ndarray:

@@ -69,8 +69,7 @@ class ImplicitBaseline(Baseline):
     @property
     def _plain_batch_size(self) -> int:
         """`by_factors` makes its own batches, of users who need about as many items."""
-        quick = not self._has_own_scores and way_of(self.model) is by_factors
-        return self._batch_size * (PARTS if quick else 1)
+        return self._batch_size * (PARTS if way_of(self.model) is by_factors else 1)
 
     def _for_a_thread(self) -> Baseline:
         twin: Any = copy(self)

@@ -1,36 +1,42 @@
 """Item-based nearest neighbours."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from evalrs.errors import InputError
 from evalrs.models.base import SearchSpace
-from evalrs.models.implicit_model import ImplicitBaseline
-from evalrs.models.neighbours import nearest
+from evalrs.models.item_weights import ItemWeights
+from evalrs.models.neighbours import SetIndex, Similarity, cosine, jaccard
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 _SIMILARITIES = ["cosine", "jaccard", "asymmetric"]
 
 
 @dataclass(kw_only=True, eq=False)
-class ItemKNN(ImplicitBaseline):
-    """Scores an item j by its summed similarity to the user's items i (Deshpande and Karypis, TOIS 2004).
+class ItemKNN(ItemWeights):
+    """Scores an item j by its summed similarity to those of the user's items i that are among its nearest.
 
-    With n an item's listeners and s those that two share:
+    The definitions are those of Ferrari Dacrema et al. (TOIS 2021). With n an item's users and s those that two share:
 
-    | `similarity` | Of i and j | The nearest are kept for |
-    |---|---|---|
-    | `cosine` | s / sqrt((nᵢ + shrink)(nⱼ + shrink)) | each i |
-    | `jaccard` | s / (nᵢ + nⱼ − s + shrink) | each j, as by Ferrari Dacrema et al. (TOIS 2021) |
-    | `asymmetric` | s / (nᵢ^(1 − α) nⱼ^α + shrink), after Aiolli (RecSys 2013) | each j |
+    | `similarity` | Of i and j |
+    |---|---|
+    | `cosine` | s / (sqrt(nᵢ nⱼ) + shrink) |
+    | `jaccard` | s / (nᵢ + nⱼ − s + shrink) |
+    | `asymmetric` | s / (nᵢ^(1 − α) nⱼ^α + shrink), after Aiolli (RecSys 2013) |
+
+    Each i counts by its strength. An item is also similar to itself, which matters only where repeats are listed.
 
     Args:
-        neighbours: How many others each item keeps.
+        neighbours: How many other items each candidate j keeps.
         shrink: Keeps two rare items from looking alike by chance.
         similarity: One of the three.
-        alpha: Only for `asymmetric`, from 0 to 1. The higher, the more a popular item is marked down.
+        alpha: Only for `asymmetric`, from 0 to 2. The higher, the more a popular item is marked down.
     """
 
     search_space: ClassVar[SearchSpace] = {
@@ -51,25 +57,26 @@ class ItemKNN(ImplicitBaseline):
             raise InputError(
                 f"ItemKNN's similarity is {self.similarity!r}. Give one of {', '.join(_SIMILARITIES)}."
             )
-        if self.similarity == "asymmetric" and self.alpha > 1:
-            raise InputError(f"ItemKNN's alpha is {self.alpha!r}. Give a number from 0 to 1.")
+        if self.similarity == "asymmetric" and self.alpha > 2:
+            raise InputError(f"ItemKNN's alpha is {self.alpha!r}. Give a number from 0 to 2.")
 
-    def fit(self, train_df: pd.DataFrame) -> None:
-        from implicit.nearest_neighbours import ItemItemRecommender, NearestNeighboursScorer
+    def item_weights(self, train_df: pd.DataFrame) -> "csr_matrix":
+        from scipy.sparse import diags
 
-        liked = self.history.liked.astype(np.float64)
-        # An item counts among its own neighbours.
-        self.fitted = model = ItemItemRecommender(K=min(self.neighbours + 1, liked.shape[1]))
-        if self.similarity == "cosine":
-            liked.data = 1 / np.sqrt(self.history.listeners[liked.indices] + self.shrink)
-            model.fit(liked, show_progress=False)
-            return
-        likers, ranks = liked.sign().T.tocsr(), self.history.popular_rank
-        model.similarity = nearest(likers, self._alike, self.neighbours, ranks, itself=True).T.tocsr()
-        model.scorer = NearestNeighboursScorer(model.similarity)
+        similarity = self._similarity()
+        users_of_item = self.history.liked.T.tocsr()
+        items = np.arange(users_of_item.shape[0])
+        index = SetIndex(users_of_item, similarity, self.history.popular_rank)
+        weights = index.nearest(users_of_item, self.neighbours, items, self._threads).T.tocsr()
+        sizes = self.history.listeners.clip(min=1).astype(float)
+        return weights + diags(similarity(sizes, sizes, sizes).astype(np.float32))
 
-    def _alike(self, shared: np.ndarray, j: np.ndarray, i: np.ndarray) -> np.ndarray:
-        n = self.history.listeners.astype(float)
+    def profiles(self, strengths: "csr_matrix") -> "csr_matrix":
+        return strengths
+
+    def _similarity(self) -> Similarity:
         if self.similarity == "jaccard":
-            return shared / (n[i] + n[j] - shared + self.shrink)
-        return shared / ((n ** (1 - self.alpha))[i] * (n**self.alpha)[j] + self.shrink)
+            return partial(jaccard, shrink=self.shrink)
+        return partial(
+            cosine, shrink=self.shrink, alpha=self.alpha if self.similarity == "asymmetric" else 0.5
+        )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evalrs.models.sequential_rules import followers
@@ -27,3 +28,7 @@ class Markov(SessionBaseline):
 
     def fold_in(self, shown: Sessions) -> Any:
         return self.successors[shown.last_items]
+
+    @property
+    def _scores_per_query(self) -> float:
+        return np.diff(self.successors.indptr).max()

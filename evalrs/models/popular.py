@@ -17,6 +17,10 @@ class Popular(Baseline):
     def scores(self, users: np.ndarray) -> np.ndarray:
         return np.tile(self.history.listeners.astype(np.float32), (len(users), 1))
 
+    @property
+    def _scores_per_query(self) -> float:
+        return self.history.mean_length
+
     def _lists(self, ids: np.ndarray, users: np.ndarray, heard: Any) -> np.ndarray:
         return popular_unheard(heard, self.history, self.k)
 

@@ -16,6 +16,10 @@ from evalrs.seeds import generator
 class Random(Baseline):
     """Unheard items of the train rows, each as likely as any other. Cold users get such a list too."""
 
+    @property
+    def _scores_per_query(self) -> float:
+        return self.history.mean_length
+
     def _answer(self, asked: Asked) -> np.ndarray:
         # Enough are drawn to leave k once the barred ones are taken out.
         sizes = np.minimum(len(self.history.items), self.k + np.diff(asked.barred.indptr))

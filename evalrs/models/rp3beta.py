@@ -1,28 +1,34 @@
 """A random walk of three steps, with popular items marked down (Paudel et al., TiiS 2017)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from evalrs.models.base import SearchSpace
-from evalrs.models.baseline import Baseline
-from evalrs.models.neighbours import nearest
-from evalrs.models.sessions import Sessions
+from evalrs.models.history import strongest
+from evalrs.models.item_weights import ItemWeights
+from evalrs.models.neighbours import largest_products
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 
 @dataclass(kw_only=True, eq=False)
-class RP3Beta(Baseline):
+class RP3Beta(ItemWeights):
     """Walks from the user's items to those who like them, and on to their items (Paudel et al., TiiS 2017).
 
-    With n the listeners of an item and d the items of a user, item i adds Σᵤ (nᵢ dᵤ)^−α / nⱼ^β to the score of
-    item j, summed over the users who like both. With `beta=0` it is P³α (Cooper et al., 2014).
+    With n the users of an item and d the items of a user, the weight of item i for another item j is
+    Σᵤ (nᵢ dᵤ)^−α / nⱼ^β, summed over the users who like both. As in the code of Ferrari Dacrema et al. (TOIS 2021),
+    each i keeps its largest weights, these are scaled to sum to 1, and then each j keeps its largest.
+    With `beta=0` it is P³α (Cooper et al., 2014).
 
     Args:
-        neighbours: How many other items each item i keeps.
+        neighbours: How many weights are kept in each of the two cuts.
         alpha: The power of each step's probability.
         beta: How much a popular item is marked down.
+        normalize: Whether the weights are scaled between the cuts.
 
     Examples:
         >>> model = evalrs.models.RP3Beta(k=1)
@@ -40,22 +46,26 @@ class RP3Beta(Baseline):
     neighbours: int = 200
     alpha: float = 1.0
     beta: float = 0.5
+    normalize: bool = True
 
-    def fit(self, train_df: pd.DataFrame) -> None:
-        liked, listeners = self.history.liked, np.maximum(self.history.listeners, 1.0)
-        likers = liked.T.tocsr()
-        likers.data = np.diff(liked.indptr)[likers.indices] ** (-self.alpha / 2)  # a product has it twice
-        leaving, arriving = listeners**-self.alpha, listeners**-self.beta
-        self.walks = nearest(
-            likers,
-            lambda through, i, j: leaving[i] * through * arriving[j],
-            self.neighbours,
-            self.history.popular_rank,
-            itself=True,
-        )
+    def item_weights(self, train_df: pd.DataFrame) -> "csr_matrix":
+        from scipy.sparse import identity
 
-    def scores(self, users: np.ndarray) -> Any:
-        return self.history.liked[users].sign() @ self.walks
+        liked = self.history.liked
+        ranks = self.history.popular_rank
+        listeners = self.history.listeners
+        to_users = liked.T.tocsr()
+        to_users.data = _power(np.diff(liked.indptr), -self.alpha)[to_users.indices]
+        to_items = liked.copy()
+        to_items.data = _power(listeners, -self.beta)[to_items.indices]
+        diagonal = identity(len(ranks), dtype=bool, format="csr")
+        walks = largest_products(to_users, to_items, self.neighbours, ranks, diagonal, self._threads)
+        # nᵢ^−α is the same all along a row, so it can wait until here, and scaling to 1 cancels it.
+        divisors = walks.sum(axis=1).A1 if self.normalize else _power(listeners, self.alpha)
+        walks.data /= np.repeat(divisors, np.diff(walks.indptr))
+        walks = walks.T.tocsr()
+        return strongest(walks, self.neighbours, ranks).T.tocsr()
 
-    def fold_in(self, shown: Sessions) -> Any:
-        return shown.counts().sign() @ self.walks
+
+def _power(counts: np.ndarray, exponent: float) -> np.ndarray:
+    return (np.maximum(counts, 1.0) ** exponent).astype(np.float32)

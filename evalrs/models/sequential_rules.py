@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.models.base import SearchSpace
+from evalrs.models.history import strongest
 from evalrs.models.session_baseline import SessionBaseline
 from evalrs.models.sessions import Sessions
 
@@ -17,6 +18,7 @@ class SequentialRules(SessionBaseline):
 
     Args:
         steps: The largest d.
+        max_rules: Each item keeps only so many of its strongest rules, as in the authors' code.
 
     Examples:
         >>> model = evalrs.models.SequentialRules(k=2)
@@ -25,17 +27,24 @@ class SequentialRules(SessionBaseline):
         [['d', 'c']]
     """
 
-    search_space: ClassVar[SearchSpace] = {"steps": (1, 30, "log")}
+    search_space: ClassVar[SearchSpace] = {"steps": (1, 30, "log"), "max_rules": (10, 500, "log")}
 
     steps: int = 10
+    max_rules: int = 20
 
     def fit(self, train_df: pd.DataFrame) -> None:
         super().fit(train_df)
         steps = min(self.steps, self.sessions.lengths.max(initial=1))
-        self.rules: Any = sum(followers(self.sessions, step) / step for step in range(1, steps + 1))
+        rules: Any = sum(followers(self.sessions, step) / step for step in range(1, steps + 1))
+        rules.data = rules.data.round(9)  # 1/2 + 1/3 + 1/6 must tie with 1
+        self.rules = strongest(rules, self.max_rules, self.history.popular_rank)
 
     def fold_in(self, shown: Sessions) -> Any:
         return self.rules[shown.last_items]
+
+    @property
+    def _scores_per_query(self) -> float:
+        return self.max_rules
 
 
 def followers(sessions: Sessions, step: int) -> Any:

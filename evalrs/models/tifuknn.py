@@ -11,23 +11,25 @@ from evalrs.errors import InputError
 from evalrs.lists.outcomes import owners_of
 from evalrs.models.base import SearchSpace
 from evalrs.models.baseline import Baseline
-from evalrs.models.history import largest
+from evalrs.models.history import strongest
 from evalrs.models.sessions import Sessions
 
-_DISTANCES_PER_BATCH = 2**24
+_DISTANCES_PER_BATCH = 2**22
 
 
 @dataclass(kw_only=True, eq=False)
 class TIFUKNN(Baseline):
     """Mixes a user's decayed item frequencies with the mean of those of the nearest users, by Euclidean distance.
 
-    A user's baskets are cut in time order into groups whose sizes differ by one at most. A group is the decayed mean
-    of its baskets, and the user that of the groups. What a query shows is its user's newest basket.
+    The decay follows the authors' code, so that their settings carry over. Baskets decay over the whole history, and
+    are then cut in time order into groups, of which the latest hold one more if they do not divide evenly. A group is
+    the mean of its baskets, and the user the mean of the decayed groups. Group g, counted from 1, weighs
+    `group_decay ** (groups - g)`, even if the user has fewer groups. What a query shows is its user's newest basket.
 
     Args:
         neighbours: How many other users are averaged.
         groups: How many groups; a user with fewer baskets has one for each.
-        basket_decay: A basket weighs so much of the next in its group.
+        basket_decay: A basket weighs so much of the next.
         group_decay: A group weighs so much of the next.
         alpha: The weight of the user's own frequencies, from 0 to 1.
 
@@ -62,10 +64,15 @@ class TIFUKNN(Baseline):
         sessions = Sessions.of(train_df, self.history)
         self.baskets = sessions.counts().sign()[np.argsort(sessions.users, kind="stable")]
         self.sizes = np.bincount(sessions.users, minlength=len(self.history.users))
+        self.first_baskets = np.cumsum(self.sizes) - self.sizes
         self.vectors = self._vectors(np.arange(len(self.sizes)))
-        self.others = np.flatnonzero(self.sizes)
-        self.by_item = self.vectors[self.others].T.tocsr()
-        self.squares = np.asarray(self.by_item.power(2).sum(axis=0)).ravel()
+        self.by_item = self.vectors.T.tocsr()
+        self.squares = self.vectors.power(2).sum(axis=1).A1
+        # Of the users who share no item with a query, those with the shortest vectors are the nearest.
+        active = np.flatnonzero(self.sizes)
+        self.shortest = active[np.argsort(self.squares[active], kind="stable")[: self.neighbours + 1]]
+        overlaps = self.history.listeners.astype(float) @ self.history.listeners / len(self.sizes)
+        self._overlaps_per_user = min(overlaps, len(self.sizes))
 
     def scores(self, users: np.ndarray) -> Any:
         return self._mixed(self.vectors[users], users)
@@ -79,15 +86,28 @@ class TIFUKNN(Baseline):
 
     @property
     def _batch_size(self) -> int:
-        return min(super()._batch_size, max(1, _DISTANCES_PER_BATCH // len(self.history.users)))
+        return min(super()._batch_size, self._sparse_batch_size)
+
+    @property
+    def _scores_per_query(self) -> float:
+        return self.neighbours * self.history.mean_length
+
+    @property
+    def _sparse_batch_size(self) -> int:
+        return min(
+            super()._sparse_batch_size, max(1, int(_DISTANCES_PER_BATCH / (1 + self._overlaps_per_user)))
+        )
 
     def _weights(self, places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """Of the basket at each place, from 0, among so many."""
+        """Return the weight of the basket at each place, counted from 0, among so many."""
         groups = np.minimum(self.groups, sizes)
-        group = ((places + 1) * groups - 1) // sizes
-        start, stop = group * sizes // groups, (group + 1) * sizes // groups
-        within = self.basket_decay ** (stop - 1 - places) / (stop - start)
-        return within * self.group_decay ** (groups - 1 - group) / groups
+        small_size, large_groups = np.divmod(sizes, groups)
+        small_groups = groups - large_groups
+        is_in_large = places >= small_groups * small_size
+        group_size = small_size + is_in_large
+        group = (places + small_groups * is_in_large) // group_size
+        basket_weight = self.basket_decay ** (sizes - 1 - places) / group_size
+        return basket_weight * self.group_decay ** (self.groups - 1 - group) / groups
 
     def _vectors(self, users: np.ndarray, later: int = 0) -> Any:
         """What the users' train baskets add up to, if so many `later` ones follow."""
@@ -96,22 +116,30 @@ class TIFUKNN(Baseline):
         sizes = np.where(users == ABSENT, 0, self.sizes[users])
         starts = np.append(0, np.cumsum(sizes))
         weights = self._weights(ranges(0 * sizes, sizes), sizes[owners_of(starts)] + later)
-        baskets = ranges((np.cumsum(self.sizes) - self.sizes)[users], sizes)
+        baskets = ranges(self.first_baskets[users], sizes)
         return csr_matrix((weights, baskets, starts), (len(users), self.baskets.shape[0])) @ self.baskets
 
     def _mixed(self, vectors: Any, users: np.ndarray) -> Any:
+        vectors.sort_indices()  # the order of a sum decides its rounding
+        nearest = self._nearest(vectors, users)
+        counts = np.diff(nearest.indptr)
+        nearest.data = (1 - self.alpha) / np.repeat(counts, counts)
+        return self.alpha * vectors + nearest @ self.vectors
+
+    def _nearest(self, vectors: Any, users: np.ndarray) -> Any:
+        """Return queries by users, with a stored cell for each of a query's nearest other users."""
         from scipy.sparse import csr_matrix
 
-        vectors.sort_indices()  # the order of a sum decides its rounding
-        products, nearest = vectors @ self.by_item, []
-        for row, user in enumerate(users):
-            cells = slice(*products.indptr[row : row + 2])
-            closeness = -self.squares  # minus the squared distance, but for the row's own square
-            closeness[products.indices[cells]] += 2 * products.data[cells]
-            closeness[own := self.others == user] = -np.inf
-            n = min(self.neighbours, len(self.others) - int(own.sum()))
-            nearest.append(self.others[largest(closeness, self.others, n)] if n else self.others[:0])
-        starts = np.cumsum([0, *map(len, nearest)])
-        shares = (1 - self.alpha) / np.diff(starts)[owners_of(starts)]
-        means = csr_matrix((shares, np.concatenate(nearest), starts), (len(users), len(self.sizes)))
-        return self.alpha * vectors + means @ self.vectors
+        starts = np.arange(len(users) + 1) * len(self.shortest)
+        marks = np.full(starts[-1], np.finfo(float).tiny)  # stores a cell, and changes no distance
+        shortest = csr_matrix(
+            (marks, np.tile(self.shortest, len(users)), starts), (len(users), len(self.sizes))
+        )
+        closeness = vectors @ self.by_item + shortest
+        # This is minus the squared distance, but for the query's own square.
+        closeness.data = 2 * closeness.data - self.squares[closeness.indices]
+        closeness.data[closeness.indices == users[owners_of(closeness.indptr)]] = -np.inf
+        nearest = strongest(closeness, self.neighbours)
+        nearest.data = np.isfinite(nearest.data)
+        nearest.eliminate_zeros()
+        return nearest

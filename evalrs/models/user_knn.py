@@ -1,22 +1,17 @@
 """User-based nearest neighbours."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from evalrs.data.codes import ABSENT
-from evalrs.lists.outcomes import owners_of
 from evalrs.models.base import SearchSpace
 from evalrs.models.baseline import Baseline
-from evalrs.models.history import strongest
+from evalrs.models.neighbours import SetIndex, cosine
 from evalrs.models.sessions import Sessions
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
-
-_PAIRS_PER_BATCH = 2**23
 
 
 @dataclass(kw_only=True, eq=False)
@@ -43,23 +38,17 @@ class UserKNN(Baseline):
     shrink: float = 10.0
 
     def fit(self, train_df: pd.DataFrame) -> None:
-        self.liked = self.history.liked.sign().astype(np.float64)
-        self.likers = self.liked.T.tocsr()
+        self.liked = self.history.liked.sign()
+        users = np.arange(self.liked.shape[0])
+        self.index = SetIndex(self.liked, partial(cosine, shrink=self.shrink), tie_ranks=users)
 
     def scores(self, users: np.ndarray) -> Any:
-        return self._votes(self.liked[users], users)
+        return self.index.nearest(self.liked[users], self.neighbours, users) @ self.liked
 
     def fold_in(self, shown: Sessions) -> Any:
-        return self._votes(shown.counts().sign(), np.full(len(shown), ABSENT))
+        nobody = np.full(len(shown), ABSENT)
+        return self.index.nearest(shown.counts(), self.neighbours, nobody) @ self.liked
 
-    def _votes(self, rows: "csr_matrix", themselves: np.ndarray) -> "csr_matrix":
-        from scipy.sparse import vstack
-
-        sizes, parts, step = np.diff(self.liked.indptr), [], max(1, _PAIRS_PER_BATCH // self.liked.shape[0])
-        for batch in (slice(start, start + step) for start in range(0, len(themselves), step)):
-            alike = rows[batch] @ self.likers
-            owners, own_sizes = owners_of(alike.indptr), np.diff(rows[batch].indptr).astype(float)
-            alike.data /= np.sqrt(own_sizes[owners] * sizes[alike.indices]) + self.shrink
-            alike.data[alike.indices == themselves[batch][owners]] = 0
-            parts.append(strongest(alike, self.neighbours))
-        return vstack(parts, format="csr") @ self.liked
+    @property
+    def _scores_per_query(self) -> float:
+        return self.neighbours * self.history.mean_length

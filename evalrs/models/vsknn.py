@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from evalrs.lists.outcomes import owners_of
 from evalrs.models.base import SearchSpace
 from evalrs.models.history import strongest
 from evalrs.models.session_baseline import SessionBaseline
@@ -14,10 +15,11 @@ from evalrs.models.sessions import Sessions
 
 @dataclass(kw_only=True, eq=False)
 class VSKNN(SessionBaseline):
-    """Scores an item by the summed similarity of the nearest train sessions that hold it.
+    """Scores an item by the summed votes of the nearest train sessions that hold it.
 
     The p-th of a query's n items weighs p/n, and a repeated one counts at its last place. A session's similarity is
-    the weight of the items that it shares. Ties go to the session that began later.
+    the weight of the items that it shares. Ties go to the session that began later. As in the authors' code, a
+    session's vote is its similarity divided by the steps back to the last item that it shares: 1 for the query's last.
 
     Args:
         neighbours: How many sessions vote.
@@ -49,7 +51,16 @@ class VSKNN(SessionBaseline):
         # Dividing by n would change no order, and whole numbers tie exactly.
         places = last - shown.starts[owners[last]] + 1.0
         weights = csr_matrix((places, (owners[last], shown.items[last])), shape=(len(shown), shown.n_items))
-        return strongest(_first_columns(weights @ self.held_by, self.sample), self.neighbours) @ self.holds
+        nearest = strongest(_first_columns(weights @ self.held_by, self.sample), self.neighbours)
+        queries = owners_of(nearest.indptr)
+        shared_places = self.holds[nearest.indices].multiply(weights[queries])
+        last_shared = np.maximum.reduceat(shared_places.data, shared_places.indptr[:-1])
+        nearest.data /= shown.lengths[queries] - last_shared + 1
+        return nearest @ self.holds
+
+    @property
+    def _scores_per_query(self) -> float:
+        return max(self.neighbours, self.sample // 4) * self.holds.nnz / max(self.holds.shape[0], 1)
 
 
 def _first_columns(matrix: Any, n: int) -> Any:

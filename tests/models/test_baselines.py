@@ -148,13 +148,11 @@ def test_strengths():
     assert (history.heard.nnz, history.liked.nnz) == (5, 3)
 
 
-def test_knn_agrees_with_its_formula():
-    train = tastes()
-    matrix = pd.crosstab(train["user_id"], train["item_id"]).to_numpy()
-    scaled = matrix / np.sqrt(matrix.sum(axis=0) + 3)
-    scores = np.where(matrix, -1, matrix @ scaled.T @ scaled)
-    found = np.array(lists(trained(ItemKNN(k=8, shrink=3), train), range(120)))
-    np.testing.assert_allclose(np.take_along_axis(scores, found, 1), -np.sort(-scores)[:, :8], rtol=1e-6)
+def test_knn_weighs_a_users_items_by_their_strengths():
+    # x and y are alike to p and q in the same way, and a has played y more.
+    train = frame("ax ay bx bp cy cq", weight=[1, 5, 1, 1, 1, 1])
+    assert lists(trained(ItemKNN(), train), ["a"]) == [["q", "p"]]
+    assert lists(trained(ItemKNN(), train.assign(weight=1)), ["a"]) == [["p", "q"]]
 
 
 def test_random_is_uniform_and_a_users_list_does_not_depend_on_who_else_is_asked():

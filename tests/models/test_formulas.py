@@ -7,7 +7,7 @@ from scipy.sparse import issparse
 
 import evalrs
 from evalrs.errors import InputError
-from evalrs.models import ALS, EASE, ItemKNN, Popular, RP3Beta, UserKNN, ease, neighbours, user_knn
+from evalrs.models import ALS, EASE, ItemKNN, Popular, RP3Beta, UserKNN, ease, neighbours
 from evalrs.models.sessions import Sessions
 from tests.models.test_baselines import frame, lists, trained
 from tests.support import shared
@@ -16,8 +16,9 @@ from tests.support import shared
 @pytest.fixture(params=[(45, 23), (23, 45), (30, 30)], ids=["more users", "more items", "square"])
 def liked(request, monkeypatch):
     monkeypatch.setattr(ease, "_BLOCK", 7)
-    monkeypatch.setattr(neighbours, "_PAIRS_PER_BATCH", 200)
-    monkeypatch.setattr(user_knn, "_PAIRS_PER_BATCH", 200)
+    monkeypatch.setattr(neighbours, "_TERMS_PER_BATCH", 200)
+    monkeypatch.setattr(neighbours, "_DENSE_CELLS_PER_BLOCK", 100)
+    monkeypatch.setattr(neighbours, "_BLOCKS_PER_BATCH", 3)
     random = np.random.default_rng(0)
     matrix = random.random(request.param) < random.uniform(0.05, 0.6, request.param[1])
     matrix[0, ~matrix.any(axis=0)] = matrix[~matrix.any(axis=1), 0] = True
@@ -65,21 +66,37 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(liked, ridge):
 
 
 @pytest.mark.parametrize("n", [4, 100])
-def test_rp3beta_is_a_walk(liked, n):
+@pytest.mark.parametrize("normalize", [True, False])
+def test_rp3beta_is_a_walk_that_is_cut_by_row_and_then_by_column(liked, n, normalize):
     listeners = liked.sum(axis=0)
-    to_users, to_items = liked.T / listeners[:, None], liked / liked.sum(axis=1)[:, None]
-    walks = pruned(to_users**0.8 @ to_items**0.8 / listeners**0.3, n, listeners)
-    assert_scores(fitted(RP3Beta(neighbours=n, alpha=0.8, beta=0.3), liked), liked, liked @ walks)
+    to_users = liked.T / listeners[:, None]
+    to_items = liked / liked.sum(axis=1)[:, None]
+    walks = to_users**0.8 @ to_items**0.8 / listeners**0.3
+    np.fill_diagonal(walks, 0)
+    walks = pruned(walks, n, listeners)
+    if normalize:
+        walks /= walks.sum(axis=1, keepdims=True).clip(min=1e-300)
+    walks = pruned(walks.T, n, listeners).T
+    model = RP3Beta(neighbours=n, alpha=0.8, beta=0.3, normalize=normalize)
+    assert_scores(fitted(model, liked), liked, liked @ walks)
 
 
 @pytest.mark.parametrize(("n", "shrink"), [(4, 0), (4, 3), (100, 3)])
-@pytest.mark.parametrize("similarity", ["jaccard", "asymmetric"])
-def test_item_knn_keeps_the_nearest_for_each_candidate(liked, similarity, n, shrink):
-    both, listeners = liked.T @ liked, liked.sum(axis=0)
-    own, candidate = listeners[:, None], listeners
-    below = own + candidate - both if similarity == "jaccard" else own**0.8 * candidate**0.2
+@pytest.mark.parametrize(
+    ("similarity", "alpha"),
+    [("cosine", 0.2), ("jaccard", 0.2), ("asymmetric", 0.2), ("asymmetric", 1.0), ("asymmetric", 1.7)],
+)
+def test_item_knn_keeps_the_nearest_for_each_candidate(liked, similarity, alpha, n, shrink):
+    both = liked.T @ liked
+    listeners = liked.sum(axis=0)
+    own = listeners[:, None]
+    below = {
+        "cosine": np.sqrt(own * listeners),
+        "jaccard": own + listeners - both,
+        "asymmetric": own ** (1 - alpha) * listeners**alpha,
+    }[similarity]
     weights = pruned((both / (below + shrink)).T, n, listeners).T
-    model = ItemKNN(similarity=similarity, neighbours=n, shrink=shrink, alpha=0.2)
+    model = ItemKNN(similarity=similarity, neighbours=n, shrink=shrink, alpha=alpha)
     assert_scores(fitted(model, liked), liked, liked @ weights)
 
 
@@ -110,8 +127,8 @@ def test_bad_settings_name_the_cure():
         EASE(regularization=1e-300).train(frame("ax ay bx by cx cy dx dy"))
     with pytest.raises(InputError, match="cosine, jaccard, asymmetric"):
         ItemKNN(similarity="dice")
-    with pytest.raises(InputError, match="from 0 to 1"):
-        ItemKNN(similarity="asymmetric", alpha=2)
+    with pytest.raises(InputError, match="from 0 to 2"):
+        ItemKNN(similarity="asymmetric", alpha=2.5)
 
 
 @pytest.mark.parametrize(
@@ -138,3 +155,20 @@ def test_the_published_rows(model, published, over_all_items, within):
     targets = pd.read_csv(folder / "test.csv")
     hits = model.predict(targets[["user_id"]]).to_numpy() == targets[["item_id"]].to_numpy()
     assert hits.any(axis=1).mean() == pytest.approx(over_all_items, abs=within)
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (ItemKNN(neighbours=137, shrink=0, k=10), 0.1357),
+        (RP3Beta(neighbours=144, alpha=0.8719344, beta=0.2483698, k=10), 0.1610),
+    ],
+    ids=["knn", "rp3beta"],
+)
+def test_the_settings_of_anelli_et_al_carry_over(model, expected):
+    """Fold 0 of Epinions (UMAP 2022). The values are those of the papers' definitions in plain scipy."""
+    folder = shared("epinions")
+    data = evalrs.Dataset.read(folder / "train.parquet", test=folder / "test.parquet")
+    suite = evalrs.Suite(["nDCG@10"])
+    result = evalrs.evaluate(model, data, split="given:overlap=drop", suite=suite, verbose=False)
+    assert result["nDCG@10"] == pytest.approx(expected, abs=0.002)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from implicit.cpu.als import AlternatingLeastSquares
+from implicit.nearest_neighbours import CosineRecommender
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
@@ -34,7 +35,9 @@ def test_dense_and_sparse_scores_rank_as_in_a_full_sort(seed):
     stored = best_stored(csr_matrix(scores), csr_matrix(heard), ranks, k)
     assert stored.tolist() == padded(expected(~heard & (scores > 0)))
     best = strongest(csr_matrix(scores), k, ranks)
-    assert [row.tolist() for row in np.split(best.indices, best.indptr[1:-1])] == expected(scores > 0)
+    assert [row.tolist() for row in np.split(best.indices, best.indptr[1:-1])] == list(
+        map(sorted, expected(scores > 0))
+    )
     assert (best.data == scores[np.repeat(range(9), np.diff(best.indptr)), best.indices]).all()
 
 
@@ -77,7 +80,7 @@ def events(users=300, items=400):
 
 
 def test_neighbours_give_implicits_lists_with_its_ties():
-    model = models.ItemKNN(neighbours=5, shrink=0)
+    model = models.Implicit(CosineRecommender(K=6))
     model.train(events())
     heard = model.history.heard
     users = np.arange(heard.shape[0])

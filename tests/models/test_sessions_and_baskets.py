@@ -76,8 +76,15 @@ def test_the_train_frame_as_sessions():
 
 
 @each_seed
-@pytest.mark.parametrize(("model", "steps"), [(models.Markov(), 1), (models.SequentialRules(steps=3), 3)])
-def test_rules(seed, model, steps):
+@pytest.mark.parametrize(
+    ("model", "steps", "kept"),
+    [
+        (models.Markov(), 1, ITEMS),
+        (models.SequentialRules(steps=3), 3, 20),
+        (models.SequentialRules(max_rules=4), 10, 4),
+    ],
+)
+def test_rules(seed, model, steps, kept):
     log = Log(seed)
 
     def scores(user, shown):
@@ -85,10 +92,11 @@ def test_rules(seed, model, steps):
         for _, items in log.sessions:
             for at in (at for at, item in enumerate(items) if item == (shown or log.of(user)[-1])[-1]):
                 for distance, item in enumerate(items[at + 1 : at + 1 + steps], 1):
-                    found[item] += 1 / distance
-        return found
+                    found[item] += Fraction(1, distance)
+        strongest = sorted(found, key=lambda item: (-found[item], -log.listeners[item], item))
+        return {item: found[item] for item in strongest[:kept]}
 
-    log.check(model, scores, exact=steps == 1)
+    log.check(model, scores)
 
 
 @each_seed
@@ -102,9 +110,13 @@ def test_vsknn(seed, neighbours, sample):
         latest = [set(items) for _, items in log.sessions[::-1] if set(items) & set(shown)][:sample]
         alike = [(sum(weights.get(item, 0) for item in items), items) for items in latest]
         nearest = sorted(alike, key=lambda pair: -pair[0])[:neighbours]
-        return {item: sum(weight for weight, items in nearest if item in items) for item in range(ITEMS)}
+        votes = Counter()
+        for weight, items in nearest:
+            steps_back = next(step for step, item in enumerate(reversed(shown), 1) if item in items)
+            votes.update(dict.fromkeys(items, weight / steps_back))
+        return votes
 
-    log.check(models.VSKNN(neighbours=neighbours, sample=sample), scores)
+    log.check(models.VSKNN(neighbours=neighbours, sample=sample), scores, exact=False)
 
 
 @each_seed
@@ -114,6 +126,27 @@ def test_frequent(seed):
         models.Frequent(),
         lambda user, shown: Counter([*shown, *(item for items in log.of(user) for item in set(items))]),
     )
+
+
+@each_seed
+def test_frequent_can_break_ties_by_first_purchase(seed):
+    log = Log(seed)
+
+    def scores(user, shown):
+        bought = [item for items in log.of(user) for item in dict.fromkeys(items)]
+        ranked = Counter(bought + shown).most_common()  # ties stay in the order of their first coming
+        return {item: ITEMS - place for place, (item, _) in enumerate(ranked)}
+
+    log.check(models.Frequent(ties="first"), scores)
+
+
+def test_frequents_ties_with_no_sessions():
+    train = frame("az ay ax aw bx", weight=[1, 1, 1, 1.01, 1])
+    user = pd.DataFrame({"user_id": ["a"]})
+    assert picks(trained(models.Frequent(repeats=True), train), user) == [list("wxyz")]
+    assert picks(trained(models.Frequent(repeats=True, ties="first"), train), user) == [list("wzyx")]
+    with pytest.raises(InputError, match="popular or first"):
+        models.Frequent(ties="last")
 
 
 def test_frequent_counts_plays_where_there_are_no_sessions():
@@ -145,13 +178,10 @@ def test_cooccurrence(seed, neighbours):
 def test_tifuknn(seed, neighbours, groups):
     log = Log(seed)
 
-    def decayed_mean(vectors, decay):
-        return sum(decay**age * vector for age, vector in enumerate(vectors[::-1])) / len(vectors)
-
     def vector(baskets):
-        rows, m = [np.isin(range(ITEMS), basket) for basket in baskets], min(groups, len(baskets))
-        parts = [rows[at * len(rows) // m : (at + 1) * len(rows) // m] for at in range(m)]
-        return decayed_mean([decayed_mean(part, 0.9) for part in parts], 0.6)
+        rows = [0.9**age * np.isin(range(ITEMS), basket) for age, basket in enumerate(baskets[::-1])]
+        parts = np.array_split(rows, min(groups, len(rows)))[::-1]  # the latest groups hold one more
+        return np.mean([0.6 ** (groups - g) * part.mean(axis=0) for g, part in enumerate(parts, 1)], axis=0)
 
     def scores(user, shown):
         own = vector(log.of(user) + [shown] * bool(shown))
@@ -162,6 +192,23 @@ def test_tifuknn(seed, neighbours, groups):
     log.check(
         models.TIFUKNN(neighbours=neighbours, groups=groups, group_decay=0.6, alpha=0.8), scores, exact=False
     )
+
+
+def test_tifuknn_by_hand():
+    # a's baskets x, y and z weigh 1/4, 1/2 and 1. The groups [x] and [y, z] weigh 0.1 and 1, over 2.
+    # b has the one basket w, whose group weighs 0.1. It shares nothing with a, but is still nearer than c.
+    train = frame("ax ay az bw cu cv", session_id=[1, 2, 3, 4, 5, 5])
+    model = models.TIFUKNN(neighbours=1, groups=2, basket_decay=0.5, group_decay=0.1, alpha=0.8)
+    (scores,) = trained(model, train).scores(np.array([0])).toarray()
+    assert scores == pytest.approx([0, 0, 0.2 * 0.1, 0.8 * 0.0125, 0.8 * 0.125, 0.8 * 0.25])
+
+
+def test_vsknn_reaches_the_value_of_its_authors_definition():
+    folder = shared("sessions")
+    data = evalrs.Dataset.read(folder / "train.tsv", test=folder / "test.tsv")
+    suite = evalrs.Suite(["MRR@20"])
+    result = evalrs.evaluate(models.VSKNN(k=20), data, split="next-item", suite=suite, verbose=False)
+    assert result["MRR@20"] == pytest.approx(0.362, abs=0.002)
 
 
 def test_sasrec_learns_an_order_that_the_last_item_alone_does_not_tell():

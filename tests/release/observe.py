@@ -122,12 +122,27 @@ def table(frame):
     return json.loads(frame.to_json(orient="index", double_precision=15))
 
 
+def released_knn():
+    """Return the cosine kNN as the release defined it, so that the comparisons have the lists that they had."""
+    from implicit.nearest_neighbours import ItemItemRecommender
+
+    class ShrunkCosine(ItemItemRecommender):
+        def fit(self, liked, **options):
+            liked.data = 1 / np.sqrt(liked.getnnz(axis=0)[liked.indices] + 10)
+            super().fit(liked, **options)
+
+    class ItemKNN(models.Implicit):
+        pass
+
+    return ItemKNN(ShrunkCosine(K=101))
+
+
 def values():
     data, quiet = shop(), {"seed": 5, "suite": "challenge", "verbose": False}
     challenge = evalrs.ChallengeDataset(source="synthetic:tiny", seed=7)
     popular, knn = (
         evalrs.evaluate(model, data, split=SPLITS["last"], **quiet)
-        for model in (models.Popular(), models.ItemKNN())
+        for model in (models.Popular(), released_knn())
     )
     found = {
         "challenge": numbers_of(evalrs.evaluate(models.Popular(), challenge, verbose=False)),
