@@ -6,7 +6,7 @@ import math
 import numbers
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ from evalrs.extras import require
 from evalrs.metrics.catalogue import find_test
 from evalrs.metrics.rectest import RecTest
 from evalrs.metrics.suite import function_test
-from evalrs.models.copying import build
+from evalrs.models.copying import build, is_builder
 from evalrs.runs.fold import Failure, Plan, Stage, run_fold
 
 _FORMS = 'Give a list of choices, a range (low, high), or (low, high, "log").'
@@ -48,8 +48,41 @@ def _suggested(trial: Any, name: str, entry: Any) -> Any:
     if not isinstance(entry, tuple):  # by position, so that a choice may be any object
         return entry[trial.suggest_categorical(name, list(range(len(entry))))]
     low, high, *log = entry
-    whole = isinstance(low, numbers.Integral) and isinstance(high, numbers.Integral)
-    return (trial.suggest_int if whole else trial.suggest_float)(name, low, high, log=bool(log))
+    return (trial.suggest_int if _is_whole_range(entry) else trial.suggest_float)(
+        name, low, high, log=bool(log)
+    )
+
+
+def default_trial(model: Any, space: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the model's own settings as Optuna's parameters, without those that lie outside the space."""
+    params = {}
+    for name, default in _defaults(model, space).items():
+        entry = space[name]
+        if isinstance(entry, tuple):
+            kind = numbers.Integral if _is_whole_range(entry) else numbers.Real
+            if isinstance(default, kind) and entry[0] <= default <= entry[1]:
+                params[name] = int(default) if kind is numbers.Integral else float(default)
+        elif places := [place for place, choice in enumerate(entry) if _is_same(choice, default)]:
+            params[name] = places[0]
+    return params
+
+
+def _defaults(model: Any, names: Collection[str]) -> dict[str, Any]:
+    if not is_builder(model):
+        return {name: getattr(model, name) for name in names}
+    arguments = inspect.signature(model).parameters
+    return {name: arguments[name].default for name in names if name in arguments}
+
+
+def _is_same(choice: Any, default: Any) -> bool:
+    """Compare two settings. Only numbers are asked with ==, which an array would answer with an array."""
+    if isinstance(choice, numbers.Real) and isinstance(default, numbers.Real):
+        return bool(choice == default)
+    return repr(choice) == repr(default)
+
+
+def _is_whole_range(entry: tuple[Any, ...]) -> bool:
+    return all(isinstance(end, numbers.Integral) for end in entry[:2])
 
 
 def _is_range(entry: Any) -> bool:
@@ -131,9 +164,13 @@ def import_optuna() -> Any:
 def search(
     bench: Bench, space: Mapping[str, Any], *, trials: int, deadline: float, executor: Executor
 ) -> Iterator[Trial]:
-    """The trials that ran, in the order in which they were asked for. Settings that come again run once."""
+    """Yield the trials that ran, in the order in which they were asked for.
+
+    The model's own settings go first, so that a search cannot choose worse ones. Settings that come again run once.
+    """
     optuna = import_optuna()
     study = _study(optuna, bench)
+    study.enqueue_trial(default_trial(bench.model, space))
     known: dict[tuple[Any, ...], Outcome | None] = {}
     with executor, ExitStack() as stack:
         shared = executor.share(bench)

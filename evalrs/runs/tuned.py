@@ -35,8 +35,9 @@ from evalrs.splits.split import Split
 class Tuned(RecModel):
     """Searches `space` on inner splits of the frame that `train` gets, then refits the best on all of it.
 
-    After `train`, `.model` is the refitted model and `.choices_` says what was tried and chosen. A trial that
-    fails is passed over, unless all do. It needs the extra `tune`.
+    After `train`, `.model` is the refitted model and `.choices_` says what was tried and chosen. The first trial
+    has the model's own settings, where the space holds them. A trial that fails is passed over, unless all do.
+    It needs the extra `tune`.
 
     Args:
         model: A class or function that takes the settings as keywords, or a baseline such as `ALS(epochs=5)`.

@@ -9,7 +9,7 @@ import pytest
 import evalrs
 from evalrs import Tuned
 from evalrs.errors import InputError, ModelError
-from evalrs.models import ALS, ItemKNN, Popular
+from evalrs.models import ALS, ItemKNN, Popular, RP3Beta
 from evalrs.splits import Bootstrap, Given, LeaveLastN, RandomHoldout, RollingWindows, TimeCut, UserKFold
 from tests.support import need_module
 from tests.support.runs import tiny_data
@@ -290,3 +290,30 @@ def test_it_follows_the_outer_split_from_within_another_model():
             self.choices_ = self.model.choices_
 
     assert choices(LeaveLastN(repeats=True), Wrapper)["inner_split"]["repeats"] is True
+
+
+@pytest.mark.parametrize(
+    ("model", "space", "first"),
+    [
+        (RP3Beta, RP3Beta.search_space, {"neighbours": 200, "alpha": 1.0, "beta": 0.5}),
+        (
+            ItemKNN(shrink=3),
+            {"shrink": (0.0, 9.0), "similarity": ["jaccard", "cosine"]},
+            {"shrink": 3, "similarity": "cosine"},
+        ),
+        (
+            partial(ItemKNN, shrink=4.0),
+            {"shrink": [1, 2, 4], "neighbours": range(50, 200)},
+            {"shrink": 4, "neighbours": 100},
+        ),
+    ],
+    ids=["class", "object", "partial"],
+)
+def test_the_first_trial_has_the_models_own_settings(train, model, space, first):
+    assert tuned(train, model, space, trials=2).choices_["trials"][0]["params"] == first
+
+
+def test_a_default_outside_the_space_is_not_tried(train):
+    model = tuned(train, Dial, {"x": (1.0, 5.0), "delay": (0.0, 0.001)}, trials=1, objective=near_three)
+    assert 1 <= model.model.x <= 5
+    assert model.model.delay == 0
