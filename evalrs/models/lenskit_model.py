@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evalrs.data.tables import Columns
 from evalrs.errors import InputError
 from evalrs.extras import require
 from evalrs.models.copying import deep_copy
@@ -17,7 +18,8 @@ from evalrs.models.wrapping import UNSCORED, Wrapper
 class LensKit(Wrapper):
     """Wraps a scorer, as in `LensKit(lenskit.als.ImplicitMFScorer(embedding_size=32))`.
 
-    Each `train` trains a copy afresh with `seed`, which is then `.model`. The data's weights are its ratings.
+    Each `train` trains a copy afresh with `seed`, which is then `.model`. A user's rating of an item is the
+    sum of their rows' weights, or else the relevance of their last row.
     """
 
     def __post_init__(self) -> None:
@@ -34,10 +36,13 @@ class LensKit(Wrapper):
         from lenskit.training import TrainingOptions
 
         events = self._events(train_df).rename(columns={"weight": "rating"})
+        pair = ["user_id", "item_id"]
+        if Columns.of(train_df.columns).weight:  # plays add up, whereas a new rating replaces the old
+            events["rating"] = events.groupby(pair)["rating"].transform("sum")
         if "timestamp" in events:
             events["timestamp"] = pd.to_datetime(events["timestamp"], unit="s")
             events = events.sort_values("timestamp", kind="stable")
-        events = events.drop_duplicates(["user_id", "item_id"], keep="last", ignore_index=True)
+        events = events.drop_duplicates(pair, keep="last", ignore_index=True)
         self.top_rating = events["rating"].max() if "rating" in events else None
         self.fitted = deep_copy(self.unfitted)
         self.pipeline = topn_pipeline(self.fitted)

@@ -169,3 +169,11 @@ def test_a_trained_scorer_forgets(train):
     assert lists(trained(LensKit(used), tastes()), [0]) == lists(
         trained(WRAPPED["lenskit als"](), tastes()), [0]
     )
+
+
+@pytest.mark.parametrize(("column", "expected"), [("weight", 51), ("relevance", 1)])
+def test_lenskit_gets_the_sum_of_a_pairs_plays_but_its_last_rating(column, expected):
+    from lenskit.basic import BiasScorer
+
+    rows = pd.DataFrame({"user_id": 1, "item_id": 7, column: [1, 50], "timestamp": [2000, 1000]})
+    assert trained(LensKit(BiasScorer()), rows).model.model_.global_bias == expected
