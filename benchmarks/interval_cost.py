@@ -1,6 +1,6 @@
 """What intervals, a comparison and the slice search cost at the challenge's size, on simulated outcomes.
 
-Run from the repository's root: python -m benchmarks.interval_cost [--users 120000]
+Run from the repository's root: python -m benchmarks.interval_cost [--users 120000] [--columns 50]
 """
 
 import argparse
@@ -18,11 +18,11 @@ from evalrs.results.finishing import finish
 from evalrs.results.weak_slices import weak_slices
 from tests.support.simulated import World, labels
 
-ITEMS, USER_COLUMNS = 820_000, 50
+ITEMS = 820_000
 
 
-def tables(users, random):
-    columns = {f"number {place}": random.random(users) for place in range(USER_COLUMNS - 2)}
+def tables(users, user_columns, random):
+    columns = {f"number {place}": random.random(users) for place in range(user_columns - 2)}
     columns.update(country=random.zipf(1.5, users).astype(str), gender=random.choice(["f", "m", None], users))
     artists, names = random.integers(60_000, size=ITEMS), np.arange(ITEMS).astype(str)
     items = {
@@ -66,8 +66,11 @@ def timed(title, work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--users", type=int, default=120_000, help="each of four folds tests a quarter")
-    users, random = parser.parse_args().users, np.random.default_rng(0)
-    data, (first, second) = tables(users, random), runs(users, random)
+    parser.add_argument("--columns", type=int, default=50, help="of the user table")
+    options = parser.parse_args()
+    random = np.random.default_rng(0)
+    data = tables(options.users, options.columns, random)
+    first, second = runs(options.users, random)
     timed("intervals, chance levels and the labels for the search", lambda: finish(first, data, None))
     timed("compare", lambda: compare(first, second))
     timed("weak slices", lambda: weak_slices(first))

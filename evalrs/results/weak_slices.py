@@ -1,6 +1,6 @@
 """The search for groups that a model serves worst, or that a change hurt, under false-discovery control."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
@@ -51,15 +51,19 @@ class Findings:
     left_out: list[str] = field(default_factory=list)  # the item columns that cannot be searched
     unit: str = "user"
     is_rate: bool = False  # the test has only hits and misses
+    unpaired: list[str] = field(default_factory=list)  # the columns that were searched only alone
 
     def table(self, top: int | None) -> pd.DataFrame:
         if top is not None and top < 1:
             raise InputError(_LIMITS)
         table = pd.DataFrame([vars(it) for it in self.groups[:top]], columns=list(COLUMNS))
-        table.attrs.update(searched=self.searched, found=len(self.groups), left_out=self.left_out)
+        table.attrs.update(
+            searched=self.searched, found=len(self.groups), left_out=self.left_out, unpaired=self.unpaired
+        )
         return table
 
 
+MOST_PAIRED = 60  # columns; the pairs grow with their square
 _SHARE_LEVEL = 0.01  # not corrected, since it only screens groups that have passed the corrected test
 _LIMITS = "Give an fdr between 0 and 1, and a min_users and a top of at least 1."
 
@@ -107,6 +111,16 @@ class _Search:
         return p_values.ravel()
 
 
+@dataclass(frozen=True)
+class _Searches:
+    """All that is searched in one run, and what is not."""
+
+    each: list[_Search]
+    left_out: list[str]  # the item columns that cannot be searched
+    unpaired: list[str]  # the columns that are searched only alone
+    skipped_pairs: int  # how many groups their pairs would have
+
+
 def weak_slices(
     record: Result, test: str | None = None, *, fdr: float = 0.05, min_users: int = 20, top: int | None = 20
 ) -> pd.DataFrame:
@@ -121,9 +135,10 @@ def weak_slices(
 
 def weak_groups(record: Result, test: str, *, fdr: float = 0.05, min_users: int = 20) -> Findings:
     test, sign = _test_and_sign(record, test)
-    searches, left_out = _searches(PerQuery.of(record, test), sign)
+    searches = _searches(PerQuery.of(record, test), sign, min_users)
     found, searched = _search(searches, partial(_finding, sign=sign), fdr, min_users)
-    return Findings(test, _wholes_first(sorted(found, key=lambda it: sign * it.gap)), searched, left_out)
+    found.sort(key=lambda finding: sign * finding.gap)
+    return Findings(test, _wholes_first(found), searched, searches.left_out, unpaired=searches.unpaired)
 
 
 def hurt_groups(
@@ -162,11 +177,13 @@ def hurt_groups(
         low, high = gap.interval()
         return replace(found, low=low, high=high), max(own.p_value, gap.p_value) / 2
 
-    searches, left_out = _searches(changes, sign, changes=True)
+    searches = _searches(changes, sign, min_users, changes=True)
     found, searched = _search(searches, describe, fdr, min_users, models)
     found.sort(key=lambda it: sign * it.gap / (it.high - it.low))
     is_rate = all(mean.is_rate for side in sides for it in side for mean in it.means)
-    return Findings(test, _wholes_first(found), searched, left_out, unit_of(record), is_rate)
+    return Findings(
+        test, _wholes_first(found), searched, searches.left_out, unit_of(record), is_rate, searches.unpaired
+    )
 
 
 def _p_of_a_larger_share(search: _Search, inside: np.ndarray, old: PerQuery, new: PerQuery) -> float:
@@ -224,7 +241,7 @@ def _test_and_sign(record: Result, test: str) -> tuple[str, int]:
 
 
 def _search(
-    searches: list[_Search],
+    planned: _Searches,
     describe: Callable[[_Search, int], tuple[Finding, float]],
     fdr: float,
     min_users: int,
@@ -233,45 +250,72 @@ def _search(
     """The findings, and how many groups were tried. `describe` also gives the least that a group's p-value can be."""
     if not 0 < fdr < 1 or min_users < 1:
         raise InputError(_LIMITS)
+    searches = planned.each
     # Taking rows as independent is quick and can only lower a p-value, so it rules most groups out.
     p_values = [search.p_values(min_users, clustered=False) for search in searches]
     searched = [~np.isnan(part) for part in p_values]
-    for place, adjusted in enumerate(_adjusted(searches, p_values)):
+    for place, adjusted in enumerate(_adjusted(planned, p_values)):
         if (adjusted <= fdr).any():
             careful = np.nan_to_num(searches[place].p_values(min_users, clustered=True), nan=1.0)
             p_values[place] = np.where(searched[place], np.maximum(careful, p_values[place]), np.nan)
     described = {}
-    for place, adjusted in enumerate(_adjusted(searches, p_values)):
+    for place, adjusted in enumerate(_adjusted(planned, p_values)):
         for cell in np.flatnonzero(adjusted <= fdr).tolist():
             described[place, cell], least = describe(searches[place], cell)
             p_values[place][cell] = max(p_values[place][cell], least)
-    final = _adjusted(searches, p_values)
+    final = _adjusted(planned, p_values)
     found = [
         replace(it, p_adjusted=models * float(final[place][cell])) for (place, cell), it in described.items()
     ]
     return [it for it in found if it.p_adjusted <= fdr], int(sum(map(np.sum, searched)))
 
 
-def _searches(values: PerQuery, sign: int, *, changes: bool = False) -> tuple[list[_Search], list[str]]:
-    """The searches, and the item columns that cannot be searched."""
+def _searches(values: PerQuery, sign: int, min_users: int, *, changes: bool = False) -> _Searches:
+    """Plan a search of each column alone, and of each pair among at most `MOST_PAIRED` columns."""
     user_traits, item_traits = map(_joined, traits_of(values.record, by_default=True))
     rows, kept_users = values.rows(of_targets=False, sign=sign)
-    rows, by_user = replace(rows, changes=changes), _taken(user_traits, kept_users)
-    searches = [_Search(rows, it, kept_users) for it in _singles_and_pairs(by_user) if len(kept_users)]
-    if values.by_target is None:
-        return searches, list(item_traits)
-    rows, kept = values.rows(of_targets=True, sign=sign)
-    rows = replace(rows, changes=changes)
-    if not np.array_equal(values.owners[kept], kept_users):
-        by_user = _taken(user_traits, values.owners[kept])
-    both = _singles_and_pairs(by_user | _taken(item_traits, kept))
-    return searches + [
-        _Search(rows, it, kept, True) for it in both if len(kept) and it.keys() & item_traits
-    ], []
+    by_user = _taken(user_traits, kept_users)
+    tables = [_Search(replace(rows, changes=changes), by_user, kept_users)]
+    if values.by_target is not None:
+        rows, kept = values.rows(of_targets=True, sign=sign)
+        if not np.array_equal(values.owners[kept], kept_users):
+            by_user = _taken(user_traits, values.owners[kept])
+        both = by_user | _taken(item_traits, kept)
+        tables.append(_Search(replace(rows, changes=changes), both, kept, by_target=True))
+
+    def of_columns(count: int, among: Container[str]) -> list[_Search]:
+        return [
+            replace(table, traits={name: table.traits[name] for name in names})
+            for table in tables
+            if len(table.kept)
+            for names in combinations([name for name in table.traits if name in among], count)
+            if not table.by_target or item_traits.keys() & names
+        ]
+
+    singles = of_columns(1, user_traits | item_traits)
+    paired = singles
+    if len(singles) > MOST_PAIRED:
+        paired = sorted(singles, key=lambda single: _least_p_value(single, min_users))[:MOST_PAIRED]
+    paired_names = {name for single in paired for name in single.traits}
+    return _Searches(
+        each=singles + of_columns(2, paired_names),
+        left_out=list(item_traits) if values.by_target is None else [],
+        unpaired=[name for single in singles for name in single.traits if name not in paired_names],
+        skipped_pairs=_pair_groups(singles) - _pair_groups(paired),
+    )
 
 
-def _singles_and_pairs(traits: dict[str, Labels]) -> Iterator[dict[str, Labels]]:
-    return (dict(chosen) for size in (1, 2) for chosen in combinations(traits.items(), size))
+def _least_p_value(single: _Search, min_users: int) -> float:
+    """Return the p-value of a column's weakest group, times its groups so that many values give no head start."""
+    p_values = single.p_values(min_users, clustered=False)
+    tried = p_values[~np.isnan(p_values)]
+    return float(tried.min() * len(tried)) if len(tried) else np.inf
+
+
+def _pair_groups(singles: list[_Search]) -> int:
+    """Count the groups of all pairs of these columns."""
+    sizes = [single.shape[0] for single in singles]
+    return (sum(sizes) ** 2 - sum(size**2 for size in sizes)) // 2
 
 
 def _joined(traits: dict[str, list[Labels]]) -> dict[str, Labels]:
@@ -286,13 +330,17 @@ def _taken(traits: dict[str, Labels], rows: np.ndarray) -> dict[str, Labels]:
     return {name: labels.take(rows) for name, labels in traits.items()}
 
 
-def _adjusted(searches: list[_Search], p_values: list[np.ndarray]) -> list[np.ndarray]:
-    """Single columns and pairs get half of the error each, or the many pairs would drown the columns."""
-    if not searches:
+def _adjusted(searches: _Searches, p_values: list[np.ndarray]) -> list[np.ndarray]:
+    """Correct the p-values. Single columns and pairs get half of the error each, or pairs would drown the columns.
+
+    The outcomes chose which columns are paired, so the skipped pairs count as tried, with a p-value of 1.
+    """
+    if not searches.each:
         return []
     sizes = [len(part) for part in p_values]
-    families = np.repeat([len(search.traits) - 1 for search in searches], sizes)
-    return np.split(adjusted_p_values(np.concatenate(p_values), families), np.cumsum(sizes)[:-1])
+    families = np.repeat([len(search.traits) - 1 for search in searches.each], sizes)
+    adjusted = adjusted_p_values(np.concatenate(p_values), families, skipped=(0, searches.skipped_pairs))
+    return np.split(adjusted, np.cumsum(sizes)[:-1])
 
 
 def _finding(search: _Search, cell: int, *, sign: int) -> tuple[Finding, float]:

@@ -190,12 +190,17 @@ def cells_of(traits: Sequence[Labels]) -> tuple[np.ndarray | slice, np.ndarray]:
     return traits[0].crossed(traits[1]) if len(traits) > 1 else (traits[0].rows, traits[0].codes)
 
 
-def adjusted_p_values(p_values: np.ndarray, families: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's, weighted so that each family has the same share of the error. NaN stays NaN."""
+def adjusted_p_values(p_values: np.ndarray, families: np.ndarray, skipped: Sequence[int] = ()) -> np.ndarray:
+    """Return Benjamini and Hochberg's p-values, weighted so that each family has the same share of the error.
+
+    NaN stays NaN. `skipped` has, for each family, how many more tests count as tried without a finding.
+    """
     from scipy.stats import false_discovery_control
 
-    tried, adjusted = ~np.isnan(p_values), p_values.copy()
-    sizes = np.bincount(families[tried])
+    tried = ~np.isnan(p_values)
+    sizes = np.bincount(families[tried], minlength=len(skipped))
+    sizes[: len(skipped)] += np.array(skipped, dtype=sizes.dtype)
     weights = sizes[families[tried]] * np.count_nonzero(sizes) / max(tried.sum(), 1)
+    adjusted = p_values.copy()
     adjusted[tried] = false_discovery_control(np.minimum(p_values[tried] * weights, 1))
     return adjusted

@@ -138,3 +138,27 @@ def test_a_group_is_judged_by_the_tests_own_weights():
 def test_weights_raise_no_false_alarms():
     random = np.random.default_rng(1)
     assert np.mean([len(weak_slices(weighted(random, 1)[0], "rare")) > 0 for _ in range(150)]) <= 0.06
+
+
+def test_of_many_columns_only_the_weakest_are_paired_and_the_correction_counts_all_pairs(monkeypatch):
+    record = with_traits(
+        np.random.default_rng(0),
+        columns=12,
+        weak=lambda users, genre: (users[9] == 1) & (users[11] == 2),
+        weak_rate=0,
+    )
+    whole = weak_slices(record)
+    monkeypatch.setattr("evalrs.results.weak_slices.MOST_PAIRED", 4)
+    bounded = weak_slices(record)
+    assert whole.attrs["searched"] == 13 * 4 + 78 * 16
+    assert bounded.attrs["searched"] == 13 * 4 + 6 * 16
+    assert whole.attrs["unpaired"] == []
+    assert len(bounded.attrs["unpaired"]) == 9
+    assert bounded.group[0] == whole.group[0] == "c9 = s1 and c11 = s2"
+    assert bounded.p_adjusted[0] == pytest.approx(whole.p_adjusted[0], rel=1e-9, abs=0)
+
+
+def test_choosing_the_columns_to_pair_finds_none_where_there_is_none(monkeypatch):
+    monkeypatch.setattr("evalrs.results.weak_slices.MOST_PAIRED", 4)
+    random = np.random.default_rng(0)
+    assert sum(not weak_slices(with_traits(random, users=1000, columns=20)).empty for _ in range(60)) <= 3
