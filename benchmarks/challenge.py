@@ -3,12 +3,15 @@
 python benchmarks/challenge.py --size official
 
 Each side is a process of its own, timed from start to exit, with the same popularity model. evalrs also
-computes its intervals and saves its result file.
+computes its intervals and saves its result file. The last side is the starter project: all of `submission.py`,
+with its own model and test, on a warm cache.
 """
 
 import argparse
+import contextlib
 import json
 import os
+import runpy
 import statistics
 import subprocess
 import sys
@@ -32,7 +35,19 @@ class Popular:
         return pd.DataFrame(np.tile(self.top, (len(user_ids), 1)), index=user_ids["user_id"])
 
 
+def run_starter(folder, scratch):
+    submission = Path(os.environ["PYTHONPATH"], "submission.py").resolve()
+    os.environ.update(EVALRS_DATASET=str(Path(folder).resolve()), EVALRS_SEED=str(SEED), UPLOAD="0")
+    os.chdir(scratch)  # it saves its result in the working folder
+    with contextlib.redirect_stdout(sys.stderr):
+        runpy.run_path(str(submission), run_name="__main__")
+    print("null")
+
+
 def run_side(side, folder, scratch):
+    if side == "starter":
+        run_starter(folder, scratch)
+        return
     if side == "pandas":
         import plain_pandas
 
@@ -58,7 +73,7 @@ def run_timed(command, cache, checkout):
     start = time.perf_counter()
     with subprocess.Popen(
         command,
-        env={**os.environ, "EVALRS_CACHE": cache, "PYTHONPATH": str(checkout)},
+        env={**os.environ, "EVALRS_CACHE": cache, "PYTHONPATH": str(Path(checkout).resolve())},
         stdout=subprocess.PIPE,
     ) as process:
         output = process.stdout.read()
@@ -97,17 +112,22 @@ def main():
                 with tempfile.TemporaryDirectory(dir=scratch) as cache:
                     for state in ("cold", "warm"):
                         runs[f"{name}, {state} cache"].append(measure("evalrs", folder, cache, checkout))
+                    if name == "evalrs":
+                        runs["starter, warm cache"].append(measure("starter", folder, cache, checkout))
     theirs = runs["plain pandas"]
     their_peak, expected = statistics.median(run[2] for run in theirs), theirs[0][3]
     for label, repeats in runs.items():
         wall, cpu, peak = (statistics.median(run[figure] for run in repeats) for figure in range(3))
         ratios = [plain[0] / run[0] for plain, run in zip(theirs, repeats, strict=True)]
-        gap = max(abs(ours - plain) for run in repeats for ours, plain in zip(run[3], expected, strict=True))
         print(
             f"{label:<19} {wall:5.1f} s wall {cpu:5.1f} s CPU {peak:5.0f} MiB | "
             f"{statistics.median(ratios):4.1f}x as fast ({min(ratios):.1f} to {max(ratios):.1f}), "
-            f"{peak / their_peak:.2f} of the memory, values within {gap:.0e}"
+            f"{peak / their_peak:.2f} of the memory"
         )
+        if repeats[0][3] is None:  # another model has other values
+            continue
+        gap = max(abs(ours - plain) for run in repeats for ours, plain in zip(run[3], expected, strict=True))
+        print(f"{'':<19} values within {gap:.0e}")
         if gap > 1e-5:
             sys.exit("the two sides disagree")
 

@@ -5,6 +5,9 @@
 
 Each side is a process of its own, with all cores, that starts from the same Parquet file. All of its time counts,
 from start to exit, but for that in the models' `fit`. evalrs starts with an empty cache, and computes intervals too.
+
+RecTools' kNN keeps the neighbours of each history item, and ours those of each candidate. So ours is timed, and the
+recalls are checked by a further run, with implicit's model in our wrapper.
 """
 
 import argparse
@@ -68,12 +71,24 @@ def our_models(length):
 
 
 def run_evalrs(options):
-    import evalrs
-
     models = dict(zip(MODELS, our_models(options.length), strict=True))
     for name, model in models.items():
         clock(type(model), "fit", "fit")  # not `train`, so making the matrix counts against us
         clock(type(model), "predict", name)
+    return {"spent": SPENT, "recalls": our_recalls(models, options)}
+
+
+def run_their_knn(options):
+    from implicit.nearest_neighbours import CosineRecommender
+
+    from evalrs.models import Implicit
+
+    return our_recalls({"knn": Implicit(CosineRecommender(K=NEIGHBOURS + 1), k=K)}, options)
+
+
+def our_recalls(models, options):
+    import evalrs
+
     study = evalrs.experiment(
         models,
         evalrs.Dataset.read(options.events),
@@ -83,7 +98,7 @@ def run_evalrs(options):
         verbose=False,
     )
     print(study, file=sys.stderr)  # the table, with its intervals and verdicts
-    return {"spent": SPENT, "recalls": [fold.results[f"R@{K}"] for it in study.results for fold in it.folds]}
+    return [fold.results[f"R@{K}"] for result in study.results for fold in result.folds]
 
 
 def run_rectools(options):
@@ -148,7 +163,13 @@ def run_product(options):
     return {name: min(times) for name, times in seconds.items()}
 
 
-SIDES = {"events": write_events, "evalrs": run_evalrs, "rectools": run_rectools, "product": run_product}
+SIDES = {
+    "events": write_events,
+    "evalrs": run_evalrs,
+    "their-knn": run_their_knn,
+    "rectools": run_rectools,
+    "product": run_product,
+}
 
 
 def run(side, options, python=sys.executable, checkout=Path(__file__).parents[1]):
@@ -176,6 +197,9 @@ def compare(options):
         f"Outside fit: {statistics.median(ratios):.1f} times as fast ({min(ratios):.1f} to {max(ratios):.1f}), "
         f"in {medians['Peak MiB']['evalrs'] / medians['Peak MiB']['RecTools']:.2f} of the memory"
     )
+    knn = MODELS.index("knn")
+    print(f"Recall@{K} of our own kNN: {recalls['evalrs'][knn].mean():.5f}")
+    recalls["evalrs"][knn] = run("their-knn", options)[-1]
     gaps = abs(recalls["evalrs"] - recalls["RecTools"]).max(axis=1)
     for model, ours, gap in zip(MODELS, recalls["evalrs"], gaps, strict=True):
         print(f"Recall@{K} of {model}: {ours.mean():.5f}, and in each fold within {gap:.0e} of RecTools'")

@@ -174,8 +174,8 @@ def _joined(parts: list[Cells]) -> Cells:
 
 def _terms(left: "csr_matrix", right: "csr_matrix") -> np.ndarray:
     """Count the terms in each row of `left @ right`."""
-    lengths = right.indptr[left.indices + 1] - right.indptr[left.indices]
-    return np.diff(np.append(0, np.cumsum(lengths, dtype=np.int64))[left.indptr])
+    lengths = right.indptr[1:].take(left.indices) - right.indptr.take(left.indices)
+    return type(left)((lengths, left.indices, left.indptr), shape=left.shape).sum(axis=1, dtype=np.int64).A1
 
 
 def _batches(costs: np.ndarray, budget: int) -> list[slice]:
