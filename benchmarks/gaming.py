@@ -89,7 +89,8 @@ def main():
     )
     scores = {}
     for name, records in folds.items():
-        tests, suite = dict.fromkeys(records[0].measures), SuiteInfo("challenge", "HIT_RATE")
+        tests = {test.name: test.info for test in CHALLENGE_TESTS}
+        suite = SuiteInfo("challenge", "HIT_RATE")
         run = Result(name, DataInfo(data.name, None), data.seed, {}, tests, records, suite)
         measures = [record.measures for record in records]
         scores[name] = rounded_score(measures), run.values["HIT_RATE"]
