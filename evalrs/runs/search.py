@@ -59,9 +59,9 @@ def default_trial(model: Any, space: Mapping[str, Any]) -> dict[str, Any]:
     for name, default in _defaults(model, space).items():
         entry = space[name]
         if isinstance(entry, tuple):
-            kind = numbers.Integral if _is_whole_range(entry) else numbers.Real
+            kind: Any = numbers.Integral if _is_whole_range(entry) else numbers.Real
             if isinstance(default, kind) and entry[0] <= default <= entry[1]:
-                params[name] = int(default) if kind is numbers.Integral else float(default)
+                params[name] = int(default) if _is_whole_range(entry) else float(default)
         elif places := [place for place, choice in enumerate(entry) if _is_same(choice, default)]:
             params[name] = places[0]
     return params

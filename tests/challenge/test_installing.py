@@ -26,11 +26,15 @@ def test_the_challenge_writes_reads_and_scores_its_vectors_without_gensim(withou
     assert read["BEING_LESS_WRONG"] == pytest.approx(generated["BEING_LESS_WRONG"])
 
 
-@pytest.mark.parametrize(("model", "library"), [("cbow", "gensim"), ("als", "implicit"), ("knn", "implicit")])
+@pytest.mark.parametrize(("model", "library"), [("cbow", "gensim"), ("als", "implicit")])
 def test_a_model_that_needs_one_says_why_it_is_absent(without_wheels, model, library):
     run = run_cli("evaluate", "--data", "synthetic:tiny", "--model", model)
     assert run.returncode == 2 and "Traceback" not in run.stderr
     assert f"no wheel from Python {NO_WHEEL_FROM[library]} on" in run.stderr
+
+
+def test_item_knn_needs_neither(without_wheels):
+    assert run_cli("evaluate", "--data", "synthetic:tiny", "--model", "knn").returncode == 0
 
 
 def test_a_test_that_would_train_vectors_is_skipped_with_the_reason(without_wheels):

@@ -93,7 +93,7 @@ def test_a_long_list_of_held_out_items_gives_its_length(tmp_path):
 
 
 def test_models_that_tie_under_both_splits_are_said_to(tmp_path):
-    models = {"a": ItemKNN(), "b": ItemKNN(neighbours=20)}
+    models = {"a": ItemKNN(), "b": ItemKNN(shrink=11)}
     study = evalrs.experiment(
         models, evalrs.Dataset.read(events()), ["last", "random"], seeds=1, verbose=False
     )

@@ -11,6 +11,7 @@ import evalrs
 from evalrs.io.wording import typeset
 from evalrs.models import ALS, EASE, ItemKNN, Random
 from evalrs.results.gate import check
+from tests.release.observe import released_knn
 from tests.support import run_cli, shared
 from tests.support.reports import sections
 from tests.support.simulated import Plans, revenue_run, run_of, study_of
@@ -71,9 +72,8 @@ def test_every_command_gives_the_same_difference_and_verdict(
 
 def test_on_movielens_the_commands_agree(tmp_path):
     data = evalrs.Dataset.read(shared("movielens", "ratings.csv"))
-    study = evalrs.experiment(
-        [ItemKNN(), EASE()], data, "last", seeds=1, folder=tmp_path / "s", verbose=False
-    )
+    models = {"ItemKNN": released_knn(), "EASE": EASE()}
+    study = evalrs.experiment(models, data, "last", seeds=1, folder=tmp_path / "s", verbose=False)
     assert "EASE is clearly the best" in repr(study)
     assert re.search(r"^nDCG@10 .* better$", run_cli("compare", "s").stdout, re.MULTILINE)
     checked = run_cli("check", "s:ItemKNN", "--against", "s:EASE")
