@@ -162,7 +162,7 @@ def _scan(left: "csr_matrix", right: "csr_matrix", barred: "csr_matrix", rows: s
     ).toarray()  # sums the terms of a cell
     bar_starts = barred.indptr[rows.start : rows.stop + 1]
     products[owners_of(bar_starts), barred.indices[bar_starts[0] : bar_starts[-1]]] = 0
-    return dense_shortlist(products, n, least=float(np.finfo(products.dtype).smallest_subnormal))
+    return dense_shortlist(products, n, least=float(np.finfo(products.dtype).tiny))
 
 
 def _joined(parts: list[Cells]) -> Cells:
@@ -175,7 +175,10 @@ def _joined(parts: list[Cells]) -> Cells:
 def _terms(left: "csr_matrix", right: "csr_matrix") -> np.ndarray:
     """Count the terms in each row of `left @ right`."""
     lengths = right.indptr[1:].take(left.indices) - right.indptr.take(left.indices)
-    return type(left)((lengths, left.indices, left.indptr), shape=left.shape).sum(axis=1, dtype=np.int64).A1
+    filled = np.flatnonzero(np.diff(left.indptr))
+    terms = np.zeros(left.shape[0], dtype=np.int64)
+    terms[filled] = np.add.reduceat(lengths, left.indptr[filled], dtype=np.int64)
+    return terms
 
 
 def _batches(costs: np.ndarray, budget: int) -> list[slice]:
