@@ -1,8 +1,10 @@
 """Your model. This one recommends the hits of the artists that you listen to most, then everyone's hits."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from evalrs import RecModel
@@ -19,8 +21,10 @@ class MyModel(RecModel):
         chart = train_df.groupby("track_id")["artist_id"].agg(artist_id="first", listeners="size")
         chart = chart.sort_values("listeners", ascending=False, kind="stable").reset_index()
         hits = chart.groupby("artist_id").head(self.per_artist)
-        self.artist_hits = hits.groupby("artist_id")["track_id"].agg(list).to_dict()
-        self.overall_hits = chart["track_id"].head(5 * self.top_k).tolist()
+        self.artist_hits = defaultdict(list)
+        for artist, track in zip(hits["artist_id"], hits["track_id"], strict=True):
+            self.artist_hits[artist].append(track)
+        self.overall_hits = chart["track_id"].tolist()
         self.rows_of_user = train_df.groupby("user_id").indices
         self.tracks = train_df["track_id"].to_numpy()
         self.artists = train_df["artist_id"].to_numpy()
@@ -28,13 +32,20 @@ class MyModel(RecModel):
     def predict(self, user_ids: pd.DataFrame) -> pd.DataFrame:
         """Return a row for each user, indexed by user id, with the best track first."""
         lists = [self.recommend(user) for user in user_ids["user_id"]]
-        return pd.DataFrame(lists, index=user_ids["user_id"]).rename(columns=str)
+        return pd.DataFrame(np.array(lists), index=user_ids["user_id"]).rename(columns=str)
 
     def recommend(self, user: int) -> list[int]:
         """Return `top_k` tracks that are new to the user. -1 pads a short list."""
         rows = self.rows_of_user.get(user, [])
         heard = set(self.tracks[rows].tolist())
-        favourites = Counter(self.artists[rows].tolist()).most_common(30)
-        candidates = [track for artist, _ in favourites for track in self.artist_hits.get(artist, [])]
-        new = [track for track in dict.fromkeys(candidates + self.overall_hits) if track not in heard]
-        return (new + [-1] * self.top_k)[: self.top_k]
+        tracks_by_artist = Counter(self.artists[rows].tolist())
+        favourites = sorted(tracks_by_artist, key=tracks_by_artist.get, reverse=True)
+        their_hits = chain.from_iterable(self.artist_hits[artist] for artist in favourites)
+        picks = []
+        for track in chain(their_hits, self.overall_hits):
+            if track not in heard:
+                picks.append(track)
+                heard.add(track)  # so that it is not picked twice
+                if len(picks) == self.top_k:
+                    break
+        return picks + [-1] * (self.top_k - len(picks))
