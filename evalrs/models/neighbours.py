@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _TERMS_PER_BATCH = 2**21  # with fewer, the threads wait for the interpreter
 _DENSE_CELLS_PER_BLOCK = 2**20  # few enough for the processor's cache
 _BLOCKS_PER_BATCH = 64
-_DENSE_CELLS_PER_TERM = 64  # up to here, scanning a dense row is quicker than a sparse product
+_DENSE_CELLS_PER_TERM = 24  # up to here, scanning a dense row is quicker than a sparse product
 _BYTES_PER_NEIGHBOUR = 24  # a value and a column, in the three copies that joining and transposing make
 _UNCHECKED_BYTES = 2**28
 
