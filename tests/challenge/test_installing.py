@@ -33,8 +33,9 @@ def test_a_model_that_needs_one_says_why_it_is_absent(without_wheels, model, lib
     assert f"no wheel from Python {NO_WHEEL_FROM[library]} on" in run.stderr
 
 
-def test_item_knn_needs_neither(without_wheels):
-    assert run_cli("evaluate", "--data", "synthetic:tiny", "--model", "knn").returncode == 0
+def test_item_knn_needs_neither(without_wheels, tmp_path):
+    run = run_cli("evaluate", "--data", "synthetic:tiny", "--model", "knn", "-o", tmp_path / "knn.json")
+    assert run.returncode == 0
 
 
 def test_a_test_that_would_train_vectors_is_skipped_with_the_reason(without_wheels):
