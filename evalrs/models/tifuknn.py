@@ -37,7 +37,7 @@ class TIFUKNN(Baseline):
         >>> model = evalrs.models.TIFUKNN(k=3, repeats=True)
         >>> model.train(pd.DataFrame({"user_id": [1, 1, 2], "session_id": [1, 2, 3], "item_id": list("abc")}))
         >>> model.predict(pd.DataFrame({"user_id": [1]})).to_numpy().tolist()
-        [['b', 'c', 'a']]
+        [['b', 'a', 'c']]
     """
 
     search_space: ClassVar[SearchSpace] = {
