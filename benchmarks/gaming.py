@@ -17,7 +17,8 @@ import evalrs
 from evalrs.challenge.nine import CHALLENGE_TESTS, K
 from evalrs.challenge.scores import phase_one, phase_two, rounded_parts, rounded_score
 from evalrs.ingest.lists.answers import align
-from evalrs.lists.outcomes import PAD, Outcomes
+from evalrs.lists.matching import outcomes_of
+from evalrs.lists.outcomes import PAD
 from evalrs.lists.predictions import Predictions
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.suite import SuiteInfo
@@ -40,7 +41,7 @@ def tricks(fold, truth, random):
     plays = np.bincount(fold.train_item_codes, minlength=len(fold.dataset.tables.item_ids))
     junk = random.choice(np.flatnonzero(plays), honest.shape)
     missing = np.where(junk == truth.items[:, None], PAD, junk)
-    hits, luck = Outcomes.of(truth, honest).hit(100), random.random(len(honest))
+    hits, luck = outcomes_of(truth, honest).hit(100), random.random(len(honest))
     easy = plays[truth.items] >= np.median(plays[truth.items])
 
     vectors = fold.dataset.shared_vectors

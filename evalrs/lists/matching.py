@@ -6,11 +6,14 @@ One cheap pass over all cells pairs a few with the target that each could be. On
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from evalrs.lists.blocks import Lists
+from evalrs.lists.blocks import Lists, Matrix
 from evalrs.lists.comparable_ids import MIXER, are_equal, hashes_of, join, pair_keys, taken
+from evalrs.lists.outcomes import Outcomes, Truth
 from evalrs.lists.targets import Targets
 
+_BLOCK_CELLS = 1 << 19
 _SLOTS_FOR_EACH_TARGET = 16
 _CROWDED = 255  # a slot that does not name one target
 
@@ -19,6 +22,20 @@ class Pairs(NamedTuple):
     rows: np.ndarray
     places: np.ndarray
     targets: np.ndarray  # positions among the block's targets
+
+
+def outcomes_of(truth: Truth, lists: np.ndarray) -> Outcomes:
+    """Match lists that are held in memory, as a row of item codes for each user of `truth`."""
+    users = pa.array(np.arange(len(lists)))
+    items = pa.array(truth.items.astype(np.int64))
+    targets = Targets(users, truth.starts, items, gains=None, ends_differ=True, text_hashes=None)
+    ranks = np.zeros(len(items), dtype=np.int32)
+    step = max(1, _BLOCK_CELLS // max(1, lists.shape[1]))
+    for start in range(0, len(lists) if lists.shape[1] else 0, step):
+        block = Matrix(users[start : start + step], lists[start : start + step])
+        found, found_ranks = find_hits(block, block.users.to_numpy(), targets)
+        ranks[found] = found_ranks
+    return Outcomes(truth.starts, ranks, truth.gains)
 
 
 def find_hits(lists: Lists, positions: np.ndarray, truth: Targets) -> tuple[np.ndarray, np.ndarray]:

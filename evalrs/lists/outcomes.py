@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 PAD = -1  # no pick
-_BLOCK_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,18 +52,6 @@ class Outcomes:
     starts: np.ndarray
     ranks: np.ndarray
     gains: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, truth: Truth, lists: np.ndarray) -> "Outcomes":
-        """`lists` has a row of item codes for each user of `truth`. A repeat counts at its first place."""
-        owners = owners_of(truth.starts)
-        ranks = np.zeros(len(owners), dtype=np.int32)
-        step = max(1, _BLOCK_CELLS // max(1, lists.shape[1]))
-        for start in range(0, len(owners) if lists.shape[1] else 0, step):
-            block = slice(start, start + step)
-            found = lists[owners[block]] == truth.items[block, None]
-            ranks[block] = np.where(found.any(axis=1), found.argmax(axis=1) + 1, 0)
-        return cls(truth.starts, ranks, truth.gains)
 
     @property
     def n_users(self) -> int:

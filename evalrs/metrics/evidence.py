@@ -13,6 +13,7 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.tables import USER, ItemVectors
 from evalrs.errors import MissingInput
 from evalrs.io.hints import option
+from evalrs.lists.matching import outcomes_of
 from evalrs.lists.outcomes import Outcomes, Truth
 from evalrs.lists.predictions import Predictions
 from evalrs.metrics.beyond_accuracy import distinct_picks
@@ -84,7 +85,7 @@ class Evidence:
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        return Outcomes.of(self.truth, self.lists)
+        return outcomes_of(self.truth, self.lists)
 
     @property
     def fold(self) -> Fold:

@@ -21,6 +21,7 @@ from evalrs.io.hints import option
 from evalrs.lists.blocks import Lists
 from evalrs.lists.comparable_ids import joined
 from evalrs.lists.faults import count_candidate_faults
+from evalrs.lists.matching import outcomes_of
 from evalrs.lists.outcomes import Outcomes, Truth, owners_of
 from evalrs.lists.predictions import MAX_K, MAX_PICKS, Predictions, blank_lists, codes_of
 from evalrs.lists.targets import Targets
@@ -196,4 +197,4 @@ def ranks_in(result: Result, truth: Targets) -> np.ndarray:
     fold = result.folds[0]
     assert fold.users is not None and fold.predictions is not None and result.catalogue is not None
     rows, items = codes_of(truth.users, Ids(fold.users)), codes_of(truth.items, Ids(result.catalogue))
-    return Outcomes.of(Truth(rows, truth.starts, items), fold.predictions.codes[rows]).ranks
+    return outcomes_of(Truth(rows, truth.starts, items), fold.predictions.codes[rows]).ranks

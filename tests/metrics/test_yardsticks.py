@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import evalrs
+from evalrs.lists.matching import outcomes_of
 from evalrs.lists.outcomes import Outcomes, Truth
 from evalrs.metrics import yardsticks
 from evalrs.metrics.accuracy import FAMILIES, Metric
@@ -84,7 +85,7 @@ def test_random_is_the_mean_over_all_orders(family, k):
         orders = np.array([[*it, -1] for it in itertools.permutations(range(size))])
         users = np.repeat(np.arange(len(orders)), len(items))
         truth = Truth.from_rows(users, np.tile(items, len(orders)), np.tile(gains, len(orders)))
-        expected.append(metric.per_user(Outcomes.of(truth, orders)).mean())
+        expected.append(metric.per_user(outcomes_of(truth, orders)).mean())
     sizes, items, gains = zip(*cases, strict=True)
     starts = np.cumsum([0, *map(len, items)])
     truth = Outcomes(starts, np.zeros(starts[-1], int), np.concatenate(gains).astype(float))
@@ -101,7 +102,7 @@ def test_random_is_what_the_model_scores_on_average(split):
         model = Random(k=10, seed=seed)
         model.train(fold.train())
         lists = data.tables.item_ids.codes(model.predict(asked).to_numpy())
-        values.append(Metric("R", 10).per_user(Outcomes.of(truth, lists)).mean())
+        values.append(Metric("R", 10).per_user(outcomes_of(truth, lists)).mean())
     result = evalrs.evaluate(Popular(), data, suite=SUITE, split=split, seed=1, verbose=False)
     assert abs(yardstick(result, "R@10").random - np.mean(values)) < 3.5 * np.std(values) / 60**0.5
 

@@ -148,7 +148,8 @@ def cheats():
         "scorer": {
             "before": """
                 from evalrs.lists.outcomes import Outcomes
-                Outcomes.of = lambda truth, lists: Outcomes(truth.starts, truth.items % 3)"""
+                from evalrs.metrics import evidence
+                evidence.outcomes_of = lambda truth, lists: Outcomes(truth.starts, truth.items % 3)"""
         },
         "earlier folds": {
             "hints": """
