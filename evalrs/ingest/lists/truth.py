@@ -48,7 +48,7 @@ def read_targets(schemas: Sequence[ListSchema], where: object, *, skip_empty: bo
         raise InputError(f"{where} has no target. Give at least one item, with a relevance above 0.")
     text_hashes = None if pa.types.is_integer(items.type) else hashes
     users = rows.users
-    if skip_empty and (left_out := int((np.diff(starts) == 0).sum())):
+    if skip_empty and (left_out := np.count_nonzero(starts[1:] == starts[:-1])):
         text = f"{where}: {left_out:,} of its {len(users):,} users or queries have no relevant item, and are left out."
         schemas[0].table.note(info("users_without_targets", text))
         users, starts = users.filter(pa.array(np.diff(starts) > 0)), np.unique(starts)
