@@ -21,13 +21,14 @@ EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
 _PACKED = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _A_PATTERN = "%d/%m/%Y %H:%M"
 _MAX_PATTERNS = 4
-# As Twitter, web servers, SAS, Db2 and Amazon's reviews write them; and months.
+# As Twitter, web servers, SAS, Db2 and Amazon's reviews write them; and some that old pandas lacks.
 _UNKNOWN_TO_PANDAS = (
     "%a %b %d %H:%M:%S %z %Y",
     "%d/%b/%Y:%H:%M:%S %z",
     "%d%b%Y:%H:%M:%S",
     "%Y-%m-%d-%H.%M.%S",
     "%Y-%m-%d %H.%M.%S",
+    "%Y%m%dT%H%M%S%z",
     "%Y_%m_%d",
     "%m %d, %Y",
     "%b %Y",

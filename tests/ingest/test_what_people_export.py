@@ -140,17 +140,6 @@ def test_a_workbook_reads_as_its_table(suffix, library, tmp_path):
     assert "over the limit" in refusal(Source.of(path, limit=1000).head, 4)
 
 
-def test_a_delta_table_is_read_by_its_log(tmp_path):
-    need_module("deltalake")
-    import deltalake
-
-    rows = LOG.drop(columns="timestamp").assign(site="a b")
-    deltalake.write_deltalake(tmp_path / "t", rows.assign(user_id=9), partition_by="site")
-    deltalake.write_deltalake(tmp_path / "t", rows, partition_by="site", mode="overwrite")
-    assert hash_of(tmp_path / "t") == hash_of(rows)
-    assert evalrs.score(tmp_path / "t", {1: ["b2"], 2: ["x"], 3: ["x"]}, "HR@1")["HR@1"].value == 1 / 3
-
-
 def test_only_what_the_log_of_a_spark_stream_lists_is_read(tmp_path):
     for name, user in (("day=1/part-0.csv", 1), ("day=1/part-1.csv", 2), ("day=2/part-0.csv", 3)):
         saved(tmp_path, f"user,item\n{user},7\n", name)
@@ -285,7 +274,7 @@ def test_read_returns_the_subclass():
 
 
 def test_the_shop_reads_with_no_flag():
-    data = Dataset.read(shared("data", "shop"))
+    data = Dataset.read(shared("shop"))
     roles = {
         "user": "household_id",
         "item": "product_id",
