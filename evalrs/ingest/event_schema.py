@@ -137,44 +137,51 @@ def _other_roles(table: Table, inputs: Inputs, part: str, given: Given, train: S
         nested=[name for name in table.leaves if name.startswith(beside_the_item)],
     )
 
-    def free() -> list[str]:
-        return [name for name in table.names if name not in roles.values()]
-
     if "time" not in by_name:
-        roles |= infer_time(table, free(), [roles["user"], roles["item"]], is_needed=inputs.test is None)
+        ids = [roles["user"], roles["item"]]
+        roles |= infer_time(table, _free(table, roles), ids, is_needed=inputs.test is None)
     if "relevance" not in given:
         grades = roles.pop("relevance", None)
         # A score that train has too is a rating, and no grade.
-        graded = roles["item"] if train and "score" not in train.columns else None
+        takes_score = train is not None and "score" not in train.columns
         names = (
             [] if inputs.as_saved else [name for name in table.names if name not in (roles["item"], grades)]
         )
-        if relevance := _relevance(table, names, grades, in_truth=part == "test", item=graded):
+        graded = roles["item"] if takes_score else None
+        relevance = _relevance(table, names, grades, in_truth=part == "test", item=graded)
+        if relevance:
             roles["relevance"] = relevance
-    if given.get("split"):
-        if inputs.test is not None:
-            raise InputError(f"{table}: both a column and a file give the test rows. Leave one of them out.")
-        roles["split"] = named_column(table.names, "split", str(given["split"]), table)
-    elif (
-        "split" not in given
-        and inputs.test is None
-        and not inputs.as_saved
-        and (split := infer_split(table, free()))
-    ):
+    if split := _split(table, _free(table, roles), inputs, given):
         roles["split"] = split
-    if part == "test" or "split" in roles:
-        folds = outcomes.fold_columns(free(), given)
+    if part == "test" or split:
+        folds = outcomes.fold_columns(_free(table, roles), given)
         outcomes.refuse_several_folds(table, outcomes.some_values([table], folds, outcomes.has_one_value))
     if part == "test":
-        refuse_train_rows(table, free(), given)
-    if part == "events" and given.get("order"):
-        roles["order"] = named_column(table.names, "order", str(given["order"]), table)
+        refuse_train_rows(table, _free(table, roles), given)
+    if part == "events" and (order := given.get("order")):
+        roles["order"] = named_column(table.names, "order", order, table)
     return {role: roles[role] for role in [*CANONICAL, "time of day", "order", "split"] if role in roles}
+
+
+def _free(table: Table, roles: Roles) -> list[str]:
+    return [name for name in table.names if name not in roles.values()]
+
+
+def _split(table: Table, names: list[str], inputs: Inputs, given: Given) -> str | None:
+    """Return the column that marks the test rows, if there is one."""
+    if named := given.get("split"):
+        if inputs.test is not None:
+            raise InputError(f"{table}: both a column and a file give the test rows. Leave one of them out.")
+        return named_column(table.names, "split", named, table)
+    if "split" in given or inputs.test is not None or inputs.as_saved:
+        return None
+    return infer_split(table, names)
 
 
 def _relevance(
     table: Table, names: list[str], grades: str | None, *, in_truth: bool, item: str | None
 ) -> str | None:
+    """Return the column that says which rows are positive. `grades` is one with a usual name for that."""
     if grades and name_key(grades) == "relevance":
         return grades
     if grades and _holds_names(table, grades):  # a record label, say
