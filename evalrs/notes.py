@@ -40,11 +40,6 @@ class Note(str):
     def __reduce__(self) -> tuple[Any, ...]:
         return Note, (str(self), self.code, self.level, self.shareable), vars(self)
 
-    def reworded(self, text: str) -> "Note":
-        """Return a note of the same kind with other words."""
-        quotes_data = self.shareable != self
-        return Note(text, self.code, self.level, self.shareable if quotes_data else None)
-
     def about(self, subject: str) -> "Note":
         """Return the note with the name of a model or a file in front."""
         return Note(f"{subject}: {self}", self.code, self.level, f"{subject}: {self.shareable}")

@@ -50,8 +50,11 @@ class ListRows(Table):
 
 def with_a_row_for_each_item(table: Table, item: str) -> Table:
     """Return the table as it is, unless the cells of `item` are lists."""
+    items = first_rows(table, [item])
+    if items is None or not _holds_lists(items[item], isinstance(table, ListRows)):
+        return table
     top = first_rows(table, table.names)
-    if top is None or not _holds_lists(top[item], isinstance(table, ListRows)):
+    if top is None:
         return table
     lengths = np.diff(entries_of(top[item])[0])
     aligned = [name for name in table.names if name != item and _runs_beside(top[name], lengths)]

@@ -6,11 +6,11 @@ from evalrs.ingest.values import to_text, to_values
 from evalrs.io.hints import column_option
 from evalrs.io.ids import exact_integers, to_ids
 from evalrs.io.numbers import number_text
-from evalrs.io.roles import SPLIT_ROLES, name_key
+from evalrs.io.roles import name_key, names_of
 from evalrs.io.table import Cells, as_text, is_text, matches
 from evalrs.notes import warning
 
-_USUAL_KEYS = frozenset(" ".join(SPLIT_ROLES["session"]).split())
+_USUAL_KEYS = frozenset(names_of("session"))
 
 
 def names_a_session(name: str) -> bool:

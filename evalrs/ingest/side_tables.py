@@ -20,7 +20,7 @@ from evalrs.ingest.values import exact_numpy, other_columns, to_text, to_values
 from evalrs.io.ids import refuse_guessed_letters, to_ids
 from evalrs.io.nested import flattened
 from evalrs.io.opening import open_table
-from evalrs.io.roles import ROLE_NAMES, find_roles, name_key
+from evalrs.io.roles import ROLE_NAMES, find_roles, given_among, name_key
 from evalrs.io.table import Batch, Table, as_text, is_text, map_distinct, matches
 from evalrs.notes import info
 
@@ -80,7 +80,7 @@ class SideTable:
 def read_side_table(source: Any, role: str, inputs: Inputs, events: Schema) -> SideTable:
     table = open_side_table(source, role, inputs, f"the {role}s frame")
     keys = {name_key(name): name for name in table.names}
-    columns = {part: name for part, name in inputs.columns.items() if not name or name_key(name) in keys}
+    columns = given_among(table.names, inputs.columns)
     with showing_columns(table, [role, *_OTHER_ROLES[role]], columns):
         columns[role] = id_column(table, role, events)
     if role == "item" and ARTIST in events.columns:

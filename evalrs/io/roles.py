@@ -134,7 +134,7 @@ def run_role(name: str) -> str | None:
 
 def names_a_kind(name: str) -> bool:
     """Return whether a column of this name may say what kind of event a row is."""
-    keys = " ".join(SPLIT_ROLES["event"]).split()
+    keys = names_of("event")
     return bool(
         {name_key(name), _last_key(name)} & {*keys, "type", "kind", "behavior", "behaviour", "interaction"}
     )
@@ -187,6 +187,12 @@ def role_mapping(columns: ColumnMap | None, log_roles: Collection[str] = ()) -> 
             roles = ", ".join([*log_roles, *ROLE_NAMES, *SPLIT_ROLES, *NAMED_ROLES])
             raise InputError(f"{columns_option()} has the key {key!r}. The keys are roles: {roles}.")
     return mapping
+
+
+def given_among(names: Iterable[str], columns: ColumnMap) -> dict[str, str | None]:
+    """Return `columns` without the names that this table lacks, since one mapping serves several tables."""
+    keys = set(map(name_key, names))
+    return {role: name for role, name in columns.items() if not name or name_key(name) in keys}
 
 
 def find_roles(

@@ -209,7 +209,7 @@ def _result(log: Log, measures: dict[str, Weighted], traits: dict[str, Labels], 
     )
     return PolicyEstimate(
         model=name,
-        data=DataInfo(Path(log.table.name).name, log.content_hash(), roles={"reward": log.roles["reward"]}),
+        data=DataInfo(log.table.short_name, log.content_hash(), roles={"reward": log.roles["reward"]}),
         seed=None,
         split={},
         tests={test: _TESTS[test] for test in measures},

@@ -106,7 +106,7 @@ def explore(
     notes += [warning(code, text) for schema in schemas for code, text in schema.seen.warnings.items()]
     changed = len(np.unique(served.owners[is_moved]))
     return Exploration(
-        rows, int(np.count_nonzero(lengths)), changed, first.described(Path(first.table.name).name), notes
+        rows, int(np.count_nonzero(lengths)), changed, first.described(first.table.short_name), notes
     )
 
 

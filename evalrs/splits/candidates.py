@@ -58,17 +58,15 @@ def given_candidates(
     rows = np.searchsorted(queries.ids, targets.queries)
     if given.adds_targets:
         found = _with_targets(found, rows, targets.items, queries)
-    held = found[rows].hold(targets.items[:, None])[:, 0]
-    if not held.any():
+        if len(np.unique((rows.astype(np.int64) << 32) + targets.items)) == found.lengths.sum():
+            raise InputError(
+                f"The negatives of {dataset.name} hold nothing but targets, so every model would be perfect. Give "
+                "other items too."
+            )
+    elif not found[rows].hold(targets.items[:, None]).any():
         raise InputError(
             f"The candidates of {dataset.name} hold no target, so every model would score 0. If they are "
             f"negatives, to which the targets are to be added, give them as {option('negatives', 'FILE')}."
-        )
-    pairs = np.unique((rows.astype(np.int64) << 32) + targets.items)
-    if given.adds_targets and len(pairs) == found.lengths.sum():
-        raise InputError(
-            f"The negatives of {dataset.name} hold nothing but targets, so every model would be perfect. Give "
-            "other items too."
         )
     return found
 

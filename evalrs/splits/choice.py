@@ -41,7 +41,7 @@ def choose_split(named: Any, dataset: Dataset, *, one_fold: bool = False, with_t
         with_times: A split that replaces the default of events with times.
     """
     if split := as_split(named):
-        taken = [f"{name!r} as the {role}" for role, name in columns_taken(split, dataset).items() if name]
+        taken = [f"{name!r} as the {role}" for role, name in _columns_taken(split, dataset).items() if name]
         return Choice(split, f"as asked, with {listed(taken)}" if taken else "as asked", list(dataset.notes))
     if isinstance(dataset.split, Split):
         return Choice(dataset.split, "the data's own", list(dataset.notes))
@@ -117,7 +117,7 @@ def _session_column(dataset: Dataset) -> str | None:
     return "one of several"
 
 
-def columns_taken(split: Split, dataset: Dataset) -> dict[str, str | None]:
+def _columns_taken(split: Split, dataset: Dataset) -> dict[str, str | None]:
     """Return the columns that the split gives a role, which reading left without one."""
     if not isinstance(split, BuiltIn):
         return {}

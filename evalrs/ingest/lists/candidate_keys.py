@@ -8,12 +8,12 @@ from evalrs.data.codes import ABSENT, Ids
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import column_of
 from evalrs.data.tables import USER, Tables
-from evalrs.io.roles import SPLIT_ROLES, name_key
+from evalrs.io.roles import name_key, names_of
 from evalrs.io.table import array_of
 from evalrs.lists.predictions import codes_of
 from evalrs.splits.queries import QUERY
 
-SESSION_KEYS = " ".join(SPLIT_ROLES["session"]).split()
+SESSION_KEYS = names_of("session")
 
 
 def session_among(names: list[str], tables: Tables) -> tuple[str | None, str | None]:

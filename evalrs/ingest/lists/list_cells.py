@@ -12,7 +12,7 @@ from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH
 from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.text_lists import mark_between_titles
 from evalrs.io.hints import column_option
-from evalrs.io.roles import ROLE_NAMES, name_key
+from evalrs.io.roles import name_key, names_of
 from evalrs.io.table import FIRST_ROWS, Cells, bytes_of, derived, first_rows, is_list, matches, to_mask
 from evalrs.lists.comparable_ids import GAP
 from evalrs.notes import info
@@ -23,7 +23,7 @@ _QUOTED_IDS = r"""(?s)\[\s*["'].*["']\s*\]"""
 _INTEGERS = r"-?\d+(?:[ ,]+-?\d+)*"
 _ONE_NUMBER = r"-?\d+(?:,0+)?|-?\d{1,3}(?:,\d{3})+"
 _THOUSANDS = r"-?\d{1,2},.*|.*,0.*"
-_ONE_ITEM = re.compile("|".join([*" ".join(ROLE_NAMES["item"]).split(), r"\w*(id|title|name)"]))
+_ONE_ITEM = re.compile("|".join([*names_of("item"), r"\w*(id|title|name)"]))
 _CELLS_TO_WEIGH = 500  # of each batch
 
 

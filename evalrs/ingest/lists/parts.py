@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from evalrs.errors import InputError
 from evalrs.io.json_lines import read_json_object
 from evalrs.io.opening import as_frame, is_frame, open_table
-from evalrs.io.roles import ColumnMap, find_roles, known_keys, name_key, role_mapping
+from evalrs.io.roles import ColumnMap, find_roles, given_among, known_keys, name_key, role_mapping
 from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions, Table, array_of, is_text
 from evalrs.io.text import text_blocks
@@ -80,8 +80,7 @@ class Part:
 
     def roles(self, names: Sequence[str], roles: Sequence[str], where: object) -> dict[str, str]:
         # One mapping serves both tables, which need not name a column alike; `score` refuses a name in neither.
-        keys = {name_key(name) for name in names}
-        given = {role: name for role, name in self.columns.items() if name is None or name_key(name) in keys}
+        given = given_among(names, self.columns)
         given.pop("query", None)
         if self.by_query and (query := self.query_column(names)):
             given["user"] = query

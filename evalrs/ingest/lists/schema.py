@@ -84,9 +84,9 @@ class ListSchema:
         # Results keep their warnings and are shared, so the folders above the file are left out.
         self.seen.warnings.setdefault(kind, f"{self.table.short_name}: {text}")
 
-    def described(self, where: str, **askers: str) -> str:
-        """Which column was taken for what."""
-        roles = {"query" if self.part.by_query and self.names_queries else "user": self.user} | askers
+    def described(self, where: str, *, key_role: str = "user", **askers: str) -> str:
+        """Which column was taken for what. `key_role` says what the lists are keyed by, unless that is queries."""
+        roles = {"query" if self.part.by_query and self.names_queries else key_role: self.user} | askers
         if self.item is not None:
             roles["item"] = self.item
         else:

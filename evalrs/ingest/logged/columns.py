@@ -7,7 +7,15 @@ from evalrs.ingest.outcomes import some_values
 from evalrs.ingest.preview import showing_columns
 from evalrs.io.flags import FLAGS
 from evalrs.io.hints import column_option, columns_option
-from evalrs.io.roles import LOG_ROLES, ColumnMap, find_roles, name_key, names_an_outcome, role_mapping
+from evalrs.io.roles import (
+    LOG_ROLES,
+    ColumnMap,
+    find_roles,
+    given_among,
+    name_key,
+    names_an_outcome,
+    role_mapping,
+)
 from evalrs.io.table import Table
 from evalrs.io.wording import listed
 
@@ -41,12 +49,7 @@ def refuse_unknown_columns(given: ColumnMap, tables: Sequence[Table]) -> None:
 
 def roles_in(table: Table, roles: Sequence[str], given: ColumnMap) -> dict[str, str]:
     """Return the column of each of `roles` that the table has. A name that it lacks is another table's."""
-    keys = {name_key(name) for name in table.names}
-    own = {
-        role: name
-        for role, name in given.items()
-        if role in roles and (name is None or name_key(name) in keys)
-    }
+    own = {role: name for role, name in given_among(table.names, given).items() if role in roles}
     taken = {name_key(name) for role, name in given.items() if name and role not in roles}
     # In a log, the column that orders the lists is the position.
     taken -= {name_key(given.get("rank") or "")}
@@ -75,7 +78,7 @@ def infer_log_roles(table: Table, given: ColumnMap) -> dict[str, str]:
 
 def _outcome(table: Table, names: Sequence[str]) -> str:
     """Return the one column of yes and no that is named like an outcome, such as `purchased`."""
-    outcomes = [name for name in names if names_an_outcome(name) or name_key(name) == "label"]
+    outcomes = [name for name in names if names_an_outcome(name)]
     if len(outcomes) == 1:
         values = some_values([table], outcomes, lambda name, some: some <= FLAGS)
         if values[outcomes[0]] <= FLAGS:

@@ -208,7 +208,7 @@ class PolicyReader:
         schemas = [infer_list_schema(replace(part, columns=part.columns | named)) for part in source.parts]
         lists = coded(schemas, log.keys[key].ids.values, log.items.ids, depth=depth)
         refuse_other_than_ids(lists, log.items.ids, source.table)
-        self.reading.append(schemas[0].described(source.name).replace("user =", f"{key} =", 1))
+        self.reading.append(schemas[0].described(source.name, key_role=key))
         for schema in schemas:
             self.notes += schema.table.notes
             self.notes += [warning(code, text) for code, text in schema.seen.warnings.items()]

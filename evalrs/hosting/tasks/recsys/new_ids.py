@@ -12,7 +12,7 @@ from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import column_of
 from evalrs.data.tables import USER
-from evalrs.io.roles import ROLE_NAMES, name_key
+from evalrs.io.roles import name_key, names_of
 from evalrs.splits.queries import Queries
 
 UNNAMED = 0  # what teams are never shown has no new id
@@ -107,10 +107,7 @@ def _roles_in(name: str) -> list[str]:
     """As in next_item or referring_user_id. A bare artist_id or product_id beside the items' is another kind."""
     key = name_key(name)
     word = re.sub("ids?$", "", key)
-    stems = {
-        role: {it.removesuffix("id") for it in " ".join(ROLE_NAMES[role]).split()}
-        for role in ("user", "item")
-    }
+    stems = {role: {it.removesuffix("id") for it in names_of(role)} for role in ("user", "item")}
     return [
         role
         for role, own in stems.items()
