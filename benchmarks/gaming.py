@@ -19,7 +19,7 @@ from evalrs.challenge.scores import phase_one, phase_two, rounded_parts, rounded
 from evalrs.ingest.lists.answers import align
 from evalrs.lists.matching import outcomes_of
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.ranked import Lists
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.models import ItemKNN, Popular
@@ -32,8 +32,8 @@ HONEST = "ItemKNN, honest"
 
 def lists_of(model, fold, truth):
     model.train(fold.train())
-    frame = model.predict(pd.DataFrame({"user_id": truth.users}))
-    return align(frame, truth.users, fold.dataset.tables.item_ids).codes
+    frame = model.predict(pd.DataFrame({"user_id": truth.ids}))
+    return align(frame, truth.ids, fold.dataset.tables.item_ids).codes
 
 
 def tricks(fold, truth, random):
@@ -83,7 +83,7 @@ def main():
         fold = data.split.fold(data, number, data.seed)
         truth = truth_of(fold)
         for name, lists in tricks(fold, truth, random).items():
-            predictions = Predictions(lists.astype(np.int32), np.zeros(0, dtype=np.int64))
+            predictions = Lists(lists.astype(np.int32), np.zeros(0, dtype=np.int64))
             folds[name].append(assess(Evidence.of(fold, truth, predictions, data.seed), CHALLENGE_TESTS, K))
     print(
         "| Lists | Hit rate | Phase one | Phase two | Rounded | Accuracy | Equity | Behaviour |\n|---|"

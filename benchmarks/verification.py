@@ -20,7 +20,7 @@ from evalrs.challenge.nine import CHALLENGE_TESTS, K
 from evalrs.challenge.scores import LEADERBOARD_TESTS, OFFICIAL_ANCHORS, phase_two
 from evalrs.hosting.verify.judge import SCORE, FoldScores, judge
 from evalrs.hosting.verify.rerun import score_lists, secret_fold
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.ranked import Lists
 
 FOLDS = 4
 RUNS = (3, 5, 10)
@@ -58,7 +58,7 @@ def fold_pools(data, size, random):
     for _ in range(size):
         fold, seed = secret_fold(data, random)
         for name, lists in model_lists(fold, random):
-            values = score_lists(fold, seed, Predictions(lists, np.empty(0, int)), CHALLENGE_TESTS[1:])
+            values = score_lists(fold, seed, Lists(lists, np.empty(0, int)), CHALLENGE_TESTS[1:])
             pools.setdefault(name, []).append(FoldScores(values, len(lists)))
     return pools
 

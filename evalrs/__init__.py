@@ -13,12 +13,16 @@ if TYPE_CHECKING:
     from evalrs.challenge.dataset import ChallengeDataset
     from evalrs.challenge.participant import submit
     from evalrs.data.dataset import Dataset
+    from evalrs.lists.queries import Queries
+    from evalrs.lists.ranked import Lists
+    from evalrs.lists.truth import Truth
     from evalrs.metrics.reclist import RecList
     from evalrs.metrics.rectest import rec_test
     from evalrs.metrics.slicing import slice_test
     from evalrs.metrics.suite import Suite
     from evalrs.metrics.view import FoldView
     from evalrs.models.base import Model, RecModel
+    from evalrs.models.endpoint import Endpoint
     from evalrs.results.comparison import Comparison, compare
     from evalrs.results.experiment import Experiment
     from evalrs.results.gate import assert_passes
@@ -39,16 +43,20 @@ _HOMES = {
     "ChallengeDataset": "challenge.dataset",
     "Comparison": "results.comparison",
     "Dataset": "data.dataset",
+    "Endpoint": "models.endpoint",
     "Experiment": "results.experiment",
     "FoldView": "metrics.view",
+    "Lists": "lists.ranked",
     "Model": "models.base",
     "ModelContract": "runs.contract",
     "PolicyEstimate": "results.policy_estimate",
+    "Queries": "lists.queries",
     "RecList": "metrics.reclist",
     "RecModel": "models.base",
     "Result": "results.result",
     "Scores": "runs.scores",
     "Suite": "metrics.suite",
+    "Truth": "lists.truth",
     "Tuned": "runs.tuned",
     "assert_passes": "results.gate",
     "compare": "results.comparison",
@@ -66,19 +74,23 @@ __all__ = [
     "ChallengeDataset",
     "Comparison",
     "Dataset",
+    "Endpoint",
     "EvalRSError",
     "Experiment",
     "FoldView",
+    "Lists",
     "Model",
     "ModelContract",
     "ModelError",
     "Note",
     "PolicyEstimate",
+    "Queries",
     "RecList",
     "RecModel",
     "Result",
     "Scores",
     "Suite",
+    "Truth",
     "Tuned",
     "__version__",
     "assert_passes",

@@ -18,7 +18,7 @@ from evalrs.data.tables import USER, Tables
 from evalrs.errors import InputError
 from evalrs.ingest.description import read_description
 from evalrs.io.files import StrPath
-from evalrs.io.roles import role_mapping
+from evalrs.io.roles import event_role_mapping
 from evalrs.io.source import Source
 from evalrs.seeds import given_seed, secret_seed
 from evalrs.splits.bootstrap import Bootstrap
@@ -141,7 +141,9 @@ def open_data(source: StrPath | None = None, *, seed: int | None = None, **optio
     if os.fspath(source).lower().endswith(".toml"):
         described = read_description(Path(source).expanduser())
         if "columns" in described and "columns" in options:
-            options["columns"] = role_mapping(described["columns"]) | role_mapping(options["columns"])
+            options["columns"] = event_role_mapping(described["columns"]) | event_role_mapping(
+                options["columns"]
+            )
         return Dataset.read(**described | options)
     return Dataset.read(source, **options)
 

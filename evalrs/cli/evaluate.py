@@ -64,7 +64,7 @@ def evaluate(
     name = name or run_name(found, params)
     # The challenge's data would pick a seed, and two runs would not share their folds. A resumed run keeps its own.
     seed = given_seed(seed) if resume or os.environ.get("EVALRS_RESUME") else resolve_seed(seed)
-    check_output(output, inputs=[data, *reading.files, model.rpartition(":")[0]])
+    check_output(output, inputs=[data, *reading.files, model, model.rpartition(":")[0]])
     runner = choose_executor(
         executor, workers=workers, cpus=cpus_per_task, gpus=gpus_per_task, memory=memory_per_task
     )

@@ -24,6 +24,9 @@ def queries(
     fold: Annotated[int, typer.Option(min=1, help="Which fold, counted from 1.")] = 1,
     seed: SeedFlag = None,
     form: Annotated[str, typer.Option("--format", help=" or ".join(FORMS))] = FORMS[0],
+    keep: Annotated[
+        list[str] | None, typer.Option(help="A column for the truth to have, as Revenue needs. Repeatable.")
+    ] = None,
     *,
     reading: Reading,
 ) -> None:
@@ -35,4 +38,4 @@ def queries(
     seed = resolve_seed(seed)
     check_output(output / f"queries.{form}")
     chosen, made = told_fold(reading.open(data, seed), named, fold - 1, seed)
-    print(export_fold(chosen, made, output, form, inputs=[data, *reading.files]))
+    print(export_fold(chosen, made, output, form, inputs=[data, *reading.files], keep=keep or ()))

@@ -13,7 +13,7 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.tables import USER, ItemVectors, Tables
 from evalrs.errors import InputError
 from evalrs.ingest.lists.answers import align
-from evalrs.lists.outcomes import Truth
+from evalrs.lists.truth import Truth
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.reclist import RecDataset, RecList
 from evalrs.metrics.rectest import RecTest, rec_test
@@ -97,8 +97,8 @@ def evidence_of(suite: Any) -> Evidence:
         else _fold(suite, targets, getattr(suite, "_dense_repr", None) if known else keyed)
     )
     items = fold.dataset.tables.item_ids
-    truth = Truth.from_rows(targets.index.to_numpy(), items.codes(targets.to_numpy()))
-    return Evidence.of(fold, truth, align(suite._y_preds, truth.users, items), known.seed if known else 1)
+    truth = Truth.of_targets(targets.index.to_numpy(), items.codes(targets.to_numpy()))
+    return Evidence.of(fold, truth, align(suite._y_preds, truth.ids, items), known.seed if known else 1)
 
 
 def _fold(suite: RecList, targets: pd.Series, keyed: Any) -> Fold:

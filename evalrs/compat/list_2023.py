@@ -12,7 +12,7 @@ from evalrs.data.tables import USER
 from evalrs.extras import require
 from evalrs.ingest.lists.answers import align
 from evalrs.io.files import plain
-from evalrs.lists.outcomes import Truth
+from evalrs.lists.truth import Truth
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.reclist import frames_of
 from evalrs.metrics.rectest import RecTest
@@ -37,8 +37,8 @@ class EvalRSReclist(SliceHelpers, released.RecList):
         super().__init__(model_name, logger, metadata_store, **kwargs)
         fold, items = dataset._fold(0), dataset.tables.item_ids
         test = fold.test()
-        truth = Truth.from_rows(test[USER].to_numpy(), items.codes(test[dataset.columns.item].to_numpy()))
-        frames = frames_of(Evidence.of(fold, truth, align(predictions, truth.users, items), dataset.seed))
+        truth = Truth.of_targets(test[USER].to_numpy(), items.codes(test[dataset.columns.item].to_numpy()))
+        frames = frames_of(Evidence.of(fold, truth, align(predictions, truth.ids, items), dataset.seed))
         self.dataset, self.rec_dataset, self.product_data = dataset, frames, frames._catalog
         self._x_train, self._x_test, self._y_test = frames._x_train, frames._x_test, frames._y_test
         self._y_preds = frames._y_preds.iloc[:, : predictions.shape[1]]

@@ -1,8 +1,8 @@
 """The items that queries are to rank, as codes."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,12 +17,15 @@ class Candidates:
 
     A list has no item twice, and is in random order. An id outside a catalogue of n items has the code n + its
     position in `unknown_ids`. Leaving those out would show which new items are somebody's target.
+
+    Each of `features` has a value for each entry of `items`.
     """
 
     lists: np.ndarray
     starts: np.ndarray
     items: np.ndarray
     unknown_ids: np.ndarray
+    features: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Candidates":
         return replace(self, lists=self.lists[rows])
@@ -50,6 +53,11 @@ class Candidates:
         used, places = np.unique(self.lists, return_inverse=True)
         lengths = self.starts[used + 1] - self.starts[used]
         return self.items[ranges(self.starts[used], lengths)], lengths, places
+
+    @property
+    def entries(self) -> np.ndarray:
+        """The positions in `items` of each query's candidates, one query after another."""
+        return ranges(self.starts[self.lists], self.lengths)
 
     def blocks(self, width: int = 1) -> Iterator[slice]:
         """Queries, so few at a time that their lists, and `width` cells for each, take little memory."""
@@ -94,3 +102,18 @@ def shuffled(owners: np.ndarray, items: np.ndarray, random: np.random.Generator)
     keys = (owners.astype(np.int64) * room + random.integers(room, size=len(items))) * span + items
     keys.sort()
     return (keys % span).astype(np.int32)
+
+
+def shuffled_once_each(owners: np.ndarray, items: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return the position of each owner's first entry of each item: by owner, and in random order within each.
+
+    `owners` ascend from 0. The order is that of a keyed one-to-one hash of the item code, so it does not depend on
+    the order of the entries, and one sort also brings an item's entries together.
+    """
+    salts = random.integers(1 << 32, size=int(owners.max(initial=0)) + 1, dtype=np.uint32)
+    hashes = items.astype(np.uint32) + salts[owners]
+    for multiplier in (0x85EBCA6B, 0xC2B2AE35):  # the finalizer of MurmurHash3
+        hashes ^= hashes >> np.uint32(16)
+        hashes *= np.uint32(multiplier)
+    keys = (owners.astype(np.int64) << 32) + hashes
+    return np.unique(keys, return_index=True)[1]

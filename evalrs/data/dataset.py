@@ -85,8 +85,8 @@ class Dataset:
             negatives: Like `candidates`, but each query's targets are added to its list.
             train_vectors: With no `vectors`, whether a test that needs them trains them on each fold's train rows.
             columns: Maps a role to a column whose name is not recognised, as in `{"user": "customer"}`, or to None.
-                The roles are user, item, time, order, weight, relevance, session, event, split, fold, title,
-                artist, country and gender.
+                The roles are user, item, time, order, weight, relevance, session, event, impression, position,
+                propensity, split, fold, title, artist, country and gender.
             drop_users: User ids whose rows are left out, such as a `"guest"` that stands for nobody; `""` for no id.
             keep_users: User ids that are one person each, though they look like "nobody".
             drop_items: Item ids whose rows are left out; `""` for no id.
@@ -102,7 +102,7 @@ class Dataset:
         from evalrs.ingest.anonymous_users import ids_as_text
         from evalrs.ingest.inputs import Inputs, as_source
         from evalrs.ingest.reader import read_tables
-        from evalrs.io.roles import role_mapping
+        from evalrs.io.roles import event_role_mapping
         from evalrs.io.table import ReadOptions
 
         options = ReadOptions(
@@ -124,7 +124,7 @@ class Dataset:
             users=as_source(users),
             items=as_source(items),
             vectors=as_source(vectors),
-            columns=role_mapping(columns),
+            columns=event_role_mapping(columns),
             options=options,
             drop_users=ids_as_text(drop_users, "drop_users"),
             drop_items=ids_as_text(drop_items, "drop_items"),

@@ -1,4 +1,4 @@
-"""The session and the kind of event: roles that a split resolves, so that reading a file does not depend on them."""
+"""The roles that a split resolves, so that reading does not depend on them: session, impression and event."""
 
 import copy
 from dataclasses import replace
@@ -15,11 +15,14 @@ from evalrs.io.hints import column_option
 from evalrs.io.roles import BASKET_NAMES, find_roles, name_key
 from evalrs.io.wording import listed
 
-SESSION, EVENT = "session_id", "event_type"
+SESSION = "session_id"
+EVENT = "event_type"
+IMPRESSION = "impression_id"
+OWN_NAMES = {"session": SESSION, "event": EVENT, "impression": IMPRESSION}
 
 
 def column_of(role: str, dataset: Dataset, *, baskets: bool = False) -> str | None:
-    """The column of "session" or "event". It is `USER` where a session stood in for the user."""
+    """Return the column of such a role. It is `USER` where a session or an impression stood in for the user."""
     tables = dataset.tables
     names = {name: name for name in tables.values} | {tables.user_name: USER}
     of_baskets = [name for name in names if baskets and name_key(name) in BASKET_NAMES.split()]
@@ -29,7 +32,16 @@ def column_of(role: str, dataset: Dataset, *, baskets: bool = False) -> str | No
         if wanted and name_key(wanted) == name_key(tables.user_name):
             return USER
         return kept_column(tables, wanted) if wanted else None
-    return names.get(find_roles(among, required=[], optional=[role], where=dataset.name).get(role, ""))
+    found = find_roles(among, required=[], optional=[role], where=dataset.name)
+    return names[found[role]] if role in found else None
+
+
+def has_column(role: str, dataset: Dataset) -> bool:
+    """Return whether one or more columns could have such a role."""
+    try:
+        return column_of(role, dataset) is not None
+    except InputError:
+        return True
 
 
 def kept_column(tables: Tables, wanted: str) -> str | None:
@@ -45,7 +57,7 @@ def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
     tables = dataset.tables
     values, names = dict(tables.values), {name: name for name in tables.column_names}
     taken = {}
-    for role, own in (("session", SESSION), ("event", EVENT)):
+    for role, own in OWN_NAMES.items():
         if role not in roles:
             continue
         if (name := column_of(role, dataset, baskets=baskets)) is None:
@@ -53,8 +65,8 @@ def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
                 f"This split needs the {role} of each row, but {dataset.name} has no {role} column among "
                 f"{listed(tables.column_names)}. Name it, as in {column_option(role)}."
             )
-        if role == "session" and name != USER:
-            _check_exact(values[name], name, dataset.name)
+        if role != "event" and name != USER:
+            _check_exact(values[name], role, name, dataset.name)
         names |= {own: f"{own}_original"} if own in names else {}
         taken[role] = tables.user_name if name == USER else name
         if name == USER:
@@ -106,12 +118,12 @@ def changed(dataset: Dataset, **changes: Any) -> Dataset:
     return other
 
 
-def _check_exact(sessions: np.ndarray, name: str, where: str) -> None:
+def _check_exact(sessions: np.ndarray, role: str, name: str, where: str) -> None:
     if sessions.dtype.kind != "f":
         return
     inexact = (sessions > np.floor(sessions)) | (np.abs(sessions) >= 2**53)
     if inexact.any():
         raise InputError(
-            f"{where}: {name!r} was read as numbers, such as {sessions[inexact.argmax()]}, so sessions whose "
-            f"ids differ may have become one. To read it as ids, pass {column_option('session', name)}."
+            f"{where}: {name!r} was read as numbers, such as {sessions[inexact.argmax()]}, so {role}s whose "
+            f"ids differ may have become one. To read it as ids, pass {column_option(role, name)}."
         )

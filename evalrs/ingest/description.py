@@ -10,7 +10,7 @@ import tomli_w
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.io.files import plain, read_toml, write_output
-from evalrs.io.roles import role_mapping
+from evalrs.io.roles import event_role_mapping
 
 FORMAT_VERSION = 1
 
@@ -46,7 +46,7 @@ def write_description(dataset: Dataset, path: Path) -> None:
         settings[key] = (
             Path(os.path.relpath(value, path.absolute().parent)).as_posix() if is_path else plain(value)
         )
-    given = role_mapping(settings.pop("columns", None))
+    given = event_role_mapping(settings.pop("columns", None))
     settings["columns"] = {role: name or "" for role, name in (_decided_roles(dataset) | given).items()}
     comment = "# Pass this file as --data. Its paths start from its own folder.\n"
     write_output(path, (comment + tomli_w.dumps(settings)).encode(errors="replace"))

@@ -10,6 +10,7 @@ from evalrs.data.tables import CANONICAL, IS_TEST
 from evalrs.errors import InputError
 from evalrs.ingest import outcomes
 from evalrs.ingest.dates import infer_time
+from evalrs.ingest.impression_rows import MIND_HEADER, is_mind_without_header, with_a_row_for_each_item_shown
 from evalrs.ingest.inputs import Inputs, short_name
 from evalrs.ingest.item_rows import FIRST, REST, ItemRows, check_names, has_item_rows
 from evalrs.ingest.list_rows import with_a_row_for_each_item
@@ -27,9 +28,27 @@ from evalrs.notes import info, warning
 
 _BY_NAME = ("weight", "relevance", "artist", "country", "gender")
 EVENT_ROLES = ("user", "item", "time", *_BY_NAME)
-_SECOND_ROLES = ("session", "event", "order", "split")  # their column is kept under its own name
+_SECOND_ROLES = (
+    "session",
+    "event",
+    "impression",
+    "position",
+    "propensity",
+    "order",
+    "split",
+)  # their column is kept under its own name
 _RESERVED = {*CANONICAL.values(), "user_track_count"}
-_LIST_NAMES = ("history", "sequence", "seq", "itemlist", "itemseq", "itemidlist")
+_LIST_NAMES = (
+    "history",
+    "sequence",
+    "seq",
+    "itemlist",
+    "itemseq",
+    "itemidlist",
+    "shown",
+    "itemsshown",
+    "inview",
+)
 _MAX_GRADES = 10
 
 Roles = dict[str, str]
@@ -48,6 +67,9 @@ def infer_events(inputs: Inputs, part: str, train: Schema | None = None) -> tupl
     with showing_columns(table, EVENT_ROLES, given):
         if not table.has_header and not {"user", "item"} & set(given):
             given |= _by_position(table)
+        if not isinstance(table, ItemRows) and (shown := with_a_row_for_each_item_shown(table, given)):
+            table = shown
+            given |= {"item": shown.shown, "relevance": shown.label}
         table, roles = _ids(table, inputs, given)
     with showing_columns(table, EVENT_ROLES, given | roles):
         roles = _other_roles(table, inputs, part, given | roles, train)
@@ -93,8 +115,8 @@ def _ids(table: Table, inputs: Inputs, given: Given) -> tuple[Table, Roles]:
         return roles.get(role)
 
     given = _keys_of_side_tables(table, inputs, given) | given
-    if given.get("session") and not found("user"):
-        given["user"] = given["session"]
+    if not found("user") and (stand_in := given.get("session") or found("impression")):
+        given["user"] = stand_in
     if "item" not in given and isinstance(table, DelimitedTable) and not found("item"):
         table = flattened(table, as_lists=True)
     if "item" not in given and not found("item"):
@@ -202,6 +224,8 @@ def _open(source: Any, inputs: Inputs, name: str) -> Table:
     table = opened()
     if not isinstance(table, DelimitedTable):
         return table
+    if not inputs.columns and is_mind_without_header(table):
+        return opened(header=list(MIND_HEADER))
     if inputs.columns.get("item") == REST and REST not in table.names:
         is_header = table.has_header and known_keys() & {name_key(name) for name in table.names}
         if is_header and source is not inputs.events:

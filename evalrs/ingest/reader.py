@@ -33,12 +33,12 @@ from evalrs.ingest.preview import showing_columns
 from evalrs.ingest.side_tables import SideTable, read_side_table
 from evalrs.ingest.vector_files import GivenVectors, read_vectors
 from evalrs.io.files import explained
-from evalrs.io.roles import SPLIT_ROLES, name_key, named_column, roles_line
+from evalrs.io.roles import IMPRESSION_ROLES, SPLIT_ROLES, name_key, named_column, roles_line
 from evalrs.io.source import Source, read_ahead
 from evalrs.io.wording import count
 from evalrs.notes import Note
 
-RULES = 6  # raise it when the same file would be read differently
+RULES = 7  # raise it when the same file would be read differently
 CACHE_FROM_BYTES = 8 << 20
 
 
@@ -57,7 +57,8 @@ def read_tables(given: Inputs, *, name: str | None, train_vectors: bool) -> Tabl
             tables = store(reading.content)
     trains = train_vectors and inputs.vectors is None
     notes = (*tables.notes, *inputs.notes(), *_checks_of_ids(tables, inputs))
-    roles = {role: column for role, column in inputs.columns.items() if role in (*SPLIT_ROLES, "title")}
+    later_roles = (*SPLIT_ROLES, *IMPRESSION_ROLES, "title")
+    roles = {role: column for role, column in inputs.columns.items() if role in later_roles}
     if inputs.columns.get("weight", "") is None:
         roles["weight"] = None
     tables = replace(tables, trains_vectors=trains, notes=notes, roles=roles)

@@ -69,6 +69,7 @@ LOG_ROLES = {
     "probability": ("probability", "prob"),
     "prediction": ("prediction", "pred predictedreward expectedreward estimatedreward", "score"),
 }
+IMPRESSION_ROLES = ("impression", "position", "propensity")  # those of them that events may have
 # A name alone never gives these roles. A column called "order" is usually a basket.
 NAMED_ROLES = ("order", "title", "split", "fold", "model")
 # Perhaps relevance, if they hold 0 and 1. They are no sign of a header, since "click" is also a kind of event.
@@ -189,6 +190,11 @@ def role_mapping(columns: ColumnMap | None, log_roles: Collection[str] = ()) -> 
     return mapping
 
 
+def event_role_mapping(columns: ColumnMap | None) -> dict[str, str | None]:
+    """Return `role_mapping` for a table of events."""
+    return role_mapping(columns, IMPRESSION_ROLES)
+
+
 def given_among(names: Iterable[str], columns: ColumnMap) -> dict[str, str | None]:
     """Return `columns` without the names that this table lacks, since one mapping serves several tables."""
     keys = set(map(name_key, names))
@@ -211,7 +217,7 @@ def find_roles(
         nested: The dotted names of fields. If no whole name gives a role, the end of one of these may.
     """
     roles = [*required, *optional]
-    given = role_mapping(columns, [role for role in roles if role in LOG_ROLES])
+    given = role_mapping(columns, [role for role in LOG_ROLES if role in roles or role in (columns or ())])
     found = {role: named_column(names, role, name, where) for role in roles if (name := given.get(role))}
     for role in roles:
         if role in given:

@@ -56,7 +56,7 @@ class Matrix:
     def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
         return pa.array(self.items[rows, places].astype(np.int64, copy=False))
 
-    def like(self, other: pa.Array) -> "Lists":
+    def like(self, other: pa.Array) -> "ListBlock":
         if pa.types.is_integer(other.type):
             return self
         return Columns(self.users, pa.array(self.items.T.ravel().astype(np.int64))).like(other)
@@ -85,7 +85,7 @@ class Columns:
     def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
         return taken(self.items, places * len(self.users) + rows)
 
-    def like(self, other: pa.Array) -> "Lists":
+    def like(self, other: pa.Array) -> "ListBlock":
         return Columns(self.users, like(self.items, other))
 
 
@@ -96,6 +96,7 @@ class Ragged:
     users: pa.Array
     starts: np.ndarray
     items: pa.Array
+    scores: np.ndarray | None = None  # one for each item, if the model gave them
 
     @property
     def lengths(self) -> np.ndarray:
@@ -123,11 +124,11 @@ class Ragged:
     def take(self, rows: np.ndarray, places: np.ndarray) -> pa.Array:
         return taken(self.items, self.starts[rows] + places)
 
-    def like(self, other: pa.Array) -> "Lists":
+    def like(self, other: pa.Array) -> "ListBlock":
         return Ragged(self.users, self.starts, like(self.items, other))
 
 
-Lists = Matrix | Columns | Ragged
+ListBlock = Matrix | Columns | Ragged
 
 
 def _divided(numbers: np.ndarray, by: int) -> Places:
@@ -135,7 +136,7 @@ def _divided(numbers: np.ndarray, by: int) -> Places:
     return quotients, numbers - quotients * by
 
 
-def as_ragged(lists: Lists) -> Ragged:
+def as_ragged(lists: ListBlock) -> Ragged:
     if isinstance(lists, Ragged):
         return lists
     width = lists.width
@@ -195,8 +196,13 @@ class Picks:
         )
 
 
-def in_order(picks: Picks, *, ranked: bool, trec: bool) -> tuple[Ragged, dict[str, np.ndarray]]:
-    """The lists of `picks`, which has one run for each user; and for each oddity, the runs that have it."""
+def in_order(
+    picks: Picks, *, ranked: bool, trec: bool, scored: bool = False
+) -> tuple[Ragged, dict[str, np.ndarray]]:
+    """The lists of `picks`, which has one run for each user; and for each oddity, the runs that have it.
+
+    With `scored`, the last of its numbers is minus the score, which the lists then keep.
+    """
     items, numbers, starts = picks.items, picks.numbers, picks.starts
     within = np.ones(len(items) - 1, dtype=bool)  # whether a row and the next are one user's
     within[starts[1:-1] - 1] = False
@@ -215,7 +221,7 @@ def in_order(picks: Picks, *, ranked: bool, trec: bool) -> tuple[Ragged, dict[st
         oddities["gaps"] = np.flatnonzero(
             np.isfinite(bottom) & (bottom > np.minimum(top, 1) + np.diff(starts) - 1)
         )
-    return Ragged(picks.users, starts, items), oddities
+    return Ragged(picks.users, starts, items, -numbers[-1] if scored else None), oddities
 
 
 def _sorting(picks: Picks) -> np.ndarray:
@@ -246,4 +252,5 @@ def _untied(picks: Picks, with_next: np.ndarray, trec: bool) -> tuple[Picks, dic
         for name, rows in {"copies": copies, "ties": rivals}.items()
     }
     order, starts = np.delete(order, copies), picks.starts - np.searchsorted(copies, picks.starts)
-    return Picks(picks.users, starts, picks.items.take(order), (picks.numbers[0][order],)), oddities
+    numbers = tuple(column[order] for column in picks.numbers)
+    return Picks(picks.users, starts, picks.items.take(order), numbers), oddities

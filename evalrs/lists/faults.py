@@ -7,7 +7,8 @@ import numpy as np
 from evalrs.data.candidates import Candidates
 from evalrs.data.tables import gather
 from evalrs.io.wording import plural
-from evalrs.lists.outcomes import PAD, Truth, owners_of
+from evalrs.lists.outcomes import PAD, owners_of
+from evalrs.lists.truth import Truth
 from evalrs.notes import INFO, WARNING, Note
 
 _MESSAGES = {

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from evalrs.lists.blocks import Lists, Matrix
+from evalrs.lists.blocks import ListBlock, Matrix
 from evalrs.lists.comparable_ids import MIXER, are_equal, hashes_of, join, pair_keys, taken
-from evalrs.lists.outcomes import Outcomes, Truth
+from evalrs.lists.outcomes import Outcomes
 from evalrs.lists.targets import Targets
+from evalrs.lists.truth import Truth
 
 _BLOCK_CELLS = 1 << 19
 _SLOTS_FOR_EACH_TARGET = 16
@@ -35,10 +36,10 @@ def outcomes_of(truth: Truth, lists: np.ndarray) -> Outcomes:
         block = Matrix(users[start : start + step], lists[start : start + step])
         found, found_ranks = find_hits(block, block.users.to_numpy(), targets)
         ranks[found] = found_ranks
-    return Outcomes(truth.starts, ranks, truth.gains)
+    return Outcomes(truth.starts, ranks, truth.gains, truth.skips_empty)
 
 
-def find_hits(lists: Lists, positions: np.ndarray, truth: Targets) -> tuple[np.ndarray, np.ndarray]:
+def find_hits(lists: ListBlock, positions: np.ndarray, truth: Targets) -> tuple[np.ndarray, np.ndarray]:
     """The targets that `lists` hold, and the first rank of each. `positions` are the users' in `truth`."""
     targets, counts = truth.of(positions)
     never = np.iinfo(np.int32).max
@@ -53,7 +54,7 @@ def find_hits(lists: Lists, positions: np.ndarray, truth: Targets) -> tuple[np.n
     return targets[held], ranks[held]
 
 
-def _with_one_target(lists: Lists, targets: np.ndarray, counts: np.ndarray, truth: Targets) -> Pairs:
+def _with_one_target(lists: ListBlock, targets: np.ndarray, counts: np.ndarray, truth: Targets) -> Pairs:
     cells = lists.hashes(truth.ends_differ)
     wanted = np.full(len(counts), 113, dtype=cells.dtype)  # for a user with no target, anything but padding
     wanted[counts > 0] = truth.item_hashes(
@@ -64,7 +65,7 @@ def _with_one_target(lists: Lists, targets: np.ndarray, counts: np.ndarray, trut
     return Pairs(rows[kept], places[kept], np.cumsum(counts)[rows[kept]] - 1)
 
 
-def _with_many_targets(lists: Lists, targets: np.ndarray, counts: np.ndarray, truth: Targets) -> Pairs:
+def _with_many_targets(lists: ListBlock, targets: np.ndarray, counts: np.ndarray, truth: Targets) -> Pairs:
     """Each row has a small hash table, whose slots hold the numbers of its targets, from 1."""
     bits = max(1, len(targets) * _SLOTS_FOR_EACH_TARGET // len(counts)).bit_length()
     tables, firsts = np.arange(len(counts)) << bits, np.cumsum(counts) - counts
@@ -98,7 +99,7 @@ def _slots(hashes: np.ndarray, tables: np.ndarray, bits: int) -> np.ndarray:
 
 
 def _search(
-    lists: Lists,
+    lists: ListBlock,
     rows: np.ndarray,
     places: np.ndarray,
     owners: np.ndarray,

@@ -1,48 +1,11 @@
-"""The held-out truth, and where each of its items stands in a model's lists."""
+"""Where each held-out item stands in a model's lists."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-PAD = -1  # no pick
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """The targets of `users[u]` are `items[starts[u]:starts[u + 1]]`, as item codes. Users ascend."""
-
-    users: np.ndarray
-    starts: np.ndarray
-    items: np.ndarray
-    gains: np.ndarray | None = None  # None: every target has a gain of 1
-
-    @classmethod
-    def from_rows(
-        cls,
-        users: np.ndarray,
-        items: np.ndarray,
-        gains: np.ndarray | None = None,
-        *,
-        keep_empty: bool = False,
-    ) -> "Truth":
-        """A repeated row counts once, with its highest gain. A row without a positive gain is no target.
-
-        A user with no target is left out, unless `keep_empty`.
-        """
-        ids, owners = np.unique(users, return_inverse=True)
-        if gains is not None:
-            relevant = gains > 0
-            owners, items, gains = owners[relevant], items[relevant], gains[relevant].astype(np.float64)
-            if not keep_empty:
-                used, owners = np.unique(owners, return_inverse=True)
-                ids = ids[used]
-        order = np.lexsort((items, owners) if gains is None else (-gains, items, owners))
-        first = np.ones(len(order), dtype=bool)
-        first[1:] = (np.diff(owners[order]) != 0) | (np.diff(items[order]) != 0)
-        kept = order[first]
-        starts = np.searchsorted(owners[kept], np.arange(len(ids) + 1))
-        return cls(ids, starts, items[kept], None if gains is None else gains[kept])
+PAD = -1  # an empty place in a list
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +15,11 @@ class Outcomes:
     starts: np.ndarray
     ranks: np.ndarray
     gains: np.ndarray | None = None
+    skips_empty: bool = False  # as in `Truth`
+
+    def where_defined(self, per_query: np.ndarray) -> np.ndarray:
+        """Return the values, with NaN for the queries that means of accuracy leave out."""
+        return np.where(self.n_targets > 0, per_query, np.nan) if self.skips_empty else per_query
 
     @property
     def n_users(self) -> int:

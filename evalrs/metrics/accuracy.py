@@ -1,4 +1,4 @@
-"""Accuracy at k, as a value for each user, and its names. A user with no list, or no target, scores 0.
+"""Accuracy at k, as a value for each user, and its names. A user with no list scores 0.
 
 The conventions are trec_eval's, but for `average_precision_capped`.
 """
@@ -129,7 +129,7 @@ class Metric:
         return self.k or WHOLE_LIST
 
     def per_user(self, outcomes: Outcomes) -> np.ndarray:
-        return self.function(outcomes, self.depth)
+        return outcomes.where_defined(self.function(outcomes, self.depth))
 
 
 def find_metric(text: str) -> Metric | None:

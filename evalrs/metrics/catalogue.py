@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any
 
 from evalrs.errors import InputError
-from evalrs.lists.predictions import MAX_K
-from evalrs.metrics import list_tests, perturbations, repeats, slicing, stability
+from evalrs.lists.ranked import MAX_K
+from evalrs.metrics import business, list_tests, perturbations, rankers, repeats, service, slicing, stability
 from evalrs.metrics.accuracy import DEFAULT_K, Metric, find_metric
 from evalrs.metrics.categories import MAX_MISCALIBRATION
 from evalrs.metrics.measures import Measure
@@ -89,6 +89,25 @@ def _read_item_columns(text: str) -> Read:
     return "/".join(level for level, _ in levels), {"columns": [found["column"] for _, found in levels]}
 
 
+def _read_item_value(text: str) -> Read:
+    column, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or not value:
+        raise InputError("Name a column of the item table and a value, as item.COLUMN=VALUE.")
+    return f"{column}={value}", _read_item_column(column)[1] | {"value": value}
+
+
+def _read_event_column(text: str) -> Read:
+    if not text or text.startswith(("item.", "user.")):
+        raise InputError("Name a column of the events.")
+    return text, {"column": text}
+
+
+def _read_percentile(text: str) -> Read:
+    if not re.fullmatch(r"[pP]([1-9][0-9]?(\.[0-9]{1,3})?|100)", text):
+        raise InputError("Give a percentile, such as p50 or p99.")
+    return text.lower(), {"percentile": float(text[1:])}
+
+
 def _read_count(text: str) -> Read:
     if not re.fullmatch(r"[0-9]{1,9}", text):
         raise InputError("Give the most that still counts as cold, as a whole number.")
@@ -122,7 +141,16 @@ class Family:
 
 def _read_inner_test(text: str) -> Read:
     test = find_test(text)
-    pooled = ("Coverage", "Gini", "PopularityGini", "VarietyAgreement", "Consistency", *slicing.SUMMARIES)
+    pooled = (
+        "Coverage",
+        "Gini",
+        "PopularityGini",
+        "VarietyAgreement",
+        "Consistency",
+        "Latency",
+        "CalibrationRatio",
+        *slicing.SUMMARIES,
+    )
     if test.name.startswith((*pooled, STATS)):
         raise InputError(f"{test.name} is not a mean over users. Choose a test that is.")
     return test.name, {"test": test}
@@ -146,6 +174,32 @@ CATALOGUE: dict[str, tuple[Family, ...]] = {
                "How early the first hit comes, within as many picks as the user's history is long."),
         Family("InvPopRecall@100", list_tests.inverse_popularity_recall, True,
                "The share of held-out items found, where a rare item counts for more than a popular one."),
+    ),
+    "rankers": (
+        Family("AUC", rankers.auc, True,
+               "The chance that a clicked item is ranked above one that was not: 0.5 is random.", pooled=True),
+        Family("LogLoss", rankers.log_loss, False,
+               "The cross-entropy of scores that are probabilities of a click.", limits=_FROM_ZERO, pooled=True),
+        Family("CalibrationRatio", rankers.calibration_ratio, None,
+               "The clicks that the scores predict over those that happened: 1 is calibrated.", limits=_FROM_ZERO),
+    ),
+    "revenue and rules": (
+        Family("Revenue(sales_value)@10", business.revenue, True,
+               "A column's sum over the held-out rows whose item is among the first k.",
+               _read_event_column, limits=_OPEN),
+        Family("Share(item.brand=Private)@10", business.share, None,
+               "The share of a list's first k items that have this value.", _read_item_value),
+        Family("MaxSame(item.brand)@10", business.max_same, False,
+               "The most items of one value among a list's first k.", _read_item_column, limits=_FROM_ZERO),
+        Family("Invalid@10", business.invalid, False,
+               "The share of a list's first k items that are unknown ids, or not among the candidates."),
+        Family("NoList", business.no_list, False, "The share of queries that got no list."),
+    ),
+    "service": (
+        Family("Latency(p95)", service.latency, False,
+               "The milliseconds within which this percentage of the calls were answered.",
+               _read_percentile, "p95", limits=_FROM_ZERO),
+        Family("ErrorRate", service.error_rate, False, "The share of calls that failed, even after retries."),
     ),
     "repeats": (
         Family("RepeatRecall@10", partial(repeats.recall_among, repeats=True), True,

@@ -14,9 +14,13 @@ MAX_MISCALIBRATION = -float(np.log2(SMOOTHING))
 
 def memberships(column: pd.Series) -> sparse.csr_matrix:
     """Items by categories. An item of several ("Drama|War", or a list) is shared equally among them."""
+    return memberships_and_names(column)[0]
+
+
+def memberships_and_names(column: pd.Series) -> tuple[sparse.csr_matrix, pd.Index]:
     owners, codes, categories = _parts(column, SEPARATOR)
     shares = 1 / np.bincount(owners, minlength=len(column))[owners]
-    return sparse.csr_matrix((shares, (owners, codes)), shape=(len(column), len(categories)))
+    return sparse.csr_matrix((shares, (owners, codes)), shape=(len(column), len(categories))), categories
 
 
 def spread(column: pd.Series, *, split_text: bool = True) -> tuple[pd.Series, np.ndarray | None]:

@@ -1,6 +1,6 @@
 """All that the tests can know about one fold, as arrays that are worked out once and shared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -10,15 +10,17 @@ import pandas as pd
 
 from evalrs.data.codes import ABSENT, totals
 from evalrs.data.dataset import Dataset
-from evalrs.data.tables import USER, ItemVectors
+from evalrs.data.event_roles import kept_column
+from evalrs.data.tables import IS_TEST, ItemVectors
 from evalrs.errors import MissingInput
 from evalrs.io.hints import option
 from evalrs.lists.matching import outcomes_of
-from evalrs.lists.outcomes import Outcomes, Truth
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.outcomes import Outcomes
+from evalrs.lists.queries import TIME, Queries
+from evalrs.lists.ranked import Lists
+from evalrs.lists.truth import Truth
 from evalrs.metrics.beyond_accuracy import distinct_picks
-from evalrs.splits.queries import QUERY, TIME, Queries
-from evalrs.splits.split import Fold
+from evalrs.splits.split import Fold, is_relevant
 
 _Value = TypeVar("_Value")
 
@@ -36,6 +38,16 @@ class _of_the_fold(Generic[_Value]):
         return evidence.shared[name]
 
 
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Held-out rows. Each has the position of its query, its item code, and whether it is relevant."""
+
+    owners: np.ndarray
+    items: np.ndarray
+    relevant: np.ndarray
+    frame: pd.DataFrame
+
+
 @dataclass(eq=False)
 class Evidence:
     """What is absent raises `MissingInput` when it is asked for, which skips the test that asked.
@@ -45,7 +57,7 @@ class Evidence:
     """
 
     truth: Truth
-    predictions: Predictions
+    predictions: Lists
     catalogue: np.ndarray  # the id of each item code
     seed: int
     source: Fold | None = None
@@ -53,23 +65,27 @@ class Evidence:
     retrain: Callable[[pd.DataFrame], Any] | None = None  # trains a fresh model on other rows
     tables: Dataset | None = None
     whole_catalogue: bool = True
-    unit: str = ""  # as in `FoldRecord`: where the rows are queries, what is resampled
-    units: np.ndarray | None = None  # and that of each
+    key: str = "user"  # these three are as in `Queries`, which a saved run does not keep
+    unit: str = "user"
+    units: np.ndarray | None = None  # None stands for the ids of the truth
+    read_test: Callable[[Sequence[str] | None], HeldOut] | None = None  # for the truth of saved lists
     faults: dict[str, int] = field(default_factory=dict)  # what tests found odd in the lists
     memo: dict[Any, Any] = field(default_factory=dict)  # for work that several tests share
     shared: dict[Any, Any] = field(default_factory=dict)  # the same for all models with this fold and truth
 
     @classmethod
-    def of(cls, fold: Fold, truth: Truth, predictions: Predictions, seed: int, **more: Any) -> "Evidence":
+    def of(cls, fold: Fold, truth: Truth, predictions: Lists, seed: int, **more: Any) -> "Evidence":
         evidence = cls(truth, predictions, fold.dataset.tables.item_ids.values, seed, fold, **more)
-        if fold.targets:
-            evidence.unit, evidence.units = evidence.queries.unit, evidence.queries.units
+        queries = evidence.queries
+        evidence.key = queries.key
+        evidence.unit = queries.unit
+        evidence.units = queries.units
         return evidence
 
     @property
     def index(self) -> pd.Index:
         """The ids of the rows."""
-        return pd.Index(self.truth.users.copy(), name=QUERY if self.unit else USER)
+        return pd.Index(self.truth.ids.copy(), name=f"{self.key}_id")
 
     @_of_the_fold
     def unit_codes(self) -> np.ndarray | None:
@@ -126,9 +142,9 @@ class Evidence:
     @_of_the_fold
     def queries(self) -> Queries:
         """One for each row of the truth and of the lists."""
-        if self.source is None and self.tables is not None and not self.unit:
-            return Queries.of_users(self.tables.tables, self.truth.users)
-        return self.fold._queries(self.truth.users)
+        if self.source is None and self.tables is not None and self.key == "user":
+            return Queries.of_users(self.tables.tables, self.truth.ids)
+        return self.fold.test_queries.only(self.truth.ids)
 
     @property
     def user_codes(self) -> np.ndarray:
@@ -143,8 +159,8 @@ class Evidence:
 
     def require_train_users(self) -> None:
         """For a test that tells users apart by their train rows."""
-        if self.unit == "session":
-            raise MissingInput("the data has no users, and a test session has no train rows. Slice by length")
+        if self.unit in ("session", "impression"):
+            raise MissingInput(f"the data has no users, and a test {self.unit} has no train rows")
 
     def require_shown(self) -> None:
         if self.queries.unseen:
@@ -170,6 +186,22 @@ class Evidence:
         if not queries.lengths.any():
             return context
         return {**context, "length": queries.lengths, "query popularity": self.query_popularity}
+
+    def held_out(self, columns: Sequence[str] | None = None) -> HeldOut:
+        """Return the held-out rows of these queries, with some of their columns or all of them."""
+        if self.read_test is not None:
+            return self.read_test(columns)
+        truth = self.fold.test_truth.where(pd.Index(self.fold.test_truth.ids).isin(self.truth.ids))
+        if truth.rows is None or truth.row_owners is None:
+            raise MissingInput("the targets of these queries are no rows of the data")
+        dataset = self.fold.dataset
+        if columns is None:
+            frame = dataset.events(truth.rows).drop(columns=IS_TEST, errors="ignore")
+        else:
+            kept = {name: kept_column(dataset.tables, name) for name in columns}
+            frame = pd.DataFrame({name: dataset.column(own, truth.rows) for name, own in kept.items() if own})
+        items = dataset.tables.item_codes[truth.rows]
+        return HeldOut(truth.row_owners, items, is_relevant(dataset, truth.rows), frame)
 
     def user_column(self, name: str) -> pd.Series:
         """A column of the user table, with a row for each test user."""

@@ -38,7 +38,7 @@ def inverse_frequency_miss_rate(evidence: Evidence, k: int) -> Mean:
 def cold_user_hit_rate(evidence: Evidence, k: int, at_most: int) -> Mean:
     outcomes, cold = evidence.outcomes, evidence.history_lengths <= at_most
     found = np.where(cold[outcomes.owners], outcomes.found(k), np.nan)
-    return Mean(np.where(cold, outcomes.hit(k), np.nan)).with_targets(outcomes, found)
+    return Mean(outcomes.where_defined(np.where(cold, outcomes.hit(k), np.nan))).with_targets(outcomes, found)
 
 
 def cold_item_hit_rate(evidence: Evidence, k: int, at_most: int) -> Mean:
@@ -130,7 +130,7 @@ def _within_history(evidence: Evidence, worth: Callable[[np.ndarray], np.ndarray
     outcomes, cuts = evidence.outcomes, np.maximum(evidence.history_lengths + evidence.queries.lengths, 1)
     of_users = worth(np.where(outcomes.first_rank <= cuts, outcomes.first_rank, 0))
     of_targets = worth(np.where(outcomes.ranks <= cuts[outcomes.owners], outcomes.ranks, 0))
-    return Mean(of_users).with_targets(outcomes, of_targets)
+    return Mean(outcomes.where_defined(of_users)).with_targets(outcomes, of_targets)
 
 
 def _mean_over_targets(evidence: Evidence, values: np.ndarray, weights: np.ndarray) -> Mean:

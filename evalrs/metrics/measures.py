@@ -136,6 +136,20 @@ class Pooled(PerUser):
 
 
 @dataclass(frozen=True, eq=False)
+class Ratio(PerUser):
+    """The sum of one value of each user over the sum of another."""
+
+    above: np.ndarray
+    below: np.ndarray
+
+    def terms(self) -> np.ndarray:
+        return np.column_stack([self.above, self.below])
+
+    def reduce(self, sums: np.ndarray) -> np.ndarray:
+        return ratio(sums[..., 0], sums[..., 1])
+
+
+@dataclass(frozen=True, eq=False)
 class Correlation(PerUser):
     """Pearson's r over the users who have both values."""
 
@@ -350,6 +364,7 @@ KINDS: dict[str, Any] = {
     "consistency": Consistency,
     "mean": Mean,
     "pooled": Pooled,
+    "ratio": Ratio,
     "correlation": Correlation,
     "sliced": Sliced,
     "weighted": Weighted,

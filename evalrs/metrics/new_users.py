@@ -36,7 +36,7 @@ def names_by_kind_of_user(tests: Mapping[str, RecTestInfo]) -> list[str]:
 
 
 def _among(metric: Metric, new: bool, evidence: Evidence) -> Mean:
-    if evidence.unit not in ("", "user"):
+    if evidence.unit != "user":
         raise MissingInput("these queries have no users")
     is_new = evidence.history_lengths == 0
     return Mean(np.where(is_new == new, metric.per_user(evidence.outcomes), np.nan))

@@ -12,14 +12,14 @@ from evalrs.data.codes import ABSENT, ranges
 from evalrs.errors import MissingInput
 from evalrs.ingest.lists.asking import lists_for
 from evalrs.lists.outcomes import owners_of
-from evalrs.lists.predictions import Predictions, merged
+from evalrs.lists.queries import Queries
+from evalrs.lists.ranked import Lists, merged
 from evalrs.metrics.beyond_accuracy import distinct_picks, overlap
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.labels import starts_of
 from evalrs.metrics.list_tests import whole_column
 from evalrs.metrics.measures import Mean
 from evalrs.seeds import generator
-from evalrs.splits.queries import Queries
 
 MAX_ASKED = (
     20_000  # of more queries a sample is asked, so that a default suite does not treble a model's time
@@ -88,7 +88,7 @@ def _shuffled(queries: Queries, random: np.random.Generator) -> Queries:
     return replace(queries, shown=np.where(moved[owners], mixed, turned))
 
 
-def _lists(evidence: Evidence, queries: Queries) -> Predictions:
+def _lists(evidence: Evidence, queries: Queries) -> Lists:
     batches = [np.arange(len(queries))]
     if queries.unit == "item":  # its id is its item's, and a model may read either. No call has an id twice.
         items, order = queries.last_shown, np.argsort(queries.last_shown, kind="stable")
@@ -100,8 +100,8 @@ def _lists(evidence: Evidence, queries: Queries) -> Predictions:
     return merged(parts, len(evidence.catalogue), batches)
 
 
-def _overlap(evidence: Evidence, k: int, rows: np.ndarray, again: Predictions) -> Mean:
-    first = Predictions(evidence.lists[rows], evidence.predictions.unknown_ids)
+def _overlap(evidence: Evidence, k: int, rows: np.ndarray, again: Lists) -> Mean:
+    first = Lists(evidence.lists[rows], evidence.predictions.unknown_ids)
     both = distinct_picks(merged([first, again], len(evidence.catalogue)).codes, k)
     values = np.full(len(evidence.lists), np.nan)
     values[rows] = overlap(*np.split(both, 2))

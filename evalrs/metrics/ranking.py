@@ -1,4 +1,4 @@
-"""The suites for users, sessions, baskets and similar items: accuracy, reach, and who is served worst."""
+"""The suites for users, sessions, baskets, similar items and impressions."""
 
 from contextlib import suppress
 
@@ -61,5 +61,6 @@ BASKET = _of_queries(
     "basket", 10, "R HR nDCG MRR", *_REPEATS, "WorstSlice(activity:q4)", ByData(_by_user_columns), _BY_LENGTH
 )
 SIMILAR = _of_queries("similar", 10, "nDCG HR R MRR")
+IMPRESSIONS = Suite(["AUC", "MRR", "nDCG@5", "nDCG@10"], name="impressions")
 
-SUITES = {suite.name: suite for suite in (RANKING, SESSION, BASKET, SIMILAR)}
+SUITES = {suite.name: suite for suite in (RANKING, SESSION, BASKET, SIMILAR, IMPRESSIONS)}

@@ -14,7 +14,8 @@ from evalrs.data.codes import ABSENT
 from evalrs.data.tables import USER
 from evalrs.errors import InputError, MissingInput
 from evalrs.lists.outcomes import Outcomes
-from evalrs.lists.predictions import MAX_K
+from evalrs.lists.queries import QUERY
+from evalrs.lists.ranked import MAX_K
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.categories import spread
 from evalrs.metrics.evidence import Evidence
@@ -23,7 +24,6 @@ from evalrs.metrics.list_tests import as_numbers
 from evalrs.metrics.measures import Sliced
 from evalrs.metrics.rectest import RecTest, RecTestInfo
 from evalrs.metrics.view import FoldView, ids_like
-from evalrs.splits.queries import QUERY
 
 UNLABELLED = "(no label)"
 
@@ -105,7 +105,7 @@ def sliced(evidence: Evidence, k: int, slicing: Slicing, summary: str) -> Sliced
     labels = _labels(pd.Series(slicing.values(evidence)).reset_index(drop=True), slicing)
     if slicing.of_items:
         return by_target(outcomes, k, labels, summary)
-    return Sliced(1.0 - outcomes.hit(k), labels, summary=summary)
+    return Sliced(outcomes.where_defined(1.0 - outcomes.hit(k)), labels, summary=summary)
 
 
 def by_target(outcomes: Outcomes, k: int, labels: Labels, summary: str = "mred") -> Sliced:
@@ -223,7 +223,7 @@ def _binned(numbers: np.ndarray, bins: int | tuple[float, ...]) -> Labels:
 def _from_function(function: Callable[[FoldView], Any], of_items: bool, evidence: Evidence) -> pd.Series:
     answer = function(FoldView(evidence))
     answer = pd.Series(answer) if isinstance(answer, dict) else answer
-    kind = "item" if of_items else "query" if evidence.unit else "user"
+    kind = "item" if of_items else evidence.key
     if not isinstance(answer, pd.Series) or not answer.index.is_unique:
         raise InputError(f"it must return a Series with one label for each {kind}, indexed by {kind} id.")
     wanted = evidence.catalogue[evidence.truth.items] if of_items else ids_like(answer.index, evidence)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from evalrs.errors import InputError, MissingInput
 from evalrs.ingest.lists.asking import lists_for
-from evalrs.lists.predictions import merged
+from evalrs.lists.ranked import merged
 from evalrs.metrics.beyond_accuracy import distinct_picks, overlap
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Consistency, Mean, storable
@@ -26,7 +26,7 @@ def consistency(evidence: Evidence, test: RecTest) -> Consistency:
 
 
 def order_invariance(evidence: Evidence, k: int) -> Mean:
-    n_users = len(evidence.truth.users)
+    n_users = len(evidence.truth.ids)
     order = generator(evidence.seed, "order", evidence.fold.number).permutation(n_users)
     if (order == np.arange(n_users)).all():
         order = order[::-1]
@@ -34,7 +34,7 @@ def order_invariance(evidence: Evidence, k: int) -> Mean:
 
 
 def batch_invariance(evidence: Evidence, k: int) -> Mean:
-    n_users = len(evidence.truth.users)
+    n_users = len(evidence.truth.ids)
     batches = np.array_split(np.arange(n_users), min(BATCHES, n_users))
     return _share_unchanged(*_ask(evidence, evidence.model, batches, k))
 
@@ -44,7 +44,7 @@ def perturbation_overlap(evidence: Evidence, k: int) -> Mean:
         raise MissingInput("it trains the model again, which saved runs and lists cannot")
     if "perturbed" not in evidence.memo:  # one training serves every k
         evidence.memo["perturbed"] = evidence.retrain(evidence.dataset.events(_thinned_rows(evidence)))
-    both = _ask(evidence, evidence.memo["perturbed"], [np.arange(len(evidence.truth.users))], k)
+    both = _ask(evidence, evidence.memo["perturbed"], [np.arange(len(evidence.truth.ids))], k)
     return Mean(overlap(*(distinct_picks(lists, k) for lists in both)))
 
 

@@ -18,7 +18,7 @@ from evalrs.metrics.rectest import STATS, RecTest, RecTestInfo
 from evalrs.metrics.view import FoldView, as_measure
 from evalrs.splits.split import Split
 
-BUILT_IN_SUITES = ("ranking", "challenge", "session", "basket", "similar")
+BUILT_IN_SUITES = ("ranking", "challenge", "session", "basket", "similar", "impressions")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """What a user's own test function receives, and how its answer is read."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +9,10 @@ import pandas as pd
 from evalrs.data.tables import USER
 from evalrs.errors import InputError, MissingInput
 from evalrs.io.files import plain
+from evalrs.lists.queries import QUERY
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Fixed, Mean, Measure
-from evalrs.splits.queries import QUERY
 
 
 class FoldView:
@@ -31,12 +30,33 @@ class FoldView:
         """What the model was asked, indexed by `query_id`: `user_id`, the `items` shown, the time and the context."""
         evidence = self._evidence
         evidence.require_shown()
-        return replace(evidence.queries, plain=False).frame(evidence.dataset.tables).set_index(QUERY)
+        return evidence.queries.frame(evidence.dataset.tables, in_full=True).set_index(QUERY)
 
     @cached_property
     def picks(self) -> pd.DataFrame:
         """A row for each test user; column 0 is the first pick. Padded with -1, or None for text ids."""
         return pd.DataFrame(self._evidence.predictions.ids(self._evidence.catalogue), index=self._users)
+
+    @cached_property
+    def returned(self) -> pd.DataFrame:
+        """As `picks`, but as the model returned them: with any items that are not among the candidates."""
+        ids = self._evidence.predictions.ids(self._evidence.catalogue, as_returned=True)
+        return pd.DataFrame(ids, index=self._users)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The model's score for each cell of `picks`. A test that reads it is skipped if the model gave none."""
+        if self._evidence.predictions.scores is None:
+            raise MissingInput("it needs scores, and the model returned only the order of the items")
+        return pd.DataFrame(self._evidence.predictions.score_matrix(), index=self._users)
+
+    @cached_property
+    def test(self) -> pd.DataFrame:
+        """The held-out rows with all their columns, indexed like `picks`. An item that was bought twice has two."""
+        held_out = self._evidence.held_out()
+        order = np.argsort(held_out.owners, kind="stable")
+        frame = held_out.frame.drop(columns=self._users.name, errors="ignore")
+        return frame.iloc[order].set_axis(self._users[held_out.owners[order]])
 
     @cached_property
     def targets(self) -> pd.Series:
@@ -53,8 +73,9 @@ class FoldView:
 
     @cached_property
     def hit(self) -> pd.Series:
-        """Whether each user has a hit among the first 100 picks."""
-        return pd.Series(self._evidence.outcomes.hit(DEFAULT_K), index=self._users)
+        """Whether each user has a hit among the first 100 picks. It is NaN for an impression with no click."""
+        outcomes = self._evidence.outcomes
+        return pd.Series(outcomes.where_defined(outcomes.hit(DEFAULT_K)), index=self._users)
 
     @cached_property
     def train(self) -> pd.DataFrame:
@@ -89,12 +110,12 @@ def ids_like(index: pd.Index, evidence: Evidence) -> np.ndarray:
     if evidence.unit == "item" and index.name == USER:
         raise MissingInput("these queries are about items, and have no user")
     by_user = evidence.units is not None and index.name in (USER, f"{evidence.unit}_id")
-    return evidence.units if by_user else evidence.truth.users  # type: ignore[return-value]
+    return evidence.units if by_user else evidence.truth.ids  # type: ignore[return-value]
 
 
 def as_measure(answer: Any, evidence: Evidence) -> Measure:
     """A Series by user or query, or an array with an entry for each, is a mean over them."""
-    users = evidence.truth.users
+    users = evidence.truth.ids
     if isinstance(answer, Measure):
         return answer
     if answer is None:
@@ -112,7 +133,7 @@ def as_measure(answer: Any, evidence: Evidence) -> Measure:
 
 def _is_by_user(index: pd.Index, evidence: Evidence) -> bool:
     if index.name is None:
-        return len(index) == len(evidence.truth.users) and bool(index.isin(evidence.truth.users).all())
+        return len(index) == len(evidence.truth.ids) and bool(index.isin(evidence.truth.ids).all())
     return index.name in (USER, QUERY, f"{evidence.unit}_id")
 
 

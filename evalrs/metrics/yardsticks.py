@@ -9,9 +9,9 @@ import numpy as np
 
 from evalrs.data.codes import ABSENT, totals
 from evalrs.lists.outcomes import Outcomes, owners_of
+from evalrs.lists.queries import Queries
 from evalrs.metrics.accuracy import Metric, ideal_gain
 from evalrs.metrics.evidence import Evidence
-from evalrs.splits.queries import Queries
 from evalrs.splits.split import is_relevant, places
 
 if TYPE_CHECKING:
@@ -41,8 +41,9 @@ def yardsticks_of(evidence: Evidence, metrics: Collection[Metric]) -> dict[str, 
         values = {"best": metric.per_user(best)}
         if not evidence.queries.unseen:  # what a query shows may be barred
             values["popular"] = metric.per_user(popular)
-            values["random"] = expected_by_chance(metric, outcomes, standing.allowed, standing.sizes)
-        found[metric.name] = {name: float(each.mean()) for name, each in values.items()}
+            by_chance = expected_by_chance(metric, outcomes, standing.allowed, standing.sizes)
+            values["random"] = outcomes.where_defined(by_chance)
+        found[metric.name] = {name: float(np.nanmean(each)) for name, each in values.items()}
     return found
 
 

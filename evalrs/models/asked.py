@@ -11,9 +11,9 @@ import pandas as pd
 from evalrs.data.codes import ABSENT
 from evalrs.data.tables import USER
 from evalrs.lists.outcomes import PAD
+from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY
 from evalrs.models.history import History, rows_of
 from evalrs.models.sessions import Sessions
-from evalrs.splits.queries import CANDIDATES, ITEMS, QUERY
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

@@ -106,7 +106,7 @@ def most_moved(change: Change, way: str) -> list[Case]:
     table = table.assign(
         size=table["difference"].abs(),
         shift=np.abs(after - before),
-        unit=np.concatenate([np.asarray(it.resampled_by) for it in folds])[table.index],
+        unit=np.concatenate([np.asarray(it.units) for it in folds])[table.index],
     )
     table = table[table["change"] == way].sort_values(["size", "shift"], ascending=False, kind="stable")
     rows, starts = (
@@ -123,15 +123,13 @@ def named(subjects: Sequence[Subject], user: str) -> list[Case | Visit]:
         return []
     found: list[Case | Visit] = []
     for place, fold in enumerate(subjects[0].record.folds):
-        rows = np.flatnonzero(np.asarray(fold.resampled_by).astype(str) == user)
+        rows = np.flatnonzero(np.asarray(fold.units).astype(str) == user)
         if fold.steps is None:
             found += [_case(subjects, place, int(row)) for row in rows[:QUERIES_OF_ONE]]
             continue
         sessions = fold.steps.sessions.astype(str)
         rows = rows if len(rows) else np.flatnonzero(sessions == user)
-        visits = pd.DataFrame(
-            {"session": sessions[rows], "owner": np.asarray(fold.resampled_by)[rows], "row": rows}
-        )
+        visits = pd.DataFrame({"session": sessions[rows], "owner": np.asarray(fold.units)[rows], "row": rows})
         for _, visit in islice(visits.groupby(["session", "owner"]), QUERIES_OF_ONE):
             found.append(_visit(subjects, place, visit["row"].to_numpy()))
     return found[:QUERIES_OF_ONE]
@@ -172,7 +170,7 @@ def _answer(subject: Subject, fold: FoldRecord, row: int) -> Sample:
         item_names(codes, record.titles, record.catalogue, lists, whole=record.data.whole_catalogue)
         for codes in (truth.items[own][found_first], picks[picks >= 0])
     )
-    user, rank = str(np.asarray(fold.resampled_by)[row]), int(fold.outcomes.first_rank[row])
+    user, rank = str(np.asarray(fold.units)[row]), int(fold.outcomes.first_rank[row])
     found = int(np.count_nonzero((ranks > 0) & (ranks <= SHOWN_ITEMS)))
     return Sample(
         user=user,

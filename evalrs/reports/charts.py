@@ -11,6 +11,7 @@ import pandas as pd
 
 from evalrs.io.wording import percent, plural, time_text
 from evalrs.lists.outcomes import PAD
+from evalrs.metrics.accuracy import Metric
 from evalrs.metrics.beyond_accuracy import coverage
 from evalrs.metrics.measures import Mean
 from evalrs.reports.bars import Lane
@@ -188,7 +189,7 @@ def _heights(dots: Mapping[Any, list[Dot]]) -> list[float]:
 def _by_length(subject: Subject) -> list[Dot]:
     cuts = [k for k in CUTS if k < subject.length] + [subject.length]
     measures = [
-        (fold.resampled_by, {str(k): Mean(fold.outcomes.hit(k).astype(np.float64)) for k in cuts})
+        (fold.units, {str(k): Mean(Metric("HR", k).per_user(fold.outcomes)) for k in cuts})
         for fold in subject.record.folds
         if fold.outcomes
     ]

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from evalrs.io.wording import about, count, typeset
-from evalrs.lists.predictions import MAX_K
+from evalrs.lists.ranked import MAX_K
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.measures import Sliced
 from evalrs.metrics.rectest import RecTestInfo
@@ -201,7 +201,7 @@ class Subject:
             for fold, labels in zip(folds, labelled, strict=True)
             if fold.outcomes
         ]
-        run = Resampled([(fold.resampled_by, {trait: it}) for fold, it in zip(folds, measures, strict=True)])
+        run = Resampled([(fold.units, {trait: it}) for fold, it in zip(folds, measures, strict=True)])
         return Slicing(
             trait, estimate(run).tests[trait], any(it.starts is not None for it in measures), self.k
         )

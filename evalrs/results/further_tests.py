@@ -56,5 +56,15 @@ def evidence_of(result: Result, fold: FoldRecord, data: Dataset | None, split: S
         source = fold_of(split, as_it_was, fold.number, seed)
     if source and len(source.train_rows) != fold.train_rows:
         raise InputError(f"{split} gives other train rows than the run had. Pass the run's own split.")
-    known: Any = {"whole_catalogue": result.data.whole_catalogue, "unit": fold.unit, "units": fold.units}
-    return Evidence(fold.truth, fold.predictions, result.catalogue, seed, source, tables=data, **known)
+    return Evidence(
+        fold.truth,
+        fold.predictions,
+        result.catalogue,
+        seed,
+        source,
+        tables=data,
+        whole_catalogue=result.data.whole_catalogue,
+        key=fold.key,
+        unit=fold.unit,
+        units=fold.units,
+    )

@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+
 from evalrs.errors import InputError
 from evalrs.io.files import StrPath
 from evalrs.io.wording import count, listed, number, printable
 from evalrs.metrics.new_users import names_by_kind_of_user
+from evalrs.metrics.service import SERVICE_TESTS, is_latency
 from evalrs.notes import Note
 from evalrs.results.comparison import method_notes
 from evalrs.results.comparison_text import hurt
@@ -25,7 +28,7 @@ from evalrs.results.result import RIPS, SNIPS, Result, is_estimate, name_in, sco
 from evalrs.results.scores import Estimate
 from evalrs.results.trainings import Trainings
 from evalrs.results.weak_slices import hurt_groups, searchable_test
-from evalrs.results.words import unit_of
+from evalrs.results.words import key_of, unit_of
 
 Rules = StrPath | Mapping[str, Any]
 Subject = tuple[str, Slice | None]  # a test, and perhaps one of its slices
@@ -35,6 +38,7 @@ UNDECIDED = "undecided"  # inconclusive, but only matched by a "*"; it is counte
 _DEFAULT_RULES = (Rule(EVERY, max_regression="5%"), Rule(EVERY, EVERY, max_regression="5%"))
 _SEVERITY = (PASS, UNDECIDED, INCONCLUSIVE, FAIL)
 _LABELS = {PASS: "pass", FAIL: "FAIL", INCONCLUSIVE: "INCONCLUSIVE", UNDECIDED: "undecided"}
+_SLACK = 1e-12  # 1 − 0.8 is a hair under 0.2
 _NEW, _OLD = "the result", "the baseline"
 
 
@@ -140,6 +144,12 @@ def check(
     if against is None and (regressions or not paired):
         need = "A rule has max_regression, which" if regressions else "An unpaired check"
         raise InputError(f"{need} needs a baseline. Pass --against BASELINE (against=).")
+    for rule in regressions:
+        if is_latency(record.tests.get(rule.test)):
+            raise InputError(
+                f"The rule on {rule.test} has max_regression, but two runs' latencies also differ by load and "
+                "network. Bound it with max, in milliseconds."
+            )
     bounded = [rule for rule in given if (rule.min, rule.max) != (None, None)]
     checks = Checks(found for rule in bounded for found in _bounds(rule, new.trainings))
     checks.warnings = warnings_on({"The result": new.trainings})
@@ -243,10 +253,20 @@ def _bounds(rule: Rule, trainings: Sequence[Result]) -> Iterator[Check]:
     limits = [
         f"{sign} {limit:g}" for sign, limit in ((">=", rule.min), ("<=", rule.max)) if limit is not None
     ]
-    demand = f"{'surely ' * rule.sure}{' and '.join(limits)}"
+    demand = " and ".join(limits)
+    if rule.sure:
+        demand = f"surely {demand}"
+    if rule.every:
+        demand += " in every list"
     subjects = _subjects(rule, rule.test, trainings)
     if isinstance(subjects, str):
         yield Check(f"{_title(rule.test, rule.slice, trainings[0])} {demand}", FAIL, subjects)
+        return
+    if rule.every:
+        for test, part in subjects:
+            yield Check(
+                f"{_title(test, part, trainings[0])} {demand}", *_in_every_list(rule, part, trainings)
+            )
         return
     estimates = _over_trainings(list(subjects), trainings) if len(trainings) > 1 else subjects.values()
     for subject, found in zip(subjects, estimates, strict=True):
@@ -264,9 +284,30 @@ def _bounds(rule: Rule, trainings: Sequence[Result]) -> Iterator[Check]:
         )
 
 
+def _in_every_list(rule: Rule, part: Slice | None, trainings: Sequence[Result]) -> tuple[str, str]:
+    """Return the outcome of a bound on the worst list of all trainings, and its grounds."""
+    if is_estimate(trainings[0]) or not is_per_query(trainings[0], rule.test):
+        return FAIL, "the test has no value for each list. Remove every from the rule"
+    tests = [PerQuery.of(result, rule.test) for result in trainings]
+    means: list[Any] = [mean for test in tests for mean in (test.within(part) if part else test.means)]
+    values = np.concatenate([mean.values for mean in means])
+    ids = np.concatenate([np.asarray(fold.users) for result in trainings for fold in result.folds])
+    lowest = -np.inf if rule.min is None else rule.min
+    highest = np.inf if rule.max is None else rule.max
+    excess = np.maximum(lowest - values, values - highest)
+    worst = int(np.nanargmax(excess))
+    n_lists = count(int((~np.isnan(values)).sum()), "list")
+    if excess[worst] <= _SLACK:
+        return PASS, f"the worst of {n_lists} has {values[worst]:.6g}"
+    whose = f"{key_of(trainings[0])} {ids[worst]}"
+    return (
+        FAIL,
+        f"broken by {int((excess > _SLACK).sum()):,} of {n_lists}; the worst, of {whose}, has {values[worst]:.6g}",
+    )
+
+
 def _keeps_to(rule: Rule, low: float, high: float) -> bool:
-    slack = 1e-12  # 1 − 0.8 is a hair under 0.2
-    return (rule.min is None or low >= rule.min - slack) and (rule.max is None or high <= rule.max + slack)
+    return (rule.min is None or low >= rule.min - _SLACK) and (rule.max is None or high <= rule.max + _SLACK)
 
 
 def _regressions(
@@ -356,7 +397,14 @@ def _may_be_absent(baseline: Result) -> set[str]:
     shown_scores = {score.name for score in scores_of(baseline, only_shown=True)}
     by_kind_of_user = set(names_by_kind_of_user(baseline.tests))
     only_of_lists = {RIPS} if is_estimate(baseline) else set()
-    return set(baseline.suite.hidden) | (every_score - shown_scores) | by_kind_of_user | only_of_lists
+    of_a_service = set(SERVICE_TESTS) - set(baseline.suite.added)
+    return (
+        of_a_service
+        | set(baseline.suite.hidden)
+        | (every_score - shown_scores)
+        | by_kind_of_user
+        | only_of_lists
+    )
 
 
 def _every_test(rule: Rule, baseline: Result) -> list[str]:
@@ -371,7 +419,9 @@ def _every_test(rule: Rule, baseline: Result) -> list[str]:
     tests = [
         name
         for name, it in estimates.items()
-        if it.value is not None and baseline.tests[name].higher_is_better is not None
+        if it.value is not None
+        and baseline.tests[name].higher_is_better is not None
+        and not is_latency(baseline.tests[name])
     ]
     return [*tests, *(score.name for score in scores_of(baseline) if score.in_every_gate)]
 

@@ -27,6 +27,7 @@ class Rule:
     max: float | None = None
     max_regression: float | str | None = None  # in the test's unit, or a share of the baseline such as "2%"
     sure: bool = False  # the whole interval must keep to `min` and `max`
+    every: bool = False  # each single list must
     min_users: int = 1  # for a slice that ends in "*"
 
     def allowed_loss(self, baseline: float) -> float:
@@ -111,7 +112,7 @@ def _wanted(key: str, value: Any) -> str | None:
         return "a whole number above 0"
     if key == "slice" and not (isinstance(value, str) or (is_number and isinstance(value, int))):
         return 'the name of one slice, or "*"'
-    return "true or false" if key == "sure" and not isinstance(value, bool) else None
+    return "true or false" if key in ("sure", "every") and not isinstance(value, bool) else None
 
 
 def _fault(rule: Rule, per_query: bool) -> str | None:
@@ -122,6 +123,10 @@ def _fault(rule: Rule, per_query: bool) -> str | None:
         return "its min is above its max. Exchange them"
     if rule.sure and not bounded:
         return "sure applies to min and max. Add one, or remove it"
+    if rule.every and not bounded:
+        return "every applies to min and max. Add one, or remove it"
+    if rule.every and rule.sure:
+        return "every bounds each list, and sure the interval of the mean. Give each a rule of its own"
     if rule.test == EVERY and (bounded or rule.slice not in (None, EVERY)):
         return 'test = "*" goes only with max_regression and slice = "*". Name a test'
     if rule.slice is not None and rule.min is not None and rule.min < 0 and not per_query:

@@ -152,9 +152,7 @@ class PerQuery:
     def rows(self, *, of_targets: bool, sign: int = 1) -> tuple[Rows, np.ndarray]:
         """The rows that count in the test, and where they stand among those of all folds."""
         folds = self.record.folds
-        users = np.unique(np.concatenate([np.asarray(it.resampled_by) for it in folds]), return_inverse=True)[
-            1
-        ]
+        users = np.unique(np.concatenate([np.asarray(it.units) for it in folds]), return_inverse=True)[1]
         weights = np.concatenate(self._weights(of_targets))
         kept = np.flatnonzero(weights > 0)
         weighted = len(kept) and np.ptp(weights[kept])
@@ -162,7 +160,7 @@ class PerQuery:
             sign * self.values(of_targets=of_targets)[kept],
             (users[self.owners] if of_targets else users)[kept],
             weights[kept] / weights[kept].mean() if weighted else None,
-            bool(folds[0].unit),
+            folds[0].key == "query",
         ), kept
 
     def slices(self, wanted: str = EVERY) -> list[Slice]:

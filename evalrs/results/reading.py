@@ -14,7 +14,7 @@ import pydantic_core
 from evalrs.errors import InputError
 from evalrs.io.files import StrPath, decode_text, read_bytes
 from evalrs.lists.outcomes import PAD, Outcomes
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.ranked import Lists
 from evalrs.metrics.accuracy import WHOLE_LIST
 from evalrs.metrics.catalogue import find_test
 from evalrs.metrics.measures import Fixed, Weighted
@@ -28,6 +28,7 @@ from evalrs.results.schema import (
     FOLD_TABLES,
     FORMAT_VERSION,
     PLAIN_FIELDS,
+    Block,
     File2022,
     Report,
     ResultFile,
@@ -231,12 +232,14 @@ def _fold(
     stored: StoredFold, stated: dict[str, Any], catalogue: np.ndarray | None, unpack: Unpacker
 ) -> FoldRecord:
     fold = FoldRecord(measures={}, **stored.model_dump(exclude=FOLD_TABLES))
+    if stored.unit:
+        fold.key = "query"
+        fold.unit = stored.unit
     if stored.outcomes:
         fold.users, fold.outcomes = _outcomes(stored.outcomes, stored.test_users, unpack)
-        fold.units = None if stored.outcomes.units is None else _ids(unpack(stored.outcomes.units))
-        if (fold.units is None) == bool(fold.unit) or len(
-            fold.users if fold.units is None else fold.units
-        ) != len(fold.users):
+        units = stored.outcomes.units
+        fold.units = fold.users if units is None else _ids(unpack(units))
+        if (units is None) == bool(stored.unit) or len(fold.units) != len(fold.users):
             raise ValueError("a fold of queries must name the unit of each")
     n_targets = len(fold.outcomes.ranks) if fold.outcomes else 0
     for test, measure in stored.measures.items():
@@ -264,14 +267,35 @@ def _outcomes(stored: StoredOutcomes, n_users: int, unpack: Unpacker) -> tuple[n
         gains.shape != ranks.shape or gains.dtype != np.float64 or not (gains > 0).all()
     ):
         raise ValueError("each target must have a positive gain")
-    return users, Outcomes(starts, ranks, gains)
+    return users, Outcomes(starts, ranks, gains, stored.skips_empty)
+
+
+def _lists(stored: StoredLists, n_queries: int, n_items: int, unpack: Unpacker) -> Lists:
+    unknown_ids = _ids(unpack(stored.unknown_ids))
+
+    def codes_in(block: Block) -> np.ndarray:
+        shape = (n_queries, max(1, block.shape[-1]))
+        return integers(unpack(block), shape, low=PAD, high=n_items + len(unknown_ids) - 1)
+
+    def numbers_in(block: Block, size: int) -> np.ndarray:
+        if block.dtype != "<f8" or block.shape != [size]:
+            raise ValueError(f"a table must have {size} numbers")
+        return unpack(block)
+
+    lists = Lists(codes_in(stored.codes), unknown_ids)
+    if stored.scores:
+        lists = replace(lists, scores=numbers_in(stored.scores, int((lists.codes != PAD).sum())))
+    if stored.unfiltered:
+        lists = replace(lists, unfiltered=codes_in(stored.unfiltered))
+    if stored.seconds and stored.failed:
+        failed = integers(unpack(stored.failed), (n_queries,), high=1).astype(bool)
+        lists = replace(lists, seconds=numbers_in(stored.seconds, n_queries), failed=failed)
+    return lists
 
 
 def _add_lists(fold: FoldRecord, stored: StoredLists, n_targets: int, n_items: int, unpack: Unpacker) -> None:
-    n_users, unknown_ids = fold.test_users, _ids(unpack(stored.unknown_ids))
-    shape = (n_users, max(1, stored.codes.shape[-1]))
-    codes = integers(unpack(stored.codes), shape, low=PAD, high=n_items + len(unknown_ids) - 1)
-    fold.predictions = Predictions(codes, unknown_ids)
+    n_users = fold.test_users
+    fold.predictions = _lists(stored, n_users, n_items, unpack)
     fold.targets = integers(unpack(stored.targets), (n_targets,), high=n_items - 1)
     if stored.history_lengths and stored.target_popularity:
         fold.history_lengths = integers(unpack(stored.history_lengths), (n_users,))

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from evalrs.lists.outcomes import Outcomes, Truth
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.outcomes import Outcomes
+from evalrs.lists.ranked import Lists
+from evalrs.lists.truth import Truth
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.measures import Measure
 from evalrs.notes import Note
@@ -59,18 +60,19 @@ class FoldRecord:
     protocol: dict[str, float] = field(default_factory=dict)  # see runs/protocol.py
     period: tuple[float, float] | None = None  # the times of the first and the last test row
     yardsticks: dict[str, dict[str, float]] = field(default_factory=dict)  # see metrics/yardsticks.py
-    unit: str = ""  # where the rows are queries, what is resampled: "user", "session" or "item"
+    key: str = "user"  # what a row is: a "user" or a "query"
+    unit: str = "user"  # what is resampled: a "user", "session", "impression", "item" or "row"
     candidates: tuple[int, int] | None = None  # the fewest and the most that a query ranks, if not all items
     candidates_hash: str = ""
 
     # A 2022 file has none of what follows.
-    users: np.ndarray | None = None  # or, with a `unit`, the ids of the queries
-    units: np.ndarray | None = None  # with a `unit`, that of each query
+    users: np.ndarray | None = None  # the ids of the rows
+    units: np.ndarray | None = None  # the unit of each row; by default, its id
     outcomes: Outcomes | None = None
 
     # Nor has an upload.
     targets: np.ndarray | None = None  # item codes
-    predictions: Predictions | None = None
+    predictions: Lists | None = None
     history_lengths: np.ndarray | None = None  # each user's train rows, and the items that the query shows
     target_popularity: np.ndarray | None = None  # each target's distinct train users
     steps: Steps | None = None
@@ -81,15 +83,18 @@ class FoldRecord:
         default_factory=list
     )  # a few users' history, targets and picks, by name
 
-    @property
-    def resampled_by(self) -> np.ndarray | None:
-        return self.users if self.units is None else self.units
+    def __post_init__(self) -> None:
+        if self.key == "user":
+            self.units = self.users
 
     @property
     def truth(self) -> Truth | None:
         if self.users is None or self.outcomes is None or self.targets is None:
             return None
-        return Truth(self.users, self.outcomes.starts, self.targets, self.outcomes.gains)
+        outcomes = self.outcomes
+        return Truth(
+            self.users, outcomes.starts, self.targets, outcomes.gains, skips_empty=outcomes.skips_empty
+        )
 
     @property
     def results(self) -> dict[str, Any]:

@@ -289,8 +289,8 @@ def scores_of(record: Result, *, only_shown: bool = False) -> list[SuiteScore]:
 
 
 def resampled(record: Result, pooled: Collection[str] = ()) -> Resampled:
-    folds = [(fold.resampled_by, fold.measures) for fold in record.folds]
-    return Resampled(folds, scores_of(record), record.tests, pooled, record.folds[0].unit or "user")
+    folds = [(fold.units, fold.measures) for fold in record.folds]
+    return Resampled(folds, scores_of(record), record.tests, pooled, record.folds[0].unit)
 
 
 def shown(record: Result, by_test: Mapping[str, Entry]) -> dict[str, Entry]:

@@ -48,7 +48,7 @@ PLAIN_FIELDS = (
     "dates_and_ids",
     "estimates",
 )
-FOLD_TABLES = {"outcomes", "measures", "lists", "slices"}
+FOLD_TABLES = {"outcomes", "measures", "lists", "slices", "unit"}
 
 Amount = Annotated[float, Field(ge=0, lt=2**53)]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -146,7 +146,7 @@ class StoredLabels(BaseModel):
 class StoredMeasure(BaseModel):
     """The fields of a measure of this `kind`. That of a "fixed" one stands in the fold's report."""
 
-    kind: Literal["mean", "consistency", "pooled", "correlation", "sliced", "weighted", "fixed"]
+    kind: Literal["mean", "consistency", "pooled", "ratio", "correlation", "sliced", "weighted", "fixed"]
     arrays: dict[str, Block] = {}
     labels: StoredLabels | None = None
     options: dict[str, str | float] = {}
@@ -168,6 +168,10 @@ class StoredLists(BaseModel):
     target_traits: dict[str, StoredLabels] = {}
     samples: list[dict[str, Any]] = []
     steps: StoredSteps | None = None
+    scores: Block | None = None
+    unfiltered: Block | None = None
+    seconds: Block | None = None
+    failed: Block | None = None
 
 
 class StoredOutcomes(BaseModel):
@@ -176,6 +180,7 @@ class StoredOutcomes(BaseModel):
     starts: Block
     ranks: Block
     gains: Block | None = None
+    skips_empty: bool = False
 
 
 class StoredFold(BaseModel):
@@ -193,7 +198,7 @@ class StoredFold(BaseModel):
     period: tuple[FiniteFloat, FiniteFloat] | None = None
     yardsticks: dict[str, dict[str, Amount]] = {}
     notes: list[str] = []
-    unit: Literal["", "user", "session", "item", "impression", "row"] = ""
+    unit: Literal["", "user", "session", "item", "impression", "row"] = ""  # empty where the rows are users
     candidates: tuple[Count, Count] | None = None
     candidates_hash: str = ""
     choices: dict[str, Any] = {}

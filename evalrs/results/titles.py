@@ -7,7 +7,7 @@ import pandas as pd
 
 from evalrs.data.dataset import Dataset
 from evalrs.io.roles import name_key
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.ranked import Lists
 from evalrs.results.result import Result
 
 SHOWN_ITEMS = 10  # of a list, a history or a user's targets
@@ -66,7 +66,7 @@ def add_titles(record: Result, dataset: Dataset | None) -> None:
 
 
 def item_names(
-    codes: np.ndarray, titles: Mapping[int, str], catalogue: np.ndarray, lists: Predictions, *, whole: bool
+    codes: np.ndarray, titles: Mapping[int, str], catalogue: np.ndarray, lists: Lists, *, whole: bool
 ) -> list[str]:
     """An item without a title goes by its id. `whole` says that an id outside the catalogue is a fault."""
     return [

@@ -28,10 +28,10 @@ MIN_ROWS = 10
 def add_traits(record: Result, dataset: Dataset | None) -> None:
     """Fill each fold's traits. Without the data, those that a fold has are kept."""
     folds = record.folds
-    unit = folds[0].unit or "user"
+    unit = folds[0].unit
     users = _counted(HISTORY, [fold.history_lengths for fold in folds]) if unit == "user" else {}
     targets = _counted(POPULARITY, [fold.target_popularity for fold in folds])
-    ids, codes = _joined([fold.resampled_by for fold in folds]), _joined([fold.targets for fold in folds])
+    ids, codes = _joined([fold.units for fold in folds]), _joined([fold.targets for fold in folds])
     if dataset is not None and ids is not None and codes is not None and record.catalogue is not None:
         table, prefix = (dataset.shared_items, "query ") if unit == "item" else (dataset.shared_users, "")
         users = {**{prefix + name: labels for name, labels in _of_table(table, ids)}, **users}

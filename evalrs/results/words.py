@@ -2,42 +2,43 @@
 
 import numpy as np
 
-from evalrs.data.tables import USER
 from evalrs.io.wording import count
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result, is_estimate
-from evalrs.splits.queries import QUERY
+
+_ROWS = {"NextBasket": "basket", "CompleteBasket": "basket", "Impressions": "impression"}
 
 
 def unit_of(record: Result) -> str:
     """What is resampled as a whole."""
-    return next((fold.unit for fold in record.folds if fold.unit), "user")
+    return record.folds[0].unit
 
 
 def row_of(record: Result) -> str:
-    """What each list is for, in words: a user, a query or a basket; or a row of a log."""
+    """What each list is for, in words: a user, a query, a basket or an impression; or a row of a log."""
     if is_estimate(record):
         return "row"
-    of_baskets = record.split.get("kind") in ("NextBasket", "CompleteBasket")
-    return "basket" if of_baskets else key_of(record)
+    return _ROWS.get(record.split.get("kind", ""), key_of(record))
 
 
 def key_of(record: Result) -> str:
     """What the id of a list names: a user or a query."""
-    return "query" if any(fold.unit for fold in record.folds) else "user"
+    return record.folds[0].key
 
 
 def tested(record: Result) -> str:
     """Over all folds, as in "10,152 queries of 3,416 sessions"."""
     rows = sum(fold.test_users for fold in record.folds)
-    units = [fold.units for fold in record.folds if fold.units is not None]
-    if not units:
+    if key_of(record) == "user":
         return count(rows, "test case")
     unit = unit_of(record)
+    if unit == "impression":
+        return count(rows, unit)
+    units = [np.asarray(fold.units) for fold in record.folds]
     distinct = count(len(np.unique(np.concatenate(units))), unit)
     return f"{count(rows, row_of(record))} {'about' if unit == 'item' else 'of'} {distinct}"
 
 
 def key_columns(fold: FoldRecord) -> dict[str, np.ndarray | None]:
     """Those that name each row of the fold in a table."""
-    return {QUERY: fold.users, f"{fold.unit}_id": fold.units} if fold.unit else {USER: fold.users}
+    return {f"{fold.key}_id": fold.users, f"{fold.unit}_id": fold.units}

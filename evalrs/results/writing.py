@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -75,15 +76,18 @@ def _fold(fold: FoldRecord, lists: bool) -> StoredFold:
     if fold.users is not None and fold.outcomes is not None:
         outcomes = StoredOutcomes(
             users=pack(fold.users),
-            units=_optional(fold.units),
+            units=_optional(fold.units if fold.key == "query" else None),
             starts=pack(fold.outcomes.starts),
             ranks=pack(fold.outcomes.ranks),
             gains=_optional(fold.outcomes.gains),
+            skips_empty=fold.outcomes.skips_empty,
         )
     is_of_a_log = any(isinstance(measure, Weighted) for measure in fold.measures.values())
     slices = fold.user_traits if is_of_a_log and lists else {}
+    unit: Any = fold.unit if fold.key == "query" else ""
     return StoredFold(
         **{name: getattr(fold, name) for name in StoredFold.model_fields if name not in FOLD_TABLES},
+        unit=unit,
         outcomes=outcomes,
         measures={name: store_measure(measure) for name, measure in fold.measures.items()},
         lists=_lists(fold) if lists else None,
@@ -98,6 +102,10 @@ def _lists(fold: FoldRecord) -> StoredLists | None:
         targets=pack(fold.targets),
         codes=pack(fold.predictions.codes),
         unknown_ids=pack(fold.predictions.unknown_ids),
+        scores=_optional(fold.predictions.scores),
+        unfiltered=_optional(fold.predictions.unfiltered),
+        seconds=_optional(fold.predictions.seconds),
+        failed=_optional(fold.predictions.failed),
         history_lengths=_optional(fold.history_lengths),
         target_popularity=_optional(fold.target_popularity),
         user_traits={name: store_labels(labels) for name, labels in fold.user_traits.items()},

@@ -16,6 +16,7 @@ from evalrs.errors import InputError, ModelError, their_traceback
 from evalrs.io.settings import parse_named
 from evalrs.metrics.suite import BUILT_IN_SUITES
 from evalrs.models.copying import check_arguments, is_builder, model_name, with_settings
+from evalrs.models.endpoint import Endpoint
 from evalrs.models.private import private_settings
 
 BASELINES = {
@@ -37,7 +38,9 @@ BASELINES = {
     "tifuknn": "TIFUKNN",
     "cooccurrence": "Cooccurrence",
 }
-MODEL_HELP = f"One of {', '.join(BASELINES)}; or your own, as module:Class or file.py:Class."
+MODEL_HELP = (
+    f"One of {', '.join(BASELINES)}; your own, as module:Class or file.py:Class; or a service, as FILE.toml."
+)
 SUITE_HELP = f"One of {', '.join(BUILT_IN_SUITES)}; or your own evalrs.Suite, as module:NAME or file.py:NAME."
 TEST_HELP = "A name such as nDCG@10; or your own, as module:NAME or file.py:NAME."
 _TABLES = ("items", "users")
@@ -56,6 +59,8 @@ def file_stem(name: str) -> Path:
 
 def find_model(text: str) -> Any:
     """The class, function or untrained object that `text` names."""
+    if text.strip().endswith(".toml"):
+        return Endpoint.read(Path(text.strip()).expanduser())
     place, colon, name = text.strip().rpartition(":")
     if not colon:
         key = re.sub(r"[\W_]", "", name).lower()

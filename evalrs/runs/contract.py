@@ -11,11 +11,11 @@ from evalrs.data.tables import USER
 from evalrs.executors.packing import pack
 from evalrs.ingest.lists.asking import lists_for
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.queries import Queries
+from evalrs.lists.ranked import Lists
 from evalrs.models.base import Model
 from evalrs.models.copying import deep_copy
 from evalrs.seeds import generator
-from evalrs.splits.queries import Queries
 from evalrs.splits.split import Split
 
 
@@ -92,13 +92,13 @@ class ModelContract:
         if split is None:
             return data.events(), Queries.of_users(data.tables, data.tables.user_ids.values)
         fold = split.fold(data, 0, seed=1)
-        return fold.train(), fold._queries(np.unique(fold._targets().queries))
+        return fold.train(), fold.test_queries.only(fold.test_truth.ids)
 
-    def _lists(self, model: Model, *, every_other: bool = False) -> Predictions:
+    def _lists(self, model: Model, *, every_other: bool = False) -> Lists:
         queries = self._posed()[1][slice(1, None, 2) if every_other else slice(None)]
         order = np.arange(len(queries))[::-1] if every_other else None
         return lists_for(model.predict, queries, self.make_data().tables, order=order)
 
 
-def _picks(lists: Predictions) -> list[Any]:
+def _picks(lists: Lists) -> list[Any]:
     return [row[row != PAD].tolist() for row in lists.codes]

@@ -24,7 +24,7 @@ from evalrs.io.table import ReadOptions
 from evalrs.lists.blocks import Picks, as_ragged
 from evalrs.lists.comparable_ids import joined
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.predictions import refuse_other_than_ids
+from evalrs.lists.ranked import refuse_other_than_ids
 from evalrs.notes import Note, warning
 from evalrs.offpolicy.exploration import randomise
 from evalrs.seeds import generator

@@ -19,18 +19,19 @@ from evalrs.ingest.lists.asking import lists_for
 from evalrs.io.files import plain, working_in
 from evalrs.io.progress import RunProgress, counting_queries
 from evalrs.lists.faults import count_candidate_faults, count_heard, count_list_faults
-from evalrs.lists.outcomes import Truth
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.queries import Queries
+from evalrs.lists.ranked import Lists
+from evalrs.lists.truth import Truth
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.rectest import RecTest, one_line, run_tests
+from evalrs.models.endpoint import FOLD_FACTS, FoldFacts
 from evalrs.notes import Note
 from evalrs.results.record import FoldRecord, Steps
 from evalrs.results.titles import SHOWN_ITEMS, item_names, titles_of
-from evalrs.runs.protocol import add_protocol
+from evalrs.runs.protocol import add_protocol, start_of_test_period
 from evalrs.runs.training import Training
 from evalrs.seeds import generator
-from evalrs.splits.queries import Queries
 from evalrs.splits.registry import inner_split
 from evalrs.splits.split import Fold, Split
 
@@ -67,7 +68,9 @@ class Stage:
     def __init__(self, fold: Fold, limit: int) -> None:
         self.fold = fold
         self.truth = truth_of(fold, limit)
-        self.queries = fold._queries(self.truth.users)  # what is wrong with them shows before the training
+        self.queries = fold.test_queries.only(
+            self.truth.ids
+        )  # what is wrong with them shows before the training
         self.shared: dict[Any, Any] = {"queries": self.queries}
 
 
@@ -131,11 +134,17 @@ def _seeded(get_model: Callable[[], Any], training: Training | None) -> tuple[An
 
 def _train(model: Any, rows: pd.DataFrame, plan: Plan, fold: Fold) -> Any:
     token = INNER_SPLIT.set(partial(inner_split, plan.split, fold))
+    facts_token = FOLD_FACTS.set(partial(_facts_of, fold, plan.limit))
     try:
         model.train(rows, **plan.train_options)
     finally:
         INNER_SPLIT.reset(token)
+        FOLD_FACTS.reset(facts_token)
     return model
+
+
+def _facts_of(fold: Fold, limit: int) -> FoldFacts:
+    return FoldFacts(start_of_test_period(fold), len(truth_of(fold, limit).ids))
 
 
 def ask_for_lists(
@@ -145,7 +154,7 @@ def ask_for_lists(
     place: str,
     show: Callable[[int], None] = lambda answered: None,
     **options: Any,
-) -> tuple[Predictions, float]:
+) -> tuple[Lists, float]:
     """The model's lists, and the seconds that `predict` took. `options` are those of `lists_for`."""
     seconds = []
     answered = 0
@@ -168,7 +177,7 @@ def ask_for_lists(
 
 
 def assess_model(
-    plan: Plan, stage: Stage, predictions: Predictions, model: Any, get_spare: Callable[[], Any]
+    plan: Plan, stage: Stage, predictions: Lists, model: Any, get_spare: Callable[[], Any]
 ) -> FoldRecord:
     def retrain(train: pd.DataFrame) -> Any:
         return _train(_seeded(get_spare, plan.training)[0], train, plan, stage.fold)
@@ -209,15 +218,13 @@ def _blaming_the_model(place: str, step: str) -> Iterator[None]:
         ) from error
 
 
-def truth_of(fold: Fold, limit: int = 0, *, keep_empty: bool = False) -> Truth:
+def truth_of(fold: Fold, limit: int = 0) -> Truth:
     """The fold's targets. A `limit` keeps whole users: those that pandas' `sample(n=limit, random_state=0)` would."""
-    targets = fold._targets()
+    truth = fold.test_truth
     if limit:
-        units = targets.queries if fold.queries is None else fold.queries.units_of(targets.queries)
-        distinct, units = np.unique(units, return_inverse=True)
-        targets = targets[np.isin(units, np.random.RandomState(0).permutation(len(distinct))[:limit])]
-    truth = Truth.from_rows(targets.queries, targets.items, targets.gains, keep_empty=keep_empty)
-    if not len(truth.users):
+        distinct, units = np.unique(fold.test_queries.units_of(truth.ids), return_inverse=True)
+        truth = truth.where(np.isin(units, np.random.RandomState(0).permutation(len(distinct))[:limit]))
+    if not len(truth.items):
         raise InputError(
             f"Fold {fold.number + 1} of {fold.dataset.name} holds out nothing relevant. Choose another split."
         )
@@ -230,12 +237,15 @@ def assess(evidence: Evidence, tests: Sequence[RecTest], depth: int) -> FoldReco
     measures, failed, skipped = run_tests(tests, evidence)
     record = FoldRecord(
         number=fold.number if fold else 0,
-        test_users=len(truth.users),
+        test_users=len(truth.ids),
         measures=measures,
         failed=failed,
         skipped=skipped,
         faults=_faults(evidence, depth),
-        users=truth.users,
+        key=evidence.key,
+        unit=evidence.unit,
+        users=truth.ids,
+        units=evidence.units,
         outcomes=evidence.outcomes,
         targets=truth.items,
         predictions=evidence.predictions,
@@ -244,7 +254,7 @@ def assess(evidence: Evidence, tests: Sequence[RecTest], depth: int) -> FoldReco
     if fold:
         queries, record.train_rows, record.notes = evidence.queries, len(fold.train_rows), list(fold.notes)
         record.history_lengths = queries.lengths + (0 if queries.unit == "item" else evidence.history_lengths)
-        record.unit, record.units, record.query_facts = evidence.unit, evidence.units, evidence.query_facts
+        record.query_facts = evidence.query_facts
         if among := queries.candidates:
             record.candidates, record.candidates_hash = among.extremes, among.digest
         record.target_popularity = evidence.target_popularity
@@ -258,11 +268,13 @@ def assess(evidence: Evidence, tests: Sequence[RecTest], depth: int) -> FoldReco
 
 def _steps(fold: Fold, queries: Queries) -> Steps | None:
     """Return None unless the queries are prefixes of sessions, each with the one row that comes next."""
-    targets = fold.targets
-    has_rows = targets is not None and len(targets.queries) == len(fold.test_rows)
-    if not (targets and has_rows and queries.rounds.any() and SESSION in fold.dataset.tables.values):
+    truth = fold.test_truth
+    if truth.rows is None or not queries.rounds.any() or SESSION not in fold.dataset.tables.values:
         return None
-    rows = pd.Series(fold.test_rows, index=targets.queries).groupby(level=0).first()[queries.ids].to_numpy()
+    if not queries.lengths.all():
+        return None
+    first_rows = pd.Series(truth.rows, index=truth.ids[truth.row_owners]).groupby(level=0).first()
+    rows = first_rows[queries.ids].to_numpy()
     sessions = fold.dataset.column(SESSION, rows)
     if sessions.dtype.kind != "i":  # a column with gaps holds its whole numbers as floats
         sessions = np.array([str(session).removesuffix(".0") for session in sessions], dtype=object)
@@ -293,7 +305,7 @@ def _faults(evidence: Evidence, depth: int) -> dict[str, int]:
 def sample_users(evidence: Evidence) -> list[dict[str, Any]]:
     """The draw does not depend on the model, so that runs on the same folds show the same users."""
     fold, truth = evidence.source, evidence.truth
-    drawn = generator(evidence.seed, "samples", fold.number if fold else 0).permutation(len(truth.users))[
+    drawn = generator(evidence.seed, "samples", fold.number if fold else 0).permutation(len(truth.ids))[
         :USERS_PER_FOLD
     ]
     samples = []

@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,17 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import SESSION
 from evalrs.data.tables import IS_TEST, ITEM, NO_VECTOR, USER
 from evalrs.errors import InputError
-from evalrs.ingest.lists.query_columns import ROUND
 from evalrs.io.files import atomic_path, check_output, plain
 from evalrs.io.wording import count, say, say_warnings
-from evalrs.lists.outcomes import Truth, owners_of
+from evalrs.lists.outcomes import owners_of
+from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY, ROUND, Queries
+from evalrs.lists.truth import Truth
 from evalrs.notes import infos_among, warnings_among
 from evalrs.runs.fold import truth_of
 from evalrs.runs.provenance import what_was_read
 from evalrs.splits.built_in import fold_of
 from evalrs.splits.choice import choose_split
-from evalrs.splits.queries import CANDIDATES, ITEMS, QUERY, Queries
+from evalrs.splits.context import named_columns
 from evalrs.splits.split import Fold, Split, describe_dropped
 
 FORMS = ("parquet", "csv")
@@ -47,10 +48,9 @@ def told_fold(
     if not 0 <= number < split.n_folds:
         raise InputError(f"There is no fold {number + 1}. {split} has {count(split.n_folds, 'fold')}.")
     fold = fold_of(split, dataset, number, seed)
-    targets = fold._targets()
-    test_users = len(np.unique(targets.queries))
+    truth = fold.test_truth
     dropped = describe_dropped(
-        fold.dropped, len(targets.items), new_users=fold.new_users, test_users=test_users
+        fold.dropped, len(truth.items), new_users=fold.new_users, test_users=len(truth.ids)
     )
     notes = [*choice.notes, *fold.notes, *dropped]
     for line in (*what_was_read(dataset, split, choice.reason), *infos_among(notes)):
@@ -61,14 +61,19 @@ def told_fold(
     return split, fold
 
 
-def export_fold(split: Split, fold: Fold, folder: Path, form: str, inputs: Iterable[Any] = ()) -> str:
-    """Write all that a model and `evalrs score` need. Returns what to tell the user."""
+def export_fold(
+    split: Split, fold: Fold, folder: Path, form: str, inputs: Iterable[Any] = (), keep: Sequence[str] = ()
+) -> str:
+    """Write all that a model and `evalrs score` need. Returns what to tell the user.
+
+    `keep` names columns of the events for the truth to have, such as the one that `Revenue` sums.
+    """
     dataset, truth = fold.dataset, truth_of(fold)
-    queries = fold._queries(truth.users)
+    queries = fold.test_queries.only(truth.ids)
     tables = {
         "train": train_table(fold),
         "queries": queries_table(queries, dataset),
-        "truth": _truth_table(truth, queries, dataset),
+        "truth": _truth_table(truth, queries, dataset, keep),
         **_side_tables(dataset),
     }
     paths = {name: folder / f"{name}.{form}" for name in tables}
@@ -132,15 +137,29 @@ def queries_table(queries: Queries, dataset: Dataset) -> pa.Table:
     )  # pandas reads them back
 
 
-def _truth_table(truth: Truth, queries: Queries, dataset: Dataset) -> pd.DataFrame:
-    """With whoever asks, so that intervals resample them. For similar items, that column is empty."""
+def _truth_table(truth: Truth, queries: Queries, dataset: Dataset, keep: Sequence[str]) -> pd.DataFrame:
+    """Return a row for each target, with whoever asks, so that intervals resample them.
+
+    With columns to `keep`, or of impressions, it has every held-out row instead.
+    """
     owners = owners_of(truth.starts)
-    columns: dict[str, Any] = {USER if queries.plain else QUERY: truth.users[owners]}
-    columns[SESSION if queries.unit == "session" else USER] = (
-        None if queries.unit == "item" else queries.units[owners]
-    )
-    columns[ITEM] = dataset.tables.item_ids.values[truth.items]
-    return pd.DataFrame(columns | ({} if truth.gains is None else {"relevance": truth.gains}))
+    values: dict[str, Any] = {ITEM: dataset.tables.item_ids.values[truth.items], "relevance": truth.gains}
+    if keep or truth.skips_empty:
+        if truth.rows is None or truth.row_owners is None:
+            raise InputError(
+                "The targets of this split are no events, so they have no columns. Leave out --keep."
+            )
+        order = np.argsort(truth.row_owners, kind="stable")
+        owners = truth.row_owners[order]
+        names = {ITEM: dataset.columns.item, "relevance": dataset.columns.relevance}
+        names |= {named.name: named.column for named in named_columns(dataset, "--keep", keep, None)}
+        values = {name: dataset.column(column, truth.rows[order]) for name, column in names.items() if column}
+    columns: dict[str, Any] = {USER if queries.plain else QUERY: truth.ids[owners]}
+    if queries.unit == "item":
+        columns[USER] = None  # nobody asks about similar items
+    else:
+        columns[USER if queries.unit == "user" else SESSION] = queries.units[owners]
+    return pd.DataFrame(columns | {name: cells for name, cells in values.items() if cells is not None})
 
 
 def _side_tables(dataset: Dataset) -> dict[str, pd.DataFrame]:

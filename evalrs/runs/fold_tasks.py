@@ -16,18 +16,19 @@ from evalrs.errors import ModelError
 from evalrs.executors.packing import Packed, Unpacked, pack
 from evalrs.io.files import working_in
 from evalrs.io.progress import RunProgress
-from evalrs.lists.predictions import Predictions, merged
+from evalrs.lists.queries import Queries
+from evalrs.lists.ranked import Lists, merged
 from evalrs.models.copying import ModelSource, is_builder
+from evalrs.models.endpoint import refuse_many_failures
 from evalrs.results.record import FoldRecord
 from evalrs.runs.fold import Failure, Fitted, Plan, Stage, ask_for_lists, assess_model, run_fold, train_model
 from evalrs.runs.provenance import versions
 from evalrs.runs.training import GlobalRandomness, Training
 from evalrs.splits.built_in import fold_of
-from evalrs.splits.queries import Queries
 from evalrs.splits.split import Fold
 
 Copies = Packed | Unpacked
-Shard = tuple[Predictions, float]  # some users' lists, and the seconds that they took
+Shard = tuple[Lists, float]  # some users' lists, and the seconds that they took
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,8 @@ def merge_shards(
     parts, seconds = zip(*shards, strict=True)
     predictions = merged(parts, len(dataset.tables.item_ids), shard_rows(trained.queries, len(parts)))
     predictions.faults["surplus_users"] = max(part.faults.get("surplus_users", 0) for part in parts)
+    if predictions.failed is not None:  # each shard knew only its own failures
+        refuse_many_failures(int(predictions.failed.sum()), len(predictions.failed))
     if predictions.faults["missing_users"] == len(predictions.codes):
         raise ModelError(
             f"{plan.place(number)}: predict returned no rows for any shard. Return a row for each user."

@@ -13,6 +13,7 @@ from evalrs.data.schema import EVENT_PARTS, Schema
 from evalrs.data.tables import IS_TEST, USER
 from evalrs.errors import InputError
 from evalrs.ingest.preview import SHOWN_VALUES, columns_table
+from evalrs.io.roles import IMPRESSION_ROLES
 from evalrs.io.table import python_text
 from evalrs.io.text_table import TextTable, to_terminal
 from evalrs.io.wording import count, printable, time_text
@@ -66,7 +67,7 @@ class Inspection:
         """The column of the events' file for each role, with those that only some splits use."""
         schema = self._schemas[0]
         kept = {}
-        for role in ("session", "event"):
+        for role in ("session", "event", *IMPRESSION_ROLES):
             with suppress(InputError):  # a split that needs the role says so
                 kept[role] = column_of(role, self.dataset, baskets=getattr(self.split, "_baskets", False))
         return schema.roles | {role: schema.columns.get(name, name) for role, name in kept.items() if name}

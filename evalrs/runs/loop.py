@@ -11,8 +11,10 @@ from typing import Any
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.io.wording import count, say
-from evalrs.lists.predictions import MAX_K
-from evalrs.metrics.suite import BUILT_IN_SUITES, select
+from evalrs.lists.ranked import MAX_K
+from evalrs.metrics.rectest import RecTest
+from evalrs.metrics.service import SERVICE_TESTS
+from evalrs.metrics.suite import BUILT_IN_SUITES, WherePossible, select, tests_of
 from evalrs.models.baseline import Baseline
 from evalrs.models.copying import ModelSource, is_builder, with_settings
 from evalrs.models.private import is_built_in
@@ -27,7 +29,7 @@ from evalrs.runs.provenance import new_result, versions
 from evalrs.runs.run import Run
 from evalrs.runs.scheduler import Execution, Scheduler
 from evalrs.runs.store import Store
-from evalrs.runs.training import Training
+from evalrs.runs.training import Training, asks_a_service
 from evalrs.runs.tuned import Tuned, open_space
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.built_in import BuiltIn
@@ -69,6 +71,10 @@ class _Cell:
         self._suite, self._info, tests = select(
             recipe.suite_used, recipe.tests_used, self._dataset, choice.split
         )
+        given = {entry.label: entry.model_for(self._dataset) for entry in recipe.models}
+        self._services = {name for name, model in given.items() if asks_a_service(model)}
+        if self._services:
+            tests = _for_a_service(tests)
         seeds = recipe.fold_seeds or [recipe.seed]
         notes = [*choice.notes, *_shared_folds(choice.split, seeds)]
         options = recipe.train_options
@@ -87,17 +93,16 @@ class _Cell:
         ]
         self._blank = new_result(self._plans[0], self._info, self._dataset, model="")
         self.setting = Setting(data.label, split.label or split_text(choice.split), {})
-        self._models = {entry.label: self._model(entry) for entry in recipe.models}
+        self._models = {entry.label: self._model(entry, given[entry.label]) for entry in recipe.models}
         self._runs = {
             name: [self._trainings(name, model, plan) for plan in self._plans]
             for name, model in self._models.items()
         }
 
-    def _model(self, entry: ModelEntry) -> Any:
-        model = entry.model_for(self._dataset)
+    def _model(self, entry: ModelEntry, model: Any) -> Any:
         self._source(model)  # refuses what is no model
         plan = self._plans[0]
-        model = _with_long_lists(model, min(max(test.info.k or 0 for test in plan.tests), MAX_K))
+        model = _with_long_lists(model, min(max(map(_depth_of, plan.tests)), MAX_K))
         if self._recipe.tune and (space := search_space(entry.space) if entry.space else open_space(model)):
             objective = next(test for test in plan.tests if test.name == self._info.headline)
             model = Tuned(
@@ -118,9 +123,10 @@ class _Cell:
                 title = f"{name}, seed {plan.seed}"
             return [self._run(name, model, replace(plan, title=title))]
         runs: list[Run] = []
-        for repeat in range(self._recipe.seeds):
+        n_trainings = 1 if name in self._services else self._recipe.seeds
+        for repeat in range(n_trainings):
             training, seeded = Training.of(model, repeat, plan.seed)
-            title = f"{name}, training {repeat + 1}" if self._recipe.seeds > 1 else name
+            title = f"{name}, training {repeat + 1}" if n_trainings > 1 else name
             run = self._run(name, seeded, replace(plan, title=title, training=training))
             run.before = list(runs)
             run.follows = bool(runs) and isinstance(model, Tuned)
@@ -150,7 +156,8 @@ class _Cell:
                 plan.train_options,
             )
             for runs in by_seed:
-                store.admit(runs, labels, code, built_in=is_ours and _is_baseline(model))
+                built_in = is_ours and _is_baseline(model)
+                store.admit(runs, labels, code, built_in=built_in, reusable=name not in self._services)
 
     def run(self, store: Store, execution: Execution, file_names: dict[Result, str]) -> Setting:
         runs = [run for by_seed in self._runs.values() for trainings in by_seed for run in trainings]
@@ -167,7 +174,7 @@ class _Cell:
                 if failure := trainings[0].failure:
                     self.setting.failed[name] = failure.line
                     continue
-                if len(trainings) > 1 and not trainings[1].varies:
+                if name in self._services or (len(trainings) > 1 and not trainings[1].varies):
                     self.setting.steady.add(name)
                 for run in trainings[:2] if name in self.setting.steady else trainings:
                     result = self._result(run, store)
@@ -185,7 +192,7 @@ class _Cell:
         record.versions = {**versions(), **run.worker_versions}
         for fold in record.folds:
             resumed = fold.query_facts is None  # its file keeps no facts of queries
-            if resumed and (fold.unit or "context" in record.split):
+            if resumed and (fold.key == "query" or "context" in record.split):
                 fold.query_facts = evidence_of(record, fold, self._dataset, split).query_facts
         result = finish(record, self._dataset, split, self._suite)
         if run.trained_models:
@@ -212,6 +219,19 @@ def _shared_folds(split: Split, seeds: list[int]) -> list[Note]:
         )
         return [warning("same_folds", text)]
     return []
+
+
+def _for_a_service(tests: list[RecTest]) -> list[RecTest]:
+    """Add the tests of a service, and leave out a suite's optional ones that would ask it again."""
+    kept = {test.name: test for test in tests if not (test.needs_model and test.info.optional)}
+    for name, test in tests_of([WherePossible(SERVICE_TESTS)], None).items():
+        kept.setdefault(name, test)
+    return list(kept.values())
+
+
+def _depth_of(test: RecTest) -> int:
+    """Return how far down a list a test looks, or 0 if that is not known."""
+    return MAX_K if test.info.key == "AUC" else test.info.k or 0
 
 
 def _with_long_lists(model: Any, depth: int) -> Any:

@@ -15,7 +15,8 @@ from evalrs.ingest.logged.log import Coded, Log
 from evalrs.ingest.logged.policy import PolicyReader
 from evalrs.io.hints import option
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.predictions import codes_of
+from evalrs.lists.queries import Queries
+from evalrs.lists.ranked import codes_of
 from evalrs.lists.slots import SlotTable
 from evalrs.models.copying import ModelSource, is_builder, is_model
 from evalrs.runs.fold import Plan, ask_for_lists, train_model
@@ -75,7 +76,9 @@ def lists_of(model: Any, train: pd.DataFrame, reader: PolicyReader) -> tuple[Slo
     trained, fitted = train_model(plan, fold, ModelSource(model, data).fresh)
     users = log.keys[log.unit].ids
     asked = data.tables.user_ids.values[np.sort(codes_of(pa.array(users.values), data.tables.user_ids))]
-    lists, _ = ask_for_lists(trained, fold._queries(asked), data, plan.place(0))
+    lists, _ = ask_for_lists(
+        trained, Queries.of_users(data.tables, asked, attrs=fold.attrs), data, plan.place(0)
+    )
 
     catalogue = [data.tables.item_ids.values, lists.unknown_ids]
     recode = [*(reader.item_codes(pa.array(ids)) for ids in catalogue if len(ids)), np.array([PAD])]

@@ -10,15 +10,14 @@ import pandas as pd
 from evalrs.data.filters import rows_filled_in
 from evalrs.data.tables import gather
 from evalrs.errors import InputError, MissingInput
-from evalrs.lists.outcomes import Truth
-from evalrs.lists.predictions import MAX_K
+from evalrs.lists.queries import TIME
+from evalrs.lists.ranked import MAX_K
 from evalrs.metrics.accuracy import find_metric
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.rectest import RecTest
 from evalrs.metrics.yardsticks import yardsticks_of
 from evalrs.results.record import FoldRecord
-from evalrs.splits.queries import TIME
-from evalrs.splits.split import Fold
+from evalrs.splits.split import Fold, is_relevant
 
 Period = tuple[float, float] | None
 
@@ -50,14 +49,25 @@ def _shares(evidence: Evidence) -> tuple[dict[str, float], Period]:
             marks["repeats"] = evidence.repeated_targets
         if times is not None:
             marks |= _by_time(evidence, times)
-    every, dropped = fold._targets(), sum(fold.dropped.values())
-    limited = not np.isin(every.queries, evidence.truth.users).all()
-    size = len(Truth.from_rows(every.queries, every.items, every.gains).items) if limited else len(owners)
+    dropped = sum(fold.dropped.values())
+    size = len(fold.test_truth.items)
     shares = {name: float(it.mean()) for name, it in marks.items()}
     shares |= {"dropped": dropped / (dropped + size), "targets": float(size)}
     if times is None:
         return shares, None
     return shares, (float(times[fold.test_rows].min()), float(times[fold.test_rows].max()))
+
+
+def start_of_test_period(fold: Fold) -> float | None:
+    """Return the time of the first event that a model must not know. None if the fold is no cut in time."""
+    times = _times(fold)
+    if times is None:
+        return None
+    rows = fold.test_rows if fold.held_out_rows is None else fold.held_out_rows
+    if fold.cut is not None:  # the period starts before its first target
+        rows = np.setdiff1d(np.flatnonzero(times >= fold.cut), fold.train_rows)
+    start = float(times[rows].min())
+    return start if (times[fold.train_rows] <= start).all() else None
 
 
 def _times(fold: Fold) -> np.ndarray | None:
@@ -76,7 +86,7 @@ def _times(fold: Fold) -> np.ndarray | None:
 
 def _by_time(evidence: Evidence, times: np.ndarray) -> dict[str, np.ndarray]:
     fold, queries, owners = evidence.fold, evidence.queries, evidence.outcomes.owners
-    if not len(fold.train_rows) or len(fold._targets().items) != len(fold.test_rows):
+    if not len(fold.train_rows) or evidence.truth.rows is None:
         return {}
     due, users = _target_times(evidence, times), queries.users[owners]
     train, train_users = gather(times, fold.train_rows), fold.train_user_codes
@@ -95,8 +105,10 @@ def _by_time(evidence: Evidence, times: np.ndarray) -> dict[str, np.ndarray]:
 
 def _target_times(evidence: Evidence, times: np.ndarray) -> np.ndarray:
     """In the order of the truth. A target with several rows has the time of the first."""
-    fold, targets = evidence.fold, evidence.fold._targets()
-    owners = pd.Index(evidence.truth.users).get_indexer(targets.queries)
-    counted = (owners >= 0) & (True if targets.gains is None else targets.gains > 0)
-    keys = (owners[counted].astype(np.int64) << 32) + targets.items[counted]
-    return pd.Series(times[fold.test_rows[counted]]).groupby(keys).min().to_numpy(np.float64)
+    dataset = evidence.fold.dataset
+    truth = evidence.truth
+    assert truth.rows is not None and truth.row_owners is not None
+    counted = is_relevant(dataset, truth.rows)
+    rows = truth.rows[counted]
+    keys = (truth.row_owners[counted].astype(np.int64) << 32) + dataset.tables.item_codes[rows]
+    return pd.Series(times[rows]).groupby(keys).min().to_numpy(np.float64)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,14 @@ from evalrs.ingest.lists.coding import coded_lists
 from evalrs.ingest.lists.parts import Part
 from evalrs.ingest.reader import read_tables
 from evalrs.io.hints import option
-from evalrs.lists.blocks import Lists
+from evalrs.lists.blocks import ListBlock, Picks
 from evalrs.lists.comparable_ids import joined
 from evalrs.lists.faults import count_candidate_faults
 from evalrs.lists.matching import outcomes_of
-from evalrs.lists.outcomes import Outcomes, Truth, owners_of
-from evalrs.lists.predictions import MAX_K, MAX_PICKS, Predictions, blank_lists, codes_of
+from evalrs.lists.outcomes import Outcomes, owners_of
+from evalrs.lists.ranked import MAX_K, MAX_PICKS, Lists, blank_lists, codes_of
 from evalrs.lists.targets import Targets
+from evalrs.lists.truth import Truth
 from evalrs.metrics.accuracy import Metric
 from evalrs.metrics.catalogue import accuracy_test
 from evalrs.metrics.evidence import Evidence
@@ -35,6 +37,7 @@ from evalrs.results.result import Result
 from evalrs.runs.fold import Plan, assess, truth_of
 from evalrs.runs.provenance import new_result
 from evalrs.runs.saved_queries import SavedQueries, with_queries
+from evalrs.runs.saved_truth import SavedTruth, as_candidates, items_outside
 from evalrs.splits.given import Given
 from evalrs.splits.split import Fold, Split
 
@@ -61,7 +64,7 @@ class SavedLists:
 
     truth: Targets
     ranks: np.ndarray  # of its targets
-    lists: Sequence[Lists] | None  # None if they were not kept
+    lists: Sequence[ListBlock] | None  # None if they were not kept
     part: Part  # one of the lists, for the options of reading
     tests: list[Any]
     suite: Suite | str | None
@@ -72,31 +75,37 @@ class SavedLists:
     reading: list[str]
     queries: SavedQueries | None
     askers: dict[str, str]  # the truth's column of users or sessions, where its rows are queries
+    rows: SavedTruth
+    shown: Picks | None  # the truth's rows, where those are the candidates
+    of_impressions: bool  # then a query with no target is asked, and left out of the means of accuracy
 
     def result(self) -> Result:
-        data, has_train = self._dataset(more := self.truth.items[:0]), self.tables["train"] is not None
-        if self.queries and self.truth.unit and len(more := self.queries.items_outside(data.tables.item_ids)):
+        has_train = self.tables["train"] is not None
+        more = self.truth.items[:0]
+        data = self._dataset(more)
+        offered = [self.shown.items] if self.shown else []
+        if self.queries and self.truth.unit:
+            offered.append(self.queries.items)
+        if offered and len(more := items_outside(joined(offered), data.tables.item_ids)):
             data = self._dataset(more)
         named = [accuracy_test(test) if isinstance(test, Metric) else test for test in self.tests]
         suite, suite_info, tests = select(
             self.suite or Suite(named, name="saved lists"), named if self.suite else (), data
         )
-        is_test = data.tables.values[IS_TEST] == 1 if has_train else np.ones(len(data), dtype=bool)
-        fold = Fold(data, 0, ~is_test, np.flatnonzero(is_test)[: is_test.sum() - len(more)])
-        fold = with_queries(fold, self.truth, self.queries) if self.truth.unit else fold
-        split = GivenQueries(fold) if self.truth.unit else _SPLIT
-        truth = truth_of(fold, keep_empty=True)
-        among = fold.queries.candidates if fold.queries else None
+        fold = self._fold(data, len(more))
+        split = GivenQueries(fold) if fold.queries is not None else _SPLIT
+        truth = truth_of(fold)
+        among = fold.test_queries.candidates
         lists = self._coded(truth, data, among)
         whole = has_train or self.tables["items"] is not None
         evidence = Evidence.of(fold, truth, lists, 1, tables=data, whole_catalogue=whole)
         evidence.source = fold if has_train else None
+        evidence.read_test = partial(self.rows.held_out, truth.ids, data.tables.item_ids)
         if not among:
             evidence.outcomes = self._outcomes(truth, data)
         record = new_result(Plan(split, 1, tests, 0, {}), suite_info, data, model=self.name)
         record.folds, record.seed = [assess(evidence, tests, suite_info.depth)], None
         if self.truth.unit and not has_train:
-            record.folds[0].unit, record.folds[0].units = evidence.unit, evidence.units
             record.folds[0].query_facts = {}
         if among and not has_train:
             record.folds[0].candidates, record.folds[0].candidates_hash = among.extremes, among.digest
@@ -136,20 +145,41 @@ class SavedLists:
             raise InputError(f"{name} cannot be computed: {record.skipped[name]}.")
         return finish(record, data, split if has_train else None, suite)
 
-    def _coded(self, truth: Truth, data: Dataset, among: Candidates | None) -> Predictions:
+    def _fold(self, data: Dataset, n_more: int) -> Fold:
+        """Return the fold of `_dataset`, whose last `n_more` rows only add items to the catalogue."""
+        is_test = (
+            np.ones(len(data), dtype=bool)
+            if self.tables["train"] is None
+            else data.tables.values[IS_TEST] == 1
+        )
+        fold = Fold(data, 0, ~is_test, np.flatnonzero(is_test)[: is_test.sum() - n_more])
+        if self.truth.unit:
+            fold = with_queries(fold, self.truth, self.queries)
+            truth = fold.test_truth
+        else:
+            truth = Truth.of(data, fold.test_rows, data.column(USER, fold.test_rows), keep_empty=True)
+        fold = replace(fold, truth=replace(truth, skips_empty=self.of_impressions))
+        if self.shown is None:
+            return fold
+        candidates = as_candidates(self.shown, truth.ids, data.tables.item_ids)
+        return replace(
+            fold, queries=replace(fold.test_queries, candidates=candidates, attrs={"repeats": True})
+        )
+
+    def _coded(self, truth: Truth, data: Dataset, among: Candidates | None) -> Lists:
         catalogue = data.tables.item_ids
         if self.lists is None:
-            return blank_lists(len(truth.users), catalogue)
+            return blank_lists(len(truth.ids), catalogue)
         depth = max([MAX_K, *(test.depth for test in self.tests if isinstance(test, Metric))])
         return coded_lists(
-            self.lists, truth.users, catalogue, self.name, depth=depth, max_picks=MAX_PICKS, among=among
+            self.lists, truth.ids, catalogue, self.name, depth=depth, max_picks=MAX_PICKS, among=among
         )
 
     def _outcomes(self, truth: Truth, data: Dataset) -> Outcomes:
         """Return the ranks that scoring found, in the order of `truth`."""
-        owners = codes_of(self.truth.users, Ids(truth.users))[owners_of(self.truth.starts)]
+        owners = codes_of(self.truth.users, Ids(truth.ids))[owners_of(self.truth.starts)]
         order = np.lexsort((codes_of(self.truth.items, data.tables.item_ids), owners))
-        return Outcomes(truth.starts, self.ranks[order], truth.gains)
+        return Outcomes(truth.starts, self.ranks[order], truth.gains, truth.skips_empty)
 
     def _dataset(self, more: pa.Array) -> Dataset:
         """The truth is in a set order, so that its hash is the same whatever form it came in.

@@ -8,21 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.data.candidates import Candidates
-from evalrs.data.codes import ABSENT, Ids
+from evalrs.data.codes import ABSENT
 from evalrs.data.tables import Tables
 from evalrs.errors import InputError
 from evalrs.ingest.lists.keys import Askers, rows_of
 from evalrs.ingest.lists.parts import Part
-from evalrs.ingest.lists.query_columns import ROUND
 from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.ingest.values import to_values
 from evalrs.io.roles import plain_name
-from evalrs.io.table import Cells
+from evalrs.io.table import Cells, is_list, matches
 from evalrs.lists.comparable_ids import read_ids
 from evalrs.lists.outcomes import owners_of
-from evalrs.lists.predictions import coded_ids, codes_of, merged
+from evalrs.lists.queries import CANDIDATES, ITEMS, ROUND, Queries
+from evalrs.lists.ranked import coded_ids, codes_of, merged
 from evalrs.lists.targets import Targets
-from evalrs.splits.queries import CANDIDATES, ITEMS, Queries, QueryTargets
+from evalrs.lists.truth import Truth
 from evalrs.splits.split import Fold, unseen_in
 
 
@@ -56,16 +56,13 @@ class SavedQueries:
         again = pc.index_in(ids, ids).to_numpy() != np.arange(len(ids))
         rows[key].refuse(again, ", as in an earlier row. Give each query one row.")
         others = names.keys() - {plain_name(key), plain_name(askers.column), ITEMS, CANDIDATES, ROUND}
+        if CANDIDATES in names:
+            others -= {name for name in others if _are_features(rows[names[name]])}
         columns = {
             name: to_values(rows[names[name]]).to_numpy(zero_copy_only=False) for name in sorted(others)
         }
         candidates = _lists(rows[names[CANDIDATES]]) if CANDIDATES in names else None
         return cls(ids, *_lists(rows[names[ITEMS]]), askers, columns, candidates)
-
-    def items_outside(self, catalogue: Ids) -> pa.Array:
-        items = self.items.unique()
-        items = items.filter(pa.array(codes_of(items, catalogue) == ABSENT))
-        return items.take(pc.sort_indices(items))
 
     def added_to(self, queries: Queries, tables: Tables) -> Queries:
         rows = rows_of(pa.array(queries.ids), self.ids)
@@ -81,6 +78,10 @@ class SavedQueries:
             columns={name: values[rows] for name, values in self.columns.items()},
             unseen=False,
         )
+
+
+def _are_features(cells: Cells) -> bool:
+    return is_list(cells.values.type) or (cells.are_text and bool(matches(cells.text(), r"(?s)\[.*\]").all()))
 
 
 def _lists(cells: Cells) -> tuple[np.ndarray, pa.Array]:
@@ -105,9 +106,10 @@ def with_queries(fold: Fold, truth: Targets, table: SavedQueries | None) -> Fold
     )
     empty = np.flatnonzero(np.diff(truth.starts) == 0)
     gains = np.ones(len(truth.items)) if truth.gains is None else truth.gains
-    targets = QueryTargets(
+    targets = Truth.of_targets(
         ids[np.append(owners_of(truth.starts), empty)],
         np.append(codes_of(truth.items, tables.item_ids), zeros[: len(empty)]),
         None if (gains == 1).all() and not len(empty) else np.append(gains, zeros[: len(empty)]),
+        keep_empty=True,
     )
-    return replace(fold, queries=replace(queries, attrs={"repeats": bool(repeats)}), targets=targets)
+    return replace(fold, queries=replace(queries, attrs={"repeats": bool(repeats)}), truth=targets)

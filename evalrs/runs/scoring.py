@@ -29,7 +29,7 @@ from evalrs.io.roles import ColumnMap, name_key
 from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions
 from evalrs.io.wording import listed
-from evalrs.lists.predictions import MAX_K, MAX_PICKS
+from evalrs.lists.ranked import MAX_K, MAX_PICKS
 from evalrs.lists.targets import Targets
 from evalrs.metrics.accuracy import DEFAULT_K, find_metric
 from evalrs.notes import warnings_among
@@ -39,6 +39,7 @@ from evalrs.runs.scores import Scores
 if TYPE_CHECKING:
     from evalrs.metrics.suite import Suite
     from evalrs.results.result import Result
+    from evalrs.runs.saved_truth import SavedTruth
 
 DEFAULT_METRICS = ("HR@10", "MRR@10", "nDCG@10")
 # Lists are kept unasked only while that costs little.
@@ -82,7 +83,8 @@ def score(
     item scores zero, and ties go to the last id as text.
 
     If the truth has a `query_id` beside its user or session, the lists are keyed by that. A mean is then over
-    queries, and its interval resamples whole users or sessions.
+    queries, and its interval resamples whole users or sessions. For AUC and the other tests of rankers, the truth
+    may be a log of impressions: its rows, clicked or not, are then each query's candidates.
 
     Args:
         truth: A file, a folder, a frame, an array or a dict by user id: long, wide, or TREC's qrels.
@@ -115,12 +117,11 @@ def score(
         0.75
     """
     wanted = [] if suite and metrics is DEFAULT_METRICS else _listed(metrics)
-    named = {text: metric for text in wanted if isinstance(text, str) and (metric := find_metric(text))}
+    of_impressions = _are_of_impressions(wanted, suite)
+    # Of impressions even accuracy comes from the result, which leaves out those with no click.
+    texts = [] if of_impressions else [text for text in wanted if isinstance(text, str)]
+    named = {text: metric for text in texts if (metric := find_metric(text))}
     others = [test for test in wanted if not (isinstance(test, str) and test in named)]
-    if others:
-        from evalrs.metrics.suite import tests_of
-
-        tests_of(others, None)  # a wrong name is better found before the files are read
     if without_targets not in ("zero", "skip", None):
         raise InputError(f'without_targets is {without_targets!r}. Give "zero" or "skip".')
     runner = choose_executor(executor)
@@ -140,13 +141,17 @@ def score(
     if not schema.part.convention:
         named = {text: replace(metric, k=metric.k or DEFAULT_K) for text, metric in named.items()}
     without_targets = without_targets or ("zero" if schema.part.convention else "skip")
-    truth_schemas, targets = _read_truth(keyed, names[0], skip_empty=without_targets == "skip")
+    skips_empty = without_targets == "skip"
+    truth_schemas, targets = _read_truth(keyed, names[0], skip_empty=skips_empty and not of_impressions)
+    has_candidates = bool(asked and asked.candidates)
+    shown = _saved_truth(truth_schemas).shown() if of_impressions and not has_candidates else None
+    has_candidates = has_candidates or shown is not None
     tables = {"train": train, "users": users, "items": items, "vectors": vectors}
     needs_result = bool(others or suite or asked or any(table is not None for table in tables.values()))
     depth = max((metric.depth for metric in named.values()), default=MAX_K)
     if needs_result or keep_lists or len(targets.users) <= _FEW_USERS:
         tally = Tally(targets.copy(), MAX_PICKS if needs_result or keep_lists else _FEW_PICKS)
-        depth = sys.maxsize if asked and asked.candidates else max(depth, MAX_K)
+        depth = sys.maxsize if has_candidates else max(depth, MAX_K)
     else:
         tally = Tally(targets)
     _match(tally, keyed, names[1], depth, runner)
@@ -185,11 +190,14 @@ def score(
             reading=reading.lines,
             queries=asked,
             askers=roles,
+            rows=_saved_truth(truth_schemas),
+            shown=shown,
+            of_impressions=of_impressions and skips_empty,
         )
         return saved.result()
 
     ranks = tally.ranks
-    if asked and asked.candidates:  # picks outside them are dropped, and the others move up
+    if has_candidates:  # picks outside them are dropped, and the others move up
         from evalrs.runs.saved_lists import ranks_in
 
         ranks = ranks_in(make_result(), targets)
@@ -206,6 +214,27 @@ def score(
     if needs_result:
         scores._add_the_rest(wanted)
     return scores
+
+
+def _are_of_impressions(wanted: Sequence[Any], suite: "Suite | str | None") -> bool:
+    """Return whether a test judges a ranker's candidates. This refuses a wrong name before any file is read."""
+    others = [test for test in wanted if not (isinstance(test, str) and find_metric(test))]
+    if not others and suite is None:
+        return False
+    from evalrs.metrics.catalogue import CATALOGUE
+    from evalrs.metrics.suite import Suite, tests_of
+
+    tests = list(tests_of(others, None).values())
+    suite = Suite.named(suite) if isinstance(suite, str) else suite
+    if isinstance(suite, Suite):
+        tests += tests_of(suite.tests, None).values()
+    return any(test.info.key == family.name for test in tests for family in CATALOGUE["rankers"])
+
+
+def _saved_truth(schemas: Sequence[ListSchema]) -> "SavedTruth":
+    from evalrs.runs.saved_truth import SavedTruth
+
+    return SavedTruth(schemas)
 
 
 def _listed(metrics: Any) -> list[Any]:

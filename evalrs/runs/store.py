@@ -82,13 +82,16 @@ class Store:
         """The seed of the run that is resumed."""
         return next((entry.facts["seed"] for entry in self._ledger.entries.values()), None)
 
-    def admit(self, runs: Sequence[Run], labels: Sequence[str], code: Any, *, built_in: bool) -> None:
+    def admit(
+        self, runs: Sequence[Run], labels: Sequence[str], code: Any, *, built_in: bool, reusable: bool
+    ) -> None:
         """Name the files of one model's trainings, which decides what they reuse.
 
         Args:
             labels: What the data and the split are called.
             code: The model, and all else that may hold the user's code.
             built_in: Whether all of that is ours.
+            reusable: False for a service, which may have changed without a sign.
         """
         if self.folder is None:
             return
@@ -99,7 +102,7 @@ class Store:
         earlier = self._ledger.entries.get(identity)
         if built_in and entry.code and not self._temporary:
             entry.token = entry.code[:_HALF]
-        elif earlier and self._resume and self._has_files(identity + earlier.token):
+        elif earlier and reusable and self._resume and self._has_files(identity + earlier.token):
             if earlier.code != entry.code:
                 raise self._changed(runs[0].record.model)
             entry = earlier

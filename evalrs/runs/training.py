@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from evalrs.models.copying import is_builder, is_model, with_settings
+from evalrs.models.endpoint import Endpoint
 
 _SEEDS = 2**32  # numpy's global generator takes no more
 
@@ -69,6 +70,13 @@ def seed_of(model: Any, default: int) -> int:
     """Its own, or else that of the first model that it holds."""
     seeds = (getattr(part, "seed", None) for part in _parts(model, {}))
     return next((int(seed) for seed in seeds if isinstance(seed, numbers.Integral)), default)
+
+
+def asks_a_service(model: Any) -> bool:
+    """Return whether the model is an `Endpoint`, or holds one."""
+    if isinstance(model, partial):
+        return model.func is Endpoint
+    return any(isinstance(part, Endpoint) for part in _parts(model, {}))
 
 
 def _parts(model: Any, seen: dict[int, Any]) -> Iterator[Any]:

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import EVENT, SESSION
+from evalrs.data.event_roles import OWN_NAMES
 from evalrs.data.tables import Tables
 from evalrs.errors import InputError, ModelError
 from evalrs.executors.base import Executor
@@ -218,7 +218,7 @@ def _check_model(model: Any, space: Mapping[str, Any]) -> None:
 def inner_dataset(train_df: pd.DataFrame) -> Dataset:
     """Its frames have the columns and the index of `train_df`, so a model sees in a trial what it will later."""
     index = train_df.index.to_numpy() if train_df.index.dtype.kind == "i" else None
-    roles = {role: name for role, name in (("session", SESSION), ("event", EVENT)) if name in train_df}
+    roles = {role: name for role, name in OWN_NAMES.items() if name in train_df}
     return Dataset(Tables.of(train_df, name="the train rows", row_index=index, roles=roles))
 
 

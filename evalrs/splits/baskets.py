@@ -32,11 +32,13 @@ class NextBasket(BySession):
     """What goes into the next basket? A query for each user with a basket in the test period, cold or not.
 
     It shows nothing. Its targets are the distinct items of the first such basket; of two at one time, that with the
-    lower id. The period and the other arguments are as for `NextItem`.
+    lower id. Its time and `context` are those of that basket's first row. The period and the other arguments
+    are as for `NextItem`.
 
     Args:
         last: Hold out each user's last basket, as most papers do, in place of a test period. Train then has what
             other users did later.
+        trust: Context columns to hand over though they vary within a basket, or follow the item.
 
     Examples:
         >>> events = pd.DataFrame({"user": 1, "order_id": [7, 8, 8, 9], "item": list("abcd"), "time": [1, 2, 2, 3]})

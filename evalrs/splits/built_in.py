@@ -2,25 +2,26 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import EVENT, SESSION, column_of, with_roles, with_targets
+from evalrs.data.event_order import moments_of
+from evalrs.data.event_roles import EVENT, column_of, with_roles, with_targets
 from evalrs.data.negative_rows import negative_rows, only_rows
-from evalrs.data.tables import IS_TEST
 from evalrs.errors import InputError
-from evalrs.io.roles import name_key, plain_name
-from evalrs.io.wording import listed
+from evalrs.lists.queries import Queries
 from evalrs.notes import warning
 from evalrs.seeds import generator
 from evalrs.splits.candidates import drawn_candidates
-from evalrs.splits.queries import ITEMS, QUERY, TIME, Queries
-from evalrs.splits.split import Fold, Split, check_count, holds_out_repeats, values_at
+from evalrs.splits.context import Named, context_at, named_columns, refuse_leaking_context
+from evalrs.splits.split import Fold, Split, check_count, holds_out_repeats, is_relevant, places
 
-_OPTIONS = ("targets", "context", "negatives")
+_OPTIONS = ("targets", "context", "negatives", "trust")
 _MUTUAL = warning(
     "mutual_candidates",
     "Two items that go together are among each other's candidates, as negatives seldom are. A model that reads "
@@ -33,25 +34,24 @@ class BuiltIn(Split):
     targets: str | Sequence[str] | None = None
     context: str | Sequence[str] | None = None
     negatives: int | None = None
+    trust: str | Sequence[str] | None = None
 
     _roles = tuple[str, ...]()  # those that it cannot do without
     _is_random = False  # whether it draws its targets
     _baskets = False  # whether a basket's column is the session, where there is also a visit's
+    _has_candidates = False  # whether it says which items each query ranks
 
     def __init_subclass__(cls) -> None:
         if "__repr__" not in vars(cls):  # a dataclass's own would list the options that are not set
             cls.__repr__ = Split.__repr__  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
-        for name in ("targets", "context"):
-            given = getattr(self, name)
-            # On the command line a comma ends the setting, so + joins its values.
-            words = str(given).split("+") if isinstance(given, str | int) else given or ()
-            if not isinstance(words, Sequence) or not all(isinstance(word, str | int) for word in words):
-                raise InputError(f"{name} is {given!r}. Give a name, or a list of names.")
-            object.__setattr__(self, name, tuple(str(word).strip() for word in words) or None)
+        for name in ("targets", "context", "trust"):
+            check_names(self, name)
         if self.negatives is not None:
             check_count(self, "negatives")
+            if self._has_candidates:
+                raise InputError(f"{type(self).__name__} has candidates of its own. Leave out negatives.")
 
     def describe(self) -> dict[str, Any]:
         return {name: value for name, value in super().describe().items() if value or name not in _OPTIONS}
@@ -66,12 +66,12 @@ class BuiltIn(Split):
         fold = self._fold_without(negative, dataset, number, seed)
         kinds = {"targets": list(self.targets)} if self.targets else {}
         fold = replace(fold, attrs={**fold.attrs, **kinds}, notes=[*notes, *fold.notes])
-        if fold.queries is None and (self.context or self.negatives):
-            fold = replace(fold, queries=self._of_users(fold))
+        if fold.queries is None:
+            fold = replace(fold, queries=self._user_queries(fold))
         if fold.queries is not None and self.negatives:
             random = generator(seed, "negatives", number)
             drawn, notes = drawn_candidates(
-                dataset, fold.train_rows, fold.queries, fold._targets(), self.negatives, random
+                dataset, fold.train_rows, fold.queries, fold.test_truth, self.negatives, random
             )
             if fold.queries.unit == "item":
                 notes.append(_MUTUAL)
@@ -81,12 +81,31 @@ class BuiltIn(Split):
     def _fold_without(self, negative: np.ndarray, dataset: Dataset, number: int, seed: int) -> Fold:
         """Make the fold as if the `negative` rows were not there."""
         if not len(negative):
-            return replace(self._fold_of(self._graded(dataset), number, seed), dataset=dataset)
+            return replace(self._fold_with_held_out_rows(dataset, number, seed), dataset=dataset)
         kept = np.delete(np.arange(len(dataset)), negative)
-        fold = self._fold_of(self._graded(only_rows(dataset, kept)), number, seed)
+        fold = self._fold_with_held_out_rows(only_rows(dataset, kept), number, seed)
+        truth = fold.truth
+        if truth is not None and truth.rows is not None:
+            truth = replace(truth, rows=kept[truth.rows])
         return replace(
-            fold, dataset=dataset, train_rows=kept[fold.train_rows], test_rows=kept[fold.test_rows]
+            fold,
+            dataset=dataset,
+            train_rows=kept[fold.train_rows],
+            test_rows=kept[fold.test_rows],
+            held_out_rows=None if fold.held_out_rows is None else kept[fold.held_out_rows],
+            truth=truth,
         )
+
+    def _fold_with_held_out_rows(self, dataset: Dataset, number: int, seed: int) -> Fold:
+        """Make the fold. Unless it says otherwise, every relevant row that does not train is held out."""
+        graded = self._graded(dataset)
+        fold = self._fold_of(graded, number, seed)
+        if fold.truth is not None or dataset.columns.totals:
+            return fold
+        rows = fold.held_out_rows
+        if rows is None:
+            rows = np.delete(np.arange(len(dataset)), fold.train_rows)
+        return replace(fold, held_out_rows=rows[is_relevant(graded, rows)])
 
     def _graded(self, dataset: Dataset) -> Dataset:
         return with_targets(dataset, tuple(self.targets)) if self.targets else dataset
@@ -104,31 +123,46 @@ class BuiltIn(Split):
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _OPTIONS}
 
-    def _of_users(self, fold: Fold) -> Queries:
-        queries = fold._of_users()
-        context = self._context_at(fold.dataset, fold._last_train_rows(queries.users)) if self.context else {}
-        return replace(queries, columns={**queries.columns, **context})
+    def _context(self, dataset: Dataset) -> list[Named]:
+        return named_columns(dataset, "context", self.context, self.trust)
 
-    def _context_at(self, dataset: Dataset, rows: np.ndarray) -> dict[str, np.ndarray]:
-        values = dataset.tables.values
-        names = {name_key(name): name for name in values if name not in (IS_TEST, QUERY, ITEMS, "candidates")}
-        renamed = {
-            name_key(str(dataset.tables.roles.get(role))): own
-            for role, own in (("session", SESSION), ("event", EVENT))
-            if own in values
-        }
-        names = renamed | names
-        if absent := [name for name in self.context or () if name_key(name) not in names]:
-            raise InputError(
-                f"context names {absent[0]!r}, but the other columns of {dataset.name} are "
-                f"{listed([*dict.fromkeys(names.values())]) or 'none'}. Use those."
-            )
-        wanted = {plain_name(name): names[name_key(name)] for name in self.context or ()}
-        return {
-            own if name_key(own) == name_key(name) else name: values_at(values[own], rows)
-            for name, own in wanted.items()
-            if own != TIME
-        }
+    def _user_queries(self, fold: Fold) -> Queries | None:
+        """Return the queries of a split by user, or None if the default ones will do."""
+        if not (self.context or self.negatives or self._has_candidates):
+            return None
+        queries = fold._timed_user_queries()
+        if not self.context:
+            return queries
+        dataset = fold.dataset
+        truth = fold.test_truth
+        assert truth.rows is not None and truth.row_owners is not None
+        moments = moments_of(dataset)
+        moments = truth.rows if moments is None else moments[truth.rows]
+        context = self._context(dataset)
+        noun, visits = _visits_of(dataset, truth.rows, moments)
+        requests = pd.MultiIndex.from_arrays([truth.row_owners, visits]).factorize()[0]
+        refuse_leaking_context(dataset, context, truth.rows, requests, noun)
+        order = np.lexsort((truth.rows, moments, truth.row_owners))
+        first_rows = truth.rows[order[places(truth.row_owners[order]) == 0]]
+        return replace(queries, columns=context_at(dataset, context, first_rows))
+
+
+def _visits_of(dataset: Dataset, rows: np.ndarray, moments: np.ndarray) -> tuple[str, np.ndarray]:
+    """Return what sets one user's requests apart, and its value in each of `rows`."""
+    with suppress(InputError):  # several columns could be the session
+        if (session := column_of("session", dataset)) in dataset.tables.values:
+            return "session", pd.factorize(dataset.column(str(session), rows))[0]
+    return "moment", moments
+
+
+def check_names(split: Split, setting: str) -> None:
+    """Turn a setting that holds a name, or several, into a tuple."""
+    given = getattr(split, setting)
+    # On the command line a comma ends the setting, so + joins its values.
+    names = str(given).split("+") if isinstance(given, str | int) else given or ()
+    if not isinstance(names, Sequence) or not all(isinstance(name, str | int) for name in names):
+        raise InputError(f"{setting} is {given!r}. Give a name, or a list of names.")
+    object.__setattr__(split, setting, tuple(str(name).strip() for name in names) or None)
 
 
 def _has_events(dataset: Dataset) -> bool:

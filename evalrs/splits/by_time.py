@@ -64,12 +64,15 @@ class _ByTime(BuiltIn):
         check_number(self, number)
         (start, cut, end), times = self._bounds(dataset, number), event_times(dataset)
         train = np.flatnonzero((times >= start) & (times < cut))
-        test = targets_among(dataset, np.flatnonzero((times >= cut) & (times < end)))
+        held_out = np.flatnonzero((times >= cut) & (times < end))
+        test = targets_among(dataset, held_out)
         dropped = {}
         if not self.repeats:
             unseen = unseen_in(dataset, test, np.flatnonzero(times < cut))
             test, dropped[_REPEATS] = test[unseen], int((~unseen).sum())
-        fold = Fold(dataset, number, train, test, dropped, cut=cut, attrs=_attrs(self.repeats))
+        fold = Fold(
+            dataset, number, train, test, dropped, held_out_rows=held_out, cut=cut, attrs=_attrs(self.repeats)
+        )
         cure = (
             f"It cuts at {time_text(cut)}, and the events run from {time_text(times.min())} to "
             f"{time_text(times.max())}. Choose another cut, or fewer or longer windows."
@@ -101,7 +104,7 @@ class TimeCut(_ByTime):
         if isinstance(self.at, datetime.date | np.datetime64):
             object.__setattr__(self, "at", pd.Timestamp(self.at).isoformat())
         if self.at is not None:
-            seconds = _moment(self.at)
+            seconds = to_seconds(self.at, "at")
             object.__setattr__(self, "at", self.at if isinstance(self.at, str) else seconds)
 
     @property
@@ -109,7 +112,7 @@ class TimeCut(_ByTime):
         return 1
 
     def _bounds(self, dataset: Dataset, number: int) -> tuple[float, float, float]:
-        cut = _cuts(event_times(dataset), self.fraction, 1)[0] if self.fraction else _moment(self.at)
+        cut = _cuts(event_times(dataset), self.fraction, 1)[0] if self.fraction else to_seconds(self.at, "at")
         return -math.inf, cut, math.inf
 
     def _inner(self, fold: Fold) -> Split:
@@ -211,7 +214,10 @@ def _cuts(times: np.ndarray, fraction: float, windows: int) -> list[float]:
     return np.maximum(np.partition(times, positions)[positions], second).tolist()
 
 
-def _moment(value: object) -> float:
+def to_seconds(value: object, name: str) -> float:
+    """Return the moment that a setting gives as a date or in seconds. A date is in UTC unless it has a zone."""
+    if isinstance(value, datetime.date):
+        return float(pd.Timestamp(value).timestamp())
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value):
         return float(value)
     try:
@@ -219,7 +225,9 @@ def _moment(value: object) -> float:
             return float(pd.Timestamp(value).timestamp())
     except ValueError:
         pass
-    raise InputError(f'at is {value!r}. Give a date such as "2024-06-01" or "2024-06-01T12:00", or seconds.')
+    raise InputError(
+        f'{name} is {value!r}. Give a date such as "2024-06-01" or "2024-06-01T12:00", or seconds.'
+    )
 
 
 def _duration(value: object, name: str) -> float:

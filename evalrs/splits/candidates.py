@@ -10,29 +10,36 @@ from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.io.hints import option
 from evalrs.io.wording import count
+from evalrs.lists.outcomes import owners_of
+from evalrs.lists.queries import Queries
+from evalrs.lists.truth import Truth
 from evalrs.notes import Note, info, warning
 from evalrs.seeds import generator
-from evalrs.splits.queries import Queries, QueryTargets
 
 _BLOCK_CELLS = 1 << 20
 _MAX_DRAWN = 2_000_000_000
 _MAX_TO_TUNE = 50_000_000
 
 
-def given_candidates(
-    dataset: Dataset, queries: Queries, targets: QueryTargets, test_rows: np.ndarray
-) -> Candidates:
+def given_candidates(dataset: Dataset, queries: Queries, truth: Truth, test_rows: np.ndarray) -> Candidates:
     """A query's session is that of its targets, which stand in `test_rows`."""
     given = dataset.tables.candidates
     assert given is not None
+    if queries.candidates:
+        raise InputError(
+            f"{dataset.name} has candidates, and this split has its own. Read the data without them."
+        )
     none = len(given.all.starts) - 2
     if not given.by:
         lists = np.zeros(len(queries), dtype=np.int32)
     elif queries.unit == "item":
         lists = np.full(len(queries), none) if given.of_item is None else given.of_item[queries.last_shown]
-    elif given.of_event is not None:
-        due = _relevant(targets)
-        rows, theirs = np.searchsorted(queries.ids, targets.queries[due]), given.of_event[test_rows[due]]
+    elif given.of_event is not None and truth.rows is not None:
+        due = np.isin(truth.rows, test_rows)
+        if relevance := dataset.columns.relevance:
+            due &= dataset.column(relevance, truth.rows) > 0
+        rows = np.searchsorted(queries.ids, truth.ids[truth.row_owners][due])
+        theirs = given.of_event[truth.rows[due]]
         lists = np.full(len(queries), none)
         lists[rows] = theirs
         if (lists[rows] != theirs).any():
@@ -54,16 +61,15 @@ def given_candidates(
             f"No test {queries.unit} of {dataset.name} has candidates, which are by {given.by}. "
             f"Give one list for all, or {cure}."
         )
-    targets = targets[_relevant(targets)]
-    rows = np.searchsorted(queries.ids, targets.queries)
+    rows = _queries_of_targets(queries, truth)
     if given.adds_targets:
-        found = _with_targets(found, rows, targets.items, queries)
-        if len(np.unique((rows.astype(np.int64) << 32) + targets.items)) == found.lengths.sum():
+        found = _with_targets(found, rows, truth.items, queries)
+        if len(truth.items) == found.lengths.sum():
             raise InputError(
                 f"The negatives of {dataset.name} hold nothing but targets, so every model would be perfect. Give "
                 "other items too."
             )
-    elif not found[rows].hold(targets.items[:, None]).any():
+    elif not found[rows].hold(truth.items[:, None]).any():
         raise InputError(
             f"The candidates of {dataset.name} hold no target, so every model would score 0. If they are "
             f"negatives, to which the targets are to be added, give them as {option('negatives', 'FILE')}."
@@ -93,14 +99,14 @@ def drawn_candidates(
     dataset: Dataset,
     train_rows: np.ndarray,
     queries: Queries,
-    targets: QueryTargets,
+    truth: Truth,
     negatives: int,
     random: np.random.Generator,
 ) -> tuple[Candidates, list[Note]]:
     """For all of a fold's queries, so that `limit` and shards change nothing. And the notes on the draw."""
     from scipy.sparse import csr_matrix
 
-    tables, targets = dataset.tables, targets[_relevant(targets)]
+    tables = dataset.tables
     if tables.candidates is not None:
         raise InputError(
             f"{dataset.name} has candidates, and the split would draw others with negatives={negatives}. "
@@ -113,7 +119,7 @@ def drawn_candidates(
     # The last row is empty, for the queries that have no user.
     heard = marks(tables.user_codes[train_rows], tables.item_codes[train_rows], len(tables.user_ids) + 1)
     users = np.where(queries.users == ABSENT, len(tables.user_ids), queries.users)
-    due = marks(np.searchsorted(queries.ids, targets.queries), targets.items, len(queries))
+    due = marks(_queries_of_targets(queries, truth), truth.items, len(queries))
     in_pool = np.bincount(heard.indices, minlength=len(tables.item_ids)) > 0
     pool, place_in_pool = np.flatnonzero(in_pool), np.cumsum(in_pool) - 1
     size = min(negatives, len(pool))
@@ -159,19 +165,21 @@ def drawn_candidates(
     return Candidates(np.arange(len(queries)), starts, items[: starts[-1]], tables.item_ids.values[:0]), notes
 
 
-def negatives_like(queries: Queries, targets: QueryTargets) -> int | None:
+def negatives_like(queries: Queries, truth: Truth) -> int | None:
     """As many as the median query has candidates beside its targets. None, for all items, if a long list is shared."""
-    candidates, targets = queries.candidates, targets[_relevant(targets)]
+    candidates = queries.candidates
     assert candidates is not None
-    rows = np.searchsorted(queries.ids, targets.queries)
-    rows, items = np.divmod(np.unique((rows.astype(np.int64) << 32) + targets.items), 1 << 32)
-    others = candidates.lengths - np.bincount(rows, candidates[rows].hold(items[:, None])[:, 0], len(queries))
+    rows = _queries_of_targets(queries, truth)
+    others = candidates.lengths - np.bincount(
+        rows, candidates[rows].hold(truth.items[:, None])[:, 0], len(queries)
+    )
     size = min(max(1, int(np.median(others[candidates.lengths > 0]))), 1_000_000)
     return size if size * len(queries) <= max(_MAX_TO_TUNE, 2 * len(candidates.items)) else None
 
 
-def _relevant(targets: QueryTargets) -> np.ndarray:
-    return np.ones(len(targets.items), dtype=bool) if targets.gains is None else targets.gains > 0
+def _queries_of_targets(queries: Queries, truth: Truth) -> np.ndarray:
+    """Return the position among `queries` of each target's query."""
+    return np.searchsorted(queries.ids, truth.ids)[owners_of(truth.starts)]
 
 
 def _others(

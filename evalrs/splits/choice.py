@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import column_of
+from evalrs.data.event_roles import column_of, has_column
 from evalrs.data.tables import IS_TEST, USER
 from evalrs.errors import InputError
 from evalrs.io.hints import column_option, option
-from evalrs.io.wording import count, listed
+from evalrs.io.wording import count, listed, plural
 from evalrs.notes import Note, info
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.by_time import LeaveLastN, RollingWindows, TimeCut, has_times
 from evalrs.splits.by_user import UserKFold, testable_users
 from evalrs.splits.given import Given
+from evalrs.splits.impressions import Impressions
 from evalrs.splits.registry import as_split, parse_split
 from evalrs.splits.split import EmptyFold, Split
 
@@ -47,7 +48,7 @@ def choose_split(named: Any, dataset: Dataset, *, one_fold: bool = False, with_t
         return Choice(dataset.split, "the data's own", list(dataset.notes))
     split, reason = _default(dataset, one_fold, with_times)
     notes = list(dataset.notes)
-    if _session_column(dataset):
+    if _session_column(dataset) and not isinstance(split, Impressions):
         text = (
             f"{dataset.name} has sessions or baskets, and the default split asks only what each user wants. "
             f"To ask what comes next in one, use {option('split', 'next-item')} or {option('split', 'next-basket')}."
@@ -59,6 +60,8 @@ def choose_split(named: Any, dataset: Dataset, *, one_fold: bool = False, with_t
 def _default(dataset: Dataset, one_fold: bool, with_times: str) -> tuple[Split, str]:
     if dataset.columns.totals:
         return Bootstrap(), "since each row sums up a user and an item"
+    if has_column("impression", dataset) or has_column("propensity", dataset):
+        return _for_a_log_of_impressions(dataset)
     if IS_TEST in dataset.tables.values:
         marks = dataset.schemas[0].roles.get("split") if dataset.schemas else None
         return Given(), f"since {marks!r} marks the test rows" if marks else "since test rows were given"
@@ -71,6 +74,29 @@ def _default(dataset: Dataset, one_fold: bool, with_times: str) -> tuple[Split, 
     lack = "all have one time" if dataset.columns.time else "have no time column"
     folds = max(1, min(UserKFold.folds, len(testable_users(dataset))))
     return UserKFold(folds=folds), f"a random item of each user, since the events {lack}"
+
+
+def _for_a_log_of_impressions(dataset: Dataset) -> tuple[Split, str]:
+    """Return `Impressions` if it fits. A split by user would take what was shown for what users chose."""
+    role = "impression" if has_column("impression", dataset) else "propensity"
+    relevance = dataset.columns.relevance
+    if role == "impression" and relevance:
+        clicks = dataset.tables.values[relevance]
+        if ((clicks == 0) | (clicks == 1)).all() and not clicks.all():
+            return Impressions(), "since the rows are impressions, and say which items were clicked"
+    ways = [
+        f"To judge a ranker, use {option('split', 'impressions')}, with {column_option('relevance')} for the click."
+    ]
+    if has_column("propensity", dataset):
+        ways = [
+            *(ways if role == "impression" else []),
+            "To estimate what a model would earn, use `evalrs estimate`.",
+        ]
+    raise InputError(
+        f"{dataset.name} has a column of {plural(role)}, so it is a log of what another recommender chose to show, "
+        f"which a split by user would take for users' own choices. {' '.join(ways)} If that is wanted, name the "
+        f"split, as in {option('split', 'time')}; if it is no such log, pass {column_option(role, None)}."
+    )
 
 
 def _by_time(dataset: Dataset, one_fold: bool) -> tuple[Split, str]:

@@ -16,7 +16,9 @@ from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.by_time import LeaveLastN, RollingWindows, TimeCut, event_times, has_times, share_tested
 from evalrs.splits.by_user import RandomHoldout, UserKFold
 from evalrs.splits.candidates import negatives_like
+from evalrs.splits.cold_items import ColdItems
 from evalrs.splits.given import Given
+from evalrs.splits.impressions import Impressions
 from evalrs.splits.sessions import NextItem
 from evalrs.splits.similar_items import SimilarItems
 from evalrs.splits.split import Fold, Split, targets_among, unseen_in
@@ -33,6 +35,8 @@ SPLITS: Mapping[str, type[Split]] = {
     "next-basket": NextBasket,
     "complete-basket": CompleteBasket,
     "similar-items": SimilarItems,
+    "impressions": Impressions,
+    "cold-items": ColdItems,
 }
 SPLIT_HELP = f"One of {', '.join(SPLITS)}; with settings, as in last:n=2 or kfold:folds=5,n=3."
 
@@ -40,8 +44,8 @@ SPLIT_HELP = f"One of {', '.join(SPLITS)}; with settings, as in last:n=2 or kfol
 def inner_split(split: Split, fold: Fold) -> Split:
     """One that sets the task of `fold` within its train rows. A given split, or a user's, is judged by what it did."""
     inner = split._inner(fold) or replace(_judged(fold), **getattr(split, "_options", {}))
-    if isinstance(inner, BuiltIn) and (queries := fold._all_queries) and queries.candidates:
-        negatives = getattr(split, "negatives", None) or negatives_like(queries, fold._targets())
+    if isinstance(inner, BuiltIn) and not inner._has_candidates and fold.test_queries.candidates:
+        negatives = getattr(split, "negatives", None) or negatives_like(fold.test_queries, fold.test_truth)
         return replace(inner, negatives=negatives)
     return inner
 

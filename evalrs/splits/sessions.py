@@ -1,6 +1,5 @@
 """What the splits by session share, and the split that asks what comes next in one."""
 
-import datetime
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -9,29 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_order import moments_of
 from evalrs.data.event_roles import SESSION, without_targets
 from evalrs.data.filters import rows_filled_in
-from evalrs.data.tables import IS_TEST
 from evalrs.errors import InputError
 from evalrs.io.hints import column_option, option
 from evalrs.io.wording import percent
+from evalrs.lists.queries import TIME, Queries
+from evalrs.lists.truth import Truth
 from evalrs.notes import info
 from evalrs.seeds import generator
-from evalrs.splits.built_in import BuiltIn
-from evalrs.splits.by_time import DEFAULT_FRACTION, RollingWindows, TimeCut, event_times, share_tested
-from evalrs.splits.queries import TIME, Queries, QueryTargets
+from evalrs.splits.by_time import event_times
+from evalrs.splits.context import context_at, refuse_leaking_context
+from evalrs.splits.periods import WithPeriod, new_query_ids
 from evalrs.splits.split import (
     REPEATS,
     Fold,
-    Split,
     check_choice,
     check_count,
     check_flags,
     check_number,
-    check_one_of,
     checked,
     is_relevant,
     pair_keys,
@@ -68,6 +65,17 @@ class Period:
         """Whether the user lacks, in train, the item at each of these positions in `rows`."""
         return unseen_in(self.graded, self.rows[positions], self.train)
 
+    def first_rows(self, positions: np.ndarray) -> np.ndarray:
+        """Return the first event of the session at each of these positions in `rows`."""
+        return self.rows[np.searchsorted(self.sessions, self.sessions[positions])]
+
+    def with_repeated_rows(self, targets: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return every relevant event that has the session and item of one of `targets`, and that target's owner."""
+        keys = (self.sessions.astype(np.int64) << 32) + self.dataset.tables.item_codes[self.rows]
+        which = pd.Index(keys[targets]).get_indexer(keys)
+        kept = (which >= 0) & is_relevant(self.graded, self.rows)
+        return self.rows[kept], owners[which[kept]]
+
     def distinct(self) -> np.ndarray:
         """A position in `rows` for each item of each session: its most relevant, else its first."""
         items, relevance = self.dataset.tables.item_codes[self.rows], self.graded.columns.relevance
@@ -78,11 +86,9 @@ class Period:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BySession(BuiltIn):
-    at: str | float | datetime.date | None = None
-    fraction: float | None = None
-    folds: int = 1
-    window: str | float | datetime.timedelta | None = None
+class BySession(WithPeriod):
+    """A split whose queries come from the sessions that start in its test period."""
+
     repeats: bool = True
     max_items: int = 1000
 
@@ -91,36 +97,7 @@ class BySession(BuiltIn):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_flags(self, "repeats")
-        check_count(self, "folds", high=1000)
         check_count(self, "max_items", high=10**9)
-        check_one_of(self, "at", "window")
-        if self.at is not None and self.folds > 1:
-            raise InputError(
-                f"{type(self).__name__} has both at and folds. To roll, give window or fraction."
-            )
-        periods = self._periods()
-        for name in ("at", "fraction", "window"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, getattr(periods, name))
-
-    @property
-    def n_folds(self) -> int:
-        return self.folds
-
-    def _periods(self) -> TimeCut | RollingWindows:
-        if self.folds > 1 or self.window is not None:
-            return RollingWindows(folds=self.folds, window=self.window, fraction=self.fraction)
-        return TimeCut(at=self.at, fraction=self.fraction)
-
-    @property
-    def _names_a_period(self) -> bool:
-        return (self.at, self.fraction, self.window, self.folds) != (None, None, None, 1)
-
-    def _inner(self, fold: Fold) -> Split:
-        if not fold.dataset.columns.time:
-            return self
-        share = share_tested(fold) if len(fold.test_rows) else DEFAULT_FRACTION
-        return replace(self, at=None, window=None, folds=1, fraction=share)
 
     def _fold_of(self, dataset: Dataset, number: int, seed: int) -> Fold:
         check_number(self, number)
@@ -130,25 +107,19 @@ class BySession(BuiltIn):
     def _ask(self, period: Period, number: int, seed: int) -> Fold: ...
 
     def _period(self, dataset: Dataset, graded: Dataset, number: int) -> Period:
-        tables, times, end = dataset.tables, dataset.shared_times, math.inf
+        times = dataset.shared_times
         sessions, is_named = session_keys(dataset)
-        cut = None
-        if IS_TEST in tables.values and not self._names_a_period:
-            before = tables.values[IS_TEST] == 0
-            if before.all():  # a fold's train rows, as `Tuned` splits them, have only their order
-                before = _first_sessions(sessions, DEFAULT_FRACTION)
-            if times is not None and before.any():
-                cut = times[before].max().item()
-        elif times is None and dataset.columns.order and isinstance(self._periods(), TimeCut) and not self.at:
-            before = _first_sessions(sessions, self.fraction or DEFAULT_FRACTION)
-        else:
-            _, cut, end = self._periods()._bounds(dataset, number)
-            before = event_times(dataset) < cut
+        bounds = self._bounds(dataset, number, lambda: sessions, is_in_order=bool(dataset.columns.order))
+        before = bounds.before
         later = np.flatnonzero(~before)
         rows = later[np.lexsort([sessions[later]] if times is None else [times[later], sessions[later]])]
         first = np.diff(sessions[rows], prepend=-1) != 0
         owners = np.cumsum(first) - 1
-        due = np.ones(len(rows), dtype=bool) if end == math.inf else event_times(dataset)[rows] < end
+        due = (
+            np.ones(len(rows), dtype=bool)
+            if bounds.end == math.inf
+            else event_times(dataset)[rows] < bounds.end
+        )
         nameless = ~is_named[rows]
         straddle = pd.Series(sessions[rows[first]]).isin(sessions[before]).to_numpy()[owners] & ~nameless
         relevant = due & is_relevant(graded, rows)
@@ -158,7 +129,13 @@ class BySession(BuiltIn):
         }
         kept = due[first][owners] & ~straddle & ~nameless
         return Period(
-            dataset, graded, np.flatnonzero(before), rows[kept], np.cumsum(first[kept]) - 1, cut, dropped
+            dataset,
+            graded,
+            np.flatnonzero(before),
+            rows[kept],
+            np.cumsum(first[kept]) - 1,
+            bounds.cut,
+            dropped,
         )
 
     def _fold(
@@ -172,15 +149,15 @@ class BySession(BuiltIn):
         stops: np.ndarray,
         *,
         rounds: np.ndarray | None = None,
-        shown_repeats: bool = False,
     ) -> Fold:
         """Query q shows `shown[starts[q]:stops[q]]`, and has the `targets` whose owner is q.
 
-        `targets` and `shown` are positions in the period's rows, and `owners` ascend.
+        `targets` and `shown` are positions in the period's rows, and `owners` ascend. Queries with `rounds`
+        are the steps of a visit. Any other is one request for a whole basket.
         """
         dataset, rows = period.dataset, period.rows[targets]
         tables, cure = dataset.tables, "Choose another test period, or check the session column."
-        fold = checked(Fold(dataset, number, period.train, rows, period.dropped), cure)
+        fold = checked(Fold(dataset, number, period.train, rows, period.dropped, cut=period.cut), cure)
         users = tables.user_codes[rows[np.searchsorted(owners, np.arange(len(starts)))]]
         ids = (
             tables.user_ids.values[users]
@@ -188,9 +165,15 @@ class BySession(BuiltIn):
             else new_query_ids(len(users), tables.user_ids)
         )
         shown = period.rows[shown]
-        last = shown[stops - 1] if len(shown) else fold._last_train_rows(users)
-        times = [event_times(dataset)[last]] if len(shown) and dataset.columns.time else []
-        times = times or [np.full(len(users), period.cut)] * (period.cut is not None)
+        context = self._context(dataset)
+        if rounds is None:
+            refuse_leaking_context(dataset, context, period.rows, period.sessions, "basket")
+            requests = period.first_rows(targets[np.searchsorted(owners, np.arange(len(starts)))])
+            held_out, held_out_owners = period.with_repeated_rows(targets, owners)
+        else:
+            requests = shown[stops - 1]
+            held_out = rows
+            held_out_owners = owners
         queries = Queries(
             ids,
             users,
@@ -200,10 +183,10 @@ class BySession(BuiltIn):
             np.zeros(len(ids), dtype=np.int32) if rounds is None else rounds,
             tables.item_codes[shown],
             unit="session" if period.sessions_are_users else "user",
-            columns={**dict(zip([TIME], times, strict=False)), **self._context_at(dataset, last)},
+            columns=context_at(dataset, context, requests),
             attrs={
                 "repeats": self.repeats,
-                "shown_repeats": shown_repeats and bool(self.repeats or self.targets),
+                "shown_repeats": rounds is not None and bool(self.repeats or self.targets),
                 **({"targets": list(self.targets)} if self.targets else {}),
             },
         )
@@ -211,12 +194,10 @@ class BySession(BuiltIn):
         text = (
             f"A query shows its last {self.max_items:,} items at most (max_items), which cuts {cut_short:,}."
         )
-        relevance = dataset.columns.relevance
-        gains = dataset.column(relevance, rows) if relevance else None
         return replace(
             fold,
             queries=queries[np.argsort(ids, kind="stable")],
-            targets=QueryTargets(ids[owners], tables.item_codes[rows], gains),
+            truth=Truth.of(dataset, held_out, ids[held_out_owners]),
             notes=[info("max_items", text)] if cut_short else (),
         )
 
@@ -233,21 +214,6 @@ def session_keys(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     named, ids = pd.factorize(dataset.tables.values[SESSION], sort=True)
     keys = dataset.tables.user_codes.astype(np.int64) * (len(ids) + 1) + named + 1
     return keys, named >= 0
-
-
-def _first_sessions(sessions: np.ndarray, fraction: float) -> np.ndarray:
-    """Mark the events of all but the last `fraction` of the sessions, in the order in which those first appear."""
-    order = pd.factorize(sessions)[0]
-    return order < (1 - fraction) * order.max()
-
-
-def new_query_ids(count: int, users: Ids) -> np.ndarray:
-    """No user's id and no row number, so that lists keyed by those are not taken for these. Nor in any order."""
-    first = 10 ** len(str(count))
-    taken = users.values if users.are_integers else pd.to_numeric(users.values, errors="coerce")
-    while ((first <= taken) & (taken < first + count)).any():
-        first *= 10
-    return first + generator(1, "query ids").permutation(count)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -312,7 +278,6 @@ class NextItem(BySession):
             targets - place[targets],
             targets,
             rounds=places(sessions[targets]),
-            shown_repeats=True,
         )
 
 

@@ -16,8 +16,9 @@ from evalrs.io.ids import to_ids
 from evalrs.io.numbers import to_numbers
 from evalrs.io.opening import open_table
 from evalrs.io.roles import find_roles
+from evalrs.lists.queries import TIME, Queries
+from evalrs.lists.truth import Truth
 from evalrs.splits.by_time import event_times
-from evalrs.splits.queries import TIME, Queries, QueryTargets
 from evalrs.splits.sessions import BySession, Period
 from evalrs.splits.split import (
     Fold,
@@ -129,8 +130,8 @@ class SimilarItems(BySession):
             columns={} if cut is None else {TIME: np.full(len(ids), cut)},
             attrs={"repeats": self.repeats, "shown_repeats": False},
         )
-        targets = QueryTargets(catalogue[asked], items, gains)
-        return checked(replace(fold, queries=queries, targets=targets), cure)
+        truth = Truth.of_targets(catalogue[asked], items, gains)
+        return checked(replace(fold, queries=queries, truth=truth, cut=cut), cure)
 
 
 def _read_pairs(given: Any) -> pd.DataFrame:

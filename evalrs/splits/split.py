@@ -16,9 +16,10 @@ from evalrs.data.tables import USER, gather
 from evalrs.errors import InputError
 from evalrs.io.files import plain
 from evalrs.io.wording import count, percent
+from evalrs.lists.queries import TIME, Queries
+from evalrs.lists.truth import Truth, as_positions
 from evalrs.notes import INFO, WARNING, Note, info
 from evalrs.splits.candidates import given_candidates
-from evalrs.splits.queries import TIME, Queries, QueryTargets
 
 REPEATS = "they are repeats of an item that the user had before ({} keeps them)"
 NEW_USERS = "their users are cold, with no train rows (cold_users=true tests them)"
@@ -39,6 +40,8 @@ class Fold:
         train_rows: Positions in its events, in the order that the model sees; or true or false for each event.
         test_rows: The same. A user with a relevant one is a test user. Nothing checks that they are not in train.
         dropped: How many targets the split left out, for each reason, in words that the result can show.
+        queries: What the model is asked. By default, a query for each test user.
+        truth: What each of `queries` should get. By default, each user's test rows.
 
     The other fields are for the splits of evalrs.
     """
@@ -49,26 +52,20 @@ class Fold:
     test_rows: np.ndarray
     dropped: Mapping[str, int] = field(default_factory=dict)
     _: KW_ONLY
-    queries: Queries | None = None  # else the test users are asked, by their ids alone
-    targets: QueryTargets | None = None  # else those of the test rows
+    queries: Queries | None = None
+    truth: Truth | None = None
+    held_out_rows: np.ndarray | None = (
+        None  # where `test_rows` has one row for each target, those and the others
+    )
     cut: float | None = None  # where the test period is the same for all
     notes: Sequence[Note] = ()
     new_users: int = 0  # who had targets and no train rows, and are not tested
-    attrs: Mapping[str, Any] = field(default_factory=dict)  # for the frame, where the test users are asked
+    attrs: Mapping[str, Any] = field(default_factory=dict)  # for the frame of the default queries
     _made_ahead: list[pd.DataFrame] = field(default_factory=list, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("train_rows", "test_rows"):
-            rows, size = np.asarray(getattr(self, name)), len(self.dataset)
-            if rows.dtype == bool and rows.shape == (size,):
-                rows = np.flatnonzero(rows)
-            if rows.ndim != 1 or (
-                len(rows) and not (rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() < size)
-            ):
-                raise InputError(
-                    f"{name} must be positions from 0 to {size - 1:,}, or true or false for each event."
-                )
-            object.__setattr__(self, name, rows.astype(np.intp, copy=False))
+            object.__setattr__(self, name, as_positions(getattr(self, name), len(self.dataset), name))
         object.__setattr__(self, "dropped", {str(why): int(n) for why, n in self.dropped.items() if n})
 
     def train(self) -> pd.DataFrame:
@@ -84,50 +81,48 @@ class Fold:
 
     def asked(self) -> pd.DataFrame:
         """The rows of all calls of `predict`, in one frame. It is for you, and not for a model: see `NextItem`."""
-        targets = self._targets()
-        ids = np.unique(targets.queries if targets.gains is None else targets.queries[targets.gains > 0])
-        return self._queries(ids).frame(self.dataset.tables)
-
-    def _targets(self) -> QueryTargets:
-        if self.targets:
-            return self.targets
-        dataset, rows = self.dataset, self.test_rows
-        gains = dataset.column(dataset.columns.relevance, rows) if dataset.columns.relevance else None
-        return QueryTargets(dataset.column(USER, rows), dataset.tables.item_codes.take(rows), gains)
-
-    def _queries(self, ids: np.ndarray) -> Queries:
-        """Those with these ascending ids."""
-        if (queries := self._all_queries) is None:
-            return replace(Queries.of_users(self.dataset.tables, ids), attrs=self.attrs)
-        return queries if len(ids) == len(queries) else queries[np.searchsorted(queries.ids, ids)]
+        return self.test_queries.only(self.test_truth.ids).frame(self.dataset.tables)
 
     @cached_property
-    def _all_queries(self) -> Queries | None:
-        """With the data's candidates, whoever made the fold."""
-        if self.dataset.tables.candidates is None:
-            return self.queries
-        queries = self._of_users() if self.queries is None else self.queries
+    def test_truth(self) -> Truth:
+        """The fold's truth, whether the split gave one or not."""
+        if self.truth is not None:
+            return self.truth
+        rows = self.test_rows
+        if self.held_out_rows is not None:
+            others = np.setdiff1d(self.held_out_rows, rows)
+            rows = np.append(rows, others[~unseen_in(self.dataset, others, rows)])
+        return Truth.of(self.dataset, rows, self.dataset.column(USER, rows))
+
+    @cached_property
+    def test_queries(self) -> Queries:
+        """The fold's queries, whether the split gave them or not, with any candidates that came with the data."""
+        tables = self.dataset.tables
+        if self.queries is not None:
+            queries = self.queries
+            _check_all_are_asked(queries, self.test_truth)
+        elif tables.candidates is not None:
+            queries = self._timed_user_queries()
+        else:
+            queries = Queries.of_users(tables, self.test_truth.ids, attrs=self.attrs)
+        if tables.candidates is None:
+            return queries
         return replace(
-            queries, candidates=given_candidates(self.dataset, queries, self._targets(), self.test_rows)
+            queries, candidates=given_candidates(self.dataset, queries, self.test_truth, self.test_rows)
         )
 
-    def _of_users(self) -> Queries:
-        """A query for each test user, with the query columns."""
-        dataset, columns = self.dataset, {}
-        queries = Queries.of_users(dataset.tables, np.unique(dataset.column(USER, self.test_rows)))
+    def _timed_user_queries(self) -> Queries:
+        """Return a query for each test user, with the time of the cut, or else of the user's last train row."""
+        queries = Queries.of_users(self.dataset.tables, self.test_truth.ids, attrs=self.attrs)
+        times = self.dataset.shared_times
         if self.cut is not None:
-            columns[TIME] = np.full(len(queries), self.cut)
-        elif dataset.shared_times is not None:
-            columns[TIME] = values_at(dataset.shared_times, self._last_train_rows(queries.users))
-        return replace(queries, columns=columns, attrs=self.attrs, plain=False)
-
-    def _last_train_rows(self, users: np.ndarray) -> np.ndarray:
-        """-1 for a cold user."""
-        rows, times = self.train_rows, self.dataset.shared_times
-        rows = rows if times is None else rows[np.argsort(times[rows], kind="stable")]
+            return replace(queries, columns={TIME: np.full(len(queries), self.cut)})
+        if times is None:
+            return queries
+        rows = self.train_rows[np.argsort(times[self.train_rows], kind="stable")]
         last = np.full(len(self.dataset.tables.user_ids), -1)
         last[self.dataset.tables.user_codes[rows]] = rows
-        return last[users]
+        return replace(queries, columns={TIME: values_at(times, last[queries.users])})
 
     @cached_property
     def train_user_codes(self) -> np.ndarray:
@@ -143,6 +138,15 @@ class Fold:
     @cached_property
     def train_item_codes(self) -> np.ndarray:
         return gather(self.dataset.tables.item_codes, self.train_rows)
+
+
+def _check_all_are_asked(queries: Queries, truth: Truth) -> None:
+    is_asked = pd.Index(truth.ids).isin(queries.ids)
+    if not is_asked.all():
+        raise InputError(
+            f"The fold has targets for {truth.ids[~is_asked].tolist()[0]!r}, which is not among its queries. "
+            "Give it a truth with the same ids: Fold(..., truth=evalrs.Truth.of(data, rows, query_ids))."
+        )
 
 
 class Split(ABC):
@@ -307,7 +311,7 @@ def places(users: np.ndarray) -> np.ndarray:
 
 def checked(fold: Fold, hint: str) -> Fold:
     """Return the fold, unless it is empty. `hint` says what to change then."""
-    n_targets = len(fold.test_rows if fold.targets is None else fold.targets.items)
+    n_targets = len(fold.test_rows if fold.truth is None else fold.truth.items)
     for size, what in ((n_targets, "no targets"), (len(fold.train_rows), "no train rows")):
         if not size:
             problem = f"Fold {fold.number + 1} of {fold.dataset.name} has {what}."

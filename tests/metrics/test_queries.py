@@ -18,10 +18,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalrs
+from evalrs.lists.queries import Queries
 from evalrs.metrics import perturbations
 from evalrs.metrics.catalogue import CATALOGUE
 from evalrs.splits import CompleteBasket, LeaveLastN, NextBasket, NextItem, SimilarItems
-from evalrs.splits.queries import Queries
 from tests.support import shared
 
 VISITS = [

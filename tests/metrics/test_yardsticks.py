@@ -6,7 +6,8 @@ import pytest
 
 import evalrs
 from evalrs.lists.matching import outcomes_of
-from evalrs.lists.outcomes import Outcomes, Truth
+from evalrs.lists.outcomes import Outcomes
+from evalrs.lists.truth import Truth
 from evalrs.metrics import yardsticks
 from evalrs.metrics.accuracy import FAMILIES, Metric
 from evalrs.models import Popular, Random
@@ -84,7 +85,7 @@ def test_random_is_the_mean_over_all_orders(family, k):
     for size, items, gains in cases:
         orders = np.array([[*it, -1] for it in itertools.permutations(range(size))])
         users = np.repeat(np.arange(len(orders)), len(items))
-        truth = Truth.from_rows(users, np.tile(items, len(orders)), np.tile(gains, len(orders)))
+        truth = Truth.of_targets(users, np.tile(items, len(orders)), np.tile(gains, len(orders)))
         expected.append(metric.per_user(outcomes_of(truth, orders)).mean())
     sizes, items, gains = zip(*cases, strict=True)
     starts = np.cumsum([0, *map(len, items)])

@@ -92,7 +92,7 @@ def test_a_model_outside_gets_the_values_and_intervals_of_evaluate(split, users,
         )
     assert saved.folds[0].candidates == run.folds[0].candidates
     assert saved.folds[0].unit == run.folds[0].unit or split.startswith("time")
-    assert np.array_equal(saved.folds[0].resampled_by, run.folds[0].resampled_by)
+    assert np.array_equal(saved.folds[0].units, run.folds[0].units)
 
 
 def test_the_golden_sessions_are_scored_from_their_export(tmp_path):

@@ -34,8 +34,12 @@ def test_the_targets_and_so_many_train_items_that_are_new_to_the_query(kind, neg
     monkeypatch.setattr("evalrs.splits.candidates._BLOCK_CELLS", 500)
     period = {"at": 450} if "at" in kind.__dataclass_fields__ else {}
     fold = kind(negatives=negatives, **period).fold(evalrs.Dataset.read(shop(negatives)), 0, 7)
-    train, held = fold.train(), fold._targets()
-    targets = pd.Series(fold.dataset.tables.item_ids.values[held.items]).groupby(held.queries).agg(set)
+    train, held = fold.train(), fold.test_truth
+    targets = (
+        pd.Series(fold.dataset.tables.item_ids.values[held.items])
+        .groupby(held.ids.repeat(np.diff(held.starts)))
+        .agg(set)
+    )
     short = 0
     for query in fold.asked().itertuples():
         own = targets[query.query_id]

@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -52,7 +51,7 @@ LOG = pd.DataFrame(
 def questions(fold):
     """Each query as (user, what it shows, its targets), with the ids run together."""
     truth, items = truth_of(fold), fold.dataset.tables.item_ids.values
-    targets = dict(zip(truth.users, np.split(items[truth.items], truth.starts[1:-1]), strict=True))
+    targets = dict(zip(truth.ids, np.split(items[truth.items], truth.starts[1:-1]), strict=True))
     frame = fold.asked()
     assert list(targets) == frame["query_id"].tolist()
     rows = zip(frame["query_id"], frame["user_id"], frame["items"], strict=True)
@@ -106,15 +105,6 @@ def test_the_frame_holds_the_time_and_context_of_the_last_event_shown():
         frame.attrs["repeats"] is True
         and fold_of(NextItem(at=10, repeats=False)).asked().attrs["repeats"] is False
     )
-
-
-@pytest.mark.parametrize(
-    ("kind", "times"), [(NextBasket, [10, 10]), (partial(TimeCut, cold_users=True), [10, 10])]
-)
-def test_a_query_that_shows_nothing_has_the_cut_and_its_users_last_context(kind, times):
-    frame = fold_of(kind(at=10, context="event_type")).asked()
-    assert frame["query_id"].tolist() == ["ann", "cy"] and frame["timestamp"].tolist() == times
-    assert frame["event_type"].fillna("none").tolist() == ["view", "none"]
 
 
 def test_the_splits_by_user_ask_by_id_alone_and_describe_no_unset_option():

@@ -194,6 +194,7 @@ class Sessions:
             fold = fold_of(np.arange(len(owners)), ranks, number, luck=Mean(5 + luck), **sliced)
             yield replace(
                 fold,
+                key="query",
                 unit="session",
                 units=owners + number * self.sessions,
                 user_traits={"length": length, "device": device},

@@ -12,7 +12,7 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.tables import USER
 from evalrs.io.files import read_bytes
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.ranked import Lists
 from evalrs.splits.split import Fold
 
 # What does not come from counting events, and so says nothing of a held-out one.
@@ -54,13 +54,13 @@ def read_frame(path: Path) -> pd.DataFrame:
     return frame
 
 
-def write_lists(predictions: Predictions, path: Path) -> None:
+def write_lists(predictions: Lists, path: Path) -> None:
     block = np.full((len(predictions.codes), K), PAD, dtype="<i4")
     block[:, : predictions.codes.shape[1]] = predictions.codes[:, :K]
     path.write_bytes(block.tobytes())
 
 
-def read_lists(path: Path, users: int, catalogue: int) -> Predictions | None:
+def read_lists(path: Path, users: int, catalogue: int) -> Lists | None:
     """None unless the file is one block of the right size. Whatever numbers it holds are only ever picks."""
     size = users * K * 4
     if path.stat().st_size != size:
@@ -69,7 +69,7 @@ def read_lists(path: Path, users: int, catalogue: int) -> Predictions | None:
     strays = codes >= catalogue
     unknown, numbers = np.unique(codes[strays], return_inverse=True)
     codes[strays] = catalogue + numbers
-    return Predictions(codes, -2 - np.arange(len(unknown)))
+    return Lists(codes, -2 - np.arange(len(unknown)))
 
 
 def _blurred(table: pd.DataFrame, facts: tuple[str, ...]) -> pd.DataFrame:

@@ -31,7 +31,7 @@ from evalrs.hosting.verify.requirements import own_requirements, read_requiremen
 from evalrs.hosting.verify.settings import Scoring, Settings
 from evalrs.io.files import read_record, write_atomic, write_record
 from evalrs.io.wording import printable
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.ranked import Lists
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.rectest import RecTest, run_tests
 from evalrs.runs.fold import truth_of
@@ -65,7 +65,7 @@ def secret_fold(data: Dataset, random: np.random.Generator) -> tuple[Fold, int]:
 
 
 def score_lists(
-    fold: Fold, seed: int, lists: Predictions, tests: Sequence[RecTest], *, rounded: bool = False
+    fold: Fold, seed: int, lists: Lists, tests: Sequence[RecTest], *, rounded: bool = False
 ) -> dict[str, float]:
     """The value of each test that has one, and if asked the fold's rounded score."""
     measures, _, _ = run_tests(tests, Evidence.of(fold, truth_of(fold), lists, seed))

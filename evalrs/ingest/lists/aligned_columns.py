@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -84,7 +85,10 @@ def ordered_by(lists: Ragged, cells: Cells, role: str, schema: ListSchema) -> Ra
     starts, numbers = _number_lists(cells)
     problem = f", which is not one number for each item. Correct it, or pass {column_option(role, None)}."
     cells.refuse(np.diff(starts) != lists.lengths, problem)
-    keys = -numbers if role == "score" else numbers
+    keys = numbers
+    if role == "score":
+        keys = -numbers
+        lists = replace(lists, scores=numbers.copy())
     with_last = np.ones(len(keys) + 1, dtype=bool)  # whether an item and the one before are of one list
     with_last[lists.starts] = False
     if not (with_last[1:-1] & ~(keys[1:] > keys[:-1])).any():
@@ -109,7 +113,8 @@ def ordered_by(lists: Ragged, cells: Cells, role: str, schema: ListSchema) -> Ra
                 "list_ties", f"{schema.table.short_name}: items that tie in {cells.name!r} are ordered by id."
             )
         )
-    return Ragged(lists.users, lists.starts, taken(lists.items, order))
+    scores = None if lists.scores is None else lists.scores[order]
+    return Ragged(lists.users, lists.starts, taken(lists.items, order), scores)
 
 
 def are_fractions(ranks: np.ndarray) -> np.ndarray:

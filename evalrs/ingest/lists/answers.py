@@ -18,7 +18,7 @@ from evalrs.ingest.lists.parts import LIST_NAMES, PREDICTIONS, parts_of
 from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED
 from evalrs.io.roles import ColumnMap, find_roles, name_key
 from evalrs.io.table import FIRST_ROWS, MAX_COLUMNS
-from evalrs.lists.predictions import MAX_K, Predictions, blank_lists, refuse_other_than_ids
+from evalrs.lists.ranked import MAX_K, Lists, blank_lists, refuse_other_than_ids
 
 _ORDERS = (LIST_ROLES["rank"], LIST_ROLES["score"])
 _CURE = (
@@ -36,7 +36,7 @@ def align(
     columns: ColumnMap | None = None,
     among: Candidates | None = None,
     hint: str | None = None,
-) -> Predictions:
+) -> Lists:
     """What `predict` returned for the users `asked`, in ascending order of user. One with no row gets no picks.
 
     `among` has the candidates of each of `asked`: see `coded`. `hint` replaces a refusal's advice.
@@ -57,6 +57,8 @@ def align(
             schema.table.verbatim |= set() if catalogue.are_integers else {*schema.places, str(schema.item)}
         found = coded(schemas, users, catalogue, among=among and among[np.argsort(asked)])
         faults.update({kind: 1 for schema in schemas for kind in schema.seen.warnings})
+        if among:  # candidates have no order of their own
+            faults.pop("reordered_lists", None)
         if not (among or schemas[0].numbers) and may_be_scores(found.codes, len(catalogue), MAX_K):
             faults["matrix"] = 1
         if schemas[0].users_are_row_numbers and found.faults["missing_users"]:

@@ -10,8 +10,8 @@ from evalrs.data.event_roles import column_of
 from evalrs.data.tables import USER, Tables
 from evalrs.io.roles import name_key, names_of
 from evalrs.io.table import array_of
-from evalrs.lists.predictions import codes_of
-from evalrs.splits.queries import QUERY
+from evalrs.lists.queries import QUERY
+from evalrs.lists.ranked import codes_of
 
 SESSION_KEYS = names_of("session")
 

@@ -35,10 +35,10 @@ from evalrs.io.table import ReadOptions, Table, first_rows
 from evalrs.io.wording import count
 from evalrs.lists.blocks import Picks, as_ragged
 from evalrs.lists.comparable_ids import examples, joined, read_ids
-from evalrs.lists.predictions import Predictions, coded_ids, codes_of, merged, refuse_other_than_ids
+from evalrs.lists.queries import CANDIDATES
+from evalrs.lists.ranked import Lists, coded_ids, codes_of, merged, refuse_other_than_ids
 from evalrs.notes import Note, info
 from evalrs.seeds import generator
-from evalrs.splits.queries import CANDIDATES
 
 _NAME = "the candidates"
 _CURE = "Give a list of items for each user or session, or one list for all as a single column."
@@ -188,7 +188,7 @@ def _users_of_pairs(
     return pa.array(distinct, pa.string()), places.astype(np.int64)[owners]
 
 
-def _for_all(picks: Predictions, tables: Tables, where: str, notes: list[Note]) -> GivenCandidates:
+def _for_all(picks: Lists, tables: Tables, where: str, notes: list[Note]) -> GivenCandidates:
     return GivenCandidates(_lists(np.zeros(len(picks.codes), np.int64), 1, picks, tables, where, notes))
 
 
@@ -232,9 +232,7 @@ def _one_list(part: Part, catalogue: Ids, notes: list[Note]) -> pa.Array:
     return joined(ids) if ids else pa.array([], pa.int64())
 
 
-def _entries(
-    schemas: list[ListSchema], catalogue: Ids, where: str
-) -> tuple[pa.Array, np.ndarray, Predictions]:
+def _entries(schemas: list[ListSchema], catalogue: Ids, where: str) -> tuple[pa.Array, np.ndarray, Lists]:
     """The distinct keys, sorted as text in any form of file; and each candidate's place among them, and its code."""
     keys, lengths, picks = [], [], []
     for block in read_alike(schemas, None):
@@ -250,7 +248,7 @@ def _entries(
 
 
 def _lists(
-    owners: np.ndarray, n_lists: int, picks: Predictions, tables: Tables, where: str, notes: list[Note]
+    owners: np.ndarray, n_lists: int, picks: Lists, tables: Tables, where: str, notes: list[Note]
 ) -> Candidates:
     """Sorted and then shuffled, so that nothing is left of the order in which they came."""
     catalogue, picks = tables.item_ids, merged([picks], len(tables.item_ids))

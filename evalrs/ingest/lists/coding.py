@@ -13,11 +13,11 @@ from evalrs.errors import InputError
 from evalrs.ingest.lists.ranks import check_ranks
 from evalrs.ingest.lists.rows import read_alike, several_rows
 from evalrs.ingest.lists.schema import ListSchema
-from evalrs.lists.blocks import Lists, Matrix, Picks, in_order
+from evalrs.lists.blocks import ListBlock, Matrix, Picks, in_order
 from evalrs.lists.comparable_ids import examples
-from evalrs.lists.predictions import (
+from evalrs.lists.ranked import (
     MAX_K,
-    Predictions,
+    Lists,
     blank_lists,
     check_size,
     coded_block,
@@ -37,7 +37,7 @@ def coded(
     depth: int = MAX_K,
     max_picks: float = np.inf,
     among: Candidates | None = None,
-) -> Predictions:
+) -> Lists:
     """The first `depth` picks of each of `users`, who ascend. All is held in memory, hence `max_picks`.
 
     With the candidates of each, only picks `among` those count, however far down they stand.
@@ -51,7 +51,7 @@ def coded(
 
 
 def coded_lists(
-    blocks: Iterable[Lists],
+    blocks: Iterable[ListBlock],
     users: np.ndarray,
     catalogue: Ids,
     where: object,
@@ -59,7 +59,7 @@ def coded_lists(
     depth: int,
     max_picks: float,
     among: Candidates | None,
-) -> Predictions:
+) -> Lists:
     """Return what `coded` does, from lists that have been read and put in order."""
     known = Ids(users)
     parts = []
@@ -85,7 +85,7 @@ def coded_lists(
     return merged([*parts, blank], len(catalogue), [*rows, missing])
 
 
-def _whole_lists(schemas: Sequence[ListSchema], depth: int, max_picks: float) -> Iterator[Lists]:
+def _whole_lists(schemas: Sequence[ListSchema], depth: int, max_picks: float) -> Iterator[ListBlock]:
     """A user's rows of a long table may lie anywhere, so those come last, and all together."""
     long, picks = [], 0
     for block in read_alike(schemas, depth):
@@ -101,7 +101,9 @@ def _whole_lists(schemas: Sequence[ListSchema], depth: int, max_picks: float) ->
             rows.cut(0, min(len(rows.users), _LISTS_TO_LOOK_AT))
         ):
             schemas[0].warn("tied_ranks", "several items of a list have one rank.")
-        yield in_order(rows, ranked=False, trec=schemas[0].ties_as_trec)[0]
+        yield in_order(
+            rows, ranked=False, trec=schemas[0].ties_as_trec, scored="score" in schemas[0].numbers
+        )[0]
 
 
 def _share_ranks(rows: Picks) -> bool:

@@ -33,8 +33,8 @@ from evalrs.io.nested import flattened
 from evalrs.io.numbers import are_numbers, to_numbers
 from evalrs.io.roles import known_keys, name_key
 from evalrs.io.table import Batch, Cells, Table, first_rows
+from evalrs.lists.queries import CANDIDATES
 from evalrs.notes import Note, info
-from evalrs.splits.queries import CANDIDATES
 
 _NUMBERS = {TRUTH: ("relevance",), PREDICTIONS: ("rank", "score")}
 _SCORES = re.compile("score|prob|conf", re.IGNORECASE)

@@ -37,7 +37,7 @@ LIST_NAMES = (
     "targets",
     "topk",
 )
-_QUERY = ("queryid", "qid")
+_QUERY = ("queryid", "qid", "impressionid", "slateid")
 _TURNED_ROUND = ("user", "userid", "item", "itemid")
 _MAX_FIELDS = 20
 _NUMBER = {TRUTH: "relevance", PREDICTIONS: "score"}

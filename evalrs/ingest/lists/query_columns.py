@@ -8,9 +8,7 @@ from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED
 from evalrs.io.hints import column_option
 from evalrs.io.roles import name_key
 from evalrs.io.table import Batch, is_list
-from evalrs.splits.queries import CANDIDATES, ITEMS, TIME
-
-ROUND = "round"  # beside the queries of an export
+from evalrs.lists.queries import CANDIDATES, ITEMS, ROUND, TIME
 
 
 def without_the_queries(part: Part, top: Batch | None, names: list[str], item: str | None) -> list[str]:

@@ -19,14 +19,14 @@ from evalrs.io import typed
 from evalrs.io.flags import to_grades
 from evalrs.io.numbers import to_numbers
 from evalrs.io.table import Batch, Cells, as_text, derived, is_text, to_mask
-from evalrs.lists.blocks import Columns, Lists, Matrix, Picks, Ragged, as_ragged
+from evalrs.lists.blocks import Columns, ListBlock, Matrix, Picks, Ragged, as_ragged
 from evalrs.lists.comparable_ids import are_equal, joined, like, read_ids
 from evalrs.lists.outcomes import owners_of
 
 BLOCK_CELLS = 1 << 19
 
 
-def read_blocks(schema: ListSchema, depth: int | None = None) -> Iterator[Lists | Picks]:
+def read_blocks(schema: ListSchema, depth: int | None = None) -> Iterator[ListBlock | Picks]:
     """`Picks` from a long table; else lists. Wide ones are cut at `depth`."""
     if schema.part.convention != BEIR:
         return _blocks(schema, depth)
@@ -34,7 +34,7 @@ def read_blocks(schema: ListSchema, depth: int | None = None) -> Iterator[Lists 
     return (block for block in blocks if len(block.users))
 
 
-def _without_the_query(block: Lists | Picks) -> Ragged | Picks:
+def _without_the_query(block: ListBlock | Picks) -> Ragged | Picks:
     """BEIR drops a document whose id is the query's, since some of its queries are in the corpus."""
     rows = block if isinstance(block, Picks) else as_ragged(block)
     queries = like(rows.users, rows.items).take(owners_of(rows.starts))
@@ -48,7 +48,7 @@ def _without_the_query(block: Lists | Picks) -> Ragged | Picks:
     )
 
 
-def _blocks(schema: ListSchema, depth: int | None) -> Iterator[Lists | Picks]:
+def _blocks(schema: ListSchema, depth: int | None) -> Iterator[ListBlock | Picks]:
     if schema.item is None:
         yield from _wide(schema, schema.places[:depth])
         return
@@ -73,7 +73,7 @@ def _blocks(schema: ListSchema, depth: int | None) -> Iterator[Lists | Picks]:
             yield _listed(batch, schema)
 
 
-def read_alike(schemas: Sequence[ListSchema], depth: int | None) -> Iterator[Lists | Picks]:
+def read_alike(schemas: Sequence[ListSchema], depth: int | None) -> Iterator[ListBlock | Picks]:
     """The blocks of several files, which must be of one form."""
     for schema in schemas:
         for block in read_blocks(schema, depth):
@@ -82,7 +82,7 @@ def read_alike(schemas: Sequence[ListSchema], depth: int | None) -> Iterator[Lis
             yield block
 
 
-def _wide(schema: ListSchema, places: tuple[str, ...]) -> Iterator[Lists]:
+def _wide(schema: ListSchema, places: tuple[str, ...]) -> Iterator[ListBlock]:
     step, done = max(1, BLOCK_CELLS // len(places)), 0
     matrix = integer_matrix(schema, places)
     for batch in batches(schema, [schema.user] if matrix is not None else [schema.user, *places]):

@@ -17,7 +17,7 @@ from evalrs.io.delimited import DelimitedTable
 from evalrs.io.files import explained
 from evalrs.io.hints import spelling_flags
 from evalrs.io.source import read_ahead
-from evalrs.lists.blocks import Lists, Matrix, Picks, Ragged, as_ragged, in_order
+from evalrs.lists.blocks import ListBlock, Matrix, Picks, Ragged, as_ragged, in_order
 from evalrs.lists.comparable_ids import PADDING_ID, examples, hashes_of, like
 from evalrs.lists.matching import find_hits
 from evalrs.lists.outcomes import owners_of
@@ -39,7 +39,7 @@ class Finding:
     scattered: bool = False  # some user's rows were apart, so the block was not scored
     rows: int = 0
     surplus_rows: int = 0
-    lists: Lists | None = None  # in order, if they are to be kept
+    lists: ListBlock | None = None  # in order, if they are to be kept
 
 
 @dataclass(eq=False)
@@ -86,7 +86,7 @@ def open_shard(schema: ListSchema, truth: Targets, depth: int, keeps_lists: bool
 
 
 def score_block(
-    block: Lists | Picks, positions: np.ndarray, truth: Targets, schema: ListSchema, keeps_lists: bool
+    block: ListBlock | Picks, positions: np.ndarray, truth: Targets, schema: ListSchema, keeps_lists: bool
 ) -> Finding:
     known, padded = positions >= 0, not isinstance(block, Picks)
     finding = Finding(positions[known], rows=int(known.sum()), surplus_rows=int((~known).sum()))
@@ -99,7 +99,8 @@ def score_block(
             return finding
         ranked = "rank" in schema.numbers
         repeats = _with_repeats(block, ranked)
-        block, runs = in_order(block, ranked=ranked, trec=schema.ties_as_trec)
+        scored = keeps_lists and "score" in schema.numbers
+        block, runs = in_order(block, ranked=ranked, trec=schema.ties_as_trec, scored=scored)
         runs["repeats"] = repeats
         finding.oddities = {name: positions[some][known[some]] for name, some in runs.items()}
     finding.targets, finding.ranks = find_hits(block, positions, truth)
@@ -111,13 +112,13 @@ def score_block(
     return finding
 
 
-def _own_copy(lists: Lists, *, hides_padding: bool) -> Lists:
+def _own_copy(lists: ListBlock, *, hides_padding: bool) -> ListBlock:
     """Return the lists in memory of their own, since a frame that they came from may change."""
     users = pa.concat_arrays([lists.users])
     if hides_padding:  # -1 is also an item here
         lists = as_ragged(lists)
         is_padding = pc.equal(lists.items, like(PADDING_ID, lists.items)[0])
-        return Ragged(users, lists.starts, pc.if_else(is_padding, None, lists.items))
+        return Ragged(users, lists.starts, pc.if_else(is_padding, None, lists.items), lists.scores)
     if isinstance(lists, Matrix):
         return Matrix(users, lists.items.copy())
     return replace(lists, users=users, items=pa.concat_arrays([lists.items]))
@@ -134,7 +135,7 @@ def _with_repeats(picks: Picks, ranked: bool) -> np.ndarray:
     return owners[1:][(owners[1:] == owners[:-1]) & (values[1:] == values[:-1])]
 
 
-def _whole_runs(blocks: Iterator[Lists | Picks]) -> Iterator[Lists | Picks]:
+def _whole_runs(blocks: Iterator[ListBlock | Picks]) -> Iterator[ListBlock | Picks]:
     """The same rows, cut where the user changes."""
     held: Picks | None = None
     for block in blocks:

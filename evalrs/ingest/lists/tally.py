@@ -14,7 +14,7 @@ from evalrs.ingest.lists.rows import other_form, several_rows
 from evalrs.ingest.lists.schema import ListSchema, Seen
 from evalrs.ingest.lists.shards import Finding, Shard
 from evalrs.io.wording import count, plural
-from evalrs.lists.blocks import Lists, Matrix, Picks, Ragged, as_ragged
+from evalrs.lists.blocks import ListBlock, Matrix, Picks, Ragged, as_ragged
 from evalrs.lists.comparable_ids import examples, hashes_of
 from evalrs.lists.faults import HARMLESS
 from evalrs.lists.targets import Targets
@@ -38,7 +38,7 @@ class Tally:
         self.shards: dict[int, Shard] = {}  # without their findings
         self.to_read_again: set[int] = set()
         self.rows = self.surplus_rows = 0
-        self.lists: list[Lists] | None = [] if max_picks else None
+        self.lists: list[ListBlock] | None = [] if max_picks else None
         self._room = max_picks
 
     @property
@@ -77,7 +77,7 @@ class Tally:
             if self._room < 0:
                 self.lists = None
 
-    def _without_scattered(self, lists: Lists) -> Ragged:
+    def _without_scattered(self, lists: ListBlock) -> Ragged:
         lists = as_ragged(lists)
         positions = self.truth.positions(lists.users)
         runs = np.flatnonzero((positions >= 0) & ~self.scattered[positions])

@@ -11,10 +11,11 @@ from evalrs.ingest.lists.rows import read_alike
 from evalrs.ingest.lists.schema import ListSchema
 from evalrs.io.ids import exact_integers
 from evalrs.io.table import matches, to_mask
-from evalrs.lists.blocks import Lists, Picks, as_ragged
+from evalrs.lists.blocks import ListBlock, Picks, as_ragged
 from evalrs.lists.comparable_ids import GAP, MIXER, PADDING_ID, hashes_of, like
-from evalrs.lists.outcomes import Truth, owners_of
+from evalrs.lists.outcomes import owners_of
 from evalrs.lists.targets import Targets
+from evalrs.lists.truth import Truth
 from evalrs.notes import info
 
 
@@ -40,8 +41,8 @@ def read_targets(schemas: Sequence[ListSchema], where: object, *, skip_empty: bo
     hashes = hashes_of(items, ends_differ)
     if (gains is not None and (gains <= 0).any()) or _may_repeat(hashes, rows.lengths):
         encoded = items.dictionary_encode()
-        kept = Truth.from_rows(owners_of(starts), encoded.indices.to_numpy(), gains, keep_empty=True)
-        starts = kept.starts[np.searchsorted(kept.users, np.arange(len(starts)))]
+        kept = Truth.of_targets(owners_of(starts), encoded.indices.to_numpy(), gains, keep_empty=True)
+        starts = kept.starts[np.searchsorted(kept.ids, np.arange(len(starts)))]
         items, gains = encoded.dictionary.take(kept.items), kept.gains
         hashes = hashes_of(items, ends_differ)
     if not len(items):
@@ -55,7 +56,7 @@ def read_targets(schemas: Sequence[ListSchema], where: object, *, skip_empty: bo
     return Targets(users, starts, items, gains, ends_differ, text_hashes)
 
 
-def _without_padding(lists: Lists) -> Picks:
+def _without_padding(lists: ListBlock) -> Picks:
     lists = as_ragged(lists)
     padding = like(PADDING_ID, lists.items)[0]
     kept = to_mask(pc.not_equal(lists.items, padding))

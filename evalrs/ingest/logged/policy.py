@@ -25,7 +25,7 @@ from evalrs.io.roles import ColumnMap, name_key, roles_line
 from evalrs.io.table import Cells, ReadOptions, Table, as_text
 from evalrs.lists.comparable_ids import examples, read_ids
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.predictions import Predictions, codes_of, refuse_other_than_ids
+from evalrs.lists.ranked import Lists, codes_of, refuse_other_than_ids
 from evalrs.lists.slots import SlotTable
 from evalrs.notes import Note, warning
 
@@ -214,7 +214,7 @@ class PolicyReader:
             self.notes += [warning(code, text) for code, text in schema.seen.warnings.items()]
         return self.of_lists(key, self._recoded(lists), min(depth, max(lists.codes.shape[1], log.n_places)))
 
-    def _recoded(self, lists: Predictions) -> np.ndarray:
+    def _recoded(self, lists: Lists) -> np.ndarray:
         if not len(lists.unknown_ids):
             return lists.codes
         more = self.item_codes(pa.array(lists.unknown_ids))

@@ -33,10 +33,10 @@ def truths(folder):
     items = split.public.dataset.tables.item_ids.values
     return [
         pd.DataFrame(
-            {"query_id": ids, "unit": part.queries.units_of(ids), "item_id": items[part.targets.items]}
+            {"query_id": ids, "unit": part.queries.units_of(ids), "item_id": items[part.truth.items]}
         )
         for part in (split.public, split.private)
-        for ids in [part.targets.queries]
+        for ids in [part.truth.ids.repeat(np.diff(part.truth.starts))]
     ]
 
 

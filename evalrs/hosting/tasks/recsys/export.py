@@ -11,7 +11,6 @@ import numpy as np
 
 from evalrs.challenge.dataset import open_data
 from evalrs.challenge.nine import K
-from evalrs.data.tables import USER
 from evalrs.errors import InputError
 from evalrs.hosting.tasks.recsys.facts import held_out, possible_tests
 from evalrs.hosting.tasks.recsys.hidden_queries import as_arrays, publishable
@@ -63,23 +62,23 @@ def export_split(
         "seed": seed,
     }
     rows: dict[str, Any] = {"train": fold.train_rows}
-    if fold.targets is None:
-        queries = fold._queries(np.unique(dataset.column(USER, fold.test_rows)))
+    if fold.truth is None:
+        queries = fold.test_queries
         owners = dataset.tables.user_codes.take(fold.test_rows)
         is_public, told = _public_part(owners, "user", public_share, seed)
         rows |= {"public": fold.test_rows[is_public], "private": fold.test_rows[~is_public]}
         asked = count(len(queries), "test user")
     else:
         fold = publishable(fold)
-        assert fold._all_queries is not None
-        queries, targets = fold._all_queries, fold._targets()
-        is_public, told = _public_part(queries.units_of(targets.queries), queries.unit, public_share, seed)
+        queries = fold.test_queries
+        arrays = as_arrays(fold, queries)
+        is_public, told = _public_part(queries.units[arrays["owners"]], queries.unit, public_share, seed)
         about |= {"suite": split._suite, "unit": queries.unit}
-        rows |= {"is_public": is_public, **as_arrays(fold, queries)}
+        rows |= {"is_public": is_public, **arrays}
         asked = count(len(queries), "query")
     tables, key = files_without_leaks(fold, queries, seed, new_ids=new_ids)
     about["held_out"] = held_out(split, fold)
-    if fold.targets is None:
+    if fold.truth is None:
         about["tests"] = possible_tests(fold, seed)
     if key:
         rows |= key.as_arrays(dataset)

@@ -6,7 +6,7 @@ from evalrs.challenge.nine import CHALLENGE_TESTS
 from evalrs.challenge.scores import GROUPS
 from evalrs.io.wording import time_text
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.predictions import Predictions
+from evalrs.lists.ranked import Lists
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.rectest import run_tests
 from evalrs.runs.fold import truth_of
@@ -20,7 +20,7 @@ def held_out(split: Split, fold: Fold) -> str:
     """A few sentences for teams on which events were held out, and which of those are targets."""
     sentences = [_which_events(split, fold)]
     repeats = getattr(split, "repeats", None)
-    if fold.targets is None and repeats is not None:
+    if fold.truth is None and repeats is not None:
         verb = "can be" if repeats else "is never"
         sentences.append(f"An item that the user already has in train {verb} a target.")
     return " ".join(sentences)
@@ -45,7 +45,7 @@ def possible_tests(fold: Fold, seed: int) -> list[str]:
     """Those of the nine tests that a split of users has the columns and the vectors for."""
     dataset = fold.dataset
     truth = truth_of(fold)
-    no_picks = Predictions(np.full((len(truth.users), 1), PAD, np.int32), dataset.tables.item_ids.values[:0])
+    no_picks = Lists(np.full((len(truth.ids), 1), PAD, np.int32), dataset.tables.item_ids.values[:0])
     slicings = [test for test in CHALLENGE_TESTS if test.name in GROUPS["fairness"]]
     measures, _, _ = run_tests(slicings, Evidence.of(fold, truth, no_picks, seed))
     fairness = [name for name, measure in measures.items() if measure.value is not None]

@@ -9,7 +9,9 @@ import pandas as pd
 
 from evalrs.data.codes import ranges
 from evalrs.data.dataset import Dataset
-from evalrs.splits.queries import Queries, QueryTargets
+from evalrs.lists.outcomes import owners_of
+from evalrs.lists.queries import Queries
+from evalrs.lists.truth import Truth
 from evalrs.splits.split import Fold
 
 _ARRAYS = ("ids", "users", "starts", "stops", "shown")
@@ -23,12 +25,12 @@ def publishable(fold: Fold) -> Fold:
 
 def _about_every_item(fold: Fold, queries: Queries) -> Fold:
     """Each item with targets is also one, so the set of those would be a short list of the answers."""
-    codes, targets = items_to_publish(fold, queries[:0]), fold._targets()
+    codes = items_to_publish(fold, queries[:0])
     ids, starts = fold.dataset.tables.item_ids.values[codes], np.arange(len(codes))
     every = queries[np.zeros(len(codes), dtype=np.intp)]
     every = replace(every, ids=ids, units=ids, starts=starts, stops=starts + 1, shown=codes)
-    targets = targets[pd.Index(targets.queries).isin(ids)]
-    return replace(fold, test_rows=fold.test_rows[:0], queries=every, targets=targets)
+    truth = fold.test_truth.where(pd.Index(fold.test_truth.ids).isin(ids))
+    return replace(fold, test_rows=fold.test_rows[:0], queries=every, truth=truth)
 
 
 def known_items(fold: Fold, queries: Queries) -> np.ndarray:
@@ -42,7 +44,7 @@ def items_to_publish(fold: Fold, queries: Queries) -> np.ndarray:
     """The known items; or only the seen ones, if all others are held out, as in a table made from the log."""
     known = known_items(fold, queries)
     seen = seen_items(fold, queries).astype(np.int32)
-    held_out = fold.dataset.tables.item_codes[fold.test_rows if fold.targets is None else slice(None)]
+    held_out = fold.dataset.tables.item_codes[fold.test_rows if fold.truth is None else slice(None)]
     return seen if np.isin(np.setdiff1d(known, seen), held_out).all() else known
 
 
@@ -54,11 +56,15 @@ def seen_items(fold: Fold, queries: Queries) -> np.ndarray:
 
 def as_arrays(fold: Fold, queries: Queries) -> dict[str, np.ndarray]:
     """They are stored, and not drawn again, so that no later version can score other queries."""
-    targets = fold._targets()
-    arrays = {"test": fold.test_rows, **{name: getattr(queries, name) for name in _ARRAYS}}
+    truth = fold.test_truth
+    arrays = {name: getattr(queries, name) for name in _ARRAYS}
     arrays["ids"] = queries.ids.astype(str) if queries.ids.dtype == object else queries.ids
-    arrays |= {"owners": np.searchsorted(queries.ids, targets.queries), "targets": targets.items}
-    return arrays if targets.gains is None else arrays | {"gains": targets.gains}
+    positions = np.searchsorted(queries.ids, truth.ids)
+    if truth.rows is not None:
+        targets = fold.dataset.tables.item_codes[truth.rows]
+        return arrays | {"test": truth.rows, "owners": positions[truth.row_owners], "targets": targets}
+    arrays |= {"test": fold.test_rows, "owners": positions[owners_of(truth.starts)], "targets": truth.items}
+    return arrays if truth.gains is None else arrays | {"gains": truth.gains}
 
 
 def from_arrays(stored: Mapping[str, Any], unit: str, dataset: Dataset) -> Fold:
@@ -66,5 +72,8 @@ def from_arrays(stored: Mapping[str, Any], unit: str, dataset: Dataset) -> Fold:
     ids = ids.astype(object) if ids.dtype.kind == "U" else ids
     units = ids if unit == "item" else dataset.tables.user_ids.values[users]
     queries = Queries(ids, users, units, starts, stops, np.zeros_like(starts), shown, unit)
-    targets = QueryTargets(ids[stored["owners"]], stored["targets"], stored.get("gains"))
-    return Fold(dataset, 0, stored["train"], stored["test"], queries=queries, targets=targets)
+    if len(stored["test"]):
+        truth = Truth.of(dataset, stored["test"], ids[stored["owners"]])
+    else:
+        truth = Truth.of_targets(ids[stored["owners"]], stored["targets"], stored.get("gains"))
+    return Fold(dataset, 0, stored["train"], stored["test"], queries=queries, truth=truth)

@@ -12,11 +12,10 @@ import numpy as np
 
 from evalrs.challenge.dataset import open_data
 from evalrs.challenge.nine import K
-from evalrs.data.tables import USER
 from evalrs.errors import EvalRSError
 from evalrs.hosting.tasks.recsys.hidden_queries import from_arrays
 from evalrs.hosting.tasks.recsys.new_ids import Key
-from evalrs.splits.queries import Queries
+from evalrs.lists.queries import Queries
 from evalrs.splits.split import Fold
 
 FORMAT_VERSION = 4
@@ -77,13 +76,9 @@ def _open(reference: Path, changed: int) -> HiddenSplit:
     if "unit" not in about:
         public, private = (Fold(dataset, 0, stored["train"], stored[part]) for part in ("public", "private"))
         whole = replace(public, test_rows=np.append(public.test_rows, private.test_rows))
-        users = np.unique(dataset.column(USER, whole.test_rows))
-        return HiddenSplit(public, private, about["seed"], whole._queries(users), key)
+        return HiddenSplit(public, private, about["seed"], whole.test_queries, key)
     whole = from_arrays(stored, about["unit"], dataset)
-    rows = whole.test_rows  # one for each target; or none, for similar items
-    public, private = (
-        replace(whole, test_rows=rows[part[: len(rows)]], targets=whole._targets()[part])
-        for part in (stored["is_public"], ~stored["is_public"])
-    )
-    assert whole._all_queries is not None
-    return HiddenSplit(public, private, about["seed"], whole._all_queries, key)
+    truth = whole.test_truth
+    is_public = np.isin(truth.ids, whole.test_queries.ids[stored["owners"][stored["is_public"]]])
+    public, private = (replace(whole, truth=truth.where(part)) for part in (is_public, ~is_public))
+    return HiddenSplit(public, private, about["seed"], whole.test_queries, key)

@@ -9,7 +9,7 @@ from evalrs.hosting.tasks.recsys.new_ids import Key
 from evalrs.hosting.tasks.recsys.published import Files, TeamFiles, files_for_teams
 from evalrs.hosting.tasks.recsys.tricks import NO_ITEM_TABLE, Leak, find_leaks
 from evalrs.io.wording import count, listed, say
-from evalrs.splits.queries import Queries
+from evalrs.lists.queries import Queries
 from evalrs.splits.split import Fold
 
 

@@ -13,7 +13,7 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import column_of
 from evalrs.data.tables import USER
 from evalrs.io.roles import name_key, names_of
-from evalrs.splits.queries import Queries
+from evalrs.lists.queries import Queries
 
 UNNAMED = 0  # what teams are never shown has no new id
 

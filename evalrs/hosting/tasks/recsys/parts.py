@@ -23,7 +23,7 @@ from evalrs.ingest.lists.parts import PREDICTIONS, Part, parts_of
 from evalrs.io.source import Source
 from evalrs.lists.faults import describe_faults
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.predictions import Predictions, refuse_other_than_ids
+from evalrs.lists.ranked import Lists, refuse_other_than_ids
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import PerUser
 from evalrs.metrics.rectest import run_tests
@@ -39,7 +39,7 @@ def score_lists(reference: Path, submission: Path, options: Options) -> Scored:
     return both_parts(reference, submission, partial(_nine_tests, options=options))
 
 
-def read_lists(parts: list[Part], split: HiddenSplit, name: str = PREDICTIONS) -> Predictions:
+def read_lists(parts: list[Part], split: HiddenSplit, name: str = PREDICTIONS) -> Lists:
     """Of both parts at once: a count of missing lists in one part would tell a team who is in it."""
     asked, key = split.asked, split.key
     schemas = [infer_list_schema(replace(part, by_query=not asked.plain)) for part in parts]
@@ -56,9 +56,8 @@ def read_lists(parts: list[Part], split: HiddenSplit, name: str = PREDICTIONS) -
         renumbered = f"{NEW_IDS} " if key else ""
         raise InputError(f"{error.message} {renumbered}Use the {keys} items.parquet.") from error
     strays = len(split.public.dataset.tables.item_ids) + np.arange(len(lists.unknown_ids))
-    codes = np.concatenate([known, strays, [PAD]]).astype(np.int32)[lists.codes[np.argsort(order)]]
     unknown = asked.candidates.unknown_ids if key and asked.candidates else lists.unknown_ids
-    return replace(lists, codes=codes, unknown_ids=unknown)
+    return lists[np.argsort(order)].recoded(np.append(known, strays), unknown)
 
 
 def _nameable(split: HiddenSplit) -> tuple[np.ndarray, Ids]:
@@ -68,16 +67,16 @@ def _nameable(split: HiddenSplit) -> tuple[np.ndarray, Ids]:
         known = known[np.argsort(key.items[known])]
         return known, Ids(key.items[known])
     catalogue = split.public.dataset.tables.item_ids
-    if split.public.targets is None or split.asked.candidates:
+    if split.public.truth is None or split.asked.candidates:
         return np.arange(len(catalogue)), catalogue
     # The published items only, or the count of unknown picks would let a team test for held-out ones.
     known = known_items(split.public, split.asked)
     return known, Ids(catalogue.values[known])
 
 
-def evidence_on(part: Fold, split: HiddenSplit, lists: Predictions) -> Evidence:
+def evidence_on(part: Fold, split: HiddenSplit, lists: Lists) -> Evidence:
     truth = truth_of(part)
-    own = replace(lists, codes=lists.codes[np.searchsorted(split.asked.ids, truth.users)])
+    own = lists[np.searchsorted(split.asked.ids, truth.ids)]
     return Evidence.of(part, truth, own, split.seed)
 
 
@@ -99,7 +98,7 @@ def both_parts(reference: Path, submission: Path, score: Callable[[Evidence], Sc
     return replace(public, notes=[*notes, *public.notes], private=of_part(split.private))
 
 
-def _refuse_original_ids(lists: Predictions, key: Key, name: str, *, among_candidates: bool) -> None:
+def _refuse_original_ids(lists: Lists, key: Key, name: str, *, among_candidates: bool) -> None:
     """Refuse lists that mostly name no published item. Scored, they would get 0 and use up an entry."""
     if among_candidates:  # a team may rank more items than the candidates, so this goes by whole lists
         given = len(lists.codes) - lists.faults.get("missing_users", 0)
@@ -118,7 +117,7 @@ def _nine_tests(evidence: Evidence, options: Options) -> Scored:
     found, _, reasons = run_tests(CHALLENGE_TESTS, evidence)
     measures = {name: it for name, it in found.items() if isinstance(it, PerUser) and it.value is not None}
     skipped = {name: f"{reason.capitalize()}." for name, reason in reasons.items()}
-    scored = scored_from([(evidence.truth.users, measures)], options)
+    scored = scored_from([(evidence.truth.ids, measures)], options)
     return replace(scored, not_computed={**scored.not_computed, **skipped})
 
 

@@ -10,11 +10,10 @@ from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT
 from evalrs.data.tables import USER
 from evalrs.hosting.tasks.recsys.new_ids import Key, other_ids
-from evalrs.ingest.lists.query_columns import ROUND
 from evalrs.ingest.side_tables import slice_labels
 from evalrs.lists.outcomes import owners_of
+from evalrs.lists.queries import ROUND, Queries
 from evalrs.runs.fold_files import queries_table, rows_for, train_table
-from evalrs.splits.queries import Queries
 from evalrs.splits.split import Fold
 
 Files = dict[str, pd.DataFrame | pa.Table]
@@ -29,7 +28,7 @@ class TeamFiles:
 
 def files_for_teams(fold: Fold, queries: Queries, items: np.ndarray, *, new_ids: bool) -> TeamFiles:
     """`items` are the codes of those to publish."""
-    dataset, columns, of_users = fold.dataset, fold.dataset.columns, fold.targets is None
+    dataset, columns, of_users = fold.dataset, fold.dataset.columns, fold.truth is None
     users = _known_users(fold, queries)
     tables = {"users": _user_table(fold, users), "items": _item_table(fold, items)}
     key = Key.drawn(dataset, queries, users, items) if new_ids else None
@@ -67,16 +66,16 @@ def _labels_of_events(fold: Fold) -> list[str]:
 def _known_users(fold: Fold, queries: Queries) -> np.ndarray:
     tables = fold.dataset.tables
     users = np.union1d(fold.train_segments.users, queries.users[queries.users != ABSENT])
-    if fold.targets is None and tables.load_users and not _labels_of_events(fold):
+    if fold.truth is None and tables.load_users and not _labels_of_events(fold):
         return np.union1d(users, tables.user_ids.codes(fold.dataset.shared_users.index))
     return users
 
 
 def _user_table(fold: Fold, users: np.ndarray) -> pd.DataFrame:
     dataset, labels = fold.dataset, _labels_of_events(fold)
-    table = dataset.users() if fold.targets is None else dataset.shared_users
+    table = dataset.users() if fold.truth is None else dataset.shared_users
     table = rows_for(table.drop(columns=labels), dataset.tables.user_ids.values[users])
-    for name in labels if fold.targets is None else ():
+    for name in labels if fold.truth is None else ():
         of_train = pd.Series(dataset.column(name, fold.train_rows)).groupby(fold.train_user_codes).first()
         spelt = slice_labels(pa.array(of_train.reindex(users), from_pandas=True), name)
         table[name] = spelt.to_numpy(zero_copy_only=False)
@@ -84,7 +83,7 @@ def _user_table(fold: Fold, users: np.ndarray) -> pd.DataFrame:
 
 
 def _item_table(fold: Fold, items: np.ndarray) -> pd.DataFrame:
-    table = fold.dataset.items() if fold.targets is None else fold.dataset.shared_items
+    table = fold.dataset.items() if fold.truth is None else fold.dataset.shared_items
     return rows_for(table, fold.dataset.tables.item_ids.values[items])
 
 

@@ -15,8 +15,8 @@ from evalrs.hosting.tasks.recsys.parts import evidence_on, read_lists
 from evalrs.hosting.tasks.recsys.published import Files
 from evalrs.ingest.lists.parts import PREDICTIONS, parts_of
 from evalrs.io.wording import number
+from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY, TIME, Queries
 from evalrs.models.popular import Popular
-from evalrs.splits.queries import CANDIDATES, ITEMS, QUERY, TIME, Queries
 
 CUT_OFFS = (1, 10, K)
 MAX_QUERIES = 20_000
