@@ -1,8 +1,9 @@
 """The frame that `predict` gets, in a baseline's codes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, filterfalse
+from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,35 +23,55 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class CodedCandidates:
     codes: np.ndarray  # the most popular first
-    unknown: list[Any]  # ids that the train rows lack, ascending
+    unknown: np.ndarray  # ids that the history lacks, ascending
 
     @classmethod
     def of(cls, given: Any, history: History) -> "CodedCandidates":
-        codes = history.items.codes(ids := np.asarray(given))
-        ranks = np.unique(history.popular_rank[codes[codes != ABSENT]])
-        return cls(history.popular[ranks], np.unique(ids[codes == ABSENT]).tolist())
+        ids = np.asarray(given)
+        codes = history.items.codes(ids)
+        is_known = codes != ABSENT
+        ranks = _sorted_distinct(history.popular_rank[codes[is_known]])
+        return cls(history.popular[ranks], _sorted_distinct(ids[~is_known]))
+
+    def unknown_without(self, barred: Iterable[Any]) -> np.ndarray:
+        """Return `unknown` less these ids."""
+        places = [self._unknown_places[item] for item in barred if item in self._unknown_places]
+        return np.delete(self.unknown, places) if places else self.unknown
+
+    @cached_property
+    def _unknown_places(self) -> dict[Any, int]:
+        return {item: place for place, item in enumerate(self.unknown.tolist())}
+
+
+def _sorted_distinct(values: np.ndarray) -> np.ndarray:
+    """Return what `np.unique` does, which is several times slower on a short list."""
+    ordered = np.sort(values)
+    is_new = np.ones(len(ordered), dtype=bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_new]
 
 
 @dataclass(frozen=True, eq=False)
 class Asked:
-    """A batch of queries. Each field has an entry for each."""
+    """A batch of queries. Each field but `k` has an entry for each."""
 
     ids: np.ndarray
-    shown: Sessions  # without the items that the train rows lack
+    shown: Sessions  # without the items that the history lacks
     barred: "csr_matrix"  # its stored cells are the items that cannot be targets
+    k: int  # the width of the answer
     candidates: np.ndarray | None = None  # of `CodedCandidates`
 
     @classmethod
-    def of_users(cls, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix") -> "Asked":
+    def of_users(cls, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix", k: int) -> "Asked":
         starts = np.zeros(len(users) + 1, dtype=np.intp)
-        return cls(ids, Sessions(users, starts, starts[:0], heard.shape[1]), heard)
+        return cls(ids, Sessions(users, starts, starts[:0], heard.shape[1]), heard, k)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, rows: np.ndarray) -> "Asked":
         candidates = None if self.candidates is None else self.candidates[rows]
-        return Asked(self.ids[rows], self.shown[rows], self.barred[rows], candidates)
+        return Asked(self.ids[rows], self.shown[rows], self.barred[rows], self.k, candidates)
 
     def allowed(self) -> np.ndarray:
         """Queries by items: which are candidates."""
@@ -61,10 +82,10 @@ class Asked:
             row[candidates.codes] = True
         return np.broadcast_to(marks, self.barred.shape)
 
-    def popular_candidates(self, k: int) -> np.ndarray:
+    def popular_candidates(self) -> np.ndarray:
         """Enough of each query's to leave k once the barred ones are taken out."""
         assert self.candidates is not None
-        sizes = k + np.diff(self.barred.indptr)
+        sizes = self.k + np.diff(self.barred.indptr)
         lists = np.full((len(self), sizes.max()), PAD, dtype=np.int32)
         for row, candidates, size in zip(lists, self.candidates, sizes, strict=True):
             row[: min(size, len(candidates.codes))] = candidates.codes[:size]
@@ -74,7 +95,7 @@ class Asked:
 class Questions:
     """A whole frame. `repeats` holds unless the frame's attrs say otherwise."""
 
-    def __init__(self, frame: pd.DataFrame, history: History, repeats: bool) -> None:
+    def __init__(self, frame: pd.DataFrame, history: History, repeats: bool, k: int) -> None:
         self.history = history
         self.key = QUERY if QUERY in frame else USER
         self.ids = frame[self.key].to_numpy()
@@ -87,12 +108,16 @@ class Questions:
         )  # what was viewed can be bought
         self.shown_repeats = frame.attrs.get("shown_repeats", self.repeats)
         self.plain = self.items is None and self.candidates is None and not self.repeats
+        self.k = k
+        if self.candidates is not None:
+            longest = max(map(len, self.candidates), default=0)
+            self.k = min(k, max(longest, 1))
         self._last: tuple[Any, CodedCandidates] | None = None
 
     def __getitem__(self, batch: slice) -> Asked:
         ids, users = self.ids[batch], self.users[batch]
         barred = rows_of(self.history.heard, np.full(len(users), ABSENT) if self.repeats else users)
-        shown = Asked.of_users(ids, users, barred).shown
+        shown = Asked.of_users(ids, users, barred, self.k).shown
         if self.items is not None:
             codes = self.history.items.codes(list(chain.from_iterable(self.items[batch])))
             starts = np.cumsum([0, *map(len, self.items[batch])])
@@ -102,14 +127,22 @@ class Questions:
                 barred.data[:] = 1  # a sum would drop the stored zeros
                 barred = barred + shown.counts()
         if self.candidates is None:
-            return Asked(ids, shown, barred)
-        return Asked(ids, shown, barred, np.array([self._coded(it) for it in self.candidates[batch]]))
+            return Asked(ids, shown, barred, self.k)
+        candidates = np.empty(len(ids), dtype=object)
+        candidates[:] = [self._coded(given) for given in self.candidates[batch]]
+        return Asked(ids, shown, barred, self.k, candidates)
 
-    def unknown_candidates(self, batch: slice, asked: Asked) -> Iterator[Iterator[Any]]:
-        """For each query, those that it may list."""
-        for row, candidates in enumerate(() if asked.candidates is None else asked.candidates, batch.start):
-            barred = set(() if self.items is None or self.shown_repeats else self.items[row])
-            yield filterfalse(barred.__contains__, candidates.unknown)
+    def unknown_candidates(self, batch: slice, asked: Asked) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each row of the batch that may list candidates which the history lacks, with their ids."""
+        if asked.candidates is None:
+            return
+        barred = None if self.items is None or self.shown_repeats else self.items[batch]
+        for row, candidates in enumerate(asked.candidates):
+            unknown = candidates.unknown
+            if barred is not None and len(barred[row]):
+                unknown = candidates.unknown_without(barred[row])
+            if len(unknown):
+                yield row, unknown
 
     def _coded(self, given: Any) -> CodedCandidates:
         if self._last is None or self._last[0] is not given:  # one list for all is coded once

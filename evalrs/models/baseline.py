@@ -6,12 +6,12 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
-from itertools import islice
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from numpy.typing import ArrayLike
 
 from evalrs.data.codes import ABSENT
 from evalrs.errors import InputError
@@ -19,6 +19,7 @@ from evalrs.io.progress import query_counter
 from evalrs.lists.outcomes import PAD, owners_of
 from evalrs.models.asked import Asked, Questions
 from evalrs.models.base import RecModel
+from evalrs.models.blas import loaded_blas, thread_limit
 from evalrs.models.history import History, best_stored, best_unheard, made_up, strongest
 from evalrs.models.sessions import Sessions
 
@@ -45,7 +46,7 @@ class Baseline(RecModel):
     items that are barred for all others, going by up to 256 of them.
 
     Args:
-        k: The length of a list. It is shorter only if nearly all items are heard or barred.
+        k: The length of a list. It is shorter only if the candidates are fewer, or nearly all items are heard or barred.
         seed: Fixes all that is random, so that the same rows give the same lists.
         repeats: Whether heard items are listed. A frame's `attrs["repeats"]`, as `NextItem` sets it, overrules this.
 
@@ -70,6 +71,13 @@ class Baseline(RecModel):
                 default = setting.default if ours else getattr(Baseline, setting.name)
                 _check(type(self).__name__, setting.name, getattr(self, setting.name), default)
 
+    def extra_items(self) -> ArrayLike:
+        """Return the ids of items to score beside those of the train rows, such as new ones. By default, none.
+
+        `train` calls it before `fit`. Each gets its place in `self.history.items`, and so a column in `scores`.
+        """
+        return ()
+
     def fit(self, train_df: pd.DataFrame) -> None:
         """Learn from `self.history`, which holds `train_df` as a matrix."""
 
@@ -78,7 +86,7 @@ class Baseline(RecModel):
         raise NotImplementedError(f"{type(self).__name__} needs a scores(users) method.")
 
     def fold_in(self, shown: Sessions) -> Any:
-        """As `scores`, for queries that each show some items of the train rows.
+        """As `scores`, for queries that each show some items of `history`.
 
         `shown.strengths()` holds them as `history.liked` holds a user's, and `shown.last_items` has the last of each.
         By default, this is the mean of `scores` for the 10 train users nearest by cosine, weighted by that.
@@ -100,22 +108,22 @@ class Baseline(RecModel):
         return np.divide(sums, weights, out=np.full_like(sums, np.finfo(np.float32).min), where=weights > 0)
 
     def train(self, train_df: pd.DataFrame, **kwargs: Any) -> None:
-        self.history = History.of(train_df)
-        self._threads = _threads_of(ThreadpoolController().select(user_api="blas"))  # for a neighbour search
+        self.history = History.of(train_df, self.extra_items())
+        blas = loaded_blas(search_again=True)
+        self._threads = thread_limit(blas)  # for a neighbour search
         # How BLAS shares a product among threads changes its rounding, and so the lists.
-        with threadpool_limits(1, "blas"):
+        with blas.limit(limits=1):
             self.fit(train_df)
 
     def predict(self, user_ids: pd.DataFrame) -> pd.DataFrame:
         if not hasattr(self, "history"):
             raise InputError(f"This {type(self).__name__} is not trained. Call train(train_df) first.")
-        questions, items = Questions(user_ids, self.history, self.repeats is True), self.history.items.values
-        if items.dtype.kind == "i" and PAD not in items:
-            # A candidate that the train rows lack may need more bits.
-            meanings = np.append(items, items.dtype.type(PAD) if questions.candidates is None else [PAD])
-        else:
-            meanings = np.append(items.astype(object), np.array([None]))
-        picks = np.empty((len(user_ids), self.k), dtype=meanings.dtype)
+        questions = Questions(user_ids, self.history, self.repeats is True, self.k)
+        meanings = self.history.padded_ids
+        dtype = meanings.dtype
+        if dtype.kind == "i" and questions.candidates is not None:
+            dtype = np.dtype(np.int64)  # a candidate that the train rows lack may need more bits
+        picks = np.empty((len(user_ids), questions.k), dtype=dtype)
         if self._has_own_scores or questions.candidates is not None:
             size = self._batch_size
         else:
@@ -133,21 +141,29 @@ class Baseline(RecModel):
             else:
                 lists = model._answer(asked)
             picks[batch] = meanings.take(lists)
-            for row, unknown in enumerate(questions.unknown_candidates(batch, asked)):
-                end = int(np.count_nonzero(lists[row] != PAD))
-                last = list(islice(unknown, self.k - end))
-                picks[batch.start + row, end : end + len(last)] = last
+            for row, unknown in questions.unknown_candidates(batch, asked):
+                n_listed = int(np.count_nonzero(lists[row] != PAD))
+                model._add_unknown(picks[batch.start + row], n_listed, unknown, asked, row)
             count_queries(len(asked))
 
         self._for_each(answer, [slice(start, start + size) for start in range(0, len(picks), size)])
-        index, columns = pd.Index(questions.ids, name=questions.key), list(map(str, range(self.k)))
+        index = pd.Index(questions.ids, name=questions.key)
+        columns = _column_names(questions.k).copy(deep=True)  # the caller may change it
         # With the dtype named, pandas keeps a pointer to each id and does not copy its text.
         return pd.DataFrame(picks, index, columns, dtype=picks.dtype, copy=False)
 
+    def _add_unknown(
+        self, listed: np.ndarray, n_listed: int, unknown: np.ndarray, asked: Asked, row: int
+    ) -> None:
+        """Put the candidates that have no score after the `n_listed` ids in the list of the query at `row`."""
+        last = unknown[: len(listed) - n_listed]
+        listed[n_listed : n_listed + len(last)] = last
+
     def _for_each(self, answer: Callable[["Baseline", slice], None], batches: list[slice]) -> None:
         """The threads that BLAS would take get whole batches, so that their number changes no rounding."""
-        blas, own = ThreadpoolController().select(user_api="blas"), threading.local()
-        threads = _threads_of(blas)
+        blas = loaded_blas()
+        threads = thread_limit(blas)
+        own = threading.local()
 
         def start() -> None:
             blas.limit(limits=1)  # some builds keep a limit for each thread
@@ -199,14 +215,14 @@ class Baseline(RecModel):
 
     def _lists(self, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix") -> np.ndarray:
         """Users' unheard items, to which a model may know a quicker way."""
-        return self._answer(Asked.of_users(ids, users, heard))
+        return self._answer(Asked.of_users(ids, users, heard, self.k))
 
     def _answer(self, asked: Asked) -> np.ndarray:
         from scipy.sparse import csr_matrix
 
         shows = asked.shown.lengths > 0
         warm = ~shows & self.history.like_any(asked.shown.users)
-        lists = np.empty((len(asked), self.k), dtype=np.int32)
+        lists = np.empty((len(asked), asked.k), dtype=np.int32)
         for rows in filter(np.any, (shows, warm, ~shows & ~warm)):
             some = asked if rows.all() else asked[rows]
             if rows is warm:
@@ -222,12 +238,12 @@ class Baseline(RecModel):
         if isinstance(scores, np.ndarray):
             if asked.candidates is not None:
                 np.copyto(scores, -np.inf, where=~asked.allowed())
-            return best_unheard(scores, asked.barred, self.history.popular_rank, self.k)
+            return best_unheard(scores, asked.barred, self.history.popular_rank, asked.k)
         fill = None
         if asked.candidates is not None:
             scores.data *= asked.allowed()[owners_of(scores.indptr), scores.indices]
-            fill = asked.popular_candidates(self.k)
-        lists = best_stored(scores, asked.barred, self.history.popular_rank, self.k)
+            fill = asked.popular_candidates()
+        lists = best_stored(scores, asked.barred, self.history.popular_rank, asked.k)
         return made_up(lists, asked.barred, self.history, fill)
 
     def _with_bars(self, scores: Any, users: np.ndarray) -> Any:
@@ -265,9 +281,9 @@ class Baseline(RecModel):
         return np.require(_dense(scores), kind, ["C", "W", "O"])
 
 
-def _threads_of(blas: ThreadpoolController) -> int:
-    """Return how many threads a model may use. Executors and users set that through BLAS's limit."""
-    return min((library["num_threads"] for library in blas.info()), default=1)
+@lru_cache(maxsize=16)
+def _column_names(k: int) -> pd.Index:
+    return pd.Index([str(place) for place in range(k)])
 
 
 def _dense(scores: Any) -> np.ndarray:

@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+from pandas.api.types import infer_dtype
 
 from evalrs.data.codes import ABSENT, Ids, ranges
 from evalrs.data.tables import USER, Columns
@@ -38,13 +41,18 @@ class History:
     popular_rank: np.ndarray  # each item's position in `popular`
 
     @classmethod
-    def of(cls, train_df: pd.DataFrame) -> "History":
+    def of(cls, train_df: pd.DataFrame, extra_items: ArrayLike = ()) -> "History":
+        """Code a train frame. Each of `extra_items` gets a column too, which is empty if it has no rows."""
         from scipy.sparse import csr_matrix
 
         columns = Columns.of(train_df.columns)
         if train_df.empty:
             raise InputError("The train frame has no rows.")
         (users, rows), (items, cells) = _coded(train_df[USER]), _coded(train_df[columns.item])
+        if np.size(extra_items):
+            in_train = items.values
+            items = _widened(items, extra_items)
+            cells = items.codes(in_train).take(cells)
         weights = np.ones(len(train_df), dtype=np.float32)
         if columns.weight:
             np.fmax(train_df[columns.weight].to_numpy(dtype=np.float32, na_value=1), 1e-9, out=weights)
@@ -65,6 +73,14 @@ class History:
     def mean_length(self) -> float:
         """How many items a user likes, on average."""
         return self.liked.nnz / self.liked.shape[0]
+
+    @cached_property
+    def padded_ids(self) -> np.ndarray:
+        """The id of each item code, and last what pads a list: -1, or None if that could be an id."""
+        ids = self.items.values
+        if ids.dtype.kind == "i" and PAD not in ids:
+            return np.append(ids, ids.dtype.type(PAD))
+        return np.append(ids.astype(object), np.array([None]))
 
     def like_any(self, users: np.ndarray) -> np.ndarray:
         starts = self.liked.indptr
@@ -103,6 +119,22 @@ def _coded(column: pd.Series) -> tuple[Ids, np.ndarray]:
     return Ids(distinct[order]), np.argsort(order).astype(np.int32).take(codes)
 
 
+def _widened(items: Ids, extra_items: ArrayLike) -> Ids:
+    """Return the ids of both, which must be of one kind."""
+    extra = np.asarray(extra_items, dtype=object)
+    kind = infer_dtype(items.values)
+    extra_kind = infer_dtype(extra, skipna=False)
+    if extra.ndim != 1 or extra_kind != kind:
+        raise InputError(
+            f"The train frame's item ids are of the type {kind}, but the model's extra items are {extra_kind}. "
+            "Give a flat list of ids of the same type, with none missing."
+        )
+    if items.are_integers:  # an extra id may need more bits
+        wide = np.uint64 if items.values.dtype == np.uint64 else np.int64
+        return Ids.of(items.values.astype(wide), extra.astype(wide))
+    return Ids.of(items.values, extra)
+
+
 def row_means(matrix: "csr_matrix", vectors: np.ndarray) -> np.ndarray:
     """For each row, the mean of the vectors of its columns."""
     counts = np.maximum(np.diff(matrix.indptr), 1).astype(np.float32)
@@ -112,7 +144,13 @@ def row_means(matrix: "csr_matrix", vectors: np.ndarray) -> np.ndarray:
 def rows_of(matrix: "csr_matrix", users: np.ndarray) -> "csr_matrix":
     """A row for each user, which is empty for a cold one."""
     known = users != ABSENT
+    if not known.any():
+        starts = np.zeros(len(users) + 1, dtype=matrix.indptr.dtype)
+        empty = (np.empty(0, matrix.dtype), np.empty(0, matrix.indices.dtype), starts)
+        return type(matrix)(empty, shape=(len(users), matrix.shape[1]))
     rows = matrix[users[known]]
+    if known.all():
+        return rows
     starts = rows.indptr[np.append(0, np.cumsum(known))]
     return type(rows)((rows.data, rows.indices, starts), shape=(len(users), rows.shape[1]))
 
@@ -222,9 +260,10 @@ def in_order(
 
 
 def without(scores: "csr_matrix", barred: "csr_matrix") -> "csr_matrix":
-    """Return the cells of `scores` that are above 0, other than those that `barred` stores."""
-    bars = np.full(barred.nnz, -np.inf, dtype=scores.dtype)
-    scores = scores + type(barred)((bars, barred.indices, barred.indptr), shape=barred.shape)
+    """Return the cells of `scores` that are above 0, other than those that `barred` stores. It may change `scores`."""
+    if barred.nnz or not scores.has_canonical_format:
+        bars = np.full(barred.nnz, -np.inf, dtype=scores.dtype)
+        scores = scores + type(barred)((bars, barred.indices, barred.indptr), shape=barred.shape)
     np.maximum(scores.data, 0, out=scores.data)
     scores.eliminate_zeros()
     return scores
@@ -245,6 +284,10 @@ def best_unheard(scores: np.ndarray, heard: "csr_matrix", tie_ranks: np.ndarray,
 def popular_unheard(heard: "csr_matrix", history: History, k: int) -> np.ndarray:
     users, width = heard.shape[0], len(history.popular)
     rows, ranks = owners_of(heard.indptr), history.popular_rank.take(heard.indices)
+    if not len(ranks):
+        lists = np.full((users, k), PAD, dtype=np.int32)
+        lists[:, :width] = history.popular[:k]
+        return lists
     for _ in range(3):  # a list ends within k places and its heard items, and those further down do not count
         width = min(width, k + int(np.bincount(rows, minlength=1).max()))
         near = np.flatnonzero(ranks < width)
@@ -262,7 +305,9 @@ def made_up(
 ) -> np.ndarray:
     """As `completed`, in place, for `lists` whose only fault can be gaps."""
     short = (lists == PAD).any(axis=1)
-    if short.any():
+    if short.all():
+        lists[:] = completed(lists, heard, history, lists.shape[1], fill)
+    elif short.any():
         fill = None if fill is None else fill[short]
         lists[short] = completed(lists[short], heard[short], history, lists.shape[1], fill)
     return lists

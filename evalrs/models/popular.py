@@ -27,5 +27,5 @@ class Popular(Baseline):
     def _answer(self, asked: Asked) -> np.ndarray:
         if asked.candidates is None:
             return self._lists(asked.ids, asked.shown.users, asked.barred)
-        lists = asked.popular_candidates(self.k)
-        return completed(lists, asked.barred, self.history, self.k, fill=lists[:, :0])
+        lists = asked.popular_candidates()
+        return completed(lists, asked.barred, self.history, asked.k, fill=lists[:, :0])

@@ -72,13 +72,19 @@ class Sessions:
 
     def counts(self) -> "csr_matrix":
         """Sessions by items: how often each holds each."""
-        from scipy.sparse import csr_matrix
-
-        cells = (self.owners, self.items)
-        return csr_matrix((np.ones(len(self.items)), cells), shape=(len(self), self.n_items))
+        return self._counts(np.float64)
 
     def strengths(self) -> "csr_matrix":
         """The same as rows of `History.liked`: 1 + ln(the count)."""
-        matrix = self.counts().astype(np.float32)
+        matrix = self._counts(np.float32)
         matrix.data = 1 + np.log(matrix.data)
+        return matrix
+
+    def _counts(self, dtype: type) -> "csr_matrix":
+        from scipy.sparse import csr_matrix
+
+        ones: np.ndarray = np.ones(len(self.items), dtype)
+        cells = (ones, self.items, self.starts)
+        matrix = csr_matrix(cells, shape=(len(self), self.n_items), copy=True)  # summing sorts in place
+        matrix.sum_duplicates()
         return matrix
