@@ -5,6 +5,7 @@ from evalrs.models.base import RecModel
 from evalrs.models.baseline import Baseline
 from evalrs.models.bpr import BPR
 from evalrs.models.cbow import CBOW
+from evalrs.models.content import Content
 from evalrs.models.cooccurrence import Cooccurrence
 from evalrs.models.ease import EASE
 from evalrs.models.frequent import Frequent
@@ -31,6 +32,7 @@ __all__ = [
     "TIFUKNN",
     "VSKNN",
     "Baseline",
+    "Content",
     "Cooccurrence",
     "Frequent",
     "Implicit",

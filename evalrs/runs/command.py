@@ -36,6 +36,7 @@ BASELINES = {
     "frequent": "Frequent",
     "tifuknn": "TIFUKNN",
     "cooccurrence": "Cooccurrence",
+    "content": "Content",
 }
 MODEL_HELP = f"One of {', '.join(BASELINES)}; or your own, as module:Class or file.py:Class."
 SUITE_HELP = f"One of {', '.join(BUILT_IN_SUITES)}; or your own evalrs.Suite, as module:NAME or file.py:NAME."

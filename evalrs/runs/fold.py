@@ -24,6 +24,7 @@ from evalrs.lists.predictions import Predictions
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.rectest import RecTest, one_line, run_tests
+from evalrs.models.content import item_content_from
 from evalrs.notes import Note
 from evalrs.results.record import FoldRecord, Steps
 from evalrs.results.titles import SHOWN_ITEMS, item_names, titles_of
@@ -132,7 +133,8 @@ def _seeded(get_model: Callable[[], Any], training: Training | None) -> tuple[An
 def _train(model: Any, rows: pd.DataFrame, plan: Plan, fold: Fold) -> Any:
     token = INNER_SPLIT.set(partial(inner_split, plan.split, fold))
     try:
-        model.train(rows, **plan.train_options)
+        with item_content_from(fold.dataset):
+            model.train(rows, **plan.train_options)
     finally:
         INNER_SPLIT.reset(token)
     return model

@@ -12,6 +12,7 @@ KINDS = [getattr(models, name) for name in BASELINES.values()]
 COMMON = {field.name for field in dataclasses.fields(models.Baseline)}
 TUNABLE = [kind for kind in KINDS if {field.name for field in dataclasses.fields(kind)} - COMMON]
 SLOW = (models.CBOW, models.TwoTower, models.SASRec)
+NEED_ITEMS = (models.Content,)
 
 
 def corners(space):
@@ -29,7 +30,7 @@ def test_every_corner_builds_and_the_quick_ones_train(kind):
     train = tastes().head(200)
     for settings in corners(kind.search_space):
         model = kind(k=3, **settings)
-        if kind not in SLOW:
+        if kind not in SLOW + NEED_ITEMS:
             assert len(lists(trained(model, train), [0])[0]) == 3
 
 
