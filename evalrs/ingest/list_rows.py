@@ -94,9 +94,9 @@ def runs_beside(cells: Cells, lengths: np.ndarray) -> bool:
         with suppress(InputError):  # text that is no list
             starts, entries = entries_of(cells)
             fits = np.diff(starts) == lengths
-            # Three words, such as a date with its time, also fit lists that all have three items.
+            # Three words, such as a date with its time, also fit where most lists have three items.
             is_prose = cells.are_text and matches(cells.text(), r"[^\[({|;,]* [^|;,]*").all()
-            if is_prose and np.ptp(lengths[telling]) == 0 and not are_numbers(entries):
+            if is_prose and np.ptp(np.diff(starts)[telling]) == 0 and not are_numbers(entries):
                 return False
             return bool(fits[telling].mean() >= 0.9)
     return False

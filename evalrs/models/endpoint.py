@@ -4,10 +4,9 @@ import datetime
 import json
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import partial
 from pathlib import Path
@@ -24,6 +23,7 @@ from evalrs.io.settings import is_secret
 from evalrs.io.wording import time_text
 from evalrs.lists.queries import QUERY
 from evalrs.lists.ranked import MAX_K, TimedLists
+from evalrs.models.fold_context import current_fold
 from evalrs.models.http_calls import CallFailed, Client, Request
 from evalrs.models.templates import as_text, filled, list_at
 from evalrs.splits.by_time import to_seconds
@@ -31,18 +31,6 @@ from evalrs.splits.by_time import to_seconds
 MOST_FAILURES = 0.01  # of a fold's calls
 _LIMITS = {"k": (1, MAX_K), "concurrency": (1, 256), "retries": (0, 10), "max_bytes": (1, 1 << 30)}
 _URL_CHARACTERS = "%/:=&?~+!$,;'@()*[]"
-
-
-@dataclass(frozen=True)
-class FoldFacts:
-    """What an endpoint is told of the fold. `test_start` is None unless the fold is a cut in time."""
-
-    test_start: float | None
-    n_queries: int
-
-
-# Set while a model trains, so that it reaches an endpoint however deep in the user's own model that is.
-FOLD_FACTS: ContextVar[Callable[[], FoldFacts] | None] = ContextVar("fold_facts", default=None)
 
 
 @dataclass(eq=False)
@@ -116,21 +104,21 @@ class Endpoint:
 
     def train(self, train_df: pd.DataFrame, **options: Any) -> None:
         """Check that the service cannot have seen the answers. Nothing is sent."""
-        get_facts = FOLD_FACTS.get()
-        if get_facts is None:
+        fold = current_fold()
+        if fold is None:
             return
-        facts = get_facts()
-        if facts.test_start is None:
+        test_start = fold.test_start()
+        if test_start is None:
             raise InputError(
                 "A service knows all events up to some moment, and this split holds out events from before the end "
                 "of train, or has no times. Use a cut in time, such as time, next-item, next-basket or impressions."
             )
-        if self._trained_until > facts.test_start:
+        if self._trained_until > test_start:
             raise InputError(
                 f"The service was trained until {time_text(self._trained_until)}, and the test period starts at "
-                f"{time_text(facts.test_start)}, so it has seen the answers. Start the period later, with at=."
+                f"{time_text(test_start)}, so it has seen the answers. Start the period later, with at=."
             )
-        self._n_queries = facts.n_queries
+        self._n_queries = fold.n_queries()
         self._n_failed = 0
 
     def predict(self, queries: pd.DataFrame) -> TimedLists:

@@ -37,6 +37,7 @@ BASELINES = {
     "frequent": "Frequent",
     "tifuknn": "TIFUKNN",
     "cooccurrence": "Cooccurrence",
+    "content": "Content",
 }
 MODEL_HELP = (
     f"One of {', '.join(BASELINES)}; your own, as module:Class or file.py:Class; or a service, as FILE.toml."

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -25,7 +24,7 @@ from evalrs.lists.truth import Truth
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.rectest import RecTest, one_line, run_tests
-from evalrs.models.endpoint import FOLD_FACTS, FoldFacts
+from evalrs.models.fold_context import FoldContext, current_fold, training_on
 from evalrs.notes import Note
 from evalrs.results.record import FoldRecord, Steps
 from evalrs.results.titles import SHOWN_ITEMS, item_names, titles_of
@@ -37,9 +36,6 @@ from evalrs.splits.split import Fold, Split
 
 USERS_PER_FOLD = 4
 _UNSEEN = RunProgress()
-
-# While a model trains. It reaches a `Tuned` however deep in the user's own model that is.
-INNER_SPLIT: ContextVar[Callable[[], Split] | None] = ContextVar("inner_split", default=None)
 
 
 @dataclass(frozen=True)
@@ -133,18 +129,19 @@ def _seeded(get_model: Callable[[], Any], training: Training | None) -> tuple[An
 
 
 def _train(model: Any, rows: pd.DataFrame, plan: Plan, fold: Fold) -> Any:
-    token = INNER_SPLIT.set(partial(inner_split, plan.split, fold))
-    facts_token = FOLD_FACTS.set(partial(_facts_of, fold, plan.limit))
-    try:
+    content = fold.dataset
+    outer = current_fold()
+    if outer and not (content.tables.load_items or content.tables.load_vectors):
+        content = outer.content  # the inner folds of `Tuned` are made of train rows alone
+    context = FoldContext(
+        content,
+        inner_split=partial(inner_split, plan.split, fold),
+        test_start=partial(start_of_test_period, fold),
+        n_queries=lambda: len(truth_of(fold, plan.limit).ids),
+    )
+    with training_on(context):
         model.train(rows, **plan.train_options)
-    finally:
-        INNER_SPLIT.reset(token)
-        FOLD_FACTS.reset(facts_token)
     return model
-
-
-def _facts_of(fold: Fold, limit: int) -> FoldFacts:
-    return FoldFacts(start_of_test_period(fold), len(truth_of(fold, limit).ids))
 
 
 def ask_for_lists(

@@ -20,8 +20,9 @@ from evalrs.executors.choice import choose_executor
 from evalrs.io.files import plain
 from evalrs.models.base import RecModel
 from evalrs.models.copying import build, check_arguments, is_builder, with_settings
+from evalrs.models.fold_context import current_fold
 from evalrs.models.private import private_settings, without_private_text
-from evalrs.runs.fold import INNER_SPLIT, Plan, Stage
+from evalrs.runs.fold import Plan, Stage
 from evalrs.runs.search import Bench, Trial, check_space, import_optuna, objective_test, search
 from evalrs.runs.training import Training
 from evalrs.seeds import MAX_SEED
@@ -224,8 +225,8 @@ def inner_dataset(train_df: pd.DataFrame) -> Dataset:
 
 def _like_the_outer(dataset: Dataset) -> Split:
     """Outside a run, one target for each user, chosen as the data's default split would."""
-    if inner_split := INNER_SPLIT.get():
-        return inner_split()
+    if fold := current_fold():
+        return fold.inner_split()
     return LeaveLastN() if has_times(dataset) and not dataset.columns.totals else RandomHoldout()
 
 

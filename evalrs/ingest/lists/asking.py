@@ -11,6 +11,7 @@ from pandas.api.types import is_list_like
 from evalrs.data.tables import ITEM, USER, Tables
 from evalrs.errors import InputError
 from evalrs.ingest.lists.answers import align, is_an_order
+from evalrs.ingest.lists.small_answers import SmallAnswers
 from evalrs.io.roles import name_key
 from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY, Queries
 from evalrs.lists.ranked import Lists, TimedLists, merged
@@ -34,16 +35,29 @@ def lists_for(
 
     `on_lists` is called as soon as the model has nothing more to do.
     """
-    calls, parts = list(queries.calls(order)), []
+    calls = list(queries.calls(order))
+    parts = []
+    part_rows = []
+    waiting = SmallAnswers()
+
+    def read(answer: Any, rows: np.ndarray) -> None:
+        parts.append(_read(answer, queries[rows], tables, of_fold, some=len(calls) > 1))
+        part_rows.append(np.sort(rows))
+
     for rows in calls:
         asked = queries[rows]
         answer = predict(asked.frame(tables))
         if rows is calls[-1]:
             on_lists()
-        parts.append(_read(answer, asked, tables, of_fold, some=len(calls) > 1))
+        # The first is read at once, so that a wrong form shows early.
+        if rows is calls[0] or not waiting.add(answer, rows, asked.ids):
+            read(answer, rows)
+        if waiting.is_full or rows is calls[-1]:
+            for joined_answer, joined_rows in waiting.take():
+                read(joined_answer, joined_rows)
     if len(parts) == 1:
         return parts[0]
-    found = merged(parts, len(tables.item_ids), [np.sort(rows) for rows in calls])
+    found = merged(parts, len(tables.item_ids), part_rows)
     if of_fold is None and found.faults["missing_users"] == len(queries):
         raise InputError("predict returned no rows for any query. Return a row for each.")
     return found
