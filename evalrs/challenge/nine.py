@@ -54,12 +54,12 @@ def stats(evidence: Evidence) -> Fixed:
 
 def hit_rate_at_100(evidence: Evidence) -> Mean:
     """The share of users with a held-out item among their first 100 picks."""
-    return Mean(accuracy.hit_rate(evidence.outcomes, K))
+    return Mean(accuracy.Metric("HR", K).per_user(evidence.outcomes))
 
 
 def mrr_at_100(evidence: Evidence) -> Mean:
     """How early the first held-out item comes: first place counts in full, second place half, a miss nothing."""
-    return Mean(accuracy.reciprocal_rank(evidence.outcomes, K))
+    return Mean(accuracy.Metric("MRR", K).per_user(evidence.outcomes))
 
 
 def mred_country(evidence: Evidence) -> Sliced:
@@ -123,7 +123,7 @@ def _countries(evidence: Evidence) -> list[object]:
 
 
 def _user_misses(evidence: Evidence) -> np.ndarray:
-    return 1.0 - evidence.outcomes.hit(K)
+    return evidence.outcomes.where_defined(1.0 - evidence.outcomes.hit(K))
 
 
 def _artist_plays(evidence: Evidence, wanted: pd.Series) -> np.ndarray:

@@ -147,6 +147,11 @@ class Tables:
         """What the file calls its user column, which may be a session's."""
         return self.schemas[0].roles["user"] if self.schemas else ""
 
+    def release(self) -> None:
+        """Unmap the pages of all columns, after a pass over a large log."""
+        for column in (self.user_codes, self.item_codes, *self.values.values()):
+            release(column)
+
     @cached_property
     def _segments(self) -> Segments:
         segments = Segments.of(self.user_codes)

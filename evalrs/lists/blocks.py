@@ -19,7 +19,6 @@ from evalrs.lists.comparable_ids import (
     taken,
     tie_order,
 )
-from evalrs.lists.outcomes import owners_of
 
 Places = tuple[np.ndarray, np.ndarray]  # rows, and places in those rows from 0
 
@@ -209,7 +208,7 @@ def in_order(
     oddities: dict[str, np.ndarray] = {}
     if ((numbers[0][1:] <= numbers[0][:-1]) & within).any():
         if len(numbers) > 1 or ((numbers[0][1:] < numbers[0][:-1]) & within).any():
-            order = _sorting(picks)
+            order = order_within(picks.starts, picks.numbers)
             items, numbers = taken(items, order), tuple(column[order] for column in numbers)
         for column in numbers:
             within &= column[1:] == column[:-1]
@@ -224,13 +223,25 @@ def in_order(
     return Ragged(picks.users, starts, items, -numbers[-1] if scored else None), oddities
 
 
-def _sorting(picks: Picks) -> np.ndarray:
-    lengths = picks.lengths
-    if (lengths == lengths[0]).all():  # many short sorts are much quicker than one long one
-        grids = [column.reshape(len(lengths), -1) for column in picks.numbers[::-1]]
-        order = np.argsort(grids[0]) if len(grids) == 1 else np.lexsort(grids)
-        return (order + picks.starts[:-1, None]).ravel()
-    return np.lexsort((*picks.numbers[::-1], owners_of(picks.starts)))
+def order_within(starts: np.ndarray, keys: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the order that sorts each list by `keys`, of which the first counts most. Ties are in no set order.
+
+    Lists of one length are sorted as the rows of a matrix, since many short sorts are much quicker than a long one.
+    """
+
+    def sorted_rows(grids: Sequence[np.ndarray]) -> np.ndarray:
+        return np.argsort(grids[0]) if len(grids) == 1 else np.lexsort(grids[::-1])
+
+    lengths = np.diff(starts)
+    if (lengths == lengths[0]).all():
+        return (sorted_rows([key.reshape(len(lengths), -1) for key in keys]) + starts[:-1, None]).ravel()
+    order = np.empty(starts[-1], dtype=np.intp)
+    by_length = np.argsort(lengths, kind="stable")
+    for lists in np.split(by_length, np.flatnonzero(np.diff(lengths[by_length])) + 1):
+        firsts = starts[lists, None]
+        cells = firsts + np.arange(lengths[lists[0]])
+        order[cells] = firsts + sorted_rows([key[cells] for key in keys])
+    return order
 
 
 def _untied(picks: Picks, with_next: np.ndarray, trec: bool) -> tuple[Picks, dict[str, np.ndarray]]:

@@ -1,6 +1,7 @@
 """The suites for users, sessions, baskets, similar items and impressions."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import pandas as pd
 
@@ -61,6 +62,8 @@ BASKET = _of_queries(
     "basket", 10, "R HR nDCG MRR", *_REPEATS, "WorstSlice(activity:q4)", ByData(_by_user_columns), _BY_LENGTH
 )
 SIMILAR = _of_queries("similar", 10, "nDCG HR R MRR")
-IMPRESSIONS = Suite(["AUC", "MRR", "nDCG@5", "nDCG@10"], name="impressions")
+IMPRESSIONS = Suite(
+    ["AUC", replace(find_test("MRR@100"), name="MRR"), "nDCG@5", "nDCG@10"], name="impressions"
+)
 
 SUITES = {suite.name: suite for suite in (RANKING, SESSION, BASKET, SIMILAR, IMPRESSIONS)}

@@ -195,7 +195,7 @@ class Subject:
         if not (labelled := users.get(trait) or targets.get(trait)):
             return None
         measures = [
-            Sliced(1.0 - fold.outcomes.hit(self.k), labels)
+            Sliced(fold.outcomes.where_defined(1.0 - fold.outcomes.hit(self.k)), labels)
             if trait in users
             else by_target(fold.outcomes, self.k, labels)
             for fold, labels in zip(folds, labelled, strict=True)

@@ -55,7 +55,8 @@ def _shares(evidence: Evidence) -> tuple[dict[str, float], Period]:
     shares |= {"dropped": dropped / (dropped + size), "targets": float(size)}
     if times is None:
         return shares, None
-    return shares, (float(times[fold.test_rows].min()), float(times[fold.test_rows].max()))
+    test_times = gather(times, fold.test_rows)
+    return shares, (float(test_times.min()), float(test_times.max()))
 
 
 def start_of_test_period(fold: Fold) -> float | None:

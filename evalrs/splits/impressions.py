@@ -81,10 +81,12 @@ class Impressions(WithPeriod):
         graded = dataset
         dataset = without_targets(graded)
 
+        dataset.tables.release()
         runs = _Runs.of(dataset)
         bounds = self._bounds(dataset, number, runs.of_each_row, is_in_order=True)
         tested, left_out = runs.in_period(dataset, bounds)
         dropped = {_OUTSIDE: int((is_clicked & ~bounds.before)[left_out.rows()].sum())}
+        dataset.tables.release()
         rows = tested.rows()
         clicks = np.flatnonzero(is_clicked[rows])
         hint = "No impression of its test period has a click. Choose another period."
@@ -96,6 +98,7 @@ class Impressions(WithPeriod):
         if self.targets:  # the rows of other kinds are only the showing of an item
             truth = replace(truth, rows=rows[clicks], row_owners=np.asarray(truth.row_owners)[clicks])
         queries = queries[np.argsort(queries.ids)]
+        dataset.tables.release()
         return replace(fold, test_rows=rows, queries=queries, truth=truth, notes=_notes(dataset, truth))
 
     def _queries(

@@ -45,7 +45,7 @@ def test_it_runs_cleanly_on_synthetic_data(path, tmp_path, monkeypatch):
 
 def test_they_are_listed_and_hold_no_outputs():
     listed = re.findall(r"\]\((\w+\.ipynb)\)", (ROOT / "notebooks/README.md").read_text("utf-8"))
-    assert listed == [path.name for path in NOTEBOOKS] and len(listed) == 7
+    assert listed == [path.name for path in NOTEBOOKS] and len(listed) == 8
     assert not any(
         cell["outputs"] or cell["execution_count"] for path in NOTEBOOKS for cell in code_cells(path)
     )

@@ -286,3 +286,30 @@ def test_an_export_says_that_repeats_are_targets(tmp_path):
     )
     assert "An item that the user had in train can be a target." in done.stdout + done.stderr
     assert pd.read_parquet(tmp_path / "fold" / "queries.parquet").attrs["repeats"] is True
+
+
+@pytest.mark.parametrize("form", ["array", "dict", "wide", "lists", "long"])
+def test_the_small_answers_of_a_long_session_are_each_read_as_they_were_given(form):
+    events = pd.DataFrame({"session_id": np.repeat([1, 2], 40), "item_id": np.tile(np.arange(1, 41), 2)})
+
+    class Reuses:
+        def train(self, train_df):
+            self.items = [0, 0]
+            self.array = np.zeros((1, 2), dtype=int)
+
+        def predict(self, queries):
+            (query,) = queries.query_id
+            self.array[0] = self.items[:] = [queries["items"][0][-1], queries["items"][0][-1] + 1]
+            return {
+                "array": self.array,
+                "dict": {query: self.items},
+                "wide": pd.DataFrame(self.array, index=queries.query_id, copy=False),
+                "lists": queries.assign(recs=[self.items]),
+                "long": pd.DataFrame({"query_id": query, "item_id": self.items, "score": [0.9, 0.1]}),
+            }[form]
+
+    data = evalrs.Dataset.read(events.assign(timestamp=events.index))
+    result = evalrs.evaluate(
+        Reuses(), data, split="next-item:at=40", suite=evalrs.Suite(["MRR@2"]), verbose=False
+    )
+    assert result.outcomes()["MRR@2"].tolist() == [0.5] * 39

@@ -18,7 +18,7 @@ from evalrs.io.hints import column_option
 from evalrs.io.numbers import are_numbers, to_numbers
 from evalrs.io.roles import name_key, plain_name
 from evalrs.io.table import Batch, Cells, is_list, to_mask
-from evalrs.lists.blocks import Picks, Ragged
+from evalrs.lists.blocks import Picks, Ragged, order_within
 from evalrs.lists.comparable_ids import PADDING_ID, like, taken, tie_order
 from evalrs.lists.outcomes import owners_of
 from evalrs.notes import info
@@ -97,17 +97,20 @@ def ordered_by(lists: Ragged, cells: Cells, role: str, schema: ListSchema) -> Ra
     padding = _is_padding(lists.items)
     cells.refuse(np.bincount(owners, np.isnan(keys) & ~padding, len(lists.users)) > 0, problem)
     keys = np.where(padding, 0, keys)
-    order = np.lexsort((keys, padding, owners))
-    if (order != np.arange(len(order))).any():
+    order = order_within(lists.starts, [padding, keys] if padding.any() else [keys])
+    sorted_keys = keys[order]
+    if (sorted_keys != keys).any() or (padding[order] != padding).any():
         first = "highest" if role == "score" else "lowest"
         schema.warn(
             "reordered_lists",
             f"lists are put in the order of {cells.name!r}, the {first} first. To keep the order of their items, "
             f"pass {column_option(role, None)}.",
         )
-    if (with_last[1:-1] & (keys[order][1:] == keys[order][:-1]) & ~padding[order][1:]).any():
-        ids = tie_order(lists.items.fill_null(like(PADDING_ID, lists.items)[0]), trec=schema.ties_as_trec)
-        order = np.lexsort((ids, keys, padding, owners))
+    with_last[1:-1] &= (sorted_keys[1:] == sorted_keys[:-1]) & ~padding[order][1:]
+    tied = np.flatnonzero(with_last[:-1] | with_last[1:])
+    if len(tied):
+        ids = tie_order(lists.items.take(order[tied]), trec=schema.ties_as_trec)
+        order[tied] = order[tied][np.lexsort((ids, np.cumsum(~with_last[tied])))]
         schema.table.note(
             info(
                 "list_ties", f"{schema.table.short_name}: items that tie in {cells.name!r} are ordered by id."

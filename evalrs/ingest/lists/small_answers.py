@@ -68,7 +68,7 @@ class SmallAnswers:
 def _keys_of(answer: pd.DataFrame) -> set[Any] | None:
     if not answer.columns.is_unique:
         return None
-    keys = answer[QUERY] if QUERY in answer else answer.index
+    keys = answer.get(QUERY, answer.index)
     return set(keys.tolist()) if keys.dtype.kind == "i" else None
 
 
