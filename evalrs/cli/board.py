@@ -2,15 +2,17 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evalrs.cli import board_admin, board_entries, board_scores, board_verify
 from evalrs.cli.board_admin import Folder, opened
-from evalrs.errors import InputError
+from evalrs.errors import InputError, MissingInput
+from evalrs.io.wording import say_warnings
 
 if TYPE_CHECKING:
+    from evalrs.hosting.board.config import Config
     from evalrs.hosting.board.starter_kit import ChallengeData
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, help="Host a leaderboard.")
@@ -115,29 +117,55 @@ def split(
     ] = None,
     public_share: Annotated[float, typer.Option(help="The share of users or sessions that is public.")] = 0.3,
     seed: Annotated[int | None, typer.Option(help="Keep it secret. By default a random one.")] = None,
+    suite: Annotated[
+        str | None,
+        typer.Option(
+            help="What to measure: a suite's name, or file.py:NAME. By default, as `evalrs evaluate`."
+        ),
+    ] = None,
+    test: Annotated[
+        list[str] | None,
+        typer.Option(help="A further column: a name such as nDCG@5, or file.py:NAME. Repeatable."),
+    ] = None,
 ) -> None:
     """Export train rows and test users or queries to DIR/public, and keep the truth."""
     from evalrs.hosting.board.config import read_config
-    from evalrs.hosting.board.create import renew_options
+    from evalrs.hosting.board.create import HIDDEN_SPLIT
     from evalrs.hosting.tasks.recsys.export import export_split
-    from evalrs.hosting.tasks.registry import get_task
 
     config = read_config(folder)
-    if config.task != "evalrs/hidden":
-        raise InputError(f"{folder} hosts {config.task}. Make a board with --task evalrs/hidden.")
-    places = (folder / "public", folder / config.reference)
-    options: dict[str, Any] = {"public_share": public_share, "seed": seed, "new_ids": config.new_ids}
-    print(export_split(data, *places, recipe=recipe, **options), flush=True)
-    offered = get_task(config.task)
-    if (task := offered._for_reference(places[1])).board_defaults != offered.board_defaults:
-        rule = f'rule = "{task.board_defaults["options"]["rule"]}"'
-        renewed = renew_options(folder, offered, task)
-        print(
-            f"challenge.toml now has {rule}."
-            if renewed
-            else f"Check challenge.toml: {rule} suits this split."
-        )
-    print("No trick that was tried beats popularity.")
+    if config.task != HIDDEN_SPLIT:
+        raise InputError(f"{folder} hosts {config.task}. Make a board with --task {HIDDEN_SPLIT}.")
+    told = export_split(
+        data,
+        folder / "public",
+        folder / config.reference,
+        recipe=recipe,
+        public_share=public_share,
+        seed=seed,
+        new_ids=config.new_ids,
+        suite=suite,
+        tests=test or (),
+    )
+    print(told)
+    print("No trick that was tried beats popularity.", flush=True)
+    _tell_rules(folder, config)
+
+
+def _tell_rules(folder: Path, config: "Config") -> None:
+    """Say what ranks in each phase. A rule was written before the split, and may not suit it."""
+    from evalrs.hosting.tasks.registry import get_task
+
+    task = get_task(config.task)._for_reference(folder / config.reference)
+    for phase in config.phases:
+        try:
+            options = task.resolve_options({**config.options, **phase.options}, folder)
+        except MissingInput as error:
+            print(f"Phase {phase.name} waits: {error}")
+        except InputError as error:
+            say_warnings([f"Correct phase {phase.name} in {folder / 'challenge.toml'}: {error}"])
+        else:
+            print(f"In phase {phase.name}, {task.describe(options)[0]}")
 
 
 @app.command()

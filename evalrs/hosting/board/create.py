@@ -14,7 +14,7 @@ from evalrs.hosting.board.config import CONFIG_NAME, Limits, zone_named
 from evalrs.hosting.board.starter_kit import ChallengeData, provide_wheel
 from evalrs.hosting.board.text import contact_address, file_suffix
 from evalrs.hosting.tasks.base import Task
-from evalrs.io.files import explained, read_text, write_atomic
+from evalrs.io.files import explained, write_atomic
 
 PHASE_DAYS = 28
 DEFAULT_QUOTA = 5  # each score tells a team a little of the truth, and more entries bring more luck
@@ -147,15 +147,6 @@ def left_open(task: Task) -> list[str]:
         ),
     }
     return [risk for risk, applies in risks.items() if applies]
-
-
-def renew_options(folder: Path, before: Task, after: Task) -> bool:
-    """Give a board the default options of `after`, if it has those of `before` as they were written."""
-    old, new = (_options(it.board_defaults.get("options", {}), it.option_help) for it in (before, after))
-    text = read_text(folder / CONFIG_NAME)
-    if changes := old != new and old in text:
-        write_atomic(folder / CONFIG_NAME, text.replace(old, new))
-    return changes
 
 
 def _make_folder(folder: Path, reference: Path | None) -> str:

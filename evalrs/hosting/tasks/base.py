@@ -12,7 +12,7 @@ class Column:
     """A metric that the board shows. A `detail`, such as one label's F1, is held back until the close."""
 
     name: str
-    higher_is_better: bool = True
+    higher_is_better: bool | None = True  # None: neither way is better, so it cannot rank
     detail: bool = False
 
 

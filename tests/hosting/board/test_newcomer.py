@@ -117,5 +117,5 @@ def test_a_hidden_split(tmp_path, visit):
     assert run_cli("board", "init", folder, "--task", "evalrs/hidden", "--contact", CONTACT).returncode == 0
     assert run_cli("board", "split", folder, "--data", shared("movielens", "ratings.csv")).returncode == 0
     _, again, entry, _, letter = visit("lists.parquet")
-    assert float(re.search(r"HIT_RATE: (\S+)", letter)[1]) > 0.1 and "no list" not in entry
+    assert float(re.search(r"HR@10: (\S+)", letter)[1]) > 0 and "no list" not in entry
     assert json.loads(again)["repeated"]

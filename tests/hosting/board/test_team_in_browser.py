@@ -263,8 +263,8 @@ def test_the_guide_of_a_hidden_split_describes_its_data_and_has_no_empty_column(
         table = pd.read_csv(path) if path.suffix == ".csv" else pd.read_parquet(path)
         described = page.locator("li", has=page.get_by_role("link", name=path.name, exact=True))
         assert described.locator("dt").all_inner_texts() == list(table)
-    assert not re.search("COUNTRY|GENDER|ARTIST", text)
+    assert not re.search("MRED|track|artist|music|play", text, re.IGNORECASE)
     movielens.upload(movielens.team("Sample"), movielens.http.get("/sample").content, "sample.csv")
     page.goto("/")
     [cells] = rows_of(page, "#board")
-    assert len(cells) == 3 + 8 and "–" not in cells  # place, team and entries; two scores and six tests
+    assert len(cells) == 3 + 8 and "–" not in cells  # place, team and entries; the score and seven tests

@@ -47,7 +47,7 @@ def test_the_script_and_the_sample_of_a_hidden_split_are_scored(split, candidate
     )
     reference, public = tmp_path / "reference", tmp_path / "public"
     task = get_task("evalrs/hidden")._for_reference(reference)
-    options = {"rule": "HIT_RATE" if split == "last" else "HR@100"}
+    options = {"rule": "HR@100"}
     assert all(task.metric_help[column.name] for column in task.columns())
 
     recipe, sample = task._recipe(options, public, ""), task.sample_submission(options, public)

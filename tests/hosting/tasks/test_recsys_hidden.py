@@ -5,8 +5,8 @@ import pytest
 from evalrs.errors import EvalRSError, InputError
 from evalrs.hosting.board.source import Closeness
 from evalrs.hosting.tasks.recsys.export import export_split
+from evalrs.hosting.tasks.recsys.hidden import HiddenLists
 from evalrs.hosting.tasks.recsys.hidden_split import open_split
-from evalrs.hosting.tasks.recsys.offered import HiddenLists
 from tests.support import run_cli, shared
 from tests.support.board import Host, need_server
 from tests.support.runs import golden_lists
@@ -53,7 +53,7 @@ def test_lists_go_from_upload_to_a_public_and_then_a_private_ranking(folder, tru
         first, _ = host.rows()
         assert first["metrics"]["MRR"] == pytest.approx(reciprocal[public].mean(), abs=1e-12)
         assert first["score"] == first["metrics"]["ROUNDED"] and first["not_apart_from"] == []
-        host.edit('rule = "rounded"', 'rule = "HIT_RATE"')
+        host.edit("[options]", '[options]\nrule = "HIT_RATE"')
         rows = host.board.table().rows
         assert Closeness(rows, paired=True).places_near(rows[0]) == []
         assert Closeness(rows, paired=False).places_near(rows[0]) == [2]
@@ -77,8 +77,11 @@ def test_own_data_with_text_ids_and_no_user_table(tmp_path):
         lists, index=False, header=["user_id", "1", "2"]
     )
     scored = HiddenLists().score(reference, lists, {"rule": "MRR"})
-    assert scored.metrics["SCORE"] == scored.private.metrics["SCORE"] == 0.5
-    assert "gender" in scored.not_computed["MRED_GENDER"]
+    items = pd.read_parquet(tmp_path / "public" / "items.parquet").item_id
+    is_published = events.item_id[events.timestamp == 5].isin(items)  # any other item is a miss
+    both_parts = (scored.metrics["SCORE"] + scored.private.metrics["SCORE"]) / 2
+    assert both_parts == pytest.approx(is_published.mean() / 2)
+    assert not any("MRED" in name for name in scored.metrics)
 
 
 def test_long_and_wide_lists_score_the_same_and_too_many_picks_are_refused(folder, tmp_path, monkeypatch):

@@ -7,8 +7,8 @@ import pytest
 import evalrs
 from evalrs.errors import InputError
 from evalrs.hosting.board.source import Closeness
+from evalrs.hosting.tasks.recsys.hidden import HiddenLists
 from evalrs.hosting.tasks.recsys.hidden_split import open_split
-from evalrs.hosting.tasks.recsys.offered import HiddenLists
 from tests.support import run_cli
 from tests.support.board import Host, need_server
 from tests.support.visits import visits
@@ -16,12 +16,12 @@ from tests.support.visits import visits
 CUT = 15_000
 
 
-def board(folder, split, events, seed=7):
+def board(folder, split, events, *more, seed=7):
     """The files that teams get, and what the organizer was told."""
     folder.mkdir(exist_ok=True)
     events.to_csv(folder / "log.csv", index=False)
     assert run_cli("board", "init", folder, "--task", "evalrs/hidden", "--no-strict").returncode == 0
-    flags = ["--data", folder / "log.csv", "--split", f"{split}:at={CUT}", "--seed", seed]
+    flags = ["--data", folder / "log.csv", "--split", f"{split}:at={CUT}", "--seed", seed, *more]
     done = run_cli("board", "split", folder, *flags)
     assert done.returncode == 0, done
     return {path.stem: pd.read_parquet(path) for path in (folder / "public").glob("*.parquet")}, done.stdout
@@ -91,7 +91,7 @@ def test_what_teams_get_does_not_depend_on_the_targets(split, tmp_path):
 )
 def test_each_part_takes_whole_units_and_scores_as_saved_lists_do(split, rule, tmp_path):
     files, told = board(tmp_path, split, visits())
-    assert f'challenge.toml now has rule = "{rule}"' in told
+    assert f"In phase main, SCORE is {rule}." in told
     top = files["train"].item_id.value_counts().index[:10].tolist()
     lists = files["queries"].assign(recs=lambda it: [[*shown[-1:], *top] for shown in it["items"]])
     lists.to_parquet(tmp_path / "lists.parquet")
@@ -112,14 +112,16 @@ def test_each_part_takes_whole_units_and_scores_as_saved_lists_do(split, rule, t
         assert found.intervals["SCORE"] == pytest.approx((expected.low, expected.high), abs=1e-9)
 
 
-def test_a_team_cannot_test_whether_an_item_is_among_the_held_out(tmp_path):
-    files, _ = board(tmp_path, "next-item", visits())
+@pytest.mark.parametrize("split", ["next-item", "time"])
+def test_a_team_cannot_test_whether_an_item_is_among_the_held_out(split, tmp_path):
+    files, _ = board(tmp_path, split, visits(), "--test", "Invalid@10")
+    asked = files["queries"][["query_id"]] if "queries" in files else files["users"][["user_id"]]
     cold = min(set(pd.concat(truths(tmp_path)).item_id) - set(files["items"].item_id))
     found = []
     for item in (cold, "no such item"):
-        files["queries"][["query_id"]].assign(item_id=item).to_parquet(tmp_path / "lists.parquet")
+        asked.assign(item_id=item).to_parquet(tmp_path / "lists.parquet")
         found.append(HiddenLists().score(tmp_path / "reference", tmp_path / "lists.parquet", {}))
-    assert found[0] == found[1]
+    assert found[0] == found[1] and found[0].metrics["Invalid@10"] == 1
 
 
 def test_lists_by_query_go_from_upload_to_a_public_and_then_a_private_ranking(tmp_path):
@@ -139,22 +141,14 @@ def test_lists_by_query_go_from_upload_to_a_public_and_then_a_private_ranking(tm
         assert Closeness(host.board.table().rows, paired=True).draws is not None
         by_user = host.upload(host.team("Lost"), lists.drop(columns="query_id").to_parquet(), "lists.parquet")
         assert "query_id of queries.parquet" in by_user["fault"]
-        host.edit('rule = "MRR@20"', 'rule = "P@5"')
+        host.edit("[options]", '[options]\nrule = "P@5"')
         host.close_phase("main")
         assert all(
             words in host.page("/entries/1") for words in ("by items shown", "2–3 items", "lowest quarter")
         )
         assert host.rows()[0]["score"] == pytest.approx((private.item_id == "001").mean() / 5)
-        with pytest.raises(InputError, match="this split asks queries"):
+        with pytest.raises(InputError, match="which this split does not measure"):
             host.board.task.resolve_options({"rule": "rounded"}, tmp_path)
-    other = tmp_path / "other"
-    run_cli("board", "init", other, "--task", "evalrs/hidden", "--reference", tmp_path / "reference")
-    assert 'rule = "MRR@20"' in (other / "challenge.toml").read_text()
-
-
-def test_a_split_of_users_keeps_its_rule(tmp_path):
-    _, told = board(tmp_path, "time", visits())
-    assert "rule" not in told and 'rule = "rounded"' in (tmp_path / "challenge.toml").read_text()
 
 
 @pytest.mark.parametrize("split", ["next-basket", "similar-items"])
@@ -184,6 +178,6 @@ def test_given_candidates_are_published_and_only_picks_among_them_count(split, t
     asked = pd.read_parquet(tmp_path / "public" / "queries.parquet")
     strangers = [f"x{number}" for number in range(100)]
     asked.assign(recs=[[*strangers, *it] for it in asked.candidates]).to_parquet(tmp_path / "lists.parquet")
-    scored = HiddenLists().score(tmp_path / "reference", tmp_path / "lists.parquet", {"rule": "HIT_RATE"})
+    scored = HiddenLists().score(tmp_path / "reference", tmp_path / "lists.parquet", {"rule": "HR@100"})
     assert scored.metrics["SCORE"] == scored.private.metrics["SCORE"] == 1
     assert "candidates" in scored.notes[0]

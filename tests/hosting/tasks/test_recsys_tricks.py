@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from evalrs.errors import InputError
-from evalrs.hosting.tasks.recsys.offered import HiddenLists
+from evalrs.hosting.tasks.recsys.hidden import HiddenLists
 from tests.support import run_cli, shared
 from tests.support.board import hosted
 from tests.support.visits import visits
@@ -59,7 +59,7 @@ def assert_refused(done, folder, *words):
     assert not (folder / "public").exists() and not (folder / "reference").exists()
 
 
-def scored(folder, lists, rule="HIT_RATE"):
+def scored(folder, lists, rule="HR@100"):
     lists.to_parquet(folder / "lists.parquet")
     return HiddenLists().score(folder / "reference", folder / "lists.parquet", {"rule": rule})
 
@@ -140,8 +140,9 @@ def test_repeats_in_real_sessions_raise_no_alarm(tmp_path, flags, file, recipe):
 
 @pytest.mark.parametrize("spelling", [int, "sku{:04}".format])
 def test_ids_whose_order_gives_targets_away_are_replaced_or_else_not_published(tmp_path, spelling):
-    events = plays(spelling)
-    done = try_split(tmp_path / "open", events, "--no-strict")
+    events = plays(lambda number: spelling(1000 + number))
+    catalogue = pd.DataFrame({"item_id": [spelling(number) for number in range(5000)]})
+    done = try_split(tmp_path / "open", events, "--no-strict", items=catalogue)
     assert_refused(done, tmp_path / "open", "beats popularity, with HR@1 0.5", "new_ids = true")
 
     files, done = split(tmp_path / "strict", events)

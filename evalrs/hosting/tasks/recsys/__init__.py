@@ -1,5 +1,6 @@
 """The recommender challenge as two tasks: teams send their own results, or lists for a hidden split."""
 
-from evalrs.hosting.tasks.recsys.offered import HiddenLists, ResultFiles
+from evalrs.hosting.tasks.recsys.hidden import HiddenLists
+from evalrs.hosting.tasks.recsys.offered import ResultFiles
 
 TASKS = [ResultFiles(), HiddenLists()]

@@ -1,27 +1,32 @@
 """Making a hidden split: what the teams get, and what the board keeps."""
 
-import json
-import os
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from evalrs.challenge.dataset import open_data
 from evalrs.challenge.nine import K
+from evalrs.data.dataset import Dataset
+from evalrs.data.event_roles import OWN_NAMES
 from evalrs.errors import InputError
-from evalrs.hosting.tasks.recsys.facts import held_out, possible_tests
-from evalrs.hosting.tasks.recsys.hidden_queries import as_arrays, publishable
-from evalrs.hosting.tasks.recsys.hidden_split import FORMAT_VERSION
+from evalrs.hosting.tasks.recsys.about import About, BoardSuite, place_of
+from evalrs.hosting.tasks.recsys.facts import held_out
+from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit, write_split
+from evalrs.hosting.tasks.recsys.hidden_suite import choose_suite
 from evalrs.hosting.tasks.recsys.leaks import files_without_leaks
-from evalrs.io.files import atomic_path
-from evalrs.io.wording import count, say_warnings
+from evalrs.hosting.tasks.recsys.parts import MAX_PICKS
+from evalrs.hosting.tasks.recsys.visible import publishable
+from evalrs.io.files import plain
+from evalrs.io.wording import count, listed, say_warnings
+from evalrs.lists.queries import Queries
 from evalrs.runs.fold_files import told_fold, write_tables
 from evalrs.seeds import MAX_SEED, generator, resolve_seed
 from evalrs.splits.registry import as_split
 from evalrs.splits.sessions import NextItem
+from evalrs.splits.split import Fold
 
 FEW_TO_RANK = 100  # with fewer users, a hit rate is known to ±10 points at worst
 
@@ -35,10 +40,12 @@ def export_split(
     public_share: float,
     seed: int | None,
     new_ids: bool = False,
+    suite: str | None = None,
+    tests: Sequence[str] = (),
 ) -> str:
     """Write the teams' files into `public` and the truth to `reference`. Returns what to tell the organizer.
 
-    Nothing is written if a trick beats the split.
+    `suite` and `tests` are as on the command line. Nothing is written if a trick beats the split.
     """
     if reference.exists():
         raise InputError(
@@ -55,49 +62,52 @@ def export_split(
     if isinstance(named, NextItem) and named.prefixes == "all":
         named = replace(named, prefixes="random")
     split, fold = told_fold(dataset, named, 0, seed, one_fold=True)
-    about = {
-        "format": FORMAT_VERSION,
-        "data": _place_of(source, reference),
-        "data_hash": dataset.content_hash,
-        "seed": seed,
-    }
-    rows: dict[str, Any] = {"train": fold.train_rows}
-    if fold.truth is None:
-        queries = fold.test_queries
-        owners = dataset.tables.user_codes.take(fold.test_rows)
-        is_public, told = _public_part(owners, "user", public_share, seed)
-        rows |= {"public": fold.test_rows[is_public], "private": fold.test_rows[~is_public]}
-        asked = count(len(queries), "test user")
-    else:
-        fold = publishable(fold)
-        queries = fold.test_queries
-        arrays = as_arrays(fold, queries)
-        is_public, told = _public_part(queries.units[arrays["owners"]], queries.unit, public_share, seed)
-        about |= {"suite": split._suite, "unit": queries.unit}
-        rows |= {"is_public": is_public, **arrays}
-        asked = count(len(queries), "query")
-    tables, key = files_without_leaks(fold, queries, seed, new_ids=new_ids)
-    about["held_out"] = held_out(split, fold)
-    if fold.truth is None:
-        about["tests"] = possible_tests(fold, seed)
-    if key:
-        rows |= key.as_arrays(dataset)
-    about["picks"] = max(K * len(queries), int(queries.candidates.lengths.sum()) if queries.candidates else 0)
-    write_tables({public / name: table for name, table in tables.items()})
-    with atomic_path(reference) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, about=json.dumps(about), **rows)
-    kind = "synthetic " if dataset.synthetic else ""
-    return (
-        f"Wrote {len(fold.train_rows):,} {kind}train rows and {asked} to {public}\n"
-        f"{told} The truth{', with the key to the new ids,' * new_ids} is {reference}\n"
-        f"Scoring reads {source}, so keep it where it is."
+    fold = publishable(fold)
+    queries = fold.test_queries
+    is_public, told = _public_part(queries.units_of(fold.test_truth.ids), queries.unit, public_share, seed)
+    board_suite = choose_suite(suite, tests, split, fold, reference)
+    picks = _picks_asked(queries, board_suite.depth)
+    made = files_without_leaks(fold, seed, new_ids=new_ids)
+
+    about = About(
+        data=place_of(source, reference),
+        data_hash=dataset.content_hash,
+        seed=seed,
+        suite=board_suite,
+        task=split._suite if queries.key == "query" else "",
+        unit=queries.unit,
+        key=queries.key,
+        attrs=plain(dict(queries.attrs)),
+        skips_empty=fold.test_truth.skips_empty,
+        roles=_roles_taken(dataset, fold),
+        baskets=getattr(split, "_baskets", False),
+        held_out=held_out(split, fold),
+        picks=picks,
+        new_ids=new_ids,
+        has_candidates=queries.candidates is not None,
+    )
+    write_tables({public / name: table for name, table in made.files.items()})
+    write_split(reference, HiddenSplit(fold, is_public, made.items, seed, made.key), about)
+
+    train_rows = count(len(fold.train_rows), "synthetic train row" if dataset.synthetic else "train row")
+    asked = count(len(queries), "test user" if queries.plain else "query")
+    truth = "The truth, with the key to the new ids," if new_ids else "The truth"
+    needed = [source, *board_suite.digests]
+    return "\n".join(
+        [
+            f"Wrote {train_rows} and {asked} to {public}",
+            f"{told} {truth} is {reference}",
+            f"Scoring reads {listed(needed)}, which must stay in place and unchanged.",
+            *_describe_columns(board_suite),
+        ]
     )
 
 
 def _public_part(owners: np.ndarray, unit: str, share: float, seed: int) -> tuple[np.ndarray, str]:
-    """Which targets are public, given the user, session or item of each; and a line on that."""
+    """Return which queries are public, given the user, session or item of each; and a line on that."""
     units, owners = np.unique(owners, return_inverse=True)
-    n_public, all_units = round(share * len(units)) if 0 < share < 1 else 0, count(len(units), f"test {unit}")
+    n_public = round(share * len(units)) if 0 < share < 1 else 0
+    all_units = count(len(units), f"test {unit}")
     if not 0 < n_public < len(units):
         raise InputError(f"--public-share {share:g} of {all_units} leaves a part empty.")
     if n_public < FEW_TO_RANK:
@@ -110,9 +120,29 @@ def _public_part(owners: np.ndarray, unit: str, share: float, seed: int) -> tupl
     return np.isin(owners, drawn), f"{n_public:,} of the {all_units} are the public part."
 
 
-def _place_of(source: str, reference: Path) -> str:
-    """Data inside the board's folder moves with it, and so is in its backups."""
-    if not os.path.exists(os.path.expanduser(source)):
-        return source
-    path, folder = Path(source).expanduser().resolve(), reference.parent.resolve()
-    return f"./{path.relative_to(folder).as_posix()}" if path.is_relative_to(folder) else str(path)
+def _picks_asked(queries: Queries, depth: int) -> int:
+    """Return how many recommendations a full answer holds, at most."""
+    if depth > K and depth * len(queries) > MAX_PICKS:
+        raise InputError(
+            f"The suite reads {depth:,} places of each of {len(queries):,} lists, and the board holds "
+            f"{MAX_PICKS:,}. Choose a shorter test period, or tests with a lower cut-off."
+        )
+    if queries.candidates:
+        return max(K * len(queries), int(queries.candidates.lengths.sum()))
+    return depth * len(queries)
+
+
+def _roles_taken(dataset: Dataset, fold: Fold) -> list[str]:
+    """Return the roles whose columns the split renamed, so that a test finds them as it does in a run."""
+    before = dataset.tables.values
+    after = fold.dataset.tables.values
+    return [role for role, name in OWN_NAMES.items() if name in after and after[name] is not before.get(name)]
+
+
+def _describe_columns(suite: BoardSuite) -> list[str]:
+    shown = [column.name for column in suite.columns if not column.is_held_back]
+    held_back = [column.name for column in suite.columns if column.is_held_back]
+    lines = [f"The board shows {', '.join(shown)}."] if shown else []
+    if held_back:
+        lines.append(f"These tell of the targets, and wait for the private ranking: {', '.join(held_back)}.")
+    return lines

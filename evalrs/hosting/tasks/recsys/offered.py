@@ -1,18 +1,12 @@
-"""The tasks `evalrs`, where a team sends its own result file, and `evalrs/hidden`, where it sends lists."""
+"""The task `evalrs`, where a team sends its own result file."""
 
-import copy
-import zipfile
-from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from evalrs.challenge.scores import LEADERBOARD_TESTS
 from evalrs.errors import InputError
-from evalrs.hosting.tasks.base import Column, Recipe, Sample, Scored, Task
+from evalrs.hosting.tasks.base import Recipe, Sample, Scored
 from evalrs.hosting.tasks.recsys import recipes
-from evalrs.hosting.tasks.recsys.rules import ROUNDED, RULE_HELP, SCORE, NineTests, Options
+from evalrs.hosting.tasks.recsys.rules import RULE_HELP, NineTests, Options
 
 # These suit the official data. On other data they can put random lists above popular ones.
 PHASES_OF_2022 = (
@@ -91,67 +85,3 @@ class ResultFiles(NineTests):
         # Each team runs on its own seed, so the draws of two entries are not pairs.
         scored = replace(scored_from(claim.folds, options), draws=[])
         return replace(scored, marks=marks, basis=claim.data_hash or "", model=claim.model)
-
-
-class HiddenLists(NineTests):
-    name = "evalrs/hidden"
-    summary = "Send up to 100 picks for each test user or query; the board keeps the truth."
-    task_help = (
-        "Recommend items. You get the events to train on, and a list of test users, some of whose events were held "
-        "out. Send your best picks for each. The board scores them against the held-out events: for accuracy and, "
-        "where the data allows, for fairness and behaviour."
-    )
-    file_help = (
-        "One table, as Parquet or CSV, with up to 100 picks for each user of `test_users.csv`, best first. Give "
-        "`user_id` and a column of lists, or `user_id` and a column for each place, or a row for each pick with "
-        "`user_id`, `item_id` and `rank`. A user with no list counts as a miss."
-    )
-    max_bytes = 128 << 20
-    board_defaults = {"counts": "chosen", "options": {"rule": "rounded"}}  # noqa: RUF012
-    option_help = RULE_HELP
-    _reference: Path | None = None  # which bounds the size of an answer
-    _about: Mapping[str, Any] = {}  # what the reference says of itself
-
-    def columns(self) -> list[Column]:
-        possible = {SCORE, ROUNDED, *self._about.get("tests", LEADERBOARD_TESTS)}
-        return [column for column in super().columns() if column.name in possible]
-
-    def describe(self, options: Options) -> list[str]:
-        parts = (
-            "Teams first see scores on the public part of the test users. The private part ranks in the end."
-        )
-        return [*super().describe(options), parts]
-
-    def sample_submission(self, options: Options, public: Path) -> Sample | None:
-        return recipes.lists_sample(public)
-
-    def _recipe(self, options: Options, public: Path, source: str) -> Recipe | None:
-        return recipes.lists_recipe(public, self._about)
-
-    def _for_reference(self, reference: Path) -> Task:
-        from evalrs.hosting.tasks.recsys.hidden_split import about_split
-        from evalrs.hosting.tasks.recsys.query_task import HiddenQueries
-
-        task = copy.copy(self)
-        task._reference = reference
-        task._about = about = about_split(reference)
-        return HiddenQueries(task, about["suite"], about["unit"]) if "unit" in about else task
-
-    def check_reference(self, reference: Path) -> None:
-        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(reference) as archive:
-            if "about.npy" in archive.namelist():
-                return
-        raise InputError(
-            f"{reference} is not a hidden split. Leave out --reference, and then run `evalrs board split`."
-        )
-
-    def check(self, submission: Path, options: Options) -> None:
-        from evalrs.hosting.tasks.recsys.parts import check_lists
-
-        check_lists(submission, self._reference)
-
-    def score(self, reference: Path, submission: Path, options: Options) -> Scored:
-        from evalrs.hosting.tasks.recsys.parts import score_lists
-
-        task = self._for_reference(reference)
-        return (score_lists if isinstance(task, HiddenLists) else task.score)(reference, submission, options)

@@ -1,33 +1,23 @@
-"""Scoring lists on the public and the private part of a hidden split."""
+"""Reading a team's lists for a hidden split."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from evalrs.challenge.nine import CHALLENGE_TESTS, K
-from evalrs.data.codes import Ids
+from evalrs.challenge.nine import K
+from evalrs.data.codes import ABSENT, Ids
 from evalrs.errors import InputError
-from evalrs.hosting.tasks.base import Scored
-from evalrs.hosting.tasks.recsys.hidden_queries import known_items
-from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit, open_split, picks_asked
+from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit
 from evalrs.hosting.tasks.recsys.new_ids import UNNAMED, Key
-from evalrs.hosting.tasks.recsys.rules import Options
 from evalrs.hosting.tasks.recsys.sizes import refuse_many_files, refuse_oversized, refuse_workbook
-from evalrs.hosting.tasks.recsys.summary import scored_from
 from evalrs.ingest.lists.coding import coded
 from evalrs.ingest.lists.forms import infer_list_schema
 from evalrs.ingest.lists.parts import PREDICTIONS, Part, parts_of
 from evalrs.io.source import Source
-from evalrs.lists.faults import describe_faults
 from evalrs.lists.outcomes import PAD
 from evalrs.lists.ranked import Lists, refuse_other_than_ids
 from evalrs.metrics.evidence import Evidence
-from evalrs.metrics.measures import PerUser
-from evalrs.metrics.rectest import run_tests
-from evalrs.runs.fold import truth_of
 from evalrs.splits.split import Fold
 
 MAX_UNPACKED_BYTES = 512 << 20
@@ -35,67 +25,80 @@ MAX_PICKS = 50_000_000
 NEW_IDS = "This board gives users and items new ids, so those of the original data name nothing here."
 
 
-def score_lists(reference: Path, submission: Path, options: Options) -> Scored:
-    return both_parts(reference, submission, partial(_nine_tests, options=options))
+def read_entry(submission: Path, split: HiddenSplit, depth: int) -> Lists:
+    """Return the lists of an upload, one for each query that was asked."""
+    lists = read_lists(_parts(submission), split, submission.name, depth)
+    if split.key:
+        _refuse_original_ids(lists, split.key, submission.name, among_candidates=bool(split.asked.candidates))
+    return lists
 
 
-def read_lists(parts: list[Part], split: HiddenSplit, name: str = PREDICTIONS) -> Lists:
-    """Of both parts at once: a count of missing lists in one part would tell a team who is in it."""
-    asked, key = split.asked, split.key
+def read_lists(parts: list[Part], split: HiddenSplit, name: str = PREDICTIONS, depth: int = K) -> Lists:
+    """Read the lists of both parts at once: a count of missing lists in one part would tell a team who is in it."""
+    asked = split.asked
     schemas = [infer_list_schema(replace(part, by_query=not asked.plain)) for part in parts]
-    known, items = _nameable(split)
-    order, among = np.argsort(key.queries) if key else np.arange(len(asked)), asked.candidates
-    if key and among:
-        among = replace(among[order], items=items.codes(key.items)[among.items], unknown_ids=items.values[:0])
+    query_ids = split.key.queries if split.key else asked.ids
+    order = np.argsort(query_ids)
+    codes, item_ids = _nameable(split)
+    n_codes = len(split.fold.dataset.tables.item_ids) + len(_unknown_candidates(split))
+    among = None
+    if asked.candidates:
+        places = np.full(n_codes, ABSENT, dtype=np.int32)
+        places[codes] = np.arange(len(codes))
+        items = places[asked.candidates.items]
+        among = replace(asked.candidates[order], items=items, unknown_ids=item_ids.values[:0])
     try:
-        ids = (key.queries if key else asked.ids)[order]
-        lists = coded(schemas, ids, items, depth=K, max_picks=MAX_PICKS, among=among)
-        refuse_other_than_ids(lists, items, name)
+        lists = coded(schemas, query_ids[order], item_ids, depth=depth, max_picks=MAX_PICKS, among=among)
+        refuse_other_than_ids(lists, item_ids, name)
     except InputError as error:
         keys = "ids of test_users.csv and" if asked.plain else "query_id of queries.parquet, and the ids of"
-        renumbered = f"{NEW_IDS} " if key else ""
+        renumbered = f"{NEW_IDS} " if split.key else ""
         raise InputError(f"{error.message} {renumbered}Use the {keys} items.parquet.") from error
-    strays = len(split.public.dataset.tables.item_ids) + np.arange(len(lists.unknown_ids))
-    unknown = asked.candidates.unknown_ids if key and asked.candidates else lists.unknown_ids
-    return lists[np.argsort(order)].recoded(np.append(known, strays), unknown)
+    strays = n_codes + np.arange(len(lists.unknown_ids))
+    return lists[np.argsort(order)].recoded(np.append(codes, strays), _unknown_ids(split, lists.unknown_ids))
+
+
+def _unknown_candidates(split: HiddenSplit) -> np.ndarray:
+    """Return the ids of the candidates that the catalogue lacks, whose codes follow the catalogue's."""
+    candidates = split.asked.candidates
+    if candidates and len(candidates.unknown_ids):
+        return candidates.unknown_ids
+    return split.fold.dataset.tables.item_ids.values[:0]
 
 
 def _nameable(split: HiddenSplit) -> tuple[np.ndarray, Ids]:
-    """The codes of the items that a list can name, and the ascending ids that name them."""
-    if key := split.key:
-        known = np.flatnonzero(key.items != UNNAMED)
-        known = known[np.argsort(key.items[known])]
-        return known, Ids(key.items[known])
-    catalogue = split.public.dataset.tables.item_ids
-    if split.public.truth is None or split.asked.candidates:
-        return np.arange(len(catalogue)), catalogue
-    # The published items only, or the count of unknown picks would let a team test for held-out ones.
-    known = known_items(split.public, split.asked)
-    return known, Ids(catalogue.values[known])
+    """Return the codes of the items that a list can name, and the ascending ids that name them.
+
+    Only published items count as known, or a count of unknown ones would let a team test for held-out items.
+    """
+    if split.key:
+        ids = split.key.items
+        codes = np.flatnonzero(ids != UNNAMED)
+    else:
+        ids = np.concatenate([split.fold.dataset.tables.item_ids.values, _unknown_candidates(split)])
+        codes = split.items
+        if split.asked.candidates:
+            codes = np.union1d(codes, split.asked.candidates.items)
+    codes = codes[np.argsort(ids[codes])]
+    return codes, Ids(ids[codes])
+
+
+def _unknown_ids(split: HiddenSplit, strays: np.ndarray) -> np.ndarray:
+    """Return the id of each code past the catalogue: the unknown candidates, and then the `strays` of an entry."""
+    candidates = _unknown_candidates(split)
+    if not len(strays):
+        return candidates
+    if split.key:  # among new ids a stray names nothing, even if it equals an original id
+        strays = PAD - 1 - np.arange(len(strays))
+        strays = strays.astype(str).astype(object) if candidates.dtype == object else strays
+    return np.concatenate([candidates, strays])
 
 
 def evidence_on(part: Fold, split: HiddenSplit, lists: Lists) -> Evidence:
-    truth = truth_of(part)
+    """Return what the tests know of one part, given the lists of all queries."""
+    truth = part.test_truth
     own = lists[np.searchsorted(split.asked.ids, truth.ids)]
     return Evidence.of(part, truth, own, split.seed)
-
-
-def both_parts(reference: Path, submission: Path, score: Callable[[Evidence], Scored]) -> Scored:
-    split = open_split(reference)
-    lists = read_lists(_parts(submission), split, submission.name)
-    if split.key:
-        _refuse_original_ids(lists, split.key, submission.name, among_candidates=bool(split.asked.candidates))
-
-    def of_part(fold: Fold) -> Scored:
-        marks = ["synthetic data"] if fold.dataset.synthetic else []
-        return replace(score(evidence_on(fold, split, lists)), marks=marks)
-
-    faults, notes = lists.faults, []
-    if split.asked.candidates:  # which of them the catalogue has would tell of the held-out events
-        faults, notes = faults | {"unknown_items": 0}, ["Each list ranks its candidates, not all items."]
-    notes += describe_faults(faults, row="user" if split.asked.plain else "query")
-    public = of_part(split.public)
-    return replace(public, notes=[*notes, *public.notes], private=of_part(split.private))
 
 
 def _refuse_original_ids(lists: Lists, key: Key, name: str, *, among_candidates: bool) -> None:
@@ -113,21 +116,11 @@ def _refuse_original_ids(lists: Lists, key: Key, name: str, *, among_candidates:
         raise InputError(f"{name}: {problem}. {NEW_IDS} Use the ids of items.parquet, such as {example}.")
 
 
-def _nine_tests(evidence: Evidence, options: Options) -> Scored:
-    found, _, reasons = run_tests(CHALLENGE_TESTS, evidence)
-    measures = {name: it for name, it in found.items() if isinstance(it, PerUser) and it.value is not None}
-    skipped = {name: f"{reason.capitalize()}." for name, reason in reasons.items()}
-    scored = scored_from([(evidence.truth.ids, measures)], options)
-    return replace(scored, not_computed={**scored.not_computed, **skipped})
-
-
-def check_lists(path: Path, reference: Path | None) -> None:
-    """This sizes the file up and parses only its start. It takes lists by user or by query."""
+def check_lists(path: Path, picks: int | None) -> None:
+    """Size a file up against the `picks` that a split asks for, and parse only its start."""
     refuse_many_files(path)
     parts = _parts(path)
-    refuse_oversized(
-        path, [part.content for part in parts], (reference and picks_asked(reference)) or MAX_PICKS
-    )
+    refuse_oversized(path, [part.content for part in parts], picks or MAX_PICKS)
     infer_list_schema(replace(parts[0], by_query=True))
 
 

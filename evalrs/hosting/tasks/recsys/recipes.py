@@ -2,17 +2,16 @@
 
 import gzip
 import shlex
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evalrs.challenge.nine import K
 from evalrs.challenge.participant import LEADERBOARD_FOLDS
 from evalrs.challenge.scores import OFFICIAL_ANCHORS
 from evalrs.hosting.tasks.base import Recipe, Sample, Step
+from evalrs.hosting.tasks.recsys.about import About
 from evalrs.hosting.tasks.recsys.rules import Options, as_mapping
 from evalrs.version import __version__
 
@@ -25,7 +24,7 @@ _FILES = {
     TEST_USERS: "The users to recommend to.",
     QUERIES: "The queries to answer.",
     "users.parquet": "What is known of each user.",
-    ITEMS: "The items that you may pick.",
+    ITEMS: "The items that you may recommend.",
 }
 _COLUMNS = {
     "user_id": "The user.",
@@ -33,8 +32,9 @@ _COLUMNS = {
     "track_id": "The track. Your lists name tracks by this id.",
     "artist_id": "The item's artist or maker.",
     "session_id": "The session or basket.",
+    "impression_id": "The items that were shown together have the same one.",
     "timestamp": "When it happened. A date is given in seconds since 1970, in UTC.",
-    "weight": "How strong the event is, such as a rating or a count of plays.",
+    "weight": "How strong the event is, such as a rating or a count.",
     "user_track_count": "How often the user played the track.",
     "relevance": "The rating or grade that the user gave.",
     "event": "The kind of event.",
@@ -45,7 +45,7 @@ _QUERY_COLUMNS = {
     "query_id": "The query. Send a list for each.",
     "items": "The items that the query shows, oldest first. It may be empty.",
     "timestamp": "When the query is asked.",
-    "candidates": "The items to rank. Only picks among them count.",
+    "candidates": "The items to rank, in order of id. Only recommendations among them count.",
 }
 _NEW_IDS = (
     "The ids of users and items are new: random numbers that match nothing in the original data. "
@@ -124,17 +124,21 @@ def _has_split(public: Path) -> bool:
     return (public / ITEMS).is_file() and any((public / name).is_file() for name in (QUERIES, TEST_USERS))
 
 
-def lists_recipe(public: Path, about: Mapping[str, Any]) -> Recipe | None:
-    """The steps and the description of the data for a hidden split. `about` is what it says of itself."""
+def lists_recipe(public: Path, about: About) -> Recipe | None:
+    """Return the steps to a first entry on a hidden split, and the description of its data."""
     if not _has_split(public):
         return None
-    key, read = "user_id", f'pd.read_csv("{TEST_USERS}", dtype=train["user_id"].dtype, keep_default_na=False)'
-    lists = f"[popular.index[:{K}].tolist()] * len(asked)"
+    key = "user_id"
+    read = f'pd.read_csv("{TEST_USERS}", dtype=train["user_id"].dtype, keep_default_na=False)'
+    lists = f"[popular.index[:{about.suite.depth}].tolist()] * len(asked)"
     if (public / QUERIES).is_file():
-        key, read = "query_id", f'pd.read_parquet("{QUERIES}")'
+        key = "query_id"
+        read = f'pd.read_parquet("{QUERIES}")'
         if "candidates" in pq.read_schema(public / QUERIES).names:
-            lists = f'[sorted(it, key=lambda one: -popular.get(one, 0))[:{K}] for it in asked["candidates"]]'
-    first = "Make a first entry, which picks the most popular items. Then put your own model in its place."
+            lists = '[sorted(items, key=lambda one: -popular.get(one, 0)) for items in asked["candidates"]]'
+    first = (
+        "Make a first entry, which recommends the most popular items. Then put your own model in its place."
+    )
     steps = [
         Step(
             "Any language will do. For the next step, install Python and two libraries.",
@@ -142,19 +146,24 @@ def lists_recipe(public: Path, about: Mapping[str, Any]) -> Recipe | None:
         ),
         Step(first, _SCRIPT.format(read=read, lists=lists, key=key)),
     ]
-    facts = [about["held_out"]] if "held_out" in about else []
-    if about.get("new_ids"):
+    facts = [about.held_out] if about.held_out else []
+    if about.new_ids:
         facts.append(_NEW_IDS)
     columns = {name: _columns_of(public / name, about) for name in _FILES if (public / name).is_file()}
     return Recipe(steps, "lists.parquet", files=_FILES, columns=columns, facts=facts)
 
 
-def _columns_of(path: Path, about: Mapping[str, Any]) -> dict[str, str]:
+def _columns_of(path: Path, about: About) -> dict[str, str]:
     """What each column of a published file holds."""
     names = pq.read_schema(path).names if path.suffix == ".parquet" else pd.read_csv(path, nrows=0).columns
     meanings = _COLUMNS | (_QUERY_COLUMNS if path.name == QUERIES else {})
-    if about.get("unit") == "session":
-        meanings["user_id"] = "The session, since the data has no users."
+    if about.unit in ("session", "impression"):
+        meanings["user_id"] = f"The {about.unit}, since the data has no users."
+    if about.task == "impressions":
+        meanings["relevance"] = "Above 0 if the item was clicked, and 0 if it was only shown."
+    if about.has_candidates and path.name == QUERIES:
+        lists = [field.name for field in pq.read_schema(path) if pa.types.is_list(field.type)]
+        meanings = dict.fromkeys(lists, "A value for each candidate, in the same order.") | meanings
     return {name: meanings.get(name, "From the organizer's data.") for name in names}
 
 
@@ -173,7 +182,7 @@ def lists_sample(public: Path) -> Sample | None:
         for rank, item in enumerate(picks[:3], 1)
     ]
     content = pd.DataFrame(rows, columns=[key, "item_id", "rank"]).to_csv(index=False, lineterminator="\n")
-    note = "It has three short lists with this board's ids. It can be sent, and scores next to nothing."
+    note = "It has three short lists with this board's ids. It can be sent, and does no better than chance."
     return Sample("sample_lists.csv", content.encode(), note)
 
 

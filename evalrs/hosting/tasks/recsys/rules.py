@@ -107,10 +107,10 @@ def gate_of(options: Options) -> float:
 
 
 class NineTests(Task):
-    """What the two recommender tasks share."""
+    """The columns, the rules and the shares of a board whose suite is the challenge's."""
 
-    plot_axes = ("HIT_RATE", FAIRNESS)
-    plot_labels = ("Accuracy (hit rate)", "Fairness (mean of the MREDs; 0 is no gap)")
+    plot_axes: tuple[str, str] | None = ("HIT_RATE", FAIRNESS)
+    plot_labels: tuple[str, str] | None = ("Accuracy (hit rate)", "Fairness (mean of the MREDs; 0 is no gap)")
     metric_help = {  # noqa: RUF012
         SCORE: "What ranks, by the phase's rule.",
         **{test.name: test.info.description for test in CHALLENGE_TESTS},

@@ -58,7 +58,7 @@ def refuse_oversized(path: Path, files: Sequence[Source], picks: int) -> None:
                 over = f"{limits[0] / 2**20:.0f} MiB" if found[0] > limits[0] else f"{limits[1]:,} values"
                 raise InputError(
                     f"{path} unpacks to over {over}, far more than the {picks:,} picks that this split asks for. "
-                    "Send only the lists that it asks for, with 100 picks each."
+                    "Send only the lists that it asks for, and no longer than it asks."
                 )
 
 

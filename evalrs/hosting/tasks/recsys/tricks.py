@@ -13,6 +13,7 @@ from evalrs.data.tables import USER, Columns
 from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit
 from evalrs.hosting.tasks.recsys.parts import evidence_on, read_lists
 from evalrs.hosting.tasks.recsys.published import Files
+from evalrs.hosting.tasks.recsys.visible import has_own_candidates
 from evalrs.ingest.lists.parts import PREDICTIONS, parts_of
 from evalrs.io.wording import number
 from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY, TIME, Queries
@@ -118,6 +119,8 @@ def _mostly_starts_with_the_target(split: HiddenSplit, frame: pd.DataFrame) -> b
 
 def _by_absence(files: Published, split: HiddenSplit) -> Iterator[Trick]:
     """An item that is offered, but that teams see in no event, may be there only because it is a target."""
+    if has_own_candidates(split.fold):  # new items, or all that was shown: train rightly lacks them
+        return
     if CANDIDATES in files.asked:
         lists = [np.asarray(candidates) for candidates in files.asked[CANDIDATES]]
         is_new = [files.seen.get_indexer(items) < 0 for items in lists]
