@@ -27,10 +27,60 @@ plugins:
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
 nav:
   - index.md
-  - Your data and models: [experiments.md, own-data.md, splits.md, queries.md, models.md, other-libraries.md, tuning.md, saved-lists.md, off-policy.md, notebooks.md]
-  - Results: [suites.md, tests.md, uncertainty.md, simulations.md, report.md, gate.md, history.md, result-file.md]
-  - The challenge: [method.md, challenge.md, data.md, scores.md, 2022-code.md]
-  - Organizing:
-      [organizer.md, leaderboard.md, leaderboard-scoring.md, strict.md, leaderboard-api.md, verification.md, other-challenges.md]
-  - Scale: [executors.md, performance.md]
-  - Reference: [api.md, architecture.md, glossary.md, changelog.md]
+  - getting-started.md
+  - Guides:
+      - guides/enter-the-challenge.md
+      - guides/choose-a-model.md
+      - guides/gate-a-release.md
+      - guides/judge-a-ranker.md
+      - guides/estimate-from-logs.md
+      - guides/write-a-table.md
+      - guides/host-a-challenge.md
+      - notebooks/README.md
+  - Methods:
+      - methods/protocols.md
+      - methods/uncertainty.md
+      - methods/simulations.md
+      - methods/off-policy-intervals.md
+      - evaluation/README.md
+      - methods/rounded-score.md
+      - methods/performance.md
+  - Reference:
+      - Data:
+          - reference/reading-data.md
+          - reference/splits.md
+          - reference/queries.md
+          - reference/impressions.md
+          - reference/candidates.md
+          - reference/saved-lists.md
+      - Models:
+          - reference/models.md
+          - reference/endpoint.md
+          - reference/other-libraries.md
+          - reference/tuning.md
+          - reference/experiments.md
+          - reference/executors.md
+      - Results:
+          - reference/tests.md
+          - reference/suites.md
+          - reference/report.md
+          - reference/gate.md
+          - reference/history.md
+          - reference/off-policy.md
+          - reference/result-file.md
+      - Challenges:
+          - reference/starter-project.md
+          - reference/challenge-data.md
+          - reference/2022-code.md
+          - reference/leaderboard.md
+          - reference/leaderboard-scoring.md
+          - reference/leaderboard-api.md
+          - reference/strict.md
+          - reference/verification.md
+          - reference/other-challenges.md
+      - The library:
+          - reference/extras.md
+          - reference/api.md
+          - reference/glossary.md
+  - architecture.md
+  - changelog.md

@@ -1,5 +1,6 @@
-"""Brings the pages that live outside docs/ into the manual, whose pages all lie in one folder."""
+"""Brings the pages that live outside docs/ into the manual, and points links at their places there."""
 
+import posixpath
 import re
 from pathlib import Path
 
@@ -7,22 +8,28 @@ from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
-    "evaluation/README.md": "method.md",
-    "notebooks/README.md": "notebooks.md",
     "README.md": "index.md",
     "CHANGELOG.md": "changelog.md",
+    "evaluation/README.md": "evaluation/README.md",
+    "notebooks/README.md": "notebooks/README.md",
 }
+SOURCES = {page: source for source, page in PAGES.items()}
 
 
 def on_files(files, config):
-    notebooks = {f"notebooks/{path.name}": path.name for path in ROOT.glob("notebooks/*.ipynb")}
-    for source, name in (PAGES | notebooks).items():
-        files.append(File.generated(config, name, abs_src_path=str(ROOT / source)))
+    notebooks = [f"notebooks/{path.name}" for path in ROOT.glob("notebooks/*.ipynb")]
+    for source in [*PAGES, *notebooks]:
+        files.append(File.generated(config, PAGES.get(source, source), abs_src_path=str(ROOT / source)))
     return files
 
 
-def on_page_markdown(markdown, **_):
-    def flat(link):
-        return f"]({PAGES.get(link[1], link[1].removeprefix('docs/'))}"
+def on_page_markdown(markdown, page, **_):
+    here = page.file.src_uri
+    source = SOURCES.get(here, f"docs/{here}")
 
-    return re.sub(r"\]\((?:\.\./)?([\w./-]+)", flat, markdown)
+    def in_the_manual(link):
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(source), link[1]))
+        target = PAGES.get(target, target.removeprefix("docs/"))
+        return f"]({posixpath.relpath(target, posixpath.dirname(here) or '.')}"
+
+    return re.sub(r"\]\((?!https?:)([\w./-]+)", in_the_manual, markdown)

@@ -1,4 +1,4 @@
-"""The baselines' table in docs/models.md: python benchmarks/baselines.py DATA"""
+"""The baselines' table in docs/reference/models.md: python benchmarks/baselines.py DATA"""
 
 import argparse
 import time

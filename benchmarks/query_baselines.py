@@ -1,4 +1,4 @@
-"""The tables on sessions and baskets in docs/models.md: python benchmarks/query_baselines.py DATA"""
+"""The tables on sessions and baskets in docs/reference/models.md: python benchmarks/query_baselines.py DATA"""
 
 import argparse
 import time

@@ -3,7 +3,7 @@
 Most samples of revenue lack the few users who hold much of its true mean, and then understate their own spread
 as well. No resampling can bring those users back. So the far end is that of the sample with one more user, beyond
 the furthest by as much as the tail's own slope suggests: Fay and Feuer's gamma interval, with Hill's estimator.
-The constants were chosen by simulation (docs/simulations.md).
+The constants were chosen by simulation (docs/methods/simulations.md).
 """
 
 import numpy as np

@@ -1,8 +1,9 @@
-"""The examples in the README, the docs and the docstrings, on synthetic files.
+"""The examples in the methods, the reference and the docstrings, on synthetic files.
 
 Blocks under `<!-- not run: why -->` are left out. Of a shell block, the `evalrs` commands run, but for `serve`.
 """
 
+from tests.docs.guides import BLOCK, GUIDES
 import doctest
 import inspect
 import re
@@ -21,8 +22,7 @@ from evalrs.splits import LeaveLastN
 from tests.support import ROOT, need_module, run_cli
 from tests.support.board import need_server
 
-BLOCK = re.compile(r"^(<!-- not run: .*? -->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", ROOT / "evaluation/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "evaluation/README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - set(GUIDES))]
 PUBLIC = {
     f"{module}.{name}": getattr(import_module(module), name)
     for module in ("evalrs", "evalrs.models", "evalrs.splits", "evalrs.executors", "evalrs.tasks")
@@ -116,7 +116,7 @@ def test_a_pages_examples_run(page, samples, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_a_public_name_is_in_the_reference_and_its_examples_hold(name, tmp_path, monkeypatch):
-    reference = ROOT / "docs" / "api.md"
+    reference = ROOT / "docs/reference/api.md"
     listed = re.findall(r"^::: (.*)", reference.read_text("utf-8"), re.MULTILINE)
     assert PUBLIC[name] in [PUBLIC[entry] for entry in listed] and inspect.getdoc(PUBLIC[name])
     if name == "evalrs.Tuned":

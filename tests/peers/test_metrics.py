@@ -1,4 +1,4 @@
-"""What docs/other-libraries.md says of RecTools' and LensKit's metrics."""
+"""What docs/reference/other-libraries.md says of RecTools' and LensKit's metrics."""
 
 import numpy as np
 import pandas as pd
