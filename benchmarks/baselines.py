@@ -5,8 +5,8 @@ import time
 
 import evalrs
 from evalrs.challenge.dataset import DATA_HELP, open_data
+from evalrs.results.estimates import Estimate
 from evalrs.results.intervals import estimates_of
-from evalrs.results.scores import Estimate
 from evalrs.runs.command import BASELINES, find_model
 
 TESTS = ("HIT_RATE", "MRR", "nDCG@10", "Coverage@10")

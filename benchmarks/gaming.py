@@ -20,7 +20,7 @@ from evalrs.ingest.lists.answers import align
 from evalrs.lists.matching import outcomes_of
 from evalrs.lists.outcomes import PAD
 from evalrs.lists.ranked import Lists
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.models import ItemKNN, Popular
 from evalrs.results.record import DataInfo
@@ -84,7 +84,9 @@ def main():
         truth = truth_of(fold)
         for name, lists in tricks(fold, truth, random).items():
             predictions = Lists(lists.astype(np.int32), np.zeros(0, dtype=np.int64))
-            folds[name].append(assess(Evidence.of(fold, truth, predictions, data.seed), CHALLENGE_TESTS, K))
+            folds[name].append(
+                assess(MetricContext.of(fold, truth, predictions, data.seed), CHALLENGE_TESTS, K)
+            )
     print(
         "| Lists | Hit rate | Phase one | Phase two | Rounded | Accuracy | Equity | Behaviour |\n|---|"
         + "--:|" * 7

@@ -15,10 +15,10 @@ from evalrs.challenge import scores
 from evalrs.metrics.measures import SUMMARIES, mean_of_defined
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.results.comparison import compare
+from evalrs.results.estimates import StoredScore
 from evalrs.results.gate import check
 from evalrs.results.intervals import estimate
 from evalrs.results.result import resampled
-from evalrs.results.scores import StoredScore
 from evalrs.results.weak_slices import weak_slices
 from evalrs.stats.means import rate_interval
 from tests.support.simulated import (

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from evalrs.metrics.slicing import slice_test
     from evalrs.metrics.suite import Suite
     from evalrs.metrics.view import FoldView
-    from evalrs.models.base import Model, RecModel
     from evalrs.models.endpoint import Endpoint
+    from evalrs.models.model import Model, RecModel
     from evalrs.results.comparison import Comparison, compare
     from evalrs.results.experiment import Experiment
     from evalrs.results.gate import assert_passes
@@ -47,12 +47,12 @@ _HOMES = {
     "Experiment": "results.experiment",
     "FoldView": "metrics.view",
     "Lists": "lists.ranked",
-    "Model": "models.base",
+    "Model": "models.model",
     "ModelContract": "runs.contract",
     "PolicyEstimate": "results.policy_estimate",
     "Queries": "lists.queries",
     "RecList": "metrics.reclist",
-    "RecModel": "models.base",
+    "RecModel": "models.model",
     "Result": "results.result",
     "Scores": "runs.scores",
     "Suite": "metrics.suite",

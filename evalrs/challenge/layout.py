@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from evalrs.challenge.columns import ChallengeOpener
-from evalrs.data.convert import Content
+from evalrs.data.convert import SourceContent
 from evalrs.errors import InputError
 from evalrs.ingest.inputs import Inputs
-from evalrs.ingest.reader import Reading
+from evalrs.ingest.reader import DatasetReader
 from evalrs.io.archive import Archive
 from evalrs.io.files import explained
 from evalrs.io.source import Source
@@ -106,7 +106,7 @@ def table_name(files: Folder | Archive, folder: str, stem: str, notes: list[Note
     return names[0]
 
 
-def read_layout(files: Folder | Archive) -> Content:
+def read_layout(files: Folder | Archive) -> SourceContent:
     folder, notes = dataset_folder(files), list[Note]()
     names = [table_name(files, folder, stem, notes) for stem in (EVENTS, TRACKS, USERS)]
     if files.size(names[0]) >= _SLOW_FROM_BYTES:
@@ -120,7 +120,7 @@ def read_layout(files: Folder | Archive) -> Content:
                 f"The data has no {VECTORS}, so track vectors are trained on each fold's train rows.",
             )
         )
-    content = Reading(
+    content = DatasetReader(
         Inputs(events, None, users, tracks, vectors, {}, ReadOptions()), ChallengeOpener()
     ).content()
     content.notes.extend(notes)

@@ -11,9 +11,9 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.tables import NO_VECTOR, ItemVectors
 from evalrs.lists.outcomes import Outcomes
 from evalrs.metrics import accuracy
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.labels import NO_SLICE, Labels
 from evalrs.metrics.measures import Fixed, Mean, Sliced
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import STATS, RecTest, RecTestInfo
 from evalrs.metrics.slicing import by_target
 
@@ -46,23 +46,23 @@ def is_in_layout(dataset: Dataset) -> bool:
     return dataset.columns.item == TRACK
 
 
-def stats(evidence: Evidence) -> Fixed:
+def stats(evidence: MetricContext) -> Fixed:
     """The number of test users, and the most and fewest held-out items of one."""
     sizes = evidence.outcomes.n_targets
     return Fixed({"num_users": len(sizes), "max_items": int(sizes.max()), "min_items": int(sizes.min())})
 
 
-def hit_rate_at_100(evidence: Evidence) -> Mean:
+def hit_rate_at_100(evidence: MetricContext) -> Mean:
     """The share of users with a held-out item among their first 100 picks."""
     return Mean(accuracy.Metric("HR", K).per_user(evidence.outcomes))
 
 
-def mrr_at_100(evidence: Evidence) -> Mean:
+def mrr_at_100(evidence: MetricContext) -> Mean:
     """How early the first held-out item comes: first place counts in full, second place half, a miss nothing."""
     return Mean(accuracy.Metric("MRR", K).per_user(evidence.outcomes))
 
 
-def mred_country(evidence: Evidence) -> Sliced:
+def mred_country(evidence: MetricContext) -> Sliced:
     """Minus the gap in miss rate among 13 countries and the users who gave none: 0 is no gap."""
     country = evidence.user_column("country")
     listed = country.isin(_countries(evidence))
@@ -72,30 +72,30 @@ def mred_country(evidence: Evidence) -> Sliced:
     return Sliced(misses, Labels(np.where(counted, labels.codes, NO_SLICE), labels.names))
 
 
-def mred_user_activity(evidence: Evidence) -> Sliced:
+def mred_user_activity(evidence: MetricContext) -> Sliced:
     """Minus the gap in miss rate among users with few, some and many plays: 0 is no gap."""
     return Sliced(_user_misses(evidence), Labels.binned(evidence.user_plays, ACTIVITY_EDGES))
 
 
-def mred_track_popularity(evidence: Evidence) -> Sliced:
+def mred_track_popularity(evidence: MetricContext) -> Sliced:
     """Minus the gap in miss rate among rarely and often played held-out tracks: 0 is no gap."""
     plays = evidence.plays(evidence.fold.train_item_codes, len(evidence.catalogue))
     return by_target(evidence.outcomes, K, Labels.binned(plays[evidence.truth.items], TRACK_EDGES))
 
 
-def mred_artist_popularity(evidence: Evidence) -> Sliced:
+def mred_artist_popularity(evidence: MetricContext) -> Sliced:
     """Minus the gap in miss rate among held-out tracks by rarely and often played artists: 0 is no gap."""
     return by_target(
         evidence.outcomes, K, Labels.binned(_artist_plays(evidence, _target_artists(evidence)), ARTIST_EDGES)
     )
 
 
-def mred_gender(evidence: Evidence) -> Sliced:
+def mred_gender(evidence: MetricContext) -> Sliced:
     """Minus the gap in miss rate among genders: 0 is no gap. Users who gave none count only overall."""
     return Sliced(_user_misses(evidence), Labels.of(evidence.user_column("gender"), missing=None))
 
 
-def being_less_wrong(evidence: Evidence) -> Mean:
+def being_less_wrong(evidence: MetricContext) -> Mean:
     """For the users with a miss, how similar the first pick is to the held-out item."""
     outcomes = evidence.outcomes
     cosines = first_pick_cosine(evidence.vectors, evidence.lists, evidence.truth.items, outcomes)
@@ -103,14 +103,14 @@ def being_less_wrong(evidence: Evidence) -> Mean:
     return mean.with_targets(outcomes, np.where(outcomes.found(K), np.nan, cosines))
 
 
-def latent_diversity(evidence: Evidence) -> Mean:
+def latent_diversity(evidence: MetricContext) -> Mean:
     """How spread out the first 20 picks are, less how far their centre is from the held-out item."""
     evidence.faults |= count_missing_vectors(evidence.vectors, evidence.lists, evidence.truth.items)
     values = diversity(evidence.vectors, evidence.lists, evidence.truth.items, evidence.outcomes)
     return Mean.of_targets(evidence.outcomes, values)
 
 
-def _countries(evidence: Evidence) -> list[object]:
+def _countries(evidence: MetricContext) -> list[object]:
     """The challenge's own list, or for other data its commonest countries, however it spells them."""
     if is_in_layout(evidence.dataset):
         return list(COUNTRIES)
@@ -122,11 +122,11 @@ def _countries(evidence: Evidence) -> list[object]:
     return counts.sort_values(ascending=False, kind="stable").index[: len(COUNTRIES)].tolist()
 
 
-def _user_misses(evidence: Evidence) -> np.ndarray:
+def _user_misses(evidence: MetricContext) -> np.ndarray:
     return evidence.outcomes.where_defined(1.0 - evidence.outcomes.hit(K))
 
 
-def _artist_plays(evidence: Evidence, wanted: pd.Series) -> np.ndarray:
+def _artist_plays(evidence: MetricContext, wanted: pd.Series) -> np.ndarray:
     """The plays of each of the artists `wanted`; NaN for a blank."""
     dataset, fold = evidence.dataset, evidence.fold
     if dataset.columns.creator is None:
@@ -146,7 +146,7 @@ def _artist_plays(evidence: Evidence, wanted: pd.Series) -> np.ndarray:
     return np.where(wanted.isna(), np.nan, plays.reindex(wanted).fillna(0))
 
 
-def _target_artists(evidence: Evidence) -> pd.Series:
+def _target_artists(evidence: MetricContext) -> pd.Series:
     """By the item table, else by the held-out rows."""
     dataset, targets = evidence.dataset, evidence.truth.items
     known = (

@@ -8,15 +8,15 @@ from typing import Any
 
 from evalrs.challenge.dataset import StandIn
 from evalrs.challenge.suite import has_the_nine
-from evalrs.challenge.upload_env import Settings
+from evalrs.challenge.upload_env import UploadSettings
 from evalrs.data.dataset import Dataset
 from evalrs.errors import EvalRSError, InputError
 from evalrs.io.files import check_output, read_bytes, save_as_new
 from evalrs.io.wording import escape_unprintable, number
-from evalrs.models.base import Model
-from evalrs.results.reading import MAX_FILE_BYTES, parse_result
+from evalrs.models.model import Model
+from evalrs.results.loading import MAX_FILE_BYTES, parse_result
 from evalrs.results.result import Result, ranked_among
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 from evalrs.runs import evaluation
 
 LEADERBOARD_FOLDS = 4
@@ -39,12 +39,12 @@ def submit(model: Model | Callable[[], Model], data: Dataset, **options: Any) ->
     """
     if StandIn.current:
         StandIn.current.take(model, options.get("train_options") or {})
-    settings = Settings.read()
+    settings = UploadSettings.read()
     prepare(settings)
     return hand_in(model, data, settings, **options)
 
 
-def prepare(settings: Settings, *, saves: bool = True) -> None:
+def prepare(settings: UploadSettings, *, saves: bool = True) -> None:
     """Find out before the training what would lose the result after it."""
     settings.check()
     escape_unprintable()
@@ -52,7 +52,7 @@ def prepare(settings: Settings, *, saves: bool = True) -> None:
         check_output(None)
 
 
-def hand_in(model: Any, data: Dataset, settings: Settings, save: Any = None, **options: Any) -> Result:
+def hand_in(model: Any, data: Dataset, settings: UploadSettings, save: Any = None, **options: Any) -> Result:
     stem, saved = settings["EMAIL"].replace("@", "_") or "result", []
 
     def save_here(result: Result) -> None:
@@ -79,7 +79,7 @@ def hand_in(model: Any, data: Dataset, settings: Settings, save: Any = None, **o
     return result
 
 
-def upload_file(path: Path, settings: Settings, *, label: str = "") -> str:
+def upload_file(path: Path, settings: UploadSettings, *, label: str = "") -> str:
     """Send a saved file, and return the text to print."""
     settings.check()
     if label and not settings.over_http:

@@ -14,9 +14,7 @@ from evalrs.errors import InputError
 from evalrs.io.wording import number
 from evalrs.metrics.measures import Bounds, Sliced
 from evalrs.notes import Note, info, warning
-from evalrs.results.remarks import faults_of
-from evalrs.results.result import Result, suites_of
-from evalrs.results.scores import (
+from evalrs.results.estimates import (
     NOT_BY_USER,
     CodedSuite,
     Estimate,
@@ -26,7 +24,9 @@ from evalrs.results.scores import (
     is_by_user,
     smooth_draws,
 )
-from evalrs.stats.draws import Draws, derive
+from evalrs.results.remarks import faults_of
+from evalrs.results.result import Result, suites_of
+from evalrs.stats.bootstrap_samples import BootstrapSamples, derive
 from evalrs.stats.means import clipped
 from evalrs.stats.slices import Summary
 
@@ -48,9 +48,9 @@ class _OverNine(SuiteScore):
     def value(self, run: Resampled) -> float: ...
 
     @abstractmethod
-    def _from(self, nine: dict[str, Draws], run: Resampled) -> Draws: ...
+    def _from(self, nine: dict[str, BootstrapSamples], run: Resampled) -> BootstrapSamples: ...
 
-    def ungated(self, run: Resampled) -> Draws | None:
+    def ungated(self, run: Resampled) -> BootstrapSamples | None:
         scored = scores.scored_tests(run.values)
         return (
             self._from({name: run.tests[name] for name in scored}, run)
@@ -58,7 +58,7 @@ class _OverNine(SuiteScore):
             else None
         )
 
-    def draws(self, run: Resampled) -> Draws | None:
+    def draws(self, run: Resampled) -> BootstrapSamples | None:
         return None if self.value(run) == GATED_SCORE else self.ungated(run)
 
     def basis(self, run: Resampled) -> list[str]:
@@ -80,7 +80,7 @@ class _OverNine(SuiteScore):
     def _count(self, run: Resampled) -> int:
         return len(self.basis(run))
 
-    def _bounded(self, value: float, draws: Draws, run: Resampled, hit_rate: Estimate) -> Estimate:
+    def _bounded(self, value: float, draws: BootstrapSamples, run: Resampled, hit_rate: Estimate) -> Estimate:
         return Estimate.within(value, draws.interval(), *self.bounds(run))
 
 
@@ -104,14 +104,14 @@ class Rounded(_OverNine):
     def _count(self, run: Resampled) -> int:
         return len(scores.rounded_terms(run.folds))
 
-    def _from(self, nine: dict[str, Draws], run: Resampled) -> Draws:
+    def _from(self, nine: dict[str, BootstrapSamples], run: Resampled) -> BootstrapSamples:
         terms = nine | {name: it[scores.equity] for name, it in run.summarised.items() if scores.equity in it}
         closeness = by_test([scores.ingredients(fold) for fold in run.folds]).get(scores.CLOSENESS)
         if closeness and run.resampler and is_by_user(closeness):
             terms[scores.CLOSENESS] = smooth_draws(closeness, run.resampler)
         return derive(scores.combine, terms)
 
-    def _bounded(self, value: float, draws: Draws, run: Resampled, hit_rate: Estimate) -> Estimate:
+    def _bounded(self, value: float, draws: BootstrapSamples, run: Resampled, hit_rate: Estimate) -> Estimate:
         if hit_rate.value:
             return super()._bounded(value, draws, run, hit_rate)
         # With no hit, no resample has one. The bound is the score of the highest hit rate that fits.
@@ -130,7 +130,7 @@ class PhaseOne(_OverNine):
     def bounds(self, run: Resampled) -> Bounds:
         return scores.bounds_of(scores.phase_one, self.basis(run))
 
-    def _from(self, nine: dict[str, Draws], run: Resampled) -> Draws:
+    def _from(self, nine: dict[str, BootstrapSamples], run: Resampled) -> BootstrapSamples:
         return derive(lambda values: sum(values.values()) / len(values), nine)
 
 
@@ -152,13 +152,13 @@ class PhaseTwo(_OverNine):
     def caveat(self, record: Result) -> str:
         return "" if record.data.official else "anchored on the official data, so it means little here"
 
-    def _from(self, nine: dict[str, Draws], run: Resampled) -> Draws:
+    def _from(self, nine: dict[str, BootstrapSamples], run: Resampled) -> BootstrapSamples:
         weights, zeros = scores.phase_two_weights(tuple(nine), self.anchors), self.anchors.baseline
         return derive(
             lambda values: sum(weights[name] * (values[name] - zeros[name]) for name in weights), nine
         )
 
-    def _bounded(self, value: float, draws: Draws, run: Resampled, hit_rate: Estimate) -> Estimate:
+    def _bounded(self, value: float, draws: BootstrapSamples, run: Resampled, hit_rate: Estimate) -> Estimate:
         gate, interval = self.anchors.gate, draws.interval()
         interval = interval and clipped(interval, self.bounds(run))
         if hit_rate.high is not None and hit_rate.high < gate:

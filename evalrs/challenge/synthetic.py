@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.data.convert import ROW_INDEX, Content
+from evalrs.data.convert import ROW_INDEX, SourceContent
 from evalrs.errors import InputError
 
 # Raise this with any change to what is generated, so that cached copies are made again.
@@ -57,11 +57,11 @@ def size_named(name: str) -> Size:
     return SIZES[name]
 
 
-def generate(size: Size, *, seed: int = 0) -> Content:
+def generate(size: Size, *, seed: int = 0) -> SourceContent:
     """The events are made as they are read, a batch of users at a time."""
     catalogue = _Catalogue(size, np.random.RandomState([seed, 0]))
     listeners = _Listeners(size, np.random.RandomState([seed, 1]))
-    return Content(
+    return SourceContent(
         events=_events(size, catalogue, listeners, np.random.RandomState([seed, 2])),
         item="track_id",
         users=listeners.table,

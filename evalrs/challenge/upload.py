@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import requests
 
-from evalrs.challenge.upload_env import Settings
+from evalrs.challenge.upload_env import UploadSettings
 from evalrs.errors import EvalRSError, InputError
 from evalrs.io.s3 import s3_client
 from evalrs.io.wording import excerpt, number, spans
@@ -115,7 +115,7 @@ def _outcome(entry: dict[str, Any]) -> list[str]:
     return lines
 
 
-def upload_to_s3(content: bytes, *, file_name: str, settings: Settings) -> str:
+def upload_to_s3(content: bytes, *, file_name: str, settings: UploadSettings) -> str:
     from botocore.exceptions import BotoCoreError, ClientError
 
     key = f"{settings['PARTICIPANT_ID']}/{file_name}"

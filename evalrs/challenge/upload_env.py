@@ -21,7 +21,7 @@ _YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 @dataclass(frozen=True)
-class Settings:
+class UploadSettings:
     """Values by their name in `upload.env`. `origin` says, in a message, where to put one."""
 
     values: dict[str, str] = field(repr=False)
@@ -39,7 +39,7 @@ class Settings:
         cls._forbidden = True
 
     @classmethod
-    def read(cls, path: StrPath = SETTINGS_FILE) -> "Settings":
+    def read(cls, path: StrPath = SETTINGS_FILE) -> "UploadSettings":
         """The file's values, and the environment's for those that it leaves blank. No file is no fault."""
         written = _written(path) if Path(path).exists() else {}
         values = {

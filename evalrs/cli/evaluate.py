@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from evalrs.cli.reading import DataFlag, Reading, SeedFlag, SplitFlag, parallel_flag, with_reading_flags
-from evalrs.executors.choice import choose_executor
+from evalrs.cli.reading import DataFlag, ReadingFlags, SeedFlag, SplitFlag, parallel_flag, with_reading_flags
+from evalrs.executors.selection import choose_executor
 from evalrs.io.files import check_output, save_as_new, working_in
 from evalrs.io.settings import parse_settings
 from evalrs.results.result import Result
@@ -52,7 +52,7 @@ def evaluate(
     memory_per_task: Annotated[str | None, parallel_flag("memory")] = None,
     shards: Annotated[int, parallel_flag("shards")] = 1,
     *,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Evaluate a baseline or your own model, and save the result."""
     with working_in(os.curdir):  # a model's module may move to its own folder, and gets that back below

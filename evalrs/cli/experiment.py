@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from evalrs.challenge.dataset import DATA_HELP, open_data
-from evalrs.cli.reading import Reading, SeedFlag, parallel_flag, with_reading_flags
+from evalrs.cli.reading import ReadingFlags, SeedFlag, parallel_flag, with_reading_flags
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
-from evalrs.executors.choice import choose_executor
+from evalrs.executors.selection import choose_executor
 from evalrs.io.files import working_in
 from evalrs.io.text_table import Format
 from evalrs.io.wording import listed, say, say_warnings
@@ -86,7 +86,7 @@ def experiment(
     gpus_per_task: Annotated[float | None, parallel_flag("gpus")] = None,
     memory_per_task: Annotated[str | None, parallel_flag("memory")] = None,
     *,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Find which of several models is best: a table, a report, and a folder that repeats them.
 

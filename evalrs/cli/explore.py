@@ -11,7 +11,7 @@ from evalrs.io.settings import key_values
 from evalrs.io.table import ReadOptions
 from evalrs.io.wording import count, say, say_warnings
 from evalrs.notes import infos_among, warnings_among
-from evalrs.runs import exploration
+from evalrs.runs import exploring
 from evalrs.seeds import given_seed, secret_seed
 
 app = typer.Typer(add_completion=False)
@@ -41,13 +41,13 @@ def explore(
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, if the file leaves it open.")] = None,
 ) -> None:
     """Shuffle a few of your lists, and write each row with its exact propensity, for evalrs estimate."""
-    if output.suffix.lower() not in exploration.FORMATS:
-        raise InputError(f"{output} must end in {' or '.join(exploration.FORMATS)}. Name another file.")
+    if output.suffix.lower() not in exploring.FORMATS:
+        raise InputError(f"{output} must end in {' or '.join(exploring.FORMATS)}. Name another file.")
     check_output(output, inputs=[lists])
     # Under one fixed seed, the same users would get the shuffled lists every day.
     seed = given_seed(seed)
     seed = secret_seed() if seed is None else seed
-    explored = exploration.explore(
+    explored = exploring.explore(
         lists,
         epsilon,
         seed,

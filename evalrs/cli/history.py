@@ -7,7 +7,7 @@ import typer
 
 from evalrs.io.text_table import to_csv
 from evalrs.io.wording import say, say_warnings
-from evalrs.results.history import history
+from evalrs.results.time_series import history
 
 app = typer.Typer(add_completion=False)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from evalrs.cli.reading import DataFlag, Reading, SeedFlag, SplitFlag, with_reading_flags
+from evalrs.cli.reading import DataFlag, ReadingFlags, SeedFlag, SplitFlag, with_reading_flags
 from evalrs.errors import InputError
 from evalrs.ingest.description import write_description
 from evalrs.io.files import check_output
@@ -32,7 +32,7 @@ def inspect(
         Path | None, typer.Option("--output", "-o", help="Save the decisions as a .toml file, for --data.")
     ] = None,
     *,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Show each column with its role, the counts, the time span and the split. Nothing is trained."""
     if output is not None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalrs.cli.reading import DataFlag, Reading, SeedFlag, SplitFlag, with_reading_flags
+from evalrs.cli.reading import DataFlag, ReadingFlags, SeedFlag, SplitFlag, with_reading_flags
 from evalrs.errors import InputError
 from evalrs.io.files import check_output
 from evalrs.runs.fold_files import FORMS, export_fold, told_fold
@@ -28,7 +28,7 @@ def queries(
         list[str] | None, typer.Option(help="A column for the truth to have, as Revenue needs. Repeatable.")
     ] = None,
     *,
-    reading: Reading,
+    reading: ReadingFlags,
 ) -> None:
     """Write a fold's train rows, queries and truth, for a model that runs elsewhere."""
     if form not in FORMS:

@@ -41,7 +41,7 @@ def _reading(help: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingFlags:
     """A field is the argument of `Dataset.read` of that name, unless `options` renames it."""
 
     users: Annotated[str | None, _reading("The user table.")] = None
@@ -110,14 +110,14 @@ class Reading:
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer a flag for each field of `Reading`, in place of the command's last argument, `reading`."""
+    """Shows typer a flag for each field of `ReadingFlags`, in place of the command's last argument, `reading`."""
 
     @wraps(command)
     def run(**given: Any) -> None:
-        reading = Reading(**{field.name: given.pop(field.name) for field in fields(Reading)})
+        reading = ReadingFlags(**{field.name: given.pop(field.name) for field in fields(ReadingFlags)})
         command(**given, reading=reading)
 
-    own, shared = ([*inspect.signature(it).parameters.values()] for it in (command, Reading))
+    own, shared = ([*inspect.signature(it).parameters.values()] for it in (command, ReadingFlags))
     vars(run)["__signature__"] = inspect.Signature(flags := [*own[:-1], *shared])
     run.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return run

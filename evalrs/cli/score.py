@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from evalrs.executors.choice import choose_executor
+from evalrs.executors.selection import choose_executor
 from evalrs.io.files import check_output
 from evalrs.io.settings import key_values
 from evalrs.io.wording import say, say_warnings

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from evalrs.challenge.participant import upload_file
-from evalrs.challenge.upload_env import Settings
+from evalrs.challenge.upload_env import UploadSettings
 
 app = typer.Typer(add_completion=False)
 
@@ -16,4 +16,4 @@ def upload(
     label: Annotated[str, typer.Option(help="Your own name for this entry. The board shows it.")] = "",
 ) -> None:
     """Send a saved file to the leaderboard that upload.env, in this folder, names."""
-    print(upload_file(file, replace(Settings.read(), upload=True), label=label))
+    print(upload_file(file, replace(UploadSettings.read(), upload=True), label=label))

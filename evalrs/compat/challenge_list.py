@@ -14,7 +14,7 @@ from evalrs.data.tables import USER, ItemVectors, Tables
 from evalrs.errors import InputError
 from evalrs.ingest.lists.answers import align
 from evalrs.lists.truth import Truth
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.reclist import RecDataset, RecList
 from evalrs.metrics.rectest import RecTest, rec_test
 from evalrs.splits.split import Fold
@@ -84,7 +84,7 @@ for _test in CHALLENGE_TESTS:
     setattr(EvalRSRecList, _test.info.method, as_method(_test))
 
 
-def evidence_of(suite: Any) -> Evidence:
+def evidence_of(suite: Any) -> MetricContext:
     """From the frames as they are now: a test may have changed them."""
     further = [suite._y_test[name] for name in suite._y_test if re.fullmatch(rf"{ITEM}_\d+", str(name))]
     targets = pd.concat([suite._y_test[ITEM], *(column[column != -1] for column in further)])
@@ -98,7 +98,7 @@ def evidence_of(suite: Any) -> Evidence:
     )
     items = fold.dataset.tables.item_ids
     truth = Truth.of_targets(targets.index.to_numpy(), items.codes(targets.to_numpy()))
-    return Evidence.of(fold, truth, align(suite._y_preds, truth.ids, items), known.seed if known else 1)
+    return MetricContext.of(fold, truth, align(suite._y_preds, truth.ids, items), known.seed if known else 1)
 
 
 def _fold(suite: RecList, targets: pd.Series, keyed: Any) -> Fold:

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
-from evalrs.challenge.upload_env import KEYS, SETTINGS_FILE, Settings
+from evalrs.challenge.upload_env import KEYS, SETTINGS_FILE, UploadSettings
 from evalrs.compat.aliases import KIT_2023, RECLIST_2022, Alias, provide
 from evalrs.errors import InputError
 from evalrs.extras import require
@@ -32,7 +32,7 @@ def run_script(path: StrPath, arguments: Sequence[str] = (), *, upload: bool = T
     sys.path.insert(0, str(script.parent))
     sys.argv = [str(script), *arguments]
     if not upload:
-        Settings.forbid_uploads()
+        UploadSettings.forbid_uploads()
     provide(_aliases(script))
     try:
         runpy.run_path(str(script), run_name="__main__")

@@ -13,7 +13,7 @@ from evalrs.extras import require
 from evalrs.ingest.lists.answers import align
 from evalrs.io.files import plain
 from evalrs.lists.truth import Truth
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.reclist import frames_of
 from evalrs.metrics.rectest import RecTest
 
@@ -38,7 +38,7 @@ class EvalRSReclist(SliceHelpers, released.RecList):
         fold, items = dataset._fold(0), dataset.tables.item_ids
         test = fold.test()
         truth = Truth.of_targets(test[USER].to_numpy(), items.codes(test[dataset.columns.item].to_numpy()))
-        frames = frames_of(Evidence.of(fold, truth, align(predictions, truth.ids, items), dataset.seed))
+        frames = frames_of(MetricContext.of(fold, truth, align(predictions, truth.ids, items), dataset.seed))
         self.dataset, self.rec_dataset, self.product_data = dataset, frames, frames._catalog
         self._x_train, self._x_test, self._y_test = frames._x_train, frames._x_test, frames._y_test
         self._y_preds = frames._y_preds.iloc[:, : predictions.shape[1]]

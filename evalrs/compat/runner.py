@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from evalrs.challenge.dataset import StandIn
 from evalrs.challenge.participant import hand_in, prepare
 from evalrs.challenge.scores import OFFICIAL_ANCHORS
-from evalrs.challenge.upload_env import Settings, turned_off
+from evalrs.challenge.upload_env import UploadSettings, turned_off
 from evalrs.compat.kit_model import KitModel
 from evalrs.data.dataset import Dataset
 from evalrs.results.result import Result
@@ -87,7 +87,7 @@ class EvalRSRunner:
 
 def s3_settings(
     *, email: Any, participant_id: Any, access_key: Any, secret_key: Any, bucket: Any, upload: bool
-) -> Settings:
+) -> UploadSettings:
     values = {
         "EMAIL": email,
         "PARTICIPANT_ID": participant_id,
@@ -96,4 +96,4 @@ def s3_settings(
         "BUCKET_NAME": bucket,
         **{name: os.environ.get(name) for name in ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")},
     }
-    return Settings({name: str(value).strip() for name, value in values.items() if value}, upload)
+    return UploadSettings({name: str(value).strip() for name, value in values.items() if value}, upload)

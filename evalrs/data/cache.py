@@ -13,7 +13,7 @@ from typing import Any
 import platformdirs
 import pyarrow as pa
 
-from evalrs.data.convert import Content, convert
+from evalrs.data.convert import SourceContent, convert
 from evalrs.data.entry import FORMAT, open_entry, seal, whole_manifest
 from evalrs.data.tables import Tables
 from evalrs.errors import InputError
@@ -50,7 +50,7 @@ def stamp_of(paths: Iterable[StrPath]) -> str:
     return ascii(stamps)
 
 
-def cached(key: str, stamp: str, content: Callable[[], Content], *, name: str) -> Tables:
+def cached(key: str, stamp: str, content: Callable[[], SourceContent], *, name: str) -> Tables:
     """The tables of the source `key`, converted from `content()` unless that was done at this `stamp`."""
     slot = Slot(key, name=name)
     if tables := slot.open(stamp):
@@ -112,7 +112,7 @@ class Slot:
             return None
         return open_entry(cache_path("entries", record["entry"]), record, name=self.name)
 
-    def fill(self, content: Content, stamp: str) -> Tables:
+    def fill(self, content: SourceContent, stamp: str) -> Tables:
         """Convert `content`, with the lock held. Until that has succeeded, the old entry stays in use."""
         with scratch_folder(self.id) as scratch:
             description = convert(content, scratch, name=self.name)
@@ -127,7 +127,7 @@ class Slot:
             raise InputError(f"The cache {cache_directory()} changed while it was being written. Try again.")
         return tables
 
-    def _point_to(self, entry: str, stamp: str, content: Content) -> None:
+    def _point_to(self, entry: str, stamp: str, content: SourceContent) -> None:
         if (old := read_record(self._path)) and (folder := cache_path("entries", old["entry"])).is_dir():
             os.utime(folder)  # starts its time as an unused entry
         write_record(self._path, {"name": self.name, "stamp": stamp, "entry": entry, **content.about})

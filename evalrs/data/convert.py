@@ -111,7 +111,7 @@ class IdSpool(Spool):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Content:
+class SourceContent:
     """What a source holds. `events` is read once; the column `ROW_INDEX` of a batch is optional.
 
     Text is an array of objects. `users` and `items` have their id in the first column. `vectors` is the ids
@@ -140,7 +140,7 @@ class Content:
         }
 
 
-def convert(content: Content, folder: Path, *, name: str) -> dict[str, Any]:
+def convert(content: SourceContent, folder: Path, *, name: str) -> dict[str, Any]:
     """Write `content` into `folder`, and return what is needed to read it back."""
     spools = _spool_events(content, folder)
     if not spools:
@@ -195,7 +195,7 @@ def _finish_column(spool: Spool, ids: Ids | None) -> list[str]:
     return [spool.dtype.str, file_digest(spool.path)]
 
 
-def _spool_events(content: Content, folder: Path) -> dict[str, Spool]:
+def _spool_events(content: SourceContent, folder: Path) -> dict[str, Spool]:
     spools: dict[str, Spool] = {}
     for batch in content.events:
         if not len(batch[USER]):
@@ -215,7 +215,7 @@ def _counts_from_zero(index: Spool) -> bool:
     )
 
 
-def _ids(spool: IdSpool, content: Content, column: str) -> Ids:
+def _ids(spool: IdSpool, content: SourceContent, column: str) -> Ids:
     known = [spool.distinct()]
     table = {USER: content.users, content.item: content.items}.get(column)
     if table is not None and (absent := (Ids.of(table.column(0).to_numpy()).codes(known[0]) < 0).sum()):

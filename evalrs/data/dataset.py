@@ -133,7 +133,7 @@ class Dataset:
         )
         tables = read_tables(inputs, name=name, train_vectors=train_vectors)
         if offered is not None:
-            from evalrs.ingest.lists.candidates import with_candidates
+            from evalrs.ingest.lists.candidate_files import with_candidates
 
             tables = with_candidates(tables, offered, inputs, adds_targets=negatives is not None)
         if min_rating is not None:

@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from evalrs.executors.base import Died, Ending, Pool, Shared, Task
 from evalrs.executors.children import Children
+from evalrs.executors.executor import Died, Ending, Pool, Shared, Task
 from evalrs.executors.packing import Packed
-from evalrs.executors.resources import Needs, gpus_of_slot, local_slots, thread_environment
+from evalrs.executors.resources import Resources, gpus_of_slot, local_slots, thread_environment
 from evalrs.executors.user_code import bare_packages
 from evalrs.executors.worker import pack_for_workers
 from evalrs.io.files import explained
@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.25
 
 
 class ProcessPool(Pool):
-    def __init__(self, needs: Needs, workers: int | None) -> None:
+    def __init__(self, needs: Resources, workers: int | None) -> None:
         self.slots = local_slots(needs, workers)
         self._needs = needs
         self._children = Children()

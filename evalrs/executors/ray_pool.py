@@ -11,10 +11,10 @@ from typing import Any
 
 from evalrs.errors import EvalRSError, InputError
 from evalrs.executors import ray_worker
-from evalrs.executors.base import Died, Ending, Pool, Shared, Task
+from evalrs.executors.executor import Died, Ending, Pool, Shared, Task
 from evalrs.executors.packing import Packed
 from evalrs.executors.ray_node import LOOPBACK, LocalRay
-from evalrs.executors.resources import Needs, local_slots, visible_gpus
+from evalrs.executors.resources import Resources, local_slots, visible_gpus
 from evalrs.executors.user_code import bare_packages, sources
 from evalrs.executors.worker import pack_for_workers
 from evalrs.extras import require
@@ -27,7 +27,7 @@ _QUEUED = 16  # tasks beyond the slots show an autoscaler that there is demand
 
 
 class RayPool(Pool):
-    def __init__(self, address: str | None, needs: Needs, workers: int | None) -> None:
+    def __init__(self, address: str | None, needs: Resources, workers: int | None) -> None:
         self._ray = ray = require("ray", extra="ray")
         self._needs, self._workers = needs, workers
         self._values: dict[Shared, Any] = {}
@@ -44,7 +44,7 @@ class RayPool(Pool):
                 _connect(ray, address, stack)
             self.slots = max(1, min(self._fitting(), workers or sys.maxsize))
             self._setting = ray.put(
-                ray_worker.Setting(__version__, needs.cpus, sources(), list(bare_packages()))
+                ray_worker.WorkerSetup(__version__, needs.cpus, sources(), list(bare_packages()))
             )
             self._run = ray.remote(
                 num_cpus=needs.cpus,
@@ -113,7 +113,7 @@ class RayPool(Pool):
             raise InputError(f"{problem}. Add such a node, or ask for less for each task.")
 
 
-def _room_for(slots: int, needs: Needs) -> dict[str, int]:
+def _room_for(slots: int, needs: Resources) -> dict[str, int]:
     room = {"num_cpus": slots * needs.cpus, "num_gpus": len(visible_gpus()) if needs.gpus else 0}
     return {**room, "memory": slots * needs.memory} if needs.memory else room
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from evalrs.errors import InputError
-from evalrs.executors.base import Raised, Shared
+from evalrs.executors.executor import Raised, Shared
 from evalrs.executors.packing import Packed, pack
 from evalrs.executors.resources import thread_environment
 from evalrs.executors.user_code import declare_packages
@@ -22,7 +22,7 @@ from evalrs.version import __version__
 
 
 @dataclass(frozen=True)
-class Setting:
+class WorkerSetup:
     version: str
     cpus: int
     sources: dict[str, bytes]
@@ -30,7 +30,7 @@ class Setting:
 
 
 def run(
-    setting: Setting, call: Packed, alive: list[Shared], keys: list[Shared], *values: Packed
+    setting: WorkerSetup, call: Packed, alive: list[Shared], keys: list[Shared], *values: Packed
 ) -> list[np.ndarray]:
     if setting.version != __version__:
         message = (
@@ -53,7 +53,7 @@ def _limit_threads(cpus: int) -> None:
         sys.modules["pyarrow"].set_cpu_count(cpus)
 
 
-def _install(setting: Setting) -> None:
+def _install(setting: WorkerSetup) -> None:
     """Put the user's source files where imports find them. They lie in Ray's session folder, and go with it."""
     import ray
 

@@ -33,7 +33,7 @@ _LEAST_MEMORY = 10**6
 
 
 @dataclass(frozen=True)
-class Needs:
+class Resources:
     """Of one task. They decide how many tasks run at once; memory is reserved, not enforced."""
 
     cpus: int = 1
@@ -41,7 +41,7 @@ class Needs:
     memory: int = 0  # bytes
 
     @classmethod
-    def of(cls, cpus: Any, gpus: Any, memory: Any) -> "Needs":
+    def of(cls, cpus: Any, gpus: Any, memory: Any) -> "Resources":
         if not isinstance(gpus, int | float) or not 0 <= gpus < math.inf or (gpus > 1 and gpus % 1):
             raise InputError(f"gpus is {gpus!r}. Give a whole number, or a share of one GPU such as 0.5.")
         return cls(whole_number("cpus", cpus, least=1), gpus, _bytes(memory))
@@ -67,13 +67,13 @@ def whole_number(name: str, value: Any, *, least: int) -> int:
     return int(value)
 
 
-def local_slots(needs: Needs, workers: int | None) -> int:
+def local_slots(needs: Resources, workers: int | None) -> int:
     """`workers` may exceed the CPUs, since tasks may wait more than they compute, but not the GPUs or memory."""
     cpus, memory = usable_cpus(), total_memory()
     gpus = len(visible_gpus()) if needs.gpus else 0
     if not needs.fitting(cpus, gpus, memory):
         raise InputError(
-            f"Each task asks for {needs}, and this machine has {Needs(cpus, gpus, memory)}. Ask for less."
+            f"Each task asks for {needs}, and this machine has {Resources(cpus, gpus, memory)}. Ask for less."
         )
     return needs.fitting(workers * needs.cpus if workers else cpus, gpus, memory)
 
@@ -103,7 +103,7 @@ def visible_gpus() -> list[str]:
     return re.findall(r"^GPU (\d+):", listing, re.MULTILINE)
 
 
-def gpus_of_slot(slot: int, needs: Needs) -> list[str]:
+def gpus_of_slot(slot: int, needs: Resources) -> list[str]:
     gpus, each = visible_gpus(), math.ceil(needs.gpus)
     return [gpus[(slot * each + offset) % len(gpus)] for offset in range(each)]
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalrs.errors import InputError
-from evalrs.executors.base import Raised, Returned, Shared
+from evalrs.executors.executor import Raised, Returned, Shared
 from evalrs.executors.packing import Packed, pack
 from evalrs.executors.user_code import declare_packages
 

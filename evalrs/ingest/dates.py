@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from evalrs.errors import InputError
-from evalrs.ingest.outcomes import has_one_value, some_values
+from evalrs.ingest.outcome_columns import has_one_value, some_values
 from evalrs.ingest.session_ids import names_a_session
 from evalrs.ingest.values import to_values
 from evalrs.io.hints import column_option

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from evalrs.data.schema import Schema
 from evalrs.data.tables import CANONICAL, IS_TEST
 from evalrs.errors import InputError
-from evalrs.ingest import outcomes
+from evalrs.ingest import outcome_columns
 from evalrs.ingest.dates import infer_time
 from evalrs.ingest.impression_rows import MIND_HEADER, is_mind_without_header, with_a_row_for_each_item_shown
 from evalrs.ingest.inputs import Inputs, short_name
@@ -176,8 +176,10 @@ def _other_roles(table: Table, inputs: Inputs, part: str, given: Given, train: S
     if split := _split(table, _free(table, roles), inputs, given):
         roles["split"] = split
     if part == "test" or split:
-        folds = outcomes.fold_columns(_free(table, roles), given)
-        outcomes.refuse_several_folds(table, outcomes.some_values([table], folds, outcomes.has_one_value))
+        folds = outcome_columns.fold_columns(_free(table, roles), given)
+        outcome_columns.refuse_several_folds(
+            table, outcome_columns.some_values([table], folds, outcome_columns.has_one_value)
+        )
     if part == "test":
         refuse_train_rows(table, _free(table, roles), given)
     if part == "events" and (order := given.get("order")):
@@ -209,10 +211,10 @@ def _relevance(
     if grades and _holds_names(table, grades):  # a record label, say
         table.note(info("not_relevance", f"{table}: {grades!r} holds names, so it is not read as relevance."))
         grades = None
-    names = [name for name in names if outcomes.may_be_relevance(name, in_truth=in_truth)]
-    values = outcomes.some_values([table], names, outcomes.leaves_relevance_open)
-    if relevance := outcomes.infer_relevance(table, values, grades, in_truth=in_truth, item=item):
-        outcomes.note_relevance(table, relevance)
+    names = [name for name in names if outcome_columns.may_be_relevance(name, in_truth=in_truth)]
+    values = outcome_columns.some_values([table], names, outcome_columns.leaves_relevance_open)
+    if relevance := outcome_columns.infer_relevance(table, values, grades, in_truth=in_truth, item=item):
+        outcome_columns.note_relevance(table, relevance)
     return relevance
 
 

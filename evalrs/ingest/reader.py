@@ -16,7 +16,7 @@ import numpy as np
 
 from evalrs.data.cache import cached, stamp_of
 from evalrs.data.codes import Ids
-from evalrs.data.convert import Content, convert
+from evalrs.data.convert import SourceContent, convert
 from evalrs.data.entry import open_entry, seal
 from evalrs.data.given_split import held_out
 from evalrs.data.schema import EVENT_PARTS, Schema
@@ -49,7 +49,7 @@ def read_tables(given: Inputs, *, name: str | None, train_vectors: bool) -> Tabl
         raise InputError(f"train_vectors is {train_vectors!r}. Give true or false.")
     name = name or short_name(given.events, "frame")
     inputs = given.unbundled()
-    reading = Reading(inputs)
+    reading = DatasetReader(inputs)
     store = _store(inputs, name)
     tables: Tables | None = None
     while tables is None:
@@ -105,7 +105,7 @@ class PartOpener:
         return read_vectors(inputs, events)
 
 
-class Reading:
+class DatasetReader:
     """The one reader of data sets. It opens nothing until the content is wanted, since the cache may have it."""
 
     def __init__(self, inputs: Inputs, opener: PartOpener | None = None) -> None:
@@ -113,7 +113,7 @@ class Reading:
         self._opener = opener or PartOpener()
         self._stream: EventStream | None = None
 
-    def content(self) -> Content:
+    def content(self) -> SourceContent:
         stream = self._stream = self._stream or self._open()
         events = iter(stream)
         first = next(events)  # shows whether the ids are text, which the other parts must match
@@ -126,7 +126,7 @@ class Reading:
 
         schemas = tuple(self._schemas(stream))
         sides = {role: side.matching(stream.text_columns) for role, side in self._sides.items()}
-        return Content(
+        return SourceContent(
             events=batches(),
             item=self._opener.item,
             users=sides.get("user"),
@@ -185,7 +185,7 @@ class Reading:
         return stream
 
 
-def _store(inputs: Inputs, name: str) -> Callable[[Callable[[], Content]], Tables]:
+def _store(inputs: Inputs, name: str) -> Callable[[Callable[[], SourceContent]], Tables]:
     files = _files(inputs.events)
     if sum(os.path.getsize(file) for file in files if os.path.exists(file)) < CACHE_FROM_BYTES:
         return partial(_in_memory, name=name)
@@ -208,7 +208,7 @@ def _digest(part: Any) -> str:
     return hashlib.sha256(pickle.dumps(part)).hexdigest()
 
 
-def _in_memory(content: Callable[[], Content], *, name: str) -> Tables:
+def _in_memory(content: Callable[[], SourceContent], *, name: str) -> Tables:
     """Converted just as for the cache, so that the tables and their hash are the same either way."""
     with (
         explained(f"write to {tempfile.gettempdir()}", "Free some space, or set TMPDIR to another folder."),

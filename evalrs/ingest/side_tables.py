@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from evalrs.data.schema import Schema
 from evalrs.data.tables import ARTIST, CANONICAL, ITEM, USER
 from evalrs.errors import InputError
-from evalrs.ingest.categories import is_token_seq, marked
+from evalrs.ingest.category_cells import is_token_seq, marked
 from evalrs.ingest.inputs import Inputs
 from evalrs.ingest.preview import showing_columns
 from evalrs.ingest.values import exact_numpy, other_columns, to_text, to_values

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evalrs.data.given_split import TEST_WORDS, TRAIN_WORDS, VALIDATION_WORDS, plain_mark
 from evalrs.errors import InputError
-from evalrs.ingest.outcomes import some_values
+from evalrs.ingest.outcome_columns import some_values
 from evalrs.io.flags import FLAGS, few_values
 from evalrs.io.hints import column_option
 from evalrs.io.roles import ColumnMap, name_key, words_of

@@ -25,7 +25,7 @@ _RATIO_APPLIES_FROM = 16 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits:
+class ArchiveLimits:
     """The most that an archive may hold: unpacked bytes, entries, and unpacked bytes per packed byte."""
 
     max_bytes: int = 64 << 30
@@ -33,7 +33,7 @@ class Limits:
     max_ratio: float = 200
 
 
-DEFAULT_LIMITS = Limits()
+DEFAULT_LIMITS = ArchiveLimits()
 
 
 class Archive:
@@ -47,7 +47,7 @@ class Archive:
         self,
         file: StrPath | IO[bytes],
         *,
-        limits: Limits = DEFAULT_LIMITS,
+        limits: ArchiveLimits = DEFAULT_LIMITS,
         name: str | None = None,
         keep_wrapper: bool = False,
     ) -> None:
@@ -106,7 +106,7 @@ class Archive:
             raise self._refusal(f"has no file {name!r}", "Add it")
         return self._members[name]
 
-    def _check_size(self, limits: Limits) -> None:
+    def _check_size(self, limits: ArchiveLimits) -> None:
         entries = self._zip.infolist()
         size = sum(entry.file_size for entry in entries)
         if len(entries) > limits.max_files:
@@ -158,7 +158,11 @@ def is_clutter(path: str, *, hidden: bool = False) -> bool:
 
 
 def unpack(
-    file: StrPath | IO[bytes], folder: StrPath, *, limits: Limits = DEFAULT_LIMITS, keep_wrapper: bool = False
+    file: StrPath | IO[bytes],
+    folder: StrPath,
+    *,
+    limits: ArchiveLimits = DEFAULT_LIMITS,
+    keep_wrapper: bool = False,
 ) -> Path:
     """Unpack a zip file under `folder`. An archive that `Archive` refuses writes nothing."""
     with Archive(file, limits=limits, keep_wrapper=keep_wrapper) as archive:

@@ -10,7 +10,8 @@ from evalrs.io.wording import without_passwords
 
 _NAMED = re.compile(r"(.*?)(?::(\s*[\w-]+\s*=.*)|\(((?:\s*\w+\s*=.*)?)\))", re.DOTALL)
 _SECRET_NAME = re.compile(
-    r"(^|_)(key|apikey|token|secret|password|passwd|pwd|passphrase|pin|credentials?|auth|authorization|dsn)$"
+    r"(^|_)(key|apikey|token|secret|password|passwd|pwd|passphrase|pin|credentials?|auth|authorization|dsn"
+    r"|cookie|signature)$"
 )
 _PIECE = re.compile(r"""'[^']*'|"[^"]*"|.""", re.DOTALL)
 

@@ -24,7 +24,7 @@ Places = tuple[np.ndarray, np.ndarray]  # rows, and places in those rows from 0
 
 
 @dataclass(frozen=True, eq=False)
-class Matrix:
+class MatrixBlock:
     """Integer ids, a row for each user."""
 
     users: pa.Array
@@ -58,11 +58,11 @@ class Matrix:
     def like(self, other: pa.Array) -> "ListBlock":
         if pa.types.is_integer(other.type):
             return self
-        return Columns(self.users, pa.array(self.items.T.ravel().astype(np.int64))).like(other)
+        return ColumnBlock(self.users, pa.array(self.items.T.ravel().astype(np.int64))).like(other)
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class ColumnBlock:
     """All users' first picks, then all their second picks, and so on."""
 
     users: pa.Array
@@ -85,11 +85,11 @@ class Columns:
         return taken(self.items, places * len(self.users) + rows)
 
     def like(self, other: pa.Array) -> "ListBlock":
-        return Columns(self.users, like(self.items, other))
+        return ColumnBlock(self.users, like(self.items, other))
 
 
 @dataclass(frozen=True, eq=False)
-class Ragged:
+class RaggedBlock:
     """The list of `users[u]` is `items[starts[u]:starts[u + 1]]`."""
 
     users: pa.Array
@@ -124,10 +124,10 @@ class Ragged:
         return taken(self.items, self.starts[rows] + places)
 
     def like(self, other: pa.Array) -> "ListBlock":
-        return Ragged(self.users, self.starts, like(self.items, other))
+        return RaggedBlock(self.users, self.starts, like(self.items, other))
 
 
-ListBlock = Matrix | Columns | Ragged
+ListBlock = MatrixBlock | ColumnBlock | RaggedBlock
 
 
 def _divided(numbers: np.ndarray, by: int) -> Places:
@@ -135,16 +135,16 @@ def _divided(numbers: np.ndarray, by: int) -> Places:
     return quotients, numbers - quotients * by
 
 
-def as_ragged(lists: ListBlock) -> Ragged:
-    if isinstance(lists, Ragged):
+def as_ragged(lists: ListBlock) -> RaggedBlock:
+    if isinstance(lists, RaggedBlock):
         return lists
     width = lists.width
     rows, places = _divided(np.arange(len(lists.users) * width), width)
-    return Ragged(lists.users, np.arange(len(lists.users) + 1) * width, lists.take(rows, places))
+    return RaggedBlock(lists.users, np.arange(len(lists.users) + 1) * width, lists.take(rows, places))
 
 
 @dataclass(frozen=True, eq=False)
-class Picks:
+class RowBlock:
     """Runs of rows: run r is `starts[r]:starts[r + 1]`, all of `users[r]`. A user may have several runs."""
 
     users: pa.Array
@@ -153,7 +153,7 @@ class Picks:
     numbers: tuple[np.ndarray, ...] = ()  # a truth's relevance; or what sorts a list, the lowest first
 
     @classmethod
-    def join(cls, parts: Sequence["Picks"]) -> "Picks":
+    def join(cls, parts: Sequence["RowBlock"]) -> "RowBlock":
         if len(parts) == 1:
             return parts[0]
         return cls(
@@ -167,19 +167,21 @@ class Picks:
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts)
 
-    def cut(self, first: int, stop: int) -> "Picks":
+    def cut(self, first: int, stop: int) -> "RowBlock":
         """These runs, with nothing copied."""
         rows = slice(int(self.starts[first]), int(self.starts[stop]))
         starts = self.starts[first : stop + 1] - rows.start
-        return Picks(self.users[first:stop], starts, self.items[rows], tuple(n[rows] for n in self.numbers))
+        return RowBlock(
+            self.users[first:stop], starts, self.items[rows], tuple(n[rows] for n in self.numbers)
+        )
 
-    def take(self, runs: np.ndarray) -> "Picks":
+    def take(self, runs: np.ndarray) -> "RowBlock":
         lengths = self.starts[runs + 1] - self.starts[runs]
         rows = ranges(self.starts[runs], lengths)
         numbers = tuple(column[rows] for column in self.numbers)
-        return Picks(taken(self.users, runs), starts_of(lengths), taken(self.items, rows), numbers)
+        return RowBlock(taken(self.users, runs), starts_of(lengths), taken(self.items, rows), numbers)
 
-    def by_user(self) -> "Picks":
+    def by_user(self) -> "RowBlock":
         """With one run for each user, in no set order."""
         hashes = np.sort(hashes_of(self.users))
         if (hashes[1:] != hashes[:-1]).all():
@@ -187,7 +189,7 @@ class Picks:
         del hashes
         order, first = grouping(self.users)
         runs = self.take(order)
-        return Picks(
+        return RowBlock(
             runs.users.take(np.flatnonzero(first)),
             runs.starts[np.append(first, True)],
             runs.items,
@@ -196,8 +198,8 @@ class Picks:
 
 
 def in_order(
-    picks: Picks, *, ranked: bool, trec: bool, scored: bool = False
-) -> tuple[Ragged, dict[str, np.ndarray]]:
+    picks: RowBlock, *, ranked: bool, trec: bool, scored: bool = False
+) -> tuple[RaggedBlock, dict[str, np.ndarray]]:
     """The lists of `picks`, which has one run for each user; and for each oddity, the runs that have it.
 
     With `scored`, the last of its numbers is minus the score, which the lists then keep.
@@ -213,14 +215,14 @@ def in_order(
         for column in numbers:
             within &= column[1:] == column[:-1]
         if within.any():
-            picks, oddities = _untied(Picks(picks.users, starts, items, numbers), within, trec)
+            picks, oddities = _untied(RowBlock(picks.users, starts, items, numbers), within, trec)
             items, numbers, starts = picks.items, picks.numbers, picks.starts
     if ranked:
         top, bottom = numbers[0][starts[:-1]], numbers[0][starts[1:] - 1]
         oddities["gaps"] = np.flatnonzero(
             np.isfinite(bottom) & (bottom > np.minimum(top, 1) + np.diff(starts) - 1)
         )
-    return Ragged(picks.users, starts, items, -numbers[-1] if scored else None), oddities
+    return RaggedBlock(picks.users, starts, items, -numbers[-1] if scored else None), oddities
 
 
 def order_within(starts: np.ndarray, keys: Sequence[np.ndarray]) -> np.ndarray:
@@ -244,7 +246,7 @@ def order_within(starts: np.ndarray, keys: Sequence[np.ndarray]) -> np.ndarray:
     return order
 
 
-def _untied(picks: Picks, with_next: np.ndarray, trec: bool) -> tuple[Picks, dict[str, np.ndarray]]:
+def _untied(picks: RowBlock, with_next: np.ndarray, trec: bool) -> tuple[RowBlock, dict[str, np.ndarray]]:
     """Order tied rows by item id, and drop a row that only repeats another."""
     with_last = np.append(False, with_next)
     tied = np.flatnonzero(with_last | np.append(with_next, False))
@@ -264,4 +266,4 @@ def _untied(picks: Picks, with_next: np.ndarray, trec: bool) -> tuple[Picks, dic
     }
     order, starts = np.delete(order, copies), picks.starts - np.searchsorted(copies, picks.starts)
     numbers = tuple(column[order] for column in picks.numbers)
-    return Picks(picks.users, starts, picks.items.take(order), numbers), oddities
+    return RowBlock(picks.users, starts, picks.items.take(order), numbers), oddities

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from evalrs.lists.blocks import ListBlock, Matrix
+from evalrs.lists.blocks import ListBlock, MatrixBlock
 from evalrs.lists.comparable_ids import MIXER, are_equal, hashes_of, join, pair_keys, taken
 from evalrs.lists.outcomes import Outcomes
 from evalrs.lists.targets import Targets
@@ -19,7 +19,7 @@ _SLOTS_FOR_EACH_TARGET = 16
 _CROWDED = 255  # a slot that does not name one target
 
 
-class Pairs(NamedTuple):
+class PossibleHits(NamedTuple):
     rows: np.ndarray
     places: np.ndarray
     targets: np.ndarray  # positions among the block's targets
@@ -33,7 +33,7 @@ def outcomes_of(truth: Truth, lists: np.ndarray) -> Outcomes:
     ranks = np.zeros(len(items), dtype=np.int32)
     step = max(1, _BLOCK_CELLS // max(1, lists.shape[1]))
     for start in range(0, len(lists) if lists.shape[1] else 0, step):
-        block = Matrix(users[start : start + step], lists[start : start + step])
+        block = MatrixBlock(users[start : start + step], lists[start : start + step])
         found, found_ranks = find_hits(block, block.users.to_numpy(), targets)
         ranks[found] = found_ranks
     return Outcomes(truth.starts, ranks, truth.gains, truth.skips_empty)
@@ -54,7 +54,9 @@ def find_hits(lists: ListBlock, positions: np.ndarray, truth: Targets) -> tuple[
     return targets[held], ranks[held]
 
 
-def _with_one_target(lists: ListBlock, targets: np.ndarray, counts: np.ndarray, truth: Targets) -> Pairs:
+def _with_one_target(
+    lists: ListBlock, targets: np.ndarray, counts: np.ndarray, truth: Targets
+) -> PossibleHits:
     cells = lists.hashes(truth.ends_differ)
     wanted = np.full(len(counts), 113, dtype=cells.dtype)  # for a user with no target, anything but padding
     wanted[counts > 0] = truth.item_hashes(
@@ -62,10 +64,12 @@ def _with_one_target(lists: ListBlock, targets: np.ndarray, counts: np.ndarray, 
     )  # one that wraps round in a narrow type is proposed in vain
     rows, places = lists.locate(np.flatnonzero(cells == lists.spread(wanted)))
     kept = np.flatnonzero(counts[rows])
-    return Pairs(rows[kept], places[kept], np.cumsum(counts)[rows[kept]] - 1)
+    return PossibleHits(rows[kept], places[kept], np.cumsum(counts)[rows[kept]] - 1)
 
 
-def _with_many_targets(lists: ListBlock, targets: np.ndarray, counts: np.ndarray, truth: Targets) -> Pairs:
+def _with_many_targets(
+    lists: ListBlock, targets: np.ndarray, counts: np.ndarray, truth: Targets
+) -> PossibleHits:
     """Each row has a small hash table, whose slots hold the numbers of its targets, from 1."""
     bits = max(1, len(targets) * _SLOTS_FOR_EACH_TARGET // len(counts)).bit_length()
     tables, firsts = np.arange(len(counts)) << bits, np.cumsum(counts) - counts
@@ -86,9 +90,9 @@ def _with_many_targets(lists: ListBlock, targets: np.ndarray, counts: np.ndarray
         found = _search(lists, rows[unsure], places[unsure], homes[crowd] >> bits, targets[crowd], truth)
         which[unsure] = np.where(found < 0, firsts[rows[unsure]], crowd[found])  # any of the row's will fail
     if truth.text_hashes is None:
-        return Pairs(rows, places, which)
+        return PossibleHits(rows, places, which)
     likely = np.flatnonzero(hashes.ravel()[cells] == wanted[which])  # strings are slow to fetch
-    return Pairs(rows[likely], places[likely], which[likely])
+    return PossibleHits(rows[likely], places[likely], which[likely])
 
 
 def _slots(hashes: np.ndarray, tables: np.ndarray, bits: int) -> np.ndarray:

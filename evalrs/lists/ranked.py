@@ -15,7 +15,7 @@ from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT, Ids, ranges
 from evalrs.errors import InputError
 from evalrs.io.table import matches, to_mask
-from evalrs.lists.blocks import Columns, ListBlock, Matrix, as_ragged
+from evalrs.lists.blocks import ColumnBlock, ListBlock, MatrixBlock, as_ragged
 from evalrs.lists.comparable_ids import GAP, like, starts_of
 from evalrs.lists.outcomes import PAD
 
@@ -97,13 +97,25 @@ class TimedLists(dict[Any, Any]):
     def __init__(self) -> None:
         super().__init__()
         self.seconds: dict[Any, float] = {}
+        self.scores: dict[Any, list[float]] = {}
+
+    def as_answer(self) -> "TimedLists | pd.DataFrame":
+        """Return the lists in a form that `predict` may return, in the service's order whatever their scores."""
+        if not any(self.scores.values()):
+            return self
+        rows = [
+            (query, item, rank, score)
+            for query, items in self.items()
+            for rank, (item, score) in enumerate(zip(items, self.scores[query], strict=True), start=1)
+        ]
+        return pd.DataFrame(rows, columns=["user_id", "item_id", "rank", "score"])
 
 
 def coded_ids(ids: pa.Array, catalogue: Ids) -> Lists:
     """Each id as a list of one."""
     if not len(ids):
         return blank_lists(0, catalogue)
-    return coded_block(Columns(ids, ids), np.ones(len(ids), dtype=bool), catalogue, 1, np.inf, "")
+    return coded_block(ColumnBlock(ids, ids), np.ones(len(ids), dtype=bool), catalogue, 1, np.inf, "")
 
 
 def merged(parts: Sequence[Lists], n_items: int, rows: Sequence[np.ndarray] = ()) -> Lists:
@@ -207,10 +219,10 @@ def coded_block(
     """The lists of the rows that were `asked` for."""
     order: Any
     scores = None
-    if isinstance(block, Matrix) and catalogue.are_integers:
+    if isinstance(block, MatrixBlock) and catalogue.are_integers:
         order = "F" if block.by_column else "C"
         ids, width = pa.array(block.items.ravel(order)), block.width
-    elif isinstance(block, Columns):
+    elif isinstance(block, ColumnBlock):
         ids, order, width = block.items, "F", block.width
     else:
         lists, order = as_ragged(block), "C"

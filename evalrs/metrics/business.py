@@ -15,12 +15,12 @@ from evalrs.lists.outcomes import PAD
 from evalrs.lists.ranked import outside_candidates
 from evalrs.metrics import categories
 from evalrs.metrics.beyond_accuracy import in_catalogue
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.list_tests import as_numbers, whole_column
 from evalrs.metrics.measures import Mean, ratio
+from evalrs.metrics.metric_context import MetricContext
 
 
-def revenue(evidence: Evidence, k: int, column: str) -> Mean:
+def revenue(evidence: MetricContext, k: int, column: str) -> Mean:
     """Return, for each query, the sum of a column over its held-out rows whose item is among the first k."""
     held_out = evidence.held_out([column])
     names = [name for name in held_out.frame if name_key(name) == name_key(column)]
@@ -40,7 +40,7 @@ def revenue(evidence: Evidence, k: int, column: str) -> Mean:
     return Mean(outcomes.sum_by_user(earned)).with_targets(outcomes, earned)
 
 
-def share(evidence: Evidence, k: int, column: str, value: str) -> Mean:
+def share(evidence: MetricContext, k: int, column: str, value: str) -> Mean:
     """Return the share of each list's first k items that have a value. An empty list is left out."""
     memberships, values = categories.memberships_and_names(whole_column(evidence, column))
     is_wanted = _spelt_as(values, value)
@@ -53,11 +53,15 @@ def share(evidence: Evidence, k: int, column: str, value: str) -> Mean:
     return _share_of_places(has_value.take(lists, mode="clip") & in_catalogue(lists, len(has_value)), lists)
 
 
-def max_same(evidence: Evidence, k: int, column: str) -> Mean:
+def max_same(evidence: MetricContext, k: int, column: str) -> Mean:
     """Return the most items of one value among each list's first k. An empty list is left out."""
     from scipy.sparse import csr_matrix
 
-    memberships = categories.memberships(whole_column(evidence, column)).sign()
+    values = whole_column(evidence, column).astype(object)
+    values = values.map(
+        lambda value: value.lower() if isinstance(value, str) else value
+    )  # as `share` matches them
+    memberships = categories.memberships(values).sign()
     lists = evidence.predictions.returned[:, :k]
     n_items = len(evidence.catalogue)
     rows, places = np.nonzero(in_catalogue(lists, n_items))
@@ -66,7 +70,7 @@ def max_same(evidence: Evidence, k: int, column: str) -> Mean:
     return Mean(np.where((lists != PAD).any(axis=1), most, np.nan))
 
 
-def invalid(evidence: Evidence, k: int) -> Mean:
+def invalid(evidence: MetricContext, k: int) -> Mean:
     """Return the share of each list's first k items that are unknown, or outside the query's candidates."""
     lists = evidence.predictions.returned[:, :k]
     if candidates := evidence.queries.candidates:
@@ -78,7 +82,7 @@ def invalid(evidence: Evidence, k: int) -> Mean:
     return _share_of_places(marks, lists)
 
 
-def no_list(evidence: Evidence) -> Mean:
+def no_list(evidence: MetricContext) -> Mean:
     return Mean((evidence.predictions.returned == PAD).all(axis=1).astype(np.float64))
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from evalrs.errors import MissingInput
 from evalrs.metrics.accuracy import Metric, find_metric
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Mean
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import RecTest, RecTestInfo
 
 _KINDS = {"NewUsers": "new users", "ReturningUsers": "returning users"}
@@ -35,7 +35,7 @@ def names_by_kind_of_user(tests: Mapping[str, RecTestInfo]) -> list[str]:
     return [name for name, info in tests.items() if info.key.partition("(")[0] in _KINDS]
 
 
-def _among(metric: Metric, new: bool, evidence: Evidence) -> Mean:
+def _among(metric: Metric, new: bool, evidence: MetricContext) -> Mean:
     if evidence.unit != "user":
         raise MissingInput("these queries have no users")
     is_new = evidence.history_lengths == 0

@@ -15,10 +15,10 @@ from evalrs.lists.outcomes import owners_of
 from evalrs.lists.queries import Queries
 from evalrs.lists.ranked import Lists, merged
 from evalrs.metrics.beyond_accuracy import distinct_picks, overlap
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.labels import starts_of
 from evalrs.metrics.list_tests import whole_column
 from evalrs.metrics.measures import Mean
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.seeds import generator
 
 MAX_ASKED = (
@@ -26,7 +26,7 @@ MAX_ASKED = (
 )
 
 
-def swap_overlap(evidence: Evidence, k: int, column: str) -> Mean:
+def swap_overlap(evidence: MetricContext, k: int, column: str) -> Mean:
     """The last item shown gives way to another train item with its value. A query without one is left out."""
     if (key := ("swapped", column)) not in evidence.memo:
         random = generator(evidence.seed, "swap", evidence.fold.number)
@@ -40,7 +40,7 @@ def swap_overlap(evidence: Evidence, k: int, column: str) -> Mean:
     return _overlap(evidence, k, *evidence.memo[key])
 
 
-def shuffle_overlap(evidence: Evidence, k: int) -> Mean:
+def shuffle_overlap(evidence: MetricContext, k: int) -> Mean:
     """The order always changes. A query that shows only one item, however often, is left out."""
     if "shuffled" not in evidence.memo:
         queries, random = evidence.queries, generator(evidence.seed, "shuffle", evidence.fold.number)
@@ -53,7 +53,7 @@ def shuffle_overlap(evidence: Evidence, k: int) -> Mean:
     return _overlap(evidence, k, *evidence.memo["shuffled"])
 
 
-def _others_alike(evidence: Evidence, values: pd.Series, random: np.random.Generator) -> np.ndarray:
+def _others_alike(evidence: MetricContext, values: pd.Series, random: np.random.Generator) -> np.ndarray:
     """For each query, a train item with the value of the last item shown, but not that item; or ABSENT."""
     last = evidence.last_shown
     groups = pd.factorize(values.astype(str).where(values.notna()).replace("", None))[0]
@@ -88,7 +88,7 @@ def _shuffled(queries: Queries, random: np.random.Generator) -> Queries:
     return replace(queries, shown=np.where(moved[owners], mixed, turned))
 
 
-def _lists(evidence: Evidence, queries: Queries) -> Lists:
+def _lists(evidence: MetricContext, queries: Queries) -> Lists:
     batches = [np.arange(len(queries))]
     if queries.unit == "item":  # its id is its item's, and a model may read either. No call has an id twice.
         items, order = queries.last_shown, np.argsort(queries.last_shown, kind="stable")
@@ -100,7 +100,7 @@ def _lists(evidence: Evidence, queries: Queries) -> Lists:
     return merged(parts, len(evidence.catalogue), batches)
 
 
-def _overlap(evidence: Evidence, k: int, rows: np.ndarray, again: Lists) -> Mean:
+def _overlap(evidence: MetricContext, k: int, rows: np.ndarray, again: Lists) -> Mean:
     first = Lists(evidence.lists[rows], evidence.predictions.unknown_ids)
     both = distinct_picks(merged([first, again], len(evidence.catalogue)).codes, k)
     values = np.full(len(evidence.lists), np.nan)

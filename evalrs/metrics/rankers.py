@@ -7,16 +7,16 @@ import numpy as np
 from evalrs.data.candidates import Candidates
 from evalrs.errors import InputError, MissingInput
 from evalrs.lists.outcomes import PAD, owners_of
-from evalrs.lists.ranked import Lists
+from evalrs.lists.ranked import MAX_K, Lists
 from evalrs.metrics.beyond_accuracy import distinct_picks
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Mean, Ratio, ratio
+from evalrs.metrics.metric_context import MetricContext
 
 _BLOCK_CELLS = 1 << 19
 _EPSILON = float(np.finfo(np.float64).eps)  # probabilities are clipped as in scikit-learn
 
 
-def auc(evidence: Evidence) -> Mean:
+def auc(evidence: MetricContext) -> Mean:
     """Return, for each query, the share of its pairs of a target and another candidate that are in the right order.
 
     Tied scores count a half, and candidates that the list leaves out tie for the last place. A query that lacks
@@ -42,7 +42,7 @@ def auc(evidence: Evidence) -> Mean:
     return Mean(1 - ratio(pairs_lost, n_targets * (sizes - n_targets)))
 
 
-def log_loss(evidence: Evidence) -> Mean:
+def log_loss(evidence: MetricContext) -> Mean:
     """Return the binary cross-entropy in nats. Each candidate counts once, so a query weighs as many as it has."""
     losses = []
     for probabilities, is_target in _probabilities(evidence):
@@ -52,7 +52,7 @@ def log_loss(evidence: Evidence) -> Mean:
     return Mean(ratio(np.concatenate(losses), sizes), sizes)
 
 
-def calibration_ratio(evidence: Evidence) -> Ratio:
+def calibration_ratio(evidence: MetricContext) -> Ratio:
     """Return the clicks that the scores predict over those that happened."""
     predicted = []
     observed = []
@@ -62,14 +62,18 @@ def calibration_ratio(evidence: Evidence) -> Ratio:
     return Ratio(np.concatenate(predicted), np.concatenate(observed))
 
 
-def _candidates(evidence: Evidence) -> Candidates:
+def _candidates(evidence: MetricContext) -> Candidates:
     candidates = evidence.queries.candidates
     if candidates is None:
         raise MissingInput("it needs each query's candidates, such as the items that an impression showed")
+    if candidates.lengths.max() > MAX_K:
+        raise InputError(
+            f"a query has {candidates.lengths.max():,} candidates, and a list is cut at {MAX_K:,}. Give fewer."
+        )
     return candidates
 
 
-def _blocks(evidence: Evidence) -> Iterator[tuple[slice, Lists, slice, np.ndarray]]:
+def _blocks(evidence: MetricContext) -> Iterator[tuple[slice, Lists, slice, np.ndarray]]:
     """Yield some queries at a time: which they are, their lists, their targets, and each target's row in the lists."""
     lists = evidence.predictions
     step = max(1, _BLOCK_CELLS // lists.codes.shape[1])
@@ -98,7 +102,7 @@ def _mid_ranks(lists: Lists, is_counted: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def _probabilities(evidence: Evidence) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _probabilities(evidence: MetricContext) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield for some lists at a time each place's probability, or NaN, and whether it holds a target."""
     sizes = _candidates(evidence).lengths
     scores = evidence.predictions.scores

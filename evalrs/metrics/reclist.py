@@ -17,7 +17,7 @@ from evalrs.errors import MissingInput
 from evalrs.extras import require_wheel
 from evalrs.io.files import plain, write_atomic
 from evalrs.metrics.accuracy import DEFAULT_K
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.view import FoldView
 
 
@@ -30,7 +30,7 @@ class RecDataset:
     _y_test: Any = None
     _catalog: Any = None
     _y_preds: Any = None  # lists that are already known spare a second call of predict
-    _evidence: Evidence | None = None
+    _evidence: MetricContext | None = None
 
     def __init__(self, force_download: bool = False) -> None:
         self.force_download = force_download
@@ -126,7 +126,7 @@ def marked_methods(suite: type) -> dict[str, Any]:
     return {name: member for name, member in members.items() if getattr(member, "is_test", False) is True}
 
 
-def instance_for(suite: type, evidence: Evidence) -> Any:
+def instance_for(suite: type, evidence: MetricContext) -> Any:
     """The fold's one instance of `suite`, on frames of its own."""
     if suite not in evidence.memo:
         dataset = frames_of(evidence)
@@ -139,7 +139,7 @@ def instance_for(suite: type, evidence: Evidence) -> Any:
     return evidence.memo[suite]
 
 
-def _offer_vectors(instance: RecList, evidence: Evidence) -> None:
+def _offer_vectors(instance: RecList, evidence: MetricContext) -> None:
     """A subclass may count on the runner to call `load_dense_repr`, its own or ours."""
     held = vars(instance).get("_dense_repr")
     if held is not None and not (isinstance(held, dict) and not held):
@@ -154,13 +154,13 @@ def _offer_vectors(instance: RecList, evidence: Evidence) -> None:
         instance.load_dense_repr(str(path))
 
 
-def _vectors_by_id(evidence: Evidence) -> tuple[Any, Any]:
+def _vectors_by_id(evidence: MetricContext) -> tuple[Any, Any]:
     vectors = evidence.vectors
     present = vectors.rows >= 0
     return evidence.catalogue[present], vectors.matrix[vectors.rows[present]]
 
 
-def frames_of(evidence: Evidence) -> RecDataset:
+def frames_of(evidence: MetricContext) -> RecDataset:
     view, source = FoldView(evidence), evidence.dataset
     dataset = RecDataset()
     dataset.load(

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from evalrs.errors import EvalRSError, MissingInput
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Bounds, Measure, storable
+from evalrs.metrics.metric_context import MetricContext
 
 STATS = "stats"  # a 2022 file has this entry among its tests. It has no value, and no table shows it.
 _PACKAGE = Path(__file__).parents[1]
@@ -56,7 +56,7 @@ class RecTestInfo:
 @dataclass(frozen=True, eq=False)
 class RecTest:
     name: str
-    run: Callable[[Evidence], Measure]
+    run: Callable[[MetricContext], Measure]
     info: RecTestInfo
     needs_model: bool = True
     required: bool = False  # its failure ends the run, since a score that quietly lacks it would be wrong
@@ -93,7 +93,7 @@ def rec_test(test_type: Any = None, display_type: Any = None, *, higher_is_bette
 
 
 def run_tests(
-    tests: Iterable[RecTest], evidence: Evidence
+    tests: Iterable[RecTest], evidence: MetricContext
 ) -> tuple[dict[str, Measure], dict[str, str], dict[str, str]]:
     """The measures, the errors of the tests that failed, and the reasons of those that were skipped."""
     measures, failed, skipped = {}, {}, {}

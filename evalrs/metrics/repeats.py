@@ -6,11 +6,11 @@ Li et al., "A next basket recommendation reality check", 2023.
 import numpy as np
 
 from evalrs.metrics.beyond_accuracy import in_catalogue
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Mean, ratio
+from evalrs.metrics.metric_context import MetricContext
 
 
-def recall_among(evidence: Evidence, k: int, repeats: bool) -> Mean:
+def recall_among(evidence: MetricContext, k: int, repeats: bool) -> Mean:
     """A query with no target of that kind is left out."""
     outcomes = evidence.outcomes
     return Mean.of_targets(
@@ -18,7 +18,7 @@ def recall_among(evidence: Evidence, k: int, repeats: bool) -> Mean:
     )
 
 
-def repeat_share(evidence: Evidence, k: int) -> Mean:
+def repeat_share(evidence: MetricContext, k: int) -> Mean:
     """A query with no pick is left out. An id outside the catalogue is a pick, and no repeat."""
     picks = evidence.picks(k)
     known = in_catalogue(picks, len(evidence.catalogue))

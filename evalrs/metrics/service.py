@@ -3,15 +3,15 @@
 import numpy as np
 
 from evalrs.errors import MissingInput
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Fixed, Mean
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import RecTestInfo
 
 SERVICE_TESTS = ("Latency(p50)", "Latency(p95)", "Latency(p99)", "ErrorRate")
 _NO_SERVICE = "it needs a model that is asked over HTTP, as an Endpoint is"
 
 
-def latency(evidence: Evidence, percentile: float) -> Fixed:
+def latency(evidence: MetricContext, percentile: float) -> Fixed:
     """Return a percentile of the calls' times in milliseconds.
 
     It has no interval. Load and network vary from run to run, which resampling one run's users would not show.
@@ -22,7 +22,7 @@ def latency(evidence: Evidence, percentile: float) -> Fixed:
     return Fixed(1000 * float(np.percentile(seconds, percentile)))
 
 
-def error_rate(evidence: Evidence) -> Mean:
+def error_rate(evidence: MetricContext) -> Mean:
     failed = evidence.predictions.failed
     if failed is None:
         raise MissingInput(_NO_SERVICE)

@@ -18,10 +18,10 @@ from evalrs.lists.queries import QUERY
 from evalrs.lists.ranked import MAX_K
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.categories import spread
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.labels import MAX_SLICES, Labels, quantile_codes
 from evalrs.metrics.list_tests import as_numbers
 from evalrs.metrics.measures import Sliced
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import RecTest, RecTestInfo
 from evalrs.metrics.view import FoldView, ids_like
 
@@ -46,7 +46,7 @@ Bins = int | tuple[float, ...] | None  # a number of quantile bins, or edges
 
 @dataclass(frozen=True)
 class Slicing:
-    values: Callable[[Evidence], Any]  # one for each test user, or for each target
+    values: Callable[[MetricContext], Any]  # one for each test user, or for each target
     of_items: bool
     bins: Bins = None
     split_text: bool = True  # whether "Drama|War" is two labels
@@ -100,7 +100,7 @@ def slice_test(
     return RecTest(name, run, RecTestInfo(description, higher_is_better, method))
 
 
-def sliced(evidence: Evidence, k: int, slicing: Slicing, summary: str) -> Sliced:
+def sliced(evidence: MetricContext, k: int, slicing: Slicing, summary: str) -> Sliced:
     outcomes = evidence.outcomes
     labels = _labels(pd.Series(slicing.values(evidence)).reset_index(drop=True), slicing)
     if slicing.of_items:
@@ -114,41 +114,41 @@ def by_target(outcomes: Outcomes, k: int, labels: Labels, summary: str = "mred")
     return Sliced(1.0 - outcomes.found(k), labels, starts, summary)
 
 
-def user_column(evidence: Evidence, name: str) -> pd.Series:
+def user_column(evidence: MetricContext, name: str) -> pd.Series:
     column = evidence.user_column(name)
     if name == "age" and pd.api.types.is_numeric_dtype(column):
         return column.where(column >= 0)  # -1 is a common way to write an unknown age
     return column
 
 
-def item_column(evidence: Evidence, name: str) -> pd.Series:
+def item_column(evidence: MetricContext, name: str) -> pd.Series:
     return evidence.item_column(name, evidence.truth.items)
 
 
-def query_column(evidence: Evidence, name: str) -> np.ndarray:
+def query_column(evidence: MetricContext, name: str) -> np.ndarray:
     if name not in evidence.queries.columns:
         raise MissingInput(f"the queries have no column {name!r}; name it in the split's context")
     return evidence.queries.columns[name]
 
 
-def activity(evidence: Evidence) -> np.ndarray:
+def activity(evidence: MetricContext) -> np.ndarray:
     evidence.require_train_users()
     return evidence.history_lengths
 
 
-def length(evidence: Evidence) -> np.ndarray:
+def length(evidence: MetricContext) -> np.ndarray:
     return np.where(evidence.last_shown == ABSENT, 0, evidence.queries.lengths)
 
 
-def query_popularity(evidence: Evidence) -> np.ndarray:
+def query_popularity(evidence: MetricContext) -> np.ndarray:
     return evidence.query_popularity
 
 
-def popularity(evidence: Evidence) -> np.ndarray:
+def popularity(evidence: MetricContext) -> np.ndarray:
     return evidence.popularity[evidence.truth.items]
 
 
-def busiest_hour(evidence: Evidence) -> np.ndarray:
+def busiest_hour(evidence: MetricContext) -> np.ndarray:
     """By the user table's shares of each hour if it has them, else by the train rows in UTC. Ties go earliest."""
     dataset = evidence.dataset
     if set(_HOUR_COLUMNS) <= set(dataset.shared_users.columns):
@@ -220,7 +220,7 @@ def _binned(numbers: np.ndarray, bins: int | tuple[float, ...]) -> Labels:
     return Labels(np.where(blank, len(names), codes).astype(np.int32), (*names, UNLABELLED))
 
 
-def _from_function(function: Callable[[FoldView], Any], of_items: bool, evidence: Evidence) -> pd.Series:
+def _from_function(function: Callable[[FoldView], Any], of_items: bool, evidence: MetricContext) -> pd.Series:
     answer = function(FoldView(evidence))
     answer = pd.Series(answer) if isinstance(answer, dict) else answer
     kind = "item" if of_items else evidence.key

@@ -9,8 +9,8 @@ from evalrs.errors import InputError, MissingInput
 from evalrs.ingest.lists.asking import lists_for
 from evalrs.lists.ranked import merged
 from evalrs.metrics.beyond_accuracy import distinct_picks, overlap
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Consistency, Mean, storable
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import RecTest
 from evalrs.seeds import generator
 
@@ -18,14 +18,14 @@ BATCHES = 4
 DROPPED_SHARE = 0.01
 
 
-def consistency(evidence: Evidence, test: RecTest) -> Consistency:
+def consistency(evidence: MetricContext, test: RecTest) -> Consistency:
     measure = storable(test.run(evidence))
     if type(measure) is not Mean:
         raise InputError(f"{test.name} is not a mean over users. Choose a test that is, such as nDCG@10.")
     return Consistency(measure.values, measure.weights)
 
 
-def order_invariance(evidence: Evidence, k: int) -> Mean:
+def order_invariance(evidence: MetricContext, k: int) -> Mean:
     n_users = len(evidence.truth.ids)
     order = generator(evidence.seed, "order", evidence.fold.number).permutation(n_users)
     if (order == np.arange(n_users)).all():
@@ -33,13 +33,13 @@ def order_invariance(evidence: Evidence, k: int) -> Mean:
     return _share_unchanged(*_ask(evidence, evidence.model, [order], k))
 
 
-def batch_invariance(evidence: Evidence, k: int) -> Mean:
+def batch_invariance(evidence: MetricContext, k: int) -> Mean:
     n_users = len(evidence.truth.ids)
     batches = np.array_split(np.arange(n_users), min(BATCHES, n_users))
     return _share_unchanged(*_ask(evidence, evidence.model, batches, k))
 
 
-def perturbation_overlap(evidence: Evidence, k: int) -> Mean:
+def perturbation_overlap(evidence: MetricContext, k: int) -> Mean:
     if evidence.retrain is None:
         raise MissingInput("it trains the model again, which saved runs and lists cannot")
     if "perturbed" not in evidence.memo:  # one training serves every k
@@ -48,7 +48,7 @@ def perturbation_overlap(evidence: Evidence, k: int) -> Mean:
     return Mean(overlap(*(distinct_picks(lists, k) for lists in both)))
 
 
-def _thinned_rows(evidence: Evidence) -> np.ndarray:
+def _thinned_rows(evidence: MetricContext) -> np.ndarray:
     """The train rows less a random 1%, and at least one. Each user keeps a row, and so stays known."""
     fold = evidence.fold
     random = generator(evidence.seed, "perturbation", fold.number)
@@ -60,7 +60,7 @@ def _thinned_rows(evidence: Evidence) -> np.ndarray:
     return np.delete(fold.train_rows, random.choice(spare, count, replace=False))
 
 
-def _ask(evidence: Evidence, model: Any, batches: list[np.ndarray], k: int) -> list[np.ndarray]:
+def _ask(evidence: MetricContext, model: Any, batches: list[np.ndarray], k: int) -> list[np.ndarray]:
     """The run's first k picks and the model's, in the same codes. The batches follow each other in the users."""
     tables, queries = evidence.dataset.tables, evidence.queries
     answers = [

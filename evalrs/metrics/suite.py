@@ -10,8 +10,8 @@ from evalrs.errors import InputError
 from evalrs.io.files import plain
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.catalogue import find_test, look_up
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Fixed, Measure
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.new_users import by_kind_of_user
 from evalrs.metrics.reclist import instance_for, marked_methods
 from evalrs.metrics.rectest import STATS, RecTest, RecTestInfo
@@ -19,6 +19,7 @@ from evalrs.metrics.view import FoldView, as_measure
 from evalrs.splits.split import Split
 
 BUILT_IN_SUITES = ("ranking", "challenge", "session", "basket", "similar", "impressions")
+_RANKER_DEPTH = 3
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Suite:
             from evalrs.challenge.suite import CHALLENGE
 
             return CHALLENGE
-        from evalrs.metrics.ranking import SUITES
+        from evalrs.metrics.built_in_suites import SUITES
 
         return SUITES[key]
 
@@ -130,6 +131,8 @@ def select(
         tests.setdefault(test.name, test)
     deepest = max(test.info.k or 0 for test in tests.values())
     depth = min(deepest or DEFAULT_K, DEFAULT_K)
+    if own[headline].info.key == "AUC":  # deeper down, any ranker that lists all its candidates has a hit
+        depth = _RANKER_DEPTH
     return suite, SuiteInfo(suite.name, headline, depth, tuple(added)), list(tests.values())
 
 
@@ -159,7 +162,7 @@ def entries_of(wanted: Any) -> list[Any]:
     return [wanted] if wanted else []
 
 
-def function_test(function: Any, name: str, run: Callable[[Evidence], Measure] | None = None) -> RecTest:
+def function_test(function: Any, name: str, run: Callable[[MetricContext], Measure] | None = None) -> RecTest:
     """From a function, or with `run` a method, that `rec_test` may have marked."""
     info = RecTestInfo(
         getattr(function, "test_desc", "") or "", getattr(function, "higher_is_better", True), name
@@ -189,11 +192,11 @@ def _resolved(entry: Any, data: Dataset | None) -> Collection[RecTest]:
     )
 
 
-def _run_function(function: Any, evidence: Evidence) -> Measure:
+def _run_function(function: Any, evidence: MetricContext) -> Measure:
     return as_measure(function(FoldView(evidence)), evidence)
 
 
-def _run_method(suite: type, name: str, evidence: Evidence) -> Measure:
+def _run_method(suite: type, name: str, evidence: MetricContext) -> Measure:
     answer = getattr(instance_for(suite, evidence), name)()
     if isinstance(answer, list) and any(isinstance(entry, str | list | tuple | dict) for entry in answer):
         return Fixed(plain(answer))  # in 2022 any JSON would do

@@ -11,8 +11,8 @@ from evalrs.errors import InputError, MissingInput
 from evalrs.io.files import plain
 from evalrs.lists.queries import QUERY
 from evalrs.metrics.accuracy import DEFAULT_K
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Fixed, Mean, Measure
+from evalrs.metrics.metric_context import MetricContext
 
 
 class FoldView:
@@ -21,7 +21,7 @@ class FoldView:
     Under a split that asks queries, such as `NextItem`, read "query" for "user": the frames are indexed by `query_id`.
     """
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: MetricContext) -> None:
         self._evidence = evidence
         self._users = evidence.index
 
@@ -105,7 +105,7 @@ class FoldView:
         return np.where(rows[..., None] < 0, np.nan, vectors.matrix[rows])
 
 
-def ids_like(index: pd.Index, evidence: Evidence) -> np.ndarray:
+def ids_like(index: pd.Index, evidence: MetricContext) -> np.ndarray:
     """The id of each row in such an index. What is said of a user holds for each of the user's queries."""
     if evidence.unit == "item" and index.name == USER:
         raise MissingInput("these queries are about items, and have no user")
@@ -113,7 +113,7 @@ def ids_like(index: pd.Index, evidence: Evidence) -> np.ndarray:
     return evidence.units if by_user else evidence.truth.ids  # type: ignore[return-value]
 
 
-def as_measure(answer: Any, evidence: Evidence) -> Measure:
+def as_measure(answer: Any, evidence: MetricContext) -> Measure:
     """A Series by user or query, or an array with an entry for each, is a mean over them."""
     users = evidence.truth.ids
     if isinstance(answer, Measure):
@@ -131,7 +131,7 @@ def as_measure(answer: Any, evidence: Evidence) -> Measure:
     return Fixed(plain(answer))
 
 
-def _is_by_user(index: pd.Index, evidence: Evidence) -> bool:
+def _is_by_user(index: pd.Index, evidence: MetricContext) -> bool:
     if index.name is None:
         return len(index) == len(evidence.truth.ids) and bool(index.isin(evidence.truth.ids).all())
     return index.name in (USER, QUERY, f"{evidence.unit}_id")

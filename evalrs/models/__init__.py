@@ -1,7 +1,6 @@
 """Baselines. Each is a short file, meant to be copied and changed."""
 
 from evalrs.models.als import ALS
-from evalrs.models.base import RecModel
 from evalrs.models.baseline import Baseline
 from evalrs.models.bpr import BPR
 from evalrs.models.cbow import CBOW
@@ -13,6 +12,7 @@ from evalrs.models.implicit_model import Implicit
 from evalrs.models.item_knn import ItemKNN
 from evalrs.models.lenskit_model import LensKit
 from evalrs.models.markov import Markov
+from evalrs.models.model import RecModel
 from evalrs.models.popular import Popular
 from evalrs.models.random_lists import Random
 from evalrs.models.rectools_model import RecTools

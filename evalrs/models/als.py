@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import pandas as pd
 
-from evalrs.models.base import SearchSpace
 from evalrs.models.implicit_model import ImplicitBaseline
+from evalrs.models.model import SearchSpace
 
 
 @dataclass(kw_only=True, eq=False)

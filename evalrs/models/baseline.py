@@ -17,11 +17,11 @@ from evalrs.data.codes import ABSENT
 from evalrs.errors import InputError
 from evalrs.io.progress import query_counter
 from evalrs.lists.outcomes import PAD, owners_of
-from evalrs.models.asked import Asked, Questions
-from evalrs.models.base import RecModel
 from evalrs.models.blas import loaded_blas, thread_limit
 from evalrs.models.history import History, best_stored, best_unheard, made_up, strongest
-from evalrs.models.sessions import Sessions
+from evalrs.models.model import RecModel
+from evalrs.models.query_batches import CodedQueries, QueryBatch
+from evalrs.models.session_items import Sessions
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -118,7 +118,7 @@ class Baseline(RecModel):
     def predict(self, user_ids: pd.DataFrame) -> pd.DataFrame:
         if not hasattr(self, "history"):
             raise InputError(f"This {type(self).__name__} is not trained. Call train(train_df) first.")
-        questions = Questions(user_ids, self.history, self.repeats is True, self.k)
+        questions = CodedQueries(user_ids, self.history, self.repeats is True, self.k)
         meanings = self.history.padded_ids
         dtype = meanings.dtype
         if dtype.kind == "i" and questions.candidates is not None:
@@ -153,7 +153,7 @@ class Baseline(RecModel):
         return pd.DataFrame(picks, index, columns, dtype=picks.dtype, copy=False)
 
     def _add_unknown(
-        self, listed: np.ndarray, n_listed: int, unknown: np.ndarray, asked: Asked, row: int
+        self, listed: np.ndarray, n_listed: int, unknown: np.ndarray, asked: QueryBatch, row: int
     ) -> None:
         """Put the candidates that have no score after the `n_listed` ids in the list of the query at `row`."""
         last = unknown[: len(listed) - n_listed]
@@ -215,9 +215,9 @@ class Baseline(RecModel):
 
     def _lists(self, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix") -> np.ndarray:
         """Users' unheard items, to which a model may know a quicker way."""
-        return self._answer(Asked.of_users(ids, users, heard, self.k))
+        return self._answer(QueryBatch.of_users(ids, users, heard, self.k))
 
-    def _answer(self, asked: Asked) -> np.ndarray:
+    def _answer(self, asked: QueryBatch) -> np.ndarray:
         from scipy.sparse import csr_matrix
 
         shows = asked.shown.lengths > 0
@@ -234,7 +234,7 @@ class Baseline(RecModel):
             lists[rows] = self._ranked(scores, some)
         return lists
 
-    def _ranked(self, scores: Any, asked: Asked) -> np.ndarray:
+    def _ranked(self, scores: Any, asked: QueryBatch) -> np.ndarray:
         if isinstance(scores, np.ndarray):
             if asked.candidates is not None:
                 np.copyto(scores, -np.inf, where=~asked.allowed())

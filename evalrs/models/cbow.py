@@ -9,10 +9,10 @@ import pandas as pd
 
 from evalrs.data.tables import USER, Columns
 from evalrs.extras import require_wheel
-from evalrs.models.base import SearchSpace
 from evalrs.models.baseline import Baseline
 from evalrs.models.history import History, liked_rows, row_means
-from evalrs.models.sessions import Sessions
+from evalrs.models.model import SearchSpace
+from evalrs.models.session_items import Sessions
 from evalrs.seeds import generator
 
 _LONGEST_SENTENCE = 10_000  # gensim ignores the rest of a longer one

@@ -11,11 +11,11 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.tables import NO_VECTOR, ItemVectors
 from evalrs.errors import InputError
 from evalrs.io.roles import name_key
-from evalrs.models.base import SearchSpace
 from evalrs.models.baseline import Baseline
 from evalrs.models.fold_context import current_fold
 from evalrs.models.item_features import is_descriptive, item_features, kind_of, unit_rows
-from evalrs.models.sessions import Sessions
+from evalrs.models.model import SearchSpace
+from evalrs.models.session_items import Sessions
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

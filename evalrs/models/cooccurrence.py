@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pandas as pd
 
-from evalrs.models.base import SearchSpace
 from evalrs.models.item_weights import ItemWeights
+from evalrs.models.model import SearchSpace
 from evalrs.models.neighbours import SetIndex
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

@@ -8,9 +8,9 @@ import pandas as pd
 
 from evalrs.errors import InputError
 from evalrs.io.memory import free_memory
-from evalrs.models.base import SearchSpace
 from evalrs.models.baseline import Baseline
-from evalrs.models.sessions import Sessions
+from evalrs.models.model import SearchSpace
+from evalrs.models.session_items import Sessions
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

@@ -4,7 +4,7 @@ import datetime
 import json
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field, fields
@@ -30,6 +30,7 @@ from evalrs.splits.by_time import to_seconds
 
 MOST_FAILURES = 0.01  # of a fold's calls
 _LIMITS = {"k": (1, MAX_K), "concurrency": (1, 256), "retries": (0, 10), "max_bytes": (1, 1 << 30)}
+_SEVENTIES = 1e8  # seconds; 20240601 is less
 _URL_CHARACTERS = "%/:=&?~+!$,;'@()*[]"
 
 
@@ -113,6 +114,11 @@ class Endpoint:
                 "A service knows all events up to some moment, and this split holds out events from before the end "
                 "of train, or has no times. Use a cut in time, such as time, next-item, next-basket or impressions."
             )
+        if self._trained_until < _SEVENTIES < test_start:
+            raise InputError(
+                f"trained_until is {self.trained_until!r}, which as seconds is in the 1970s. "
+                'Give a date in quotes, such as "2024-06-01".'
+            )
         if self._trained_until > test_start:
             raise InputError(
                 f"The service was trained until {time_text(self._trained_until)}, and the test period starts at "
@@ -140,7 +146,7 @@ class Endpoint:
                         self._n_failed += 1
                         refuse_many_failures(self._n_failed, self._n_queries or len(rows), str(items))
                     else:
-                        answer[row[key]] = items
+                        answer[row[key]], answer.scores[row[key]] = items
                     count_queries(1)
             finally:
                 client.stopped.set()
@@ -171,7 +177,8 @@ class Endpoint:
             url += urlencode({name: as_text(value) for name, value in content.items()})
         return Request("GET", url, headers, None)
 
-    def _list_in(self, document: Any) -> list[str] | dict[str, float]:
+    def _list_in(self, document: Any) -> tuple[list[str], list[float]]:
+        """Return the ids in a reply, and their scores if it has any."""
         items = list_at(document, self.path)
         if not all(type(item) in (int, str) for item in items):
             raise CallFailed(
@@ -179,13 +186,13 @@ class Endpoint:
             )
         ids = [str(item) for item in items[:MAX_K]]
         if not self.scores:
-            return ids
+            return ids, []
         scores = list_at(document, self.scores)
         if len(scores) != len(items) or not all(
             type(score) in (int, float) and abs(score) < 1e300 for score in scores
         ):
             raise CallFailed(f"the reply does not have a number for each item at {self.scores!r}")
-        return dict(zip(ids, map(float, scores), strict=False))
+        return ids, [float(score) for score in scores[:MAX_K]]
 
     def _check_settings(self) -> None:
         for name in ("url", "path", "scores", "method"):
@@ -216,8 +223,11 @@ class Endpoint:
 
     def _check_keys(self) -> None:
         """Refuse a key that is written out, since the settings are saved in recipes and kept under version control."""
-        in_request = self.request.items() if isinstance(self.request, Mapping) else ()
-        for name, value in (*self.headers.items(), *parse_qsl(urlsplit(self.url).query), *in_request):
+        for name, value in (
+            *self.headers.items(),
+            *parse_qsl(urlsplit(self.url).query),
+            *_fields_of(self.request),
+        ):
             if isinstance(value, str) and "{" not in value and is_secret(str(name), ""):
                 raise InputError(
                     f"{name} looks like a key. Put it in an environment variable, and write ${{VARIABLE}} here."
@@ -247,6 +257,16 @@ def _check_address(url: str) -> None:
         raise InputError(
             "url must be an address such as https://host/recommend, with a fixed host and no password."
         )
+
+
+def _fields_of(template: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each name and value of a request, however deep."""
+    if isinstance(template, Mapping):
+        yield from template.items()
+        template = list(template.values())
+    if isinstance(template, list | tuple):
+        for entry in template:
+            yield from _fields_of(entry)
 
 
 def _as_json(value: Any) -> Any:

@@ -15,7 +15,7 @@ from evalrs.models.baseline import Baseline
 from evalrs.models.copying import deep_copy
 from evalrs.models.history import completed, made_up, row_means
 from evalrs.models.implicit_lists import PARTS, by_factors, recommended, way_of
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 
 
 @dataclass(kw_only=True, eq=False)

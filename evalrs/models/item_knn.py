@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from evalrs.errors import InputError
-from evalrs.models.base import SearchSpace
 from evalrs.models.item_weights import ItemWeights
+from evalrs.models.model import SearchSpace
 from evalrs.models.neighbours import SetIndex, Similarity, cosine, jaccard
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import pandas as pd
 from evalrs.models.baseline import Baseline
 from evalrs.models.history import in_order, made_up, rows_of
 from evalrs.models.neighbours import largest_products
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix

@@ -10,7 +10,7 @@ from evalrs.data.tables import Columns
 from evalrs.errors import InputError
 from evalrs.extras import require
 from evalrs.models.copying import deep_copy
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 from evalrs.models.wrapping import UNSCORED, Wrapper
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from evalrs.models.sequential_rules import followers
 from evalrs.models.session_baseline import SessionBaseline
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 
 
 @dataclass(kw_only=True, eq=False)

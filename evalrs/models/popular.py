@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from evalrs.models.asked import Asked
 from evalrs.models.baseline import Baseline
 from evalrs.models.history import completed, popular_unheard
+from evalrs.models.query_batches import QueryBatch
 
 
 @dataclass(kw_only=True, eq=False)
@@ -24,7 +24,7 @@ class Popular(Baseline):
     def _lists(self, ids: np.ndarray, users: np.ndarray, heard: Any) -> np.ndarray:
         return popular_unheard(heard, self.history, self.k)
 
-    def _answer(self, asked: Asked) -> np.ndarray:
+    def _answer(self, asked: QueryBatch) -> np.ndarray:
         if asked.candidates is None:
             return self._lists(asked.ids, asked.shown.users, asked.barred)
         lists = asked.popular_candidates()

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalrs.lists.outcomes import PAD
-from evalrs.models.asked import Asked
 from evalrs.models.baseline import Baseline
 from evalrs.models.history import completed
+from evalrs.models.query_batches import QueryBatch
 from evalrs.seeds import generator
 
 
@@ -23,7 +23,7 @@ class Random(Baseline):
     def _scores_per_query(self) -> float:
         return self.history.mean_length
 
-    def _answer(self, asked: Asked) -> np.ndarray:
+    def _answer(self, asked: QueryBatch) -> np.ndarray:
         # Enough are drawn to leave k once the barred ones are taken out.
         sizes = np.minimum(len(self.history.items), asked.k + np.diff(asked.barred.indptr))
         drawn = np.full((len(asked), sizes.max()), PAD, dtype=np.int32)
@@ -36,7 +36,7 @@ class Random(Baseline):
         return completed(drawn, asked.barred, self.history, asked.k, fill=drawn[:, :0])
 
     def _add_unknown(
-        self, listed: np.ndarray, n_listed: int, unknown: np.ndarray, asked: Asked, row: int
+        self, listed: np.ndarray, n_listed: int, unknown: np.ndarray, asked: QueryBatch, row: int
     ) -> None:
         """Mix them in at random. Their ids may follow age or popularity, and being new may itself predict a click."""
         assert asked.candidates is not None

@@ -12,7 +12,7 @@ from evalrs.lists.outcomes import PAD
 from evalrs.models.copying import deep_copy
 from evalrs.models.history import completed
 from evalrs.models.neural import repeatable_torch
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 from evalrs.models.wrapping import UNSCORED, Wrapper
 
 _PICKS_PER_CALL = 2**21  # RecTools gives a row of a frame for each

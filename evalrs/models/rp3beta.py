@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pandas as pd
 
-from evalrs.models.base import SearchSpace
 from evalrs.models.history import strongest
 from evalrs.models.item_weights import ItemWeights
+from evalrs.models.model import SearchSpace
 from evalrs.models.neighbours import largest_products
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ import pandas as pd
 
 from evalrs.data.codes import ranges
 from evalrs.errors import InputError
-from evalrs.models.base import SearchSpace
+from evalrs.models.model import SearchSpace
 from evalrs.models.neural import repeatable_torch
 from evalrs.models.session_baseline import SessionBaseline
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 from evalrs.seeds import generator
 
 

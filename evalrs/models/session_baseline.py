@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.models.baseline import Baseline
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 
 
 @dataclass(kw_only=True, eq=False)

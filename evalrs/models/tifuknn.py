@@ -9,10 +9,10 @@ import pandas as pd
 from evalrs.data.codes import ABSENT, ranges
 from evalrs.errors import InputError
 from evalrs.lists.outcomes import owners_of
-from evalrs.models.base import SearchSpace
 from evalrs.models.baseline import Baseline
 from evalrs.models.history import strongest
-from evalrs.models.sessions import Sessions
+from evalrs.models.model import SearchSpace
+from evalrs.models.session_items import Sessions
 
 _DISTANCES_PER_BATCH = 2**22
 

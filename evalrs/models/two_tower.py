@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from evalrs.lists.outcomes import owners_of
-from evalrs.models.base import SearchSpace
 from evalrs.models.baseline import Baseline
 from evalrs.models.history import row_means
+from evalrs.models.model import SearchSpace
 from evalrs.models.neural import repeatable_torch
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 from evalrs.seeds import generator
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.codes import ABSENT
-from evalrs.models.base import SearchSpace
 from evalrs.models.baseline import Baseline
+from evalrs.models.model import SearchSpace
 from evalrs.models.neighbours import SetIndex, cosine
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 
 
 @dataclass(kw_only=True, eq=False)

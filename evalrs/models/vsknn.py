@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from evalrs.lists.outcomes import owners_of
-from evalrs.models.base import SearchSpace
 from evalrs.models.history import strongest
+from evalrs.models.model import SearchSpace
 from evalrs.models.session_baseline import SessionBaseline
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 
 
 @dataclass(kw_only=True, eq=False)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from evalrs.metrics.measures import Weighted
-from evalrs.offpolicy.sample import Sample
+from evalrs.offpolicy.sample import WeightedSample
 
 _CHANCE = 0.001
 _FEWER = 0.8  # times the pairs of clicks that independent rows would give
 _HARMLESS = 0.25  # of the interval's margin
 
 
-def is_biased_by_competition(sample: Sample, impressions: np.ndarray, places: np.ndarray) -> bool:
+def is_biased_by_competition(sample: WeightedSample, impressions: np.ndarray, places: np.ndarray) -> bool:
     """Return whether clicks exclude each other, by enough to move `snips` a fair part of its margin.
 
     `impressions` has a code for each row of the log, and `places` its position's.

@@ -20,7 +20,7 @@ _ALARM_TAIL = 0.001
 _ROUNDING = 1.05  # a mean weight up to this may come from propensities that were rounded
 
 
-class Sample:
+class WeightedSample:
     """The rows of `measure`, in the units whose codes are `units`. With None, each row is a unit.
 
     Attributes:
@@ -46,9 +46,9 @@ class Sample:
         self._earned_by_weight = _dot(earned, weights)
         self._earned_squares = _dot(earned, earned)
 
-    def as_logged(self) -> "Sample":
+    def as_logged(self) -> "WeightedSample":
         """Return the sample of the logging policy itself, on the same rows."""
-        return Sample(self.measure.as_logged(), self._all_units)
+        return WeightedSample(self.measure.as_logged(), self._all_units)
 
     @property
     def n_units(self) -> int:

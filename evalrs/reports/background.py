@@ -7,7 +7,7 @@ from typing import Any
 from evalrs.io.wording import count, percent, plural
 from evalrs.notes import Note, infos_among, warnings_among
 from evalrs.reports.chapters import Chapter
-from evalrs.reports.subjects import Subject, number
+from evalrs.reports.reported_model import ReportedModel, number
 from evalrs.results.protocol import protocol_facts
 from evalrs.results.result import ranked_among
 from evalrs.results.words import tested
@@ -33,7 +33,7 @@ _HELD_OUT = {
 }
 
 
-def introduction(subject: Subject) -> str:
+def introduction(subject: ReportedModel) -> str:
     """The task, the data and the split."""
     record = subject.record
     kind = str(record.split.get("kind", ""))
@@ -56,7 +56,7 @@ def introduction(subject: Subject) -> str:
     )
 
 
-def protocol(subject: Subject) -> dict[str, str]:
+def protocol(subject: ReportedModel) -> dict[str, str]:
     return {
         subject.worded(it.label): percent(it.value) if it.is_share else number(it.value)
         for it in protocol_facts(subject.record)
@@ -77,7 +77,7 @@ def _worded(chapter: Chapter, notes: list[Note]) -> list[str]:
     return list(dict.fromkeys(note.shareable if chapter.private else str(note) for note in notes))
 
 
-def how_run(chapter: Chapter) -> tuple[dict[str, str], dict[Subject, dict[str, str]]]:
+def how_run(chapter: Chapter) -> tuple[dict[str, str], dict[ReportedModel, dict[str, str]]]:
     """What holds for all models, and for each what does not."""
     facts = {it: _facts(it) for it in chapter.ranked}
     shared = {
@@ -89,7 +89,7 @@ def how_run(chapter: Chapter) -> tuple[dict[str, str], dict[Subject, dict[str, s
     return shared, {who: it for who, it in own.items() if it}
 
 
-def _facts(subject: Subject) -> dict[str, str]:
+def _facts(subject: ReportedModel) -> dict[str, str]:
     def pairs(entries: Any) -> str:
         if not isinstance(entries, Mapping):
             return "" if subject.private else str(entries)
@@ -120,7 +120,7 @@ def _facts(subject: Subject) -> dict[str, str]:
     return {name: text for name, text in facts.items() if text}
 
 
-def rate_of(subject: Subject, *, of_targets: bool, k: int | None = None) -> str:
+def rate_of(subject: ReportedModel, *, of_targets: bool, k: int | None = None) -> str:
     """What a hit rate is a share of."""
     if of_targets:
         return f"Share of held-out items found {subject.within(k)}"

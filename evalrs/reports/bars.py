@@ -8,12 +8,12 @@ from evalrs.io.wording import count, percent, plural, spans, typeset_lift
 from evalrs.metrics.rectest import RecTestInfo, meaning
 from evalrs.reports.background import rate_of
 from evalrs.reports.chapters import Change, Chapter
-from evalrs.reports.subjects import Slicing, Subject, number, p_text, points
+from evalrs.reports.reported_model import ReportedModel, SlicedHitRates, number, p_text, points
+from evalrs.results.estimates import SliceEstimate
 from evalrs.results.protocol import yardstick
 from evalrs.results.result import scores_of
-from evalrs.results.scores import SliceEstimate
-from evalrs.results.traits import HISTORY, POPULARITY
-from evalrs.results.weak_slices import Finding
+from evalrs.results.slice_attributes import HISTORY, POPULARITY
+from evalrs.results.weak_slices import WeakGroup
 
 MAX_SLICES_SHOWN = 25
 MAX_GROUPS_SHOWN = 8
@@ -34,7 +34,7 @@ class Scale:
     high: float
 
     @classmethod
-    def over(cls, lanes: Iterable["Lane"], *, centred: bool = False, zero: bool = True) -> "Scale":
+    def over(cls, lanes: Iterable["PlottedValue"], *, centred: bool = False, zero: bool = True) -> "Scale":
         """With `zero`, no small difference looks large."""
         numbers = [each for lane in lanes for each in lane.numbers] + [0.0] * zero
         low, high = min(numbers), max(numbers)
@@ -47,10 +47,10 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Lane:
+class PlottedValue:
     """One result's point, its interval, and what chance alone would give: a `band`, or a `tick`."""
 
-    subject: Subject | None
+    subject: ReportedModel | None
     value: float | None
     low: float | None = None
     high: float | None = None
@@ -78,10 +78,10 @@ class Lane:
 
 
 @dataclass(frozen=True)
-class Row:
+class BarRow:
     title: str
     about: str
-    lanes: list[Lane]
+    lanes: list[PlottedValue]
     scale: Scale = Scale(0, 0)
     place: int = 0  # in the ranking
 
@@ -90,26 +90,26 @@ class Row:
 class Panel:
     title: str
     about: str
-    rows: list[Row]
-    lines: list[tuple[Subject, str]] = field(default_factory=list)
+    rows: list[BarRow]
+    lines: list[tuple[ReportedModel, str]] = field(default_factory=list)
     footnote: str = ""
 
 
-def ranking(chapter: Chapter) -> list[Row]:
+def ranking(chapter: Chapter) -> list[BarRow]:
     """The headline of each model, and of the lists that need none."""
     test, known, ranks = chapter.headline, yardstick(chapter.first.record), len(chapter.subjects) > 2
     rows = []
     for place, subject in enumerate(chapter.ranked, start=1):
         note = _told_apart(chapter, subject) if ranks else ""
         lane = replace(_test_lane(subject, test), tick=known.popular, note=note)
-        rows.append(Row(subject.name, _effort(subject), [lane], place=place * ranks))
+        rows.append(BarRow(subject.name, _effort(subject), [lane], place=place * ranks))
     for title, value in (("Most popular items", known.popular), ("Random items", known.random)):
         if value is not None:
-            rows.append(Row(title, "yardstick", [Lane(None, value, tick=known.popular)]))
+            rows.append(BarRow(title, "yardstick", [PlottedValue(None, value, tick=known.popular)]))
     return on_one_scale(rows)
 
 
-def pair_rows(chapter: Chapter) -> list[Row]:
+def pair_rows(chapter: Chapter) -> list[BarRow]:
     """Each pair on the headline, as the higher in the ranking less the lower. Neighbours come first."""
     pairs = list(chapter.standing().pairs.values())
     places = {pair: sorted(map(chapter.place, (pair.model, pair.against))) for pair in pairs}
@@ -125,12 +125,14 @@ def pair_rows(chapter: Chapter) -> list[Row]:
                 f"could show {number(least)}" * (least is not None),
             ]
         )
-        lane = Lane(None, pair.difference, pair.low, pair.high, note=note, flag=pair.verdict, show=signed)
-        rows.append(Row(pair.model, f"against {pair.against}", [lane]))
+        lane = PlottedValue(
+            None, pair.difference, pair.low, pair.high, note=note, flag=pair.verdict, show=signed
+        )
+        rows.append(BarRow(pair.model, f"against {pair.against}", [lane]))
     return on_one_scale(rows)
 
 
-def score_rows(chapter: Chapter) -> list[Row]:
+def score_rows(chapter: Chapter) -> list[BarRow]:
     rows = []
     for score in scores_of(chapter.first.record, only_shown=True):
         lanes, caveat = (
@@ -139,50 +141,52 @@ def score_rows(chapter: Chapter) -> list[Row]:
         )
         lanes = [replace(it, note=_joined([*it.note.split("; "), caveat])) for it in lanes]
         about = meaning_of(chapter.first, chapter.tests[score.name])
-        rows.append(Row(score.name[:1].upper() + score.name[1:], about, lanes))
+        rows.append(BarRow(score.name[:1].upper() + score.name[1:], about, lanes))
     return rows
 
 
-def rows_of_tests(subjects: Sequence[Subject], only: str = "") -> list[Row]:
+def rows_of_tests(subjects: Sequence[ReportedModel], only: str = "") -> list[BarRow]:
     """Without those that have nothing to show for any model."""
     rows = []
     for name, info in {name: info for it in subjects for name, info in it.tests.items()}.items():
         lanes = [_test_lane(subject, name) for subject in subjects]
         if only in ("", name) and any(it.value is not None or _stated(it.subject, name) for it in lanes):
-            rows.append(Row(name, meaning_of(subjects[0], info), lanes, Scale.over(lanes)))
+            rows.append(BarRow(name, meaning_of(subjects[0], info), lanes, Scale.over(lanes)))
     return rows
 
 
-def meaning_of(subject: Subject, info: RecTestInfo) -> str:
+def meaning_of(subject: ReportedModel, info: RecTestInfo) -> str:
     return meaning(subject.worded(info.description) if info.key else info.description, info.higher_is_better)
 
 
-def difference_rows(change: Change) -> list[Row]:
+def difference_rows(change: Change) -> list[BarRow]:
     rows = []
     for test, it in change.differences.items():
         values = " → ".join(number(side.estimate(test).value) for side in (change.old, change.new))
         note = _joined([values, typeset_lift(it.lift), p_text(it.p_adjusted)])
-        lane = Lane(change.new, it.difference, it.low, it.high, note=note, flag=it.verdict, show=signed)
-        rows.append(Row(test, "", [lane], Scale.over([lane], centred=True)))
+        lane = PlottedValue(
+            change.new, it.difference, it.low, it.high, note=note, flag=it.verdict, show=signed
+        )
+        rows.append(BarRow(test, "", [lane], Scale.over([lane], centred=True)))
     return rows
 
 
-def hurt_rows(change: Change) -> list[Row]:
-    def note(it: Finding) -> str:
+def hurt_rows(change: Change) -> list[BarRow]:
+    def note(it: WeakGroup) -> str:
         before = it.baseline or 0.0
         return f"{number(before)} → {number(round(before + it.value, 12))}; the rest {signed(it.rest)}"
 
     return _group_rows(change.new, change.hurt.groups if change.hurt else [], note, signed)
 
 
-def weak_rows(subject: Subject) -> list[Row]:
-    def note(it: Finding) -> str:
+def weak_rows(subject: ReportedModel) -> list[BarRow]:
+    def note(it: WeakGroup) -> str:
         return f"{percent(it.value)} against {percent(it.rest)}"
 
     return _group_rows(subject, subject.weak.groups if subject.weak else [], note, points)
 
 
-def slice_panels(subjects: Sequence[Subject]) -> list[Panel]:
+def slice_panels(subjects: Sequence[ReportedModel]) -> list[Panel]:
     """A single slice has nothing to be set against."""
     keys = (key for it in subjects for key, slicing in it.slicings.items() if len(slicing.found.slices) > 1)
     return [
@@ -191,12 +195,12 @@ def slice_panels(subjects: Sequence[Subject]) -> list[Panel]:
     ]
 
 
-def on_one_scale(rows: list[Row], *, zero: bool = True) -> list[Row]:
+def on_one_scale(rows: list[BarRow], *, zero: bool = True) -> list[BarRow]:
     scale = Scale.over((lane for row in rows for lane in row.lanes), zero=zero)
     return [replace(row, scale=scale) for row in rows]
 
 
-def _told_apart(chapter: Chapter, subject: Subject) -> str:
+def _told_apart(chapter: Chapter, subject: ReportedModel) -> str:
     close = sorted(
         chapter.place(name)
         for both, pair in chapter.standing().pairs.items()
@@ -208,7 +212,7 @@ def _told_apart(chapter: Chapter, subject: Subject) -> str:
     return f"cannot be told from {spans(close)}" if close else "stands apart"
 
 
-def _effort(subject: Subject) -> str:
+def _effort(subject: ReportedModel) -> str:
     setting, trainings = subject.setting, len(subject.trainings)
     seconds = sum(it or 0.0 for it in setting.seconds(subject.name))
     parts = [
@@ -221,18 +225,18 @@ def _effort(subject: Subject) -> str:
     return " · ".join(filter(None, parts))
 
 
-def _test_lane(subject: Subject, name: str) -> Lane:
+def _test_lane(subject: ReportedModel, name: str) -> PlottedValue:
     record, found = subject.record, subject.estimate(name)
     if found.value is None:
         why = "failed" if name in record.failed else "skipped" if name in record.skipped else "no value"
-        return Lane(subject, None, note=_stated(subject, name) or why)
+        return PlottedValue(subject, None, note=_stated(subject, name) or why)
     chance = "" if found.chance is None else f"by chance {number(found.chance)}, {p_text(found.p_value)}"
-    return Lane(
+    return PlottedValue(
         subject, found.value, found.low, found.high, tick=found.chance, note=_joined([found.note, chance])
     )
 
 
-def _stated(subject: Subject | None, name: str) -> str:
+def _stated(subject: ReportedModel | None, name: str) -> str:
     """What a user's test gave in place of a number. It may hold ids."""
     measures = subject.record.measures(name) if subject and not subject.private else []
     stated = measures[0].report() if measures and measures[0].value is None else None
@@ -240,27 +244,29 @@ def _stated(subject: Subject | None, name: str) -> str:
 
 
 def _group_rows(
-    subject: Subject,
-    groups: Sequence[Finding],
-    note: Callable[[Finding], str],
+    subject: ReportedModel,
+    groups: Sequence[WeakGroup],
+    note: Callable[[WeakGroup], str],
     show: Callable[[float | None], str],
-) -> list[Row]:
+) -> list[BarRow]:
     rows = []
     for it in groups[:MAX_GROUPS_SHOWN]:
-        lane = Lane(subject, it.gap, it.low, it.high, note=f"{note(it)}; {p_text(it.p_adjusted)}", show=show)
+        lane = PlottedValue(
+            subject, it.gap, it.low, it.high, note=f"{note(it)}; {p_text(it.p_adjusted)}", show=show
+        )
         per = "held-out item" if it.by_target else subject.row
-        rows.append(Row(it.title(subject.unit), f"{count(it.users, subject.unit)}; by {per}", [lane]))
+        rows.append(BarRow(it.title(subject.unit), f"{count(it.users, subject.unit)}; by {per}", [lane]))
     return on_one_scale(rows)
 
 
-def _slice_panel(slicings: dict[Subject, Slicing]) -> Panel:
-    (subject, first), rows = next(iter(slicings.items())), dict[str, Row]()
+def _slice_panel(slicings: dict[ReportedModel, SlicedHitRates]) -> Panel:
+    (subject, first), rows = next(iter(slicings.items())), dict[str, BarRow]()
     for who, slicing in slicings.items():
         for part in slicing.found.slices:
             size = f"{part.size:,} {plural('item' if slicing.of_targets else subject.row)}"
             if subject.row == "user" and not slicing.of_targets:
                 size = count(part.users, "user")  # one may be tested in several folds
-            row = rows.setdefault(part.name, Row(slicing.name(part, subject.unit), size, []))
+            row = rows.setdefault(part.name, BarRow(slicing.name(part, subject.unit), size, []))
             row.lanes.append(_slice_lane(who, part, slicing.found.overall))
     names, notes = list(rows), [subject.worded(_COUNTS.get(first.title, "") * (not first.test))]
     if all(name.isdecimal() and len(name) < 20 for name in names if not name.startswith("(")):
@@ -277,20 +283,20 @@ def _slice_panel(slicings: dict[Subject, Slicing]) -> Panel:
     return Panel(first.title, about, shown, list(_chance_lines(slicings)), " ".join(notes).strip())
 
 
-def _chance_lines(slicings: dict[Subject, Slicing]) -> Iterator[tuple[Subject, str]]:
+def _chance_lines(slicings: dict[ReportedModel, SlicedHitRates]) -> Iterator[tuple[ReportedModel, str]]:
     for who, it in slicings.items():
         if it.test and it.found.chance is not None:
             chance = f"by chance {number(it.found.chance)} ({p_text(it.found.p_value)})"
             yield who, f"{it.test} is {number(it.found.value)}, {chance}"
 
 
-def _slice_lane(subject: Subject, part: SliceEstimate, overall: float | None) -> Lane:
+def _slice_lane(subject: ReportedModel, part: SliceEstimate, overall: float | None) -> PlottedValue:
     side = "below" if part.hit_rate < part.chance_low else "above" if part.hit_rate > part.chance_high else ""
     band, note = (part.chance_low, part.chance_high), f"{side} its band" * bool(side)
-    return Lane(subject, part.hit_rate, part.low, part.high, band, overall, note, show=percent)
+    return PlottedValue(subject, part.hit_rate, part.low, part.high, band, overall, note, show=percent)
 
 
-def _room_below(lane: Lane) -> float:
+def _room_below(lane: PlottedValue) -> float:
     return (lane.value or 0.0) - (lane.band[0] if lane.band else 0.0)
 
 

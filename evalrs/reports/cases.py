@@ -10,7 +10,7 @@ import pandas as pd
 import pydantic
 
 from evalrs.reports.chapters import Change
-from evalrs.reports.subjects import Subject
+from evalrs.reports.reported_model import ReportedModel
 from evalrs.results.pairing import moved_values
 from evalrs.results.record import FoldRecord
 from evalrs.results.titles import SHOWN_ITEMS, item_names
@@ -21,7 +21,7 @@ QUERIES_OF_ONE = 6  # of a named user, or so many of the user's sessions
 STEPS_OF_ONE = 50  # of a session
 
 
-class Sample(pydantic.BaseModel):
+class ExampleUser(pydantic.BaseModel):
     """As a result stores it. Of those not drawn for the sample, it keeps no history."""
 
     user: str
@@ -41,24 +41,24 @@ class Sample(pydantic.BaseModel):
 @dataclass
 class Case:
     fold: int  # from 1
-    sample: Sample
-    answers: list[tuple[Subject, Sample]] = field(default_factory=list)
+    sample: ExampleUser
+    answers: list[tuple[ReportedModel, ExampleUser]] = field(default_factory=list)
     traits: str = ""
 
 
 @dataclass(frozen=True)
-class Step:
+class SessionStep:
     clicked: str  # the last item shown
-    answers: list[Sample]  # each model's
+    answers: list[ExampleUser]  # each model's
 
 
 @dataclass(frozen=True)
-class Visit:
+class SessionExample:
     """One session, step by step."""
 
     session: str
-    subjects: Sequence[Subject]
-    steps: list[Step]
+    subjects: Sequence[ReportedModel]
+    steps: list[SessionStep]
     n_steps: int
 
 
@@ -82,7 +82,7 @@ def _letters(number: int) -> str:
     return (_letters(rest - 1) if rest else "") + ascii_uppercase[last]
 
 
-def sampled(subjects: Sequence[Subject]) -> list[Case]:
+def sampled(subjects: Sequence[ReportedModel]) -> list[Case]:
     """Results share a case where the fold, the history and the targets are the same."""
     cases: dict[tuple, Case] = {}
     for subject in subjects:
@@ -117,11 +117,11 @@ def most_moved(change: Change, way: str) -> list[Case]:
     return [_case(both, place, row - starts[place]) for place, row in zip(places, rows, strict=True)]
 
 
-def named(subjects: Sequence[Subject], user: str) -> list[Case | Visit]:
+def named(subjects: Sequence[ReportedModel], user: str) -> list[Case | SessionExample]:
     """Return the first cases of the user, the session or the item with this id. A session is shown step by step."""
     if not (subjects := [it for it in subjects if it.has_lists]):
         return []
-    found: list[Case | Visit] = []
+    found: list[Case | SessionExample] = []
     for place, fold in enumerate(subjects[0].record.folds):
         rows = np.flatnonzero(np.asarray(fold.units).astype(str) == user)
         if fold.steps is None:
@@ -135,7 +135,7 @@ def named(subjects: Sequence[Subject], user: str) -> list[Case | Visit]:
     return found[:QUERIES_OF_ONE]
 
 
-def _visit(subjects: Sequence[Subject], place: int, rows: np.ndarray) -> Visit:
+def _visit(subjects: Sequence[ReportedModel], place: int, rows: np.ndarray) -> SessionExample:
     record = subjects[0].record
     fold = record.folds[place]
     assert fold.steps and fold.predictions and record.catalogue is not None
@@ -144,13 +144,13 @@ def _visit(subjects: Sequence[Subject], place: int, rows: np.ndarray) -> Visit:
         fold.steps.last_shown[in_order], record.titles, record.catalogue, fold.predictions, whole=True
     )
     steps = [
-        Step(item, [_answer(subject, subject.record.folds[place], int(row)) for subject in subjects])
+        SessionStep(item, [_answer(subject, subject.record.folds[place], int(row)) for subject in subjects])
         for item, row in zip(clicked, in_order, strict=True)
     ]
-    return Visit(str(fold.steps.sessions[rows[0]]), subjects, steps, len(rows))
+    return SessionExample(str(fold.steps.sessions[rows[0]]), subjects, steps, len(rows))
 
 
-def _case(subjects: Sequence[Subject], place: int, row: int) -> Case:
+def _case(subjects: Sequence[ReportedModel], place: int, row: int) -> Case:
     answers = [(it, _answer(it, it.record.folds[place], row)) for it in subjects]
     fold = subjects[0].record.folds[place]
     traits = [
@@ -160,7 +160,7 @@ def _case(subjects: Sequence[Subject], place: int, row: int) -> Case:
     return Case(fold.number + 1, answers[0][1], answers, "; ".join(traits[:SHOWN_ITEMS]))
 
 
-def _answer(subject: Subject, fold: FoldRecord, row: int) -> Sample:
+def _answer(subject: ReportedModel, fold: FoldRecord, row: int) -> ExampleUser:
     record, truth, lists = subject.record, fold.truth, fold.predictions
     assert truth and lists and fold.outcomes and record.catalogue is not None
     own = slice(truth.starts[row], truth.starts[row + 1])
@@ -172,7 +172,7 @@ def _answer(subject: Subject, fold: FoldRecord, row: int) -> Sample:
     )
     user, rank = str(np.asarray(fold.units)[row]), int(fold.outcomes.first_rank[row])
     found = int(np.count_nonzero((ranks > 0) & (ranks <= SHOWN_ITEMS)))
-    return Sample(
+    return ExampleUser(
         user=user,
         history_length=0,
         history=[],
@@ -184,12 +184,12 @@ def _answer(subject: Subject, fold: FoldRecord, row: int) -> Sample:
     )
 
 
-def _samples(subject: Subject) -> Iterator[tuple[int, Sample]]:
+def _samples(subject: ReportedModel) -> Iterator[tuple[int, ExampleUser]]:
     """One from each fold in turn. What a file holds in another shape is passed over."""
     folds = subject.record.folds
     for turn in zip_longest(*(fold.samples for fold in folds)):
         for fold, stored in zip(folds, turn, strict=True):
             try:
-                yield fold.number, Sample.model_validate(stored)
+                yield fold.number, ExampleUser.model_validate(stored)
             except pydantic.ValidationError:
                 continue

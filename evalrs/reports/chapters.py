@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalrs.metrics.rectest import RecTestInfo
-from evalrs.reports.subjects import Subject
+from evalrs.reports.reported_model import ReportedModel
 from evalrs.results.differences import Difference
 from evalrs.results.experiment import Setting
 from evalrs.results.standings import Standing
-from evalrs.results.weak_slices import Findings, hurt_groups, searchable_test
+from evalrs.results.weak_slices import WeakGroups, hurt_groups, searchable_test
 
 MAX_FEATURED = 4  # as many as can be told apart where their lines and points overlap
 
@@ -18,10 +18,10 @@ MAX_FEATURED = 4  # as many as can be told apart where their lines and points ov
 class Change:
     """From the first model to another. `hurt` is None where no groups can be searched."""
 
-    old: Subject
-    new: Subject
+    old: ReportedModel
+    new: ReportedModel
     differences: dict[str, Difference]
-    hurt: Findings | None
+    hurt: WeakGroups | None
 
 
 class Chapter:
@@ -30,12 +30,14 @@ class Chapter:
     def __init__(self, setting: Setting, everyone: Sequence[str], *, private: bool = False) -> None:
         self.setting = setting
         self.private = private
-        self.subjects = [Subject(name, setting, private) for name, own in setting.trainings.items() if own]
+        self.subjects = [
+            ReportedModel(name, setting, private) for name, own in setting.trainings.items() if own
+        ]
         for place, subject in enumerate(self.featured):
             subject.series = everyone.index(subject.name) if len(everyone) <= MAX_FEATURED else place
 
     @property
-    def first(self) -> Subject:
+    def first(self) -> ReportedModel:
         return self.subjects[0]
 
     @property
@@ -57,7 +59,7 @@ class Chapter:
         return self.setting.standings[test or self.headline]
 
     @cached_property
-    def ranked(self) -> list[Subject]:
+    def ranked(self) -> list[ReportedModel]:
         if len(self.subjects) < 2:
             return self.subjects
         by_name = {it.name: it for it in self.subjects}
@@ -67,7 +69,7 @@ class Chapter:
         return [it.name for it in self.ranked].index(name) + 1
 
     @cached_property
-    def featured(self) -> list[Subject]:
+    def featured(self) -> list[ReportedModel]:
         """Those that are looked at closely: the first, and the best of the others."""
         others = [it for it in self.ranked if it is not self.first][: MAX_FEATURED - 1]
         return [it for it in self.subjects if it is self.first or it in others]
@@ -94,7 +96,7 @@ class Chapter:
         """An error may quote an id."""
         return {name: "" if self.private else error for name, error in self.setting.failed.items()}
 
-    def _differences(self, new: Subject) -> dict[str, Difference]:
+    def _differences(self, new: ReportedModel) -> dict[str, Difference]:
         found = {row.test: row for row in self.setting.differences.between(new.name, self.first.name)}
         return {
             test: found[test] for test in self.tests if test in found and found[test].difference is not None

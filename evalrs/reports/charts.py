@@ -14,12 +14,12 @@ from evalrs.lists.outcomes import PAD
 from evalrs.metrics.accuracy import Metric
 from evalrs.metrics.beyond_accuracy import coverage
 from evalrs.metrics.measures import Mean
-from evalrs.reports.bars import Lane
+from evalrs.reports.bars import PlottedValue
 from evalrs.reports.chapters import MAX_FEATURED, Chapter
-from evalrs.reports.subjects import Subject, number
-from evalrs.results.history import History, changes_of_task
+from evalrs.reports.reported_model import ReportedModel, number
+from evalrs.results.estimates import Resampled
 from evalrs.results.intervals import estimate
-from evalrs.results.scores import Resampled
+from evalrs.results.time_series import TimeSeries, changes_of_task
 
 CUTS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 
@@ -51,7 +51,7 @@ class Axis:
 class Dot:
     x: float
     x_text: str
-    lane: Lane
+    lane: PlottedValue
     place: int = 0  # in the ranking, where that is its mark
 
 
@@ -70,16 +70,16 @@ class Chart:
     title: str
     x: Axis
     y: Axis
-    dots: Mapping[Any, list[Dot]]  # by `Subject` or `Series`
+    dots: Mapping[Any, list[Dot]]  # by `ReportedModel` or `Series`
     notes: Sequence[str] = ()
 
-    def path(self, subject: Subject | Series, field: str) -> list[str]:
+    def path(self, subject: ReportedModel | Series, field: str) -> list[str]:
         """The points of a line through each dot's `value`, `low` or `high`."""
         heights = ((it.x, getattr(it.lane, field)) for it in self.dots[subject])
         return [f"{self.x.at(x)},{100 - self.y.at(y):.2f}" for x, y in heights if y is not None]
 
 
-def by_length(subjects: Sequence[Subject]) -> Chart | None:
+def by_length(subjects: Sequence[ReportedModel]) -> Chart | None:
     dots = {it: _by_length(it) for it in subjects if it.has_users}
     if (longest := max((it.length for it in dots), default=1)) == 1:
         return None
@@ -110,7 +110,7 @@ def trade_offs(chapter: Chapter) -> Iterator[Chart]:
         yield Chart("Accuracy against time", x, Axis.from_zero(chapter.headline, _heights(cost)), cost)
 
 
-def over_time(history: History) -> Iterator[Chart]:
+def over_time(history: TimeSeries) -> Iterator[Chart]:
     """Yield a chart for each test, with the models and what popular lists score. Many models take several charts."""
     table = history.table.assign(at=history.seconds).dropna(subset=["value", "at"])
     for test, rows in table.groupby("test", sort=False):
@@ -122,7 +122,7 @@ def over_time(history: History) -> Iterator[Chart]:
 def _over_time(test: str, rows: pd.DataFrame) -> Chart:
     def dot(row: Any, value: float, low: float | None = None, high: float | None = None) -> Dot:
         known = [None if pd.isna(found) else found for found in (value, low, high)]
-        return Dot(row.at, row.time, Lane(None, known[0], low=known[1], high=known[2]))
+        return Dot(row.at, row.time, PlottedValue(None, known[0], low=known[1], high=known[2]))
 
     dots = {}
     notes = []
@@ -155,22 +155,22 @@ def _time_axis(times: np.ndarray) -> Axis:
 
 
 def _placed(
-    chapter: Chapter, x_of: Callable[[Subject], float | None], show: Callable[[float], str]
-) -> dict[Subject, list[Dot]]:
+    chapter: Chapter, x_of: Callable[[ReportedModel], float | None], show: Callable[[float], str]
+) -> dict[ReportedModel, list[Dot]]:
     dots = {}
     for place, subject in enumerate(chapter.ranked, start=1):
         x, it = x_of(subject), subject.estimate(chapter.headline)
         if x is not None and it.value is not None:
-            dots[subject] = [Dot(x, show(x), Lane(subject, it.value, it.low, it.high), place)]
+            dots[subject] = [Dot(x, show(x), PlottedValue(subject, it.value, it.low, it.high), place)]
     return dots
 
 
-def _seconds(subject: Subject) -> float | None:
+def _seconds(subject: ReportedModel) -> float | None:
     seconds = sum(it or 0.0 for it in subject.setting.seconds(subject.name))
     return max(seconds, 0.001) if seconds else None
 
 
-def _coverage(subject: Subject, k: int) -> float | None:
+def _coverage(subject: ReportedModel, k: int) -> float | None:
     """For a suite that has no such test."""
     record = subject.record
     if record.catalogue is None or not subject.has_lists or not record.data.whole_catalogue:
@@ -186,7 +186,7 @@ def _heights(dots: Mapping[Any, list[Dot]]) -> list[float]:
     return [value for own in dots.values() for it in own for value in it.lane.numbers]
 
 
-def _by_length(subject: Subject) -> list[Dot]:
+def _by_length(subject: ReportedModel) -> list[Dot]:
     cuts = [k for k in CUTS if k < subject.length] + [subject.length]
     measures = [
         (fold.units, {str(k): Mean(Metric("HR", k).per_user(fold.outcomes)) for k in cuts})
@@ -194,6 +194,6 @@ def _by_length(subject: Subject) -> list[Dot]:
         if fold.outcomes
     ]
     return [
-        Dot(int(k), f"k = {k}", Lane(subject, it.value, it.low, it.high, show=percent))
+        Dot(int(k), f"k = {k}", PlottedValue(subject, it.value, it.low, it.high, show=percent))
         for k, it in estimate(Resampled(measures)).tests.items()
     ]

@@ -8,9 +8,9 @@ from typing import Any
 from evalrs.io.wording import count, typeset, typeset_lift
 from evalrs.notes import infos_among, warnings_among
 from evalrs.reports import estimate_text
-from evalrs.reports.bars import Lane, Panel, Row, on_one_scale
-from evalrs.reports.subjects import p_text
-from evalrs.reports.verdict import Point
+from evalrs.reports.bars import BarRow, Panel, PlottedValue, on_one_scale
+from evalrs.reports.reported_model import p_text
+from evalrs.reports.verdict import Statement
 from evalrs.results.differences import Difference, Differences
 from evalrs.results.pairing import why_unpaired
 from evalrs.results.policy_estimate import PolicyEstimate, SliceValue, slice_values
@@ -42,7 +42,7 @@ class PolicySection:
         return f"Estimated from {estimate_text.size_of(self.figures)} in {self.estimate.data.name}."
 
     @property
-    def points(self) -> list[Point]:
+    def points(self) -> list[Statement]:
         return estimate_text.opening(self.figures, self.slices)
 
     @property
@@ -55,25 +55,25 @@ class PolicySection:
         return [*estimate_text.method(self.figures), *notes]
 
     @property
-    def estimators(self) -> list[Row]:
+    def estimators(self) -> list[BarRow]:
         rows = []
         for name, value, low, high in estimate_text.estimators(self.figures):
-            lane = Lane(None, value, low, high, tick=self.figures["logged"], show=typeset)
-            rows.append(Row(name, estimate_text.MEANINGS[name], [lane]))
+            lane = PlottedValue(None, value, low, high, tick=self.figures["logged"], show=typeset)
+            rows.append(BarRow(name, estimate_text.MEANINGS[name], [lane]))
         return on_one_scale(rows)
 
     @property
     def panels(self) -> list[Panel]:
-        by_column: dict[str, list[Row]] = {}
+        by_column: dict[str, list[BarRow]] = {}
         for part in self.slices:
             about = f"{count(part.rows, 'row')}, {part.effective_clicks:,.1f} effective clicks"
             by_column.setdefault(part.slice.by, []).append(
-                Row(part.slice.name, about, [_lane(part.difference)])
+                BarRow(part.slice.name, about, [_lane(part.difference)])
             )
         return [Panel(column, "", on_one_scale(rows)) for column, rows in by_column.items()]
 
 
-def pair_rows(estimates: Mapping[str, PolicyEstimate]) -> list[Row]:
+def pair_rows(estimates: Mapping[str, PolicyEstimate]) -> list[BarRow]:
     """Return each later policy against the first, as `compare` judges them. Those of other logs are left out."""
     first, *others = estimates
     paired = [name for name in others if not why_unpaired(estimates[first], estimates[name])]
@@ -81,10 +81,10 @@ def pair_rows(estimates: Mapping[str, PolicyEstimate]) -> list[Row]:
         return []
     differences = Differences({name: [estimates[name]] for name in (first, *paired)})
     found: Sequence[Difference | None] = [differences.of(SNIPS, name, first) for name in paired]
-    return on_one_scale([Row(row.model, f"against {first}", [_lane(row)]) for row in found if row])
+    return on_one_scale([BarRow(row.model, f"against {first}", [_lane(row)]) for row in found if row])
 
 
-def _lane(row: Difference) -> Lane:
+def _lane(row: Difference) -> PlottedValue:
     values = f"{typeset(row.baseline)} → {typeset(row.value)}"
     note = "; ".join(filter(None, (values, typeset_lift(row.lift), p_text(row.p_adjusted))))
-    return Lane(None, row.difference, row.low, row.high, note=note, flag=row.verdict, show=_signed)
+    return PlottedValue(None, row.difference, row.low, row.high, note=note, flag=row.verdict, show=_signed)

@@ -6,7 +6,7 @@ from typing import Any
 from evalrs.io.text_table import Cell, Column, TextTable, to_terminal, words, wrapped
 from evalrs.io.wording import NO_VALUE, count, lift_text, listed, number, percent
 from evalrs.notes import infos_among, warnings_among
-from evalrs.reports.verdict import Point
+from evalrs.reports.verdict import Statement
 from evalrs.results.differences import Difference
 from evalrs.results.policy_estimate import PolicyEstimate, SliceValue, slice_values
 
@@ -37,17 +37,17 @@ def outcome(estimate: PolicyEstimate, figures: Figures) -> str:
     return f"{estimate.model} would earn {f'{share} {way}'.strip()} than what was logged."
 
 
-def opening(figures: Figures, slices: Sequence[SliceValue]) -> list[Point]:
+def opening(figures: Figures, slices: Sequence[SliceValue]) -> list[Statement]:
     """Return by how much, what that rests on, for whom, and what would settle an open question."""
     if is_the_logged(figures):
         return []
-    points = [Point("By how much.", _amount(figures)), _grounds(figures)]
+    points = [Statement("By how much.", _amount(figures)), _grounds(figures)]
     if figures["verdict"] == "unclear":
-        points.append(Point("What would settle it.", _what_would_settle(figures)))
+        points.append(Statement("What would settle it.", _what_would_settle(figures)))
     if figures["verdict"] is None and figures.get("rips_verdict"):
-        points.append(Point("By rips.", _by_rips(figures)))
+        points.append(Statement("By rips.", _by_rips(figures)))
     if slices and figures["verdict"]:
-        points.append(Point("For whom.", _for_whom(slices)))
+        points.append(Statement("For whom.", _for_whom(slices)))
     return points
 
 
@@ -123,14 +123,14 @@ def _by_rips(figures: Figures) -> str:
     )
 
 
-def _grounds(figures: Figures) -> Point:
+def _grounds(figures: Figures) -> Statement:
     clicks = figures["effective_clicks"]
     text = (
         f"Under their weights, the {figures['rows']:,} rows are worth {figures['ess']:,.0f} rows of the policy's own, "
         f"and their rewards {clicks:,.1f} effective clicks. The weights average {figures['mean_weight']:.2f}, where 1 "
         f"is expected, and reach {figures['max_weight']:,.1f}."
     )
-    return Point("What it rests on.", text, alarming=clicks < _FEW_CLICKS)
+    return Statement("What it rests on.", text, alarming=clicks < _FEW_CLICKS)
 
 
 def _what_would_settle(figures: Figures) -> str:

@@ -5,45 +5,49 @@ from dataclasses import dataclass
 
 from evalrs.reports.bars import signed
 from evalrs.reports.chapters import Chapter
-from evalrs.reports.subjects import Subject, number
+from evalrs.reports.reported_model import ReportedModel, number
 
 COLUMNS = 6  # as many tests as a printed page holds
 _SIGNS = {"better": "+", "worse": "−", "unclear": "·", "untested": "·", "differs": "≠"}
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridCell:
     text: str = ""
     detail: str = ""
     kind: str = ""  # a verdict; or "best", or "close" for what cannot be told from it
 
 
 @dataclass(frozen=True)
-class Line:
+class GridRow:
     name: str
-    cells: list[Cell]
+    cells: list[GridCell]
     place: int = 0
-    subject: Subject | None = None
+    subject: ReportedModel | None = None
 
 
 @dataclass(frozen=True)
 class Grid:
     columns: list[str]
-    lines: list[Line]
+    lines: list[GridRow]
 
 
 def pairs(chapter: Chapter, test: str) -> Grid:
     """How the row's model stands against the column's."""
 
-    def cell(row: Subject, column: Subject) -> Cell:
+    def cell(row: ReportedModel, column: ReportedModel) -> GridCell:
         if not (pair := chapter.standing(test).pairs.get(frozenset((row.name, column.name)))):
-            return Cell()
+            return GridCell()
         pair = pair.seen_from(row.name)
         sure = f" ({signed(pair.low)} to {signed(pair.high)})" * (pair.low is not None)
-        return Cell(_SIGNS[pair.verdict], f"{pair.verdict}: {signed(pair.difference)}{sure}", pair.verdict)
+        return GridCell(
+            _SIGNS[pair.verdict], f"{pair.verdict}: {signed(pair.difference)}{sure}", pair.verdict
+        )
 
     ranked = list(enumerate(chapter.ranked, start=1))
-    lines = [Line(it.name, [cell(it, other) for other in chapter.ranked], place, it) for place, it in ranked]
+    lines = [
+        GridRow(it.name, [cell(it, other) for other in chapter.ranked], place, it) for place, it in ranked
+    ]
     return Grid([str(place) for place, _ in ranked], lines)
 
 
@@ -55,7 +59,7 @@ def by_test(chapter: Chapter) -> list[Grid]:
         Grid(
             block := tests[n * len(tests) // blocks : (n + 1) * len(tests) // blocks],
             [
-                Line(it.name, [_value(chapter, it.name, test) for test in block], place, it)
+                GridRow(it.name, [_value(chapter, it.name, test) for test in block], place, it)
                 for place, it in enumerate(chapter.ranked, start=1)
             ],
         )
@@ -71,7 +75,7 @@ def by_setting(chapters: Sequence[Chapter]) -> list[Grid]:
         Grid(
             [f"{it.setting.title}: {it.headline}" for it in block],
             [
-                Line(name, [_value(it, name, it.headline, placed=True) for it in block])
+                GridRow(name, [_value(it, name, it.headline, placed=True) for it in block])
                 for name in dict.fromkeys(names)
             ],
         )
@@ -79,10 +83,10 @@ def by_setting(chapters: Sequence[Chapter]) -> list[Grid]:
     ]
 
 
-def _value(chapter: Chapter, name: str, test: str, *, placed: bool = False) -> Cell:
+def _value(chapter: Chapter, name: str, test: str, *, placed: bool = False) -> GridCell:
     standing = chapter.standing(test)
     if (found := standing.estimate(name)).value is None:
-        return Cell("failed" if name in chapter.failed else "no value")
+        return GridCell("failed" if name in chapter.failed else "no value")
     kind = "best" if name in standing.best else "close" if name in standing.close else ""
     interval = f"{number(found.low)} to {number(found.high)}" * (found.low is not None)
-    return Cell(f"#{chapter.place(name)}\u2002" * placed + number(found.value), interval, kind)
+    return GridCell(f"#{chapter.place(name)}\u2002" * placed + number(found.value), interval, kind)

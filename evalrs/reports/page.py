@@ -12,13 +12,13 @@ from evalrs.reports.chapters import MAX_FEATURED, Chapter
 from evalrs.reports.estimate_page import PolicySection, pair_rows
 from evalrs.reports.html import templates
 from evalrs.results import experiment_text
-from evalrs.results.contenders import Contender, contenders, unpicked
 from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.experiment_folder import INDEX, load_experiment
-from evalrs.results.history import History
+from evalrs.results.model_runs import ModelRuns, contenders, unpicked
 from evalrs.results.pairing import why_other_candidates, why_unpaired
 from evalrs.results.policy_estimate import PolicyEstimate
 from evalrs.results.result import Result
+from evalrs.results.time_series import TimeSeries
 from evalrs.version import __version__
 
 MAX_MODELS = 50
@@ -31,7 +31,7 @@ def write_report(shown: Experiment | Sequence[Result], path: StrPath, *, users: 
     """Of several results, the first is the baseline."""
     if not isinstance(shown, Experiment):
         _check(len(shown), path)
-        return _write_sides([Contender([it], it.model) for it in shown], path, users)
+        return _write_sides([ModelRuns([it], it.model) for it in shown], path, users)
     _check(max((len(it.models) for it in shown.settings), default=0), path)
     return _write(shown.settings, path, users, study=shown)
 
@@ -65,7 +65,7 @@ def _check(models: int, path: StrPath) -> None:
         raise InputError(f"{path} is a name for a result. End the report's name in .html.")
 
 
-def _write_sides(sides: Sequence[Contender], path: StrPath, users: Users) -> Path:
+def _write_sides(sides: Sequence[ModelRuns], path: StrPath, users: Users) -> Path:
     """Those that faced the same folds share a setting."""
     if any(isinstance(side.record, PolicyEstimate) for side in sides):
         return _write_estimates(sides, path, users)
@@ -85,7 +85,7 @@ def _write_sides(sides: Sequence[Contender], path: StrPath, users: Users) -> Pat
     return _write(settings, path, users, reasons=reasons)
 
 
-def _write_estimates(sides: Sequence[Contender], path: StrPath, users: Users) -> Path:
+def _write_estimates(sides: Sequence[ModelRuns], path: StrPath, users: Users) -> Path:
     estimates = {}
     for name, side in zip(_names(sides), sides, strict=True):
         if not isinstance(side.record, PolicyEstimate):
@@ -101,7 +101,7 @@ def _write_estimates(sides: Sequence[Contender], path: StrPath, users: Users) ->
     return write_output(path, _render("estimates.html", sections=sections, pairs=pair_rows(estimates)))
 
 
-def _names(sides: Sequence[Contender]) -> list[str]:
+def _names(sides: Sequence[ModelRuns]) -> list[str]:
     """Where models have the same name, their files or their places tell them apart."""
     models, names = [it.model for it in sides], list[str]()
     for number, side in enumerate(sides, start=1):
@@ -150,8 +150,10 @@ def _ids(users: Users) -> list[str]:
     return list(dict.fromkeys(map(str, users)))
 
 
-def _named(chapters: Sequence[Chapter], ids: Sequence[str]) -> dict[Chapter, list[cases.Case | cases.Visit]]:
-    found: dict[Chapter, list[cases.Case | cases.Visit]] = {it: [] for it in chapters}
+def _named(
+    chapters: Sequence[Chapter], ids: Sequence[str]
+) -> dict[Chapter, list[cases.Case | cases.SessionExample]]:
+    found: dict[Chapter, list[cases.Case | cases.SessionExample]] = {it: [] for it in chapters}
     for user in ids:
         own = {it: cases.named(it.featured, user) for it in chapters}
         if not any(own.values()):
@@ -174,7 +176,7 @@ def _render(template: str, **parts: Any) -> str:
     return page.render(**names, **parts, version=__version__, most_featured=MAX_FEATURED)
 
 
-def write_history(found: History, folder: Path, path: StrPath) -> Path:
+def write_history(found: TimeSeries, folder: Path, path: StrPath) -> Path:
     """Write a chart over time for each test."""
     _check(1, path)
     check_output(Path(path), inputs=[folder])

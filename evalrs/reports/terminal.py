@@ -7,12 +7,12 @@ from evalrs.io.text_table import Cell, Column, TextTable, to_terminal, words
 from evalrs.io.wording import count, number, percent
 from evalrs.notes import infos_among, warnings_among
 from evalrs.reports.estimate_text import estimate_text
-from evalrs.reports.subjects import slicing_title
+from evalrs.reports.reported_model import slicing_title
+from evalrs.results.estimates import CHANCE, NOT_BY_USER, Estimate, Estimates
 from evalrs.results.intervals import shown_estimates
 from evalrs.results.policy_estimate import PolicyEstimate
 from evalrs.results.remarks import remarks
 from evalrs.results.result import Result, ranked_among, shown
-from evalrs.results.scores import CHANCE, NOT_BY_USER, Estimate, Estimates
 from evalrs.results.words import tested
 
 

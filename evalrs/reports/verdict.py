@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from evalrs.io.wording import count, listed, percent, plural, typeset_lift
 from evalrs.reports.chapters import Change, Chapter
-from evalrs.reports.subjects import Slicing, Subject, number
+from evalrs.reports.reported_model import ReportedModel, SlicedHitRates, number
 from evalrs.results import comparison_text, experiment_text
+from evalrs.results.estimates import Estimate
 from evalrs.results.pairing import movers
 from evalrs.results.protocol import yardstick
 from evalrs.results.result import ranked_among
-from evalrs.results.scores import Estimate
 from evalrs.stats.gaps import holm
 from evalrs.stats.means import ALPHA
 
@@ -26,7 +26,7 @@ _REPLAYS = 0.05
 
 
 @dataclass(frozen=True)
-class Point:
+class Statement:
     lead: str
     text: str
     alarming: bool = False
@@ -57,20 +57,20 @@ def outcome(chapter: Chapter, test: str) -> str:
     return f"{best} leads {models} {on} with {figure}, but cannot be told from {_some([*tied, *close])}."
 
 
-def opening(chapter: Chapter, *, search: bool = True) -> list[Point]:
+def opening(chapter: Chapter, *, search: bool = True) -> list[Statement]:
     """What follows the headline. `search` also looks at slices, which takes a moment."""
     leader, changes = chapter.ranked[0], chapter.changes
     points = [*_repeats(leader), *_yardstick(leader, chapter.headline), *_hurt(changes), *_hit_rate(leader)]
     points += [point for subject in chapter.ranked[1:] for point in _repeats(subject) if point.alarming]
     if changes:
         points += [*_enough(chapter, changes[0]), *_other_tests(chapter, changes[0])]
-        points += [Point("By the suite's score,", outcome(chapter, test)) for test in chapter.leading[1:]]
+        points += [Statement("By the suite's score,", outcome(chapter, test)) for test in chapter.leading[1:]]
     elif search:
         points += fairness(leader)
     return [*points, *_missing(chapter)]
 
 
-def fairness(subject: Subject) -> list[Point]:
+def fairness(subject: ReportedModel) -> list[Statement]:
     return [*_weakest(subject), *_evenness(subject)]
 
 
@@ -93,29 +93,29 @@ def _some(names: list[str]) -> str:
     return listed(names) if len(names) <= 2 else f"{len(names)} others"
 
 
-def _yardstick(subject: Subject, test: str) -> Iterator[Point]:
+def _yardstick(subject: ReportedModel, test: str) -> Iterator[Statement]:
     known, found = yardstick(subject.record, test), subject.estimate(test)
     if known.popular is None or found.value is None:
         return
     text = f"The most popular items score {number(known.popular)}, and random ones {number(known.random)}."
     depth = subject.tests[test].k or subject.record.suite.depth
     if subject.has_lists and subject.length < depth and not ranked_among(subject.record):
-        yield Point(
+        yield Statement(
             "Yardstick:", f"{text} That is with {depth} picks, where {subject.name} makes {subject.length}."
         )
     elif found.low is None or found.high is None:
-        yield Point("Yardstick:", text)
+        yield Statement("Yardstick:", text)
     elif found.high < known.popular:
-        yield Point("Yardstick:", f"{text} {subject.name} is below the popular ones.", alarming=True)
+        yield Statement("Yardstick:", f"{text} {subject.name} is below the popular ones.", alarming=True)
     elif found.low <= known.popular:
-        yield Point("Yardstick:", f"{text} The popular ones lie within {subject.name}'s interval.")
+        yield Statement("Yardstick:", f"{text} The popular ones lie within {subject.name}'s interval.")
     else:
         if known.popular and not _only_replays(subject):  # popular lists cannot replay, so it would flatter
             text += f" {subject.name} scores {found.value / known.popular:,.1f} times as much as the popular ones."
-        yield Point("Yardstick:", text)
+        yield Statement("Yardstick:", text)
 
 
-def _recalls(subject: Subject) -> tuple[float | None, float | None]:
+def _recalls(subject: ReportedModel) -> tuple[float | None, float | None]:
     """Return the shares found of the held-out items that are repeats, and of those that are new."""
     values = {
         info.key.partition("@")[0]: subject.estimate(name).value for name, info in subject.tests.items()
@@ -123,31 +123,31 @@ def _recalls(subject: Subject) -> tuple[float | None, float | None]:
     return values.get("RepeatRecall"), values.get("ExploreRecall")
 
 
-def _only_replays(subject: Subject) -> bool:
+def _only_replays(subject: ReportedModel) -> bool:
     repeats, new = _recalls(subject)
     return repeats is not None and new is not None and new < _REPLAYS * repeats
 
 
-def _repeats(subject: Subject) -> Iterator[Point]:
+def _repeats(subject: ReportedModel) -> Iterator[Statement]:
     repeats, new = _recalls(subject)
     if repeats is None or new is None:
         return
     shares = f"{percent(repeats)} of the held-out items that were had or seen before, and {percent(new)} of the new ones"
     if _only_replays(subject):
         lead = f"{subject.name} finds {'almost ' if new else ''}nothing new:"
-        yield Point(lead, f"it replays what is already known. It finds {shares}.", alarming=True)
+        yield Statement(lead, f"it replays what is already known. It finds {shares}.", alarming=True)
     else:
-        yield Point("Repeats:", f"{subject.name} finds {shares}.")
+        yield Statement("Repeats:", f"{subject.name} finds {shares}.")
 
 
-def _hit_rate(subject: Subject) -> Iterator[Point]:
+def _hit_rate(subject: ReportedModel) -> Iterator[Statement]:
     if subject.hit_rate and (found := subject.estimate(subject.hit_rate)).value is not None:
         sure = f" ({percent(found.low)} to {percent(found.high)})" * (found.low is not None)
         share = f"{percent(found.value)} of {plural(subject.row)}{sure}"
-        yield Point("Hits:", f"{subject.name} finds a held-out item {subject.within()} for {share}.")
+        yield Statement("Hits:", f"{subject.name} finds a held-out item {subject.within()} for {share}.")
 
 
-def _hurt(changes: list[Change]) -> Iterator[Point]:
+def _hurt(changes: list[Change]) -> Iterator[Statement]:
     searched = [change for change in changes if change.hurt and change.hurt.searched]
     harmful = [change for change in searched if change.hurt and change.hurt.groups]
     for change in (harmful or searched[:1])[:_MOST_HARMFUL]:
@@ -157,21 +157,21 @@ def _hurt(changes: list[Change]) -> Iterator[Point]:
         lead = f"From {change.old.name} to {change.new.name}:" if len(changes) > 1 else "Who was hurt:"
         if not harmful and len(searched) > 1:
             text += " Nor did any other model hurt one group more than the rest."
-        yield Point(lead, text, alarming=bool(harmful or (overall and overall.verdict == "worse")))
+        yield Statement(lead, text, alarming=bool(harmful or (overall and overall.verdict == "worse")))
     if more := [change.new.name for change in harmful[_MOST_HARMFUL:]]:
-        yield Point("More harm:", f"groups were also hurt by {listed(more)}.", alarming=True)
+        yield Statement("More harm:", f"groups were also hurt by {listed(more)}.", alarming=True)
 
 
-def _enough(chapter: Chapter, change: Change) -> Iterator[Point]:
+def _enough(chapter: Chapter, change: Change) -> Iterator[Statement]:
     """For the two models that come first, if they cannot be told apart."""
     names = [it.name for it in chapter.ranked[:2]]
     pair = chapter.standing().pairs.get(frozenset(names))
     if pair and pair.verdict == "unclear":
         why = experiment_text.enough(pair.seen_from(names[0]), change.old.unit)
-        yield Point("Too close to call:", f"{listed(names)}; {why}.")
+        yield Statement("Too close to call:", f"{listed(names)}; {why}.")
 
 
-def _other_tests(chapter: Chapter, change: Change) -> Iterator[Point]:
+def _other_tests(chapter: Chapter, change: Change) -> Iterator[Statement]:
     others = {
         test: it
         for test, it in change.differences.items()
@@ -184,15 +184,15 @@ def _other_tests(chapter: Chapter, change: Change) -> Iterator[Point]:
     ]
     if others:
         text = f"is {'; and '.join(sentences)}" if sentences else "is not clearly better or worse on any"
-        yield Point("Other tests:", f"Against {change.old.name}, {change.new.name} {text}.")
+        yield Statement("Other tests:", f"Against {change.old.name}, {change.new.name} {text}.")
 
 
-def _missing(chapter: Chapter) -> Iterator[Point]:
+def _missing(chapter: Chapter) -> Iterator[Statement]:
     for name, error in chapter.failed.items():
-        yield Point(f"{name} failed{':' if error else '.'}", error, alarming=True)
+        yield Statement(f"{name} failed{':' if error else '.'}", error, alarming=True)
     for subject in chapter.featured:
         if not subject.has_lists:
-            yield Point("Not on this page:", subject.lack)
+            yield Statement("Not on this page:", subject.lack)
     records = [it.record for it in chapter.subjects]
     failed = [test for test in chapter.tests if any(test in it.failed for it in records)]
     skipped = sum(any(test in it.skipped for it in records) for test in chapter.tests)
@@ -200,19 +200,19 @@ def _missing(chapter: Chapter) -> Iterator[Point]:
         skipped
     )
     if parts:
-        yield Point("Not measured:", f"{', and '.join(parts)}. The warnings and the remarks say why.")
+        yield Statement("Not measured:", f"{', and '.join(parts)}. The warnings and the remarks say why.")
 
 
-def _evenness(subject: Subject) -> Iterator[Point]:
+def _evenness(subject: ReportedModel) -> Iterator[Statement]:
     split = {key: it for key, it in subject.slicings.items() if len(it.found.slices) > 1}
     if subject.slicings and not any(it.found.overall for it in subject.slicings.values()):
-        yield Point("No hits,", "so the slices have nothing to tell apart.")
+        yield Statement("No hits,", "so the slices have nothing to tell apart.")
         return
     uneven = _beyond_chance({key: it.found.p_value or 1.0 for key, it in split.items()})
     for key in uneven:
-        yield Point(f"Uneven by {split[key].title},", f"beyond chance{_span(subject, split[key])}.")
+        yield Statement(f"Uneven by {split[key].title},", f"beyond chance{_span(subject, split[key])}.")
     if even := [it.title for key, it in split.items() if key not in uneven]:
-        yield Point("No clear gap", f"by {listed(even)}.")
+        yield Statement("No clear gap", f"by {listed(even)}.")
 
 
 def _beyond_chance(p_values: dict[str, float]) -> list[str]:
@@ -221,7 +221,7 @@ def _beyond_chance(p_values: dict[str, float]) -> list[str]:
     return [name for name, p_value in zip(p_values, adjusted, strict=True) if p_value <= ALPHA]
 
 
-def _span(subject: Subject, slicing: Slicing) -> str:
+def _span(subject: ReportedModel, slicing: SlicedHitRates) -> str:
     # By their bounds, so that a slice of three users is not the one that is quoted.
     parts = slicing.found.slices
     low, high = min(parts, key=lambda part: part.high), max(parts, key=lambda part: part.low)
@@ -233,16 +233,16 @@ def _span(subject: Subject, slicing: Slicing) -> str:
     )
 
 
-def _of(subject: Subject, of_targets: bool) -> str:
+def _of(subject: ReportedModel, of_targets: bool) -> str:
     return "of held-out items are found" if of_targets else f"of {plural(subject.row)} have a hit"
 
 
-def _weakest(subject: Subject) -> Iterator[Point]:
+def _weakest(subject: ReportedModel) -> Iterator[Statement]:
     if subject.weak and subject.weak.groups:
         it = subject.weak.groups[0]
         rates = f"{percent(it.value)} {_of(subject, it.by_target)}, against {percent(it.rest)} for the rest"
-        yield Point(
+        yield Statement(
             "Weakest group:", f"{it.title(subject.unit)} ({count(it.users, subject.unit)}), where {rates}."
         )
     elif subject.weak and subject.weak.searched:
-        yield Point("No weak group", f"was found among {subject.weak.searched:,} searched.")
+        yield Statement("No weak group", f"was found among {subject.weak.searched:,} searched.")

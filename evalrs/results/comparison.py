@@ -11,13 +11,20 @@ from evalrs.io.text_table import TextTable, to_csv, to_latex, to_markdown, to_te
 from evalrs.io.wording import listed, printable
 from evalrs.notes import Note
 from evalrs.results import comparison_text
-from evalrs.results.contenders import Contender, Source, contenders, differences_of, unpicked
 from evalrs.results.differences import Difference, depends_on_size
-from evalrs.results.pairing import Movers, hit_depth, moved_users, moved_values, movers, require_comparable
+from evalrs.results.model_runs import ModelRuns, Source, contenders, differences_of, unpicked
+from evalrs.results.pairing import (
+    HitChanges,
+    hit_depth,
+    moved_users,
+    moved_values,
+    movers,
+    require_comparable,
+)
 from evalrs.results.per_query import named_slices, per_query_test
 from evalrs.results.remarks import warnings_on
 from evalrs.results.result import Result, is_estimate, ranked_among, scores_of, shown
-from evalrs.results.weak_slices import Findings, hurt_groups, searchable_test
+from evalrs.results.weak_slices import WeakGroups, hurt_groups, searchable_test
 from evalrs.results.words import row_of, unit_of
 
 COLUMNS = (
@@ -47,13 +54,13 @@ class Comparison:
     names: list[str]
     records: list[Result]
     differences: list[Difference]
-    movers: dict[str, Movers]
+    movers: dict[str, HitChanges]
     notes: list[str]
     _hidden: frozenset[str] = frozenset()
     paired: bool = True
     _trainings: Sequence[list[Result]] = ()
     _test: str | None = None
-    _searched: dict[Any, Findings] = field(default_factory=dict)
+    _searched: dict[Any, WeakGroups] = field(default_factory=dict)
 
     @property
     def warnings(self) -> list[Note]:
@@ -149,7 +156,7 @@ class Comparison:
             raise InputError(printable(f"{name!r} is not set against the baseline. Name one of {known}."))
         return self._trainings[self.names.index(name)]
 
-    def _hurt(self, name: str, test: str | None, fdr: float = 0.05, min_users: int = 20) -> Findings:
+    def _hurt(self, name: str, test: str | None, fdr: float = 0.05, min_users: int = 20) -> WeakGroups:
         sides = self._trainings[0], self._side(name)
         test = test or self._test or searchable_test([*sides[0], *sides[1]]) or self.records[0].suite.headline
         if (key := (name, test, fdr, min_users)) not in self._searched:
@@ -183,7 +190,7 @@ class Comparison:
         moved = comparison_text.moved(*self._shown_movers(name), row_of(self.records[0]), several)
         return [moved, self.who_was_hurt(name)]
 
-    def _shown_movers(self, name: str) -> tuple[Movers, int]:
+    def _shown_movers(self, name: str) -> tuple[HitChanges, int]:
         """And how far down they count a hit: as far as the tests beside them."""
         k = hit_depth(self.records, only_shown=True)
         return movers(self.records[0], self._side(name)[0], k), k
@@ -259,7 +266,7 @@ def compare(
     return Comparison(names, records, rows, moved, notes, hidden, paired, trainings, test)
 
 
-def _names(sides: Sequence[Contender], given: Sequence[str] | None) -> list[str]:
+def _names(sides: Sequence[ModelRuns], given: Sequence[str] | None) -> list[str]:
     if given is not None:
         if isinstance(given, str) or not len(given) == len(set(map(str, given))) == len(sides):
             raise InputError(f"names is {given!r}. Give {len(sides)} different names, one for each result.")
@@ -270,7 +277,7 @@ def _names(sides: Sequence[Contender], given: Sequence[str] | None) -> list[str]
     return next(it for it in (models, places, both, numbered) if all(it) and len(set(it)) == len(it))
 
 
-def method_notes(sides: dict[str, Contender], *, paired: bool) -> list[str]:
+def method_notes(sides: dict[str, ModelRuns], *, paired: bool) -> list[str]:
     """What the intervals come from, and what they leave out."""
     records, once = (
         [it.record for it in sides.values()],
@@ -301,7 +308,7 @@ def method_notes(sides: dict[str, Contender], *, paired: bool) -> list[str]:
     return notes
 
 
-def _notes(sides: dict[str, Contender], rows: Sequence[Difference], paired: bool) -> list[str]:
+def _notes(sides: dict[str, ModelRuns], rows: Sequence[Difference], paired: bool) -> list[str]:
     baseline = next(iter(sides.values())).record
     n_models = len(sides) + len(unpicked(list(sides.values())))
     source, *notes = method_notes(sides, paired=paired)

@@ -6,11 +6,11 @@ from evalrs.io.text_table import DECIMALS, Cell, Column, TextTable, words
 from evalrs.io.wording import NO_VALUE, count, number, percent, plural, printable
 from evalrs.results.differences import Difference
 from evalrs.results.experiment_text import change_text
-from evalrs.results.pairing import Movers
-from evalrs.results.weak_slices import Findings
+from evalrs.results.pairing import HitChanges
+from evalrs.results.weak_slices import WeakGroups
 
 
-def moved(counts: Movers, k: int, row: str, first_training: bool) -> str:
+def moved(counts: HitChanges, k: int, row: str, first_training: bool) -> str:
     return (
         f"{plural(row).title()}, once for each fold{' of the first training' * first_training}: "
         f"{counts.gained:,} gained a hit within {k} picks, "
@@ -18,7 +18,7 @@ def moved(counts: Movers, k: int, row: str, first_training: bool) -> str:
     )
 
 
-def hurt(found: Findings, model: str, overall: Difference | None, most: int = 3) -> str:
+def hurt(found: WeakGroups, model: str, overall: Difference | None, most: int = 3) -> str:
     """Name the groups that `model` hurt. `overall` is its difference in the same test. The text has users' words."""
     if not found.searched:
         return ""

@@ -12,7 +12,7 @@ from itertools import combinations
 from evalrs.metrics.measures import Pooled
 from evalrs.results.per_query import Slice, is_per_query, narrowed, own_slices
 from evalrs.results.result import Result, scores_of, shown
-from evalrs.results.trainings import Trained, Trainings, paired_trainings
+from evalrs.results.trainings import Trainings, TrainingValues, paired_trainings
 from evalrs.stats.gaps import Gap, holm
 from evalrs.stats.means import ALPHA
 
@@ -107,7 +107,7 @@ class Differences:
             directions |= {score.name: True for score in scores_of(result, only_shown=True)}
         return dict(sorted(directions.items(), key=lambda entry: entry[0] != self.headline))
 
-    def trained(self, test: str) -> dict[str, Trained]:
+    def trained(self, test: str) -> dict[str, TrainingValues]:
         """Return the models that have a value for the test."""
         return {name: side.tests[test] for name, side in self._sides.items() if test in side.tests}
 

@@ -13,10 +13,10 @@ import pydantic
 from evalrs.errors import InputError
 from evalrs.io.files import StrPath, digest_of, explained, read_text, write_atomic
 from evalrs.results.experiment import Experiment, Setting
-from evalrs.results.reading import load_result
+from evalrs.results.loading import load_result
 from evalrs.results.recipe import Recipe
 from evalrs.results.result import Result
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 
 FORMAT_VERSION = 1
 INDEX, RECIPE, REPORT, RESULTS = "study.json", "recipe.toml", "report.html", "results"

@@ -7,11 +7,11 @@ from typing import Any
 from evalrs.data.dataset import Dataset
 from evalrs.metrics.new_users import names_by_kind_of_user
 from evalrs.metrics.suite import Suite
+from evalrs.results.estimates import StoredScore
 from evalrs.results.intervals import estimates_of
 from evalrs.results.result import Result, resampled, scores_of
-from evalrs.results.scores import StoredScore
+from evalrs.results.slice_attributes import add_traits
 from evalrs.results.titles import add_titles
-from evalrs.results.traits import add_traits
 from evalrs.splits.split import Split
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 from evalrs.errors import InputError
 from evalrs.metrics.categories import SEPARATOR
 from evalrs.metrics.measures import Mean, Sliced, shares_in_run
+from evalrs.results.estimates import SliceEstimate
 from evalrs.results.intervals import estimates_of
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result, resampled
-from evalrs.results.scores import SliceEstimate
 from evalrs.results.words import key_columns
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import changed
 from evalrs.errors import InputError
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import run_tests
 from evalrs.metrics.suite import tests_of
 from evalrs.results.finishing import finish
@@ -43,7 +43,7 @@ def with_tests(result: Result, tests: Any, data: Dataset | None, split: Split | 
     return finish(replace(result, tests=infos, folds=folds, suite=suite), data, split)
 
 
-def evidence_of(result: Result, fold: FoldRecord, data: Dataset | None, split: Split | None) -> Evidence:
+def evidence_of(result: Result, fold: FoldRecord, data: Dataset | None, split: Split | None) -> MetricContext:
     """Return what tests can know of a stored fold. With the data and the split, that includes its train rows."""
     if fold.truth is None or fold.predictions is None or result.catalogue is None:
         raise InputError(
@@ -56,7 +56,7 @@ def evidence_of(result: Result, fold: FoldRecord, data: Dataset | None, split: S
         source = fold_of(split, as_it_was, fold.number, seed)
     if source and len(source.train_rows) != fold.train_rows:
         raise InputError(f"{split} gives other train rows than the run had. Pass the run's own split.")
-    return Evidence(
+    return MetricContext(
         fold.truth,
         fold.predictions,
         result.catalogue,

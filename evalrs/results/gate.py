@@ -16,16 +16,16 @@ from evalrs.metrics.service import SERVICE_TESTS, is_latency
 from evalrs.notes import Note
 from evalrs.results.comparison import method_notes
 from evalrs.results.comparison_text import hurt
-from evalrs.results.contenders import Contender, Source, contenders, differences_of, unpicked
 from evalrs.results.differences import Difference, Differences, depends_on_size
+from evalrs.results.estimates import Estimate
 from evalrs.results.gate_rules import Rule, read_rules, suggestion
 from evalrs.results.intervals import estimates_of
+from evalrs.results.model_runs import ModelRuns, Source, contenders, differences_of, unpicked
 from evalrs.results.pairing import require_comparable
 from evalrs.results.per_query import EVERY, PerQuery, Slice, is_per_query, narrowed
 from evalrs.results.regression import FAIL, INCONCLUSIVE, PASS, judge
 from evalrs.results.remarks import warnings_on
 from evalrs.results.result import RIPS, SNIPS, Result, is_estimate, name_in, scores_of
-from evalrs.results.scores import Estimate
 from evalrs.results.trainings import Trainings
 from evalrs.results.weak_slices import hurt_groups, searchable_test
 from evalrs.results.words import key_of, unit_of
@@ -168,8 +168,8 @@ def check(
 
 
 def _notes(
-    old: Contender,
-    new: Contender,
+    old: ModelRuns,
+    new: ModelRuns,
     differences: Differences,
     paired: bool,
     left_out: Sequence[str],
@@ -311,7 +311,7 @@ def _keeps_to(rule: Rule, low: float, high: float) -> bool:
 
 
 def _regressions(
-    rules: Sequence[Rule], new: Contender, old: Contender, differences: Differences, paired: bool
+    rules: Sequence[Rule], new: ModelRuns, old: ModelRuns, differences: Differences, paired: bool
 ) -> tuple[list[Check], list[str]]:
     """Return the checks, and what a "*" covers but two test periods cannot be compared in."""
     absent, covered = _covered(rules, new.trainings, old.record)

@@ -9,11 +9,9 @@ import numpy as np
 
 from evalrs.io.wording import about
 from evalrs.metrics.measures import SUMMARIES, Mean, shares_in_run
-from evalrs.offpolicy.faults import FAULTS
-from evalrs.offpolicy.sample import Sample
-from evalrs.results.record import FoldRecord
-from evalrs.results.result import Result, resampled, scores_of, shown
-from evalrs.results.scores import (
+from evalrs.offpolicy.no_interval import FAULTS
+from evalrs.offpolicy.sample import WeightedSample
+from evalrs.results.estimates import (
     MAX_CELLS,
     NOT_BY_USER,
     Estimate,
@@ -22,7 +20,9 @@ from evalrs.results.scores import (
     SliceEstimate,
     is_by_user,
 )
-from evalrs.stats.draws import Draws
+from evalrs.results.record import FoldRecord
+from evalrs.results.result import Result, resampled, scores_of, shown
+from evalrs.stats.bootstrap_samples import BootstrapSamples
 from evalrs.stats.means import ALPHA, TAILS, Interval, Moments, cautious, rate_interval, student_interval
 from evalrs.stats.resampling import Resampler
 from evalrs.stats.slices import SlicedSample, Summary
@@ -72,7 +72,7 @@ def estimate(run: Resampled) -> Estimates:
     return Estimates(tests, scores, run.resampler.n_users, run.resampler.resamples, run.unit)
 
 
-def _off_policy(sample: Sample) -> Estimate:
+def _off_policy(sample: WeightedSample) -> Estimate:
     if interval := sample.interval():
         return Estimate(sample.value, *interval)
     return Estimate(sample.value, note=f"no interval: {FAULTS[sample.fault]}")
@@ -94,7 +94,7 @@ def _test(run: Resampled, name: str) -> Estimate:
 
 
 def _mean_interval(
-    draws: Draws, measures: Sequence[Mean], resampler: Resampler, pooled: bool
+    draws: BootstrapSamples, measures: Sequence[Mean], resampler: Resampler, pooled: bool
 ) -> Interval | None:
     """The interval of as many independent users as would give the resamples' spread."""
     values = np.concatenate([measure.values for measure in measures])
@@ -123,7 +123,7 @@ def _mean_interval(
     )
 
 
-def _sliced(value: float, draws: Draws, sample: SlicedSample) -> Estimate:
+def _sliced(value: float, draws: BootstrapSamples, sample: SlicedSample) -> Estimate:
     summary = sample.measures[0].summary
     (lowest, highest), sign = sample.measures[0].bounds, _SIGNS[summary]
     by_chance = sample.by_chance(SUMMARIES[summary])

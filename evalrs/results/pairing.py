@@ -18,7 +18,7 @@ _NOT_BY_USER = "a 2022 file keeps nothing by user. Evaluate that model again"
 
 
 @dataclass(frozen=True)
-class Movers:
+class HitChanges:
     """Test users, or queries, by whether they have a hit. A user counts once in each of their folds."""
 
     gained: int
@@ -100,6 +100,10 @@ def why_other_candidates(first: Result, second: Result) -> str | None:
     ]
     if not any(hashes) or (hashes[0] == hashes[1] and first.data.hash == second.data.hash):
         return None
+    if all(hashes) and (first.seed is None) != (second.seed is None):
+        return (
+            "one is of saved lists and the other of a model's run. Score the lists of both against one truth"
+        )
     if not all(hashes):
         return f"one ranks {one} and the other {other}. Evaluate both with the same candidates, or with none"
     ranks = f"both rank {one}, but not the same" if one == other else f"one ranks {one} and the other {other}"
@@ -112,10 +116,10 @@ def hit_depth(records: Sequence[Result], *, only_shown: bool = False) -> int:
     return max(DEFAULT_K if suite.also and not only_shown else suite.depth for suite in suites)
 
 
-def movers(baseline: Result, other: Result, k: int) -> Movers:
+def movers(baseline: Result, other: Result, k: int) -> HitChanges:
     before, after = (_hit(_ranks(record), k) for record in (baseline, other))
     neither, gained, lost, both = np.bincount(2 * before + after, minlength=4).tolist()
-    return Movers(gained, lost, both, neither)
+    return HitChanges(gained, lost, both, neither)
 
 
 def moved_users(baseline: Result, other: Result, k: int) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.results.result import Result, is_estimate, name_in, resampled, shown
 from evalrs.results.words import key_of, row_of
-from evalrs.stats.discovery import Rows
+from evalrs.stats.discovery import UserValues
 
 EVERY = "*"
 
@@ -149,14 +149,14 @@ class PerQuery:
     def values(self, *, of_targets: bool = False) -> np.ndarray:
         return np.concatenate([it.values for it in self._means(of_targets)])
 
-    def rows(self, *, of_targets: bool, sign: int = 1) -> tuple[Rows, np.ndarray]:
+    def rows(self, *, of_targets: bool, sign: int = 1) -> tuple[UserValues, np.ndarray]:
         """The rows that count in the test, and where they stand among those of all folds."""
         folds = self.record.folds
         users = np.unique(np.concatenate([np.asarray(it.units) for it in folds]), return_inverse=True)[1]
         weights = np.concatenate(self._weights(of_targets))
         kept = np.flatnonzero(weights > 0)
         weighted = len(kept) and np.ptp(weights[kept])
-        return Rows(
+        return UserValues(
             sign * self.values(of_targets=of_targets)[kept],
             (users[self.owners] if of_targets else users)[kept],
             weights[kept] / weights[kept].mean() if weighted else None,
@@ -167,7 +167,14 @@ class PerQuery:
         """Those that "plan = pro", "plan = *", "pro" or "*" names. Without a column, those of the tests of slices."""
         groupings, usual = self._groupings
         by, equals, name = map(str.strip, wanted.partition("="))
-        spellings = (by, by.removeprefix("user."), by.removeprefix("item."), f"user.{by}", f"item.{by}")
+        spellings: tuple[str, ...] = (
+            by,
+            by.removeprefix("user."),
+            by.removeprefix("item."),
+            f"user.{by}",
+            f"item.{by}",
+        )
+        spellings += (by.replace("query.", "query "), by.removeprefix("query."), f"query.{by}")
         named = [it for it in spellings if it in groupings][:1] if equals else []
         return [
             Slice(column, it)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from evalrs.errors import InputError
 from evalrs.metrics.measures import Weighted
-from evalrs.offpolicy.gaps import PolicyGap
-from evalrs.offpolicy.sample import Sample
+from evalrs.offpolicy.policy_gaps import PolicyGap
+from evalrs.offpolicy.sample import WeightedSample
 from evalrs.results.differences import Difference, judged
 from evalrs.results.per_query import PerQuery, Slice, named_slices, per_query_test
 from evalrs.results.regression import MORE_USERS
@@ -115,11 +115,11 @@ class PolicyEstimate(Result):
         )
 
     @cached_property
-    def _samples(self) -> dict[str, Sample]:
+    def _samples(self) -> dict[str, WeightedSample]:
         return resampled(self).samples
 
     @cached_property
-    def _logged(self) -> Sample:
+    def _logged(self) -> WeightedSample:
         return self._samples[SNIPS].as_logged()
 
     @cached_property
@@ -154,7 +154,9 @@ def slice_values(estimate: Result, test: str = SNIPS, columns: Sequence[str] = (
     return [replace(value, difference=row) for value, row in zip(values, differences, strict=True)]
 
 
-def _unjudged(estimate: Result, test: str, part: str | None, sample: Sample, logged: Sample) -> Difference:
+def _unjudged(
+    estimate: Result, test: str, part: str | None, sample: WeightedSample, logged: WeightedSample
+) -> Difference:
     gap = PolicyGap.of(logged, sample)
     return Difference(estimate.model, LOGGED, test, part, logged.value, sample.value, True, gap=gap)
 

@@ -24,7 +24,7 @@ class Fact:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ReferenceScores:
     """What `test` is for `models.Popular()`, for random lists on average, and at best. None where it is not known."""
 
     test: str
@@ -33,7 +33,7 @@ class Yardstick:
     best: float | None
 
 
-def yardstick(record: Result, test: str | None = None) -> Yardstick:
+def yardstick(record: Result, test: str | None = None) -> ReferenceScores:
     """By default of the headline. A run keeps one for each of its tests of accuracy at a k, if it had train rows."""
     test = name_in(record, test or record.suite.headline)
     key = record.tests[test].key if test in record.tests else ""
@@ -42,7 +42,7 @@ def yardstick(record: Result, test: str | None = None) -> Yardstick:
         fmean(it[name] for it in folds) if all(name in it for it in folds) else None
         for name in ("popular", "random", "best")
     )
-    return Yardstick(test, *values)
+    return ReferenceScores(test, *values)
 
 
 def protocol_facts(record: Result) -> list[Fact]:

@@ -29,10 +29,10 @@ Option = Annotated[str | None, Field(description="text, in quotes")]
 Table = Annotated[dict[str, Any] | None, Field(description="a table, such as { factors = 64 }")]
 Object = Annotated[Any, Field(exclude=True)]  # which no file holds
 
-_Part = TypeVar("_Part", bound="Part")
+_Part = TypeVar("_Part", bound="RecipeSection")
 
 
-class Part(pydantic.BaseModel):
+class RecipeSection(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(strict=True, extra="forbid", protected_namespaces=())
     spellings: ClassVar[dict[str, str]] = {}
 
@@ -70,7 +70,7 @@ class Part(pydantic.BaseModel):
         return f"{hint} A model's own settings go in params = {{ ... }}." if cls is ModelEntry else hint
 
 
-class Entry(Part):
+class RecipeEntry(RecipeSection):
     """A split, a data set or a model: the text that names it, and the object once that is made."""
 
     main: ClassVar[str]  # the key that it cannot do without
@@ -81,7 +81,7 @@ class Entry(Part):
     place: Object = None  # in its file
 
 
-class SplitEntry(Entry):
+class SplitEntry(RecipeEntry):
     main = "split"
     example = "last:n=2"
 
@@ -89,7 +89,7 @@ class SplitEntry(Entry):
     made: Object = None  # None stands for the default
 
 
-class DataEntry(Entry):
+class DataEntry(RecipeEntry):
     """The arguments of `Dataset.read`."""
 
     main = "events"
@@ -120,7 +120,7 @@ class DataEntry(Entry):
     dataset: Object = None
 
 
-class ModelEntry(Entry):
+class ModelEntry(RecipeEntry):
     main = "model"
     example = "ease"
 
@@ -141,10 +141,10 @@ class ModelEntry(Entry):
         return self.model_copy(update=changes)
 
 
-_ENTRIES: dict[str, type[Entry]] = {"split": SplitEntry, "data": DataEntry, "models": ModelEntry}
+_ENTRIES: dict[str, type[RecipeEntry]] = {"split": SplitEntry, "data": DataEntry, "models": ModelEntry}
 
 
-class Recipe(Part):
+class Recipe(RecipeSection):
     """All that decides the numbers of an experiment, or of an evaluation."""
 
     spellings = {"model": "models", "splits": "split", "test": "tests"}
@@ -288,7 +288,7 @@ def search_space(written: Mapping[str, Any]) -> dict[str, Any]:
     return space
 
 
-def _entries(given: Any, key: str, path: Path) -> list[Entry]:
+def _entries(given: Any, key: str, path: Path) -> list[RecipeEntry]:
     """Read one entry, a list of them, or a table of them by name. Text stands for an entry with only its main key."""
     kind = _ENTRIES[key]
     if not isinstance(given, str | list | dict):

@@ -57,9 +57,9 @@ class FoldRecord:
     )  # the trained model's `choices_`, such as tuned values
 
     notes: list[Note] = field(default_factory=list)  # the split's
-    protocol: dict[str, float] = field(default_factory=dict)  # see runs/protocol.py
+    protocol: dict[str, float] = field(default_factory=dict)  # see runs/protocol_shares.py
     period: tuple[float, float] | None = None  # the times of the first and the last test row
-    yardsticks: dict[str, dict[str, float]] = field(default_factory=dict)  # see metrics/yardsticks.py
+    yardsticks: dict[str, dict[str, float]] = field(default_factory=dict)  # see metrics/reference_scores.py
     key: str = "user"  # what a row is: a "user" or a "query"
     unit: str = "user"  # what is resampled: a "user", "session", "impression", "item" or "row"
     candidates: tuple[int, int] | None = None  # the fewest and the most that a query ranks, if not all items

@@ -16,7 +16,7 @@ _MORE_SEEDS = [3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100]
 
 
 @dataclass(frozen=True)
-class Limits:
+class LossLimits:
     """A check fails if it surely loses more than `fails`, and passes if it surely loses no more than `passes`."""
 
     fails: float
@@ -24,7 +24,7 @@ class Limits:
     higher_is_better: bool | None
 
     @classmethod
-    def of(cls, rule: Rule, row: Difference) -> "Limits":
+    def of(cls, rule: Rule, row: Difference) -> "LossLimits":
         baseline = row.baseline or 0.0
         allowed = rule.allowed_loss(baseline)
         return cls(allowed, allowed or DEFAULT_SHARE * abs(baseline), row.higher_is_better)
@@ -48,7 +48,7 @@ def judge(
         return INCONCLUSIVE, "one of the estimates has no interval here, so the log cannot tell"
     if row is None or row.difference is None:
         return FAIL, "the baseline has no such value. Evaluate it with the same tests"
-    limits = Limits.of(rule, row)
+    limits = LossLimits.of(rule, row)
     change = f"{number(row.baseline)} to {number(row.value)}, {number(row.difference, signed=True)}"
     if lift := lift_text(row.lift):
         change += f" or {lift}"
@@ -67,7 +67,7 @@ def judge(
     return outcome, detail
 
 
-def _what_would_settle(row: Difference, limits: Limits, unit: str, n_users: int) -> str:
+def _what_would_settle(row: Difference, limits: LossLimits, unit: str, n_users: int) -> str:
     gap = row.gap
     assert gap is not None
 

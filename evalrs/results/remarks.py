@@ -53,8 +53,10 @@ def _over_trainings(trainings: Sequence[Result]) -> list[Note]:
 def _of_the_run(record: Result) -> Iterator[Note]:
     if record.data.synthetic:
         yield warning("synthetic_data", "The data is synthetic: these numbers say nothing about real users.")
-    is_reranking = any(note.code == "reranking" for fold in record.folds for note in fold.notes)
-    if (among := ranked_among(record)) and not is_reranking:
+    are_the_task = (
+        record.split.get("kind") in ("Impressions", "ColdItems") or record.suite.name == "impressions"
+    )
+    if (among := ranked_among(record)) and not are_the_task:
         text = f"Each list ranks {among}, not all items. Among all, models may come in another order."
         yield warning("candidates", text)
     yield from record.notes

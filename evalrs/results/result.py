@@ -19,8 +19,8 @@ from evalrs.metrics.measures import Measure, Weighted
 from evalrs.metrics.rectest import STATS, RecTestInfo
 from evalrs.metrics.suite import BUILT_IN_SUITES, Suite, SuiteInfo
 from evalrs.notes import Note
+from evalrs.results.estimates import CodedSuite, Resampled, StoredScore, SuiteScore
 from evalrs.results.record import DataInfo, FoldRecord
-from evalrs.results.scores import CodedSuite, Resampled, StoredScore, SuiteScore
 from evalrs.splits.split import Split
 
 Entry = TypeVar("Entry")
@@ -82,13 +82,13 @@ class Result:
     @classmethod
     def load(cls, path: StrPath) -> "Result":
         """Open a saved result, or a file of the 2022 kit."""
-        from evalrs.results.reading import load_result
+        from evalrs.results.loading import load_result
 
         return load_result(path)
 
     def save(self, path: StrPath) -> Path:
         """Write one JSON file, whole or not at all. It holds user ids and lists."""
-        from evalrs.results.writing import encode_result
+        from evalrs.results.saving import encode_result
 
         return write_output(path, encode_result(self))
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from evalrs.results.differences import Difference, Differences
-from evalrs.results.scores import Estimate
-from evalrs.results.trainings import Trained
+from evalrs.results.estimates import Estimate
+from evalrs.results.trainings import TrainingValues
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +15,7 @@ class Standing:
 
     test: str
     higher_is_better: bool | None
-    models: dict[str, Trained]
+    models: dict[str, TrainingValues]
     pairs: dict[frozenset[str], Difference]
 
     def estimate(self, model: str) -> Estimate:

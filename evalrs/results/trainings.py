@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from evalrs.metrics.measures import Bounds, Mean, ratio, shares_in_run
-from evalrs.offpolicy.gaps import PolicyGap
+from evalrs.offpolicy.policy_gaps import PolicyGap
+from evalrs.results.estimates import Estimate, Resampled
 from evalrs.results.intervals import estimate
 from evalrs.results.result import Result, resampled
-from evalrs.results.scores import Estimate, Resampled
-from evalrs.stats.draws import Draws
-from evalrs.stats.gaps import Gap, Luck, hit_floor
+from evalrs.stats.bootstrap_samples import BootstrapSamples
+from evalrs.stats.gaps import Gap, SeedVariance, hit_floor
 from evalrs.stats.means import Z
 from evalrs.stats.resampling import Resampler
 
@@ -35,7 +35,7 @@ class Trainings:
                 if value is not None:
                     values.setdefault(name, []).append((place, value))
         # Each test and score that has a value in any training.
-        self.tests = {name: Trained(self, name, dict(found)) for name, found in values.items()}
+        self.tests = {name: TrainingValues(self, name, dict(found)) for name, found in values.items()}
 
     @cached_property
     def estimates(self) -> list[dict[str, Estimate]]:
@@ -50,7 +50,7 @@ def paired_trainings(models: Sequence[Sequence[Result]]) -> list[Trainings]:
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class TrainingValues:
     """One test or score of one model."""
 
     model: Trainings
@@ -63,8 +63,8 @@ class Trained:
         return float(np.mean(values)) if self.luck.variance else values[0]
 
     @cached_property
-    def luck(self) -> Luck:
-        return Luck.of(list(self.values.values()))
+    def luck(self) -> SeedVariance:
+        return SeedVariance.of(list(self.values.values()))
 
     @cached_property
     def basis(self) -> set[tuple[str, ...]]:
@@ -78,9 +78,9 @@ class Trained:
         return min(lows), max(highs)
 
     @cached_property
-    def draws(self) -> Draws | None:
+    def draws(self) -> BootstrapSamples | None:
         """Of the mean over the trainings. None where nothing is kept by user."""
-        return Draws.mean(self._draws) if self._draws else None
+        return BootstrapSamples.mean(self._draws) if self._draws else None
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -95,7 +95,7 @@ class Trained:
         lowest = min(self.bounds[0], *(it.low for it in each if it.low is not None))  # a gate lies further
         return replace(Estimate.within(self.value, found, lowest, self.bounds[1]), note=note)
 
-    def gap_from(self, baseline: "Trained", *, paired: bool = True) -> Gap | None:
+    def gap_from(self, baseline: "TrainingValues", *, paired: bool = True) -> Gap | None:
         """This value less the baseline's. None where it cannot be tested.
 
         `paired` trainings share their folds, and come from one call of `paired_trainings`.
@@ -134,7 +134,7 @@ class Trained:
         return [self.model.runs[place] for place in self.values]
 
     @cached_property
-    def _draws(self) -> list[Draws]:
+    def _draws(self) -> list[BootstrapSamples]:
         """Each training's, if all have them."""
         found = [
             next((it.draws(run) for it in run.scores if it.name == self.name), run.tests.get(self.name))

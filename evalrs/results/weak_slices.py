@@ -13,17 +13,17 @@ from evalrs.metrics.labels import Labels
 from evalrs.metrics.suite import Suite
 from evalrs.results.per_query import PerQuery, is_per_query, per_query_test, traits_of
 from evalrs.results.result import Result, is_estimate, name_in, shown
-from evalrs.results.traits import OTHER, with_unit
+from evalrs.results.slice_attributes import OTHER, with_unit
 from evalrs.results.words import unit_of
-from evalrs.stats.discovery import Rows, adjusted_p_values, cells_of
-from evalrs.stats.gaps import Gap, Luck
+from evalrs.stats.discovery import UserValues, adjusted_p_values, cells_of
+from evalrs.stats.gaps import Gap, SeedVariance
 from evalrs.stats.means import Z
 
 COLUMNS = ("group", "users", "size", "value", "rest", "gap", "low", "high", "p_adjusted")
 
 
 @dataclass(frozen=True)
-class Finding:
+class WeakGroup:
     group: str
     users: int
     size: int
@@ -44,9 +44,9 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Findings:
+class WeakGroups:
     test: str
-    groups: list[Finding] = field(default_factory=list)
+    groups: list[WeakGroup] = field(default_factory=list)
     searched: int = 0
     left_out: list[str] = field(default_factory=list)  # the item columns that cannot be searched
     unit: str = "user"
@@ -72,7 +72,7 @@ _LIMITS = "Give an fdr between 0 and 1, and a min_users and a top of at least 1.
 class _Search:
     """The groups of one trait, or of a pair. Each must have its own row in `rows`."""
 
-    rows: Rows
+    rows: UserValues
     traits: dict[str, Labels]
     kept: np.ndarray  # where the rows stand among all queries, or all targets
     by_target: bool = False
@@ -133,12 +133,12 @@ def weak_slices(
     return weak_groups(record, test, fdr=fdr, min_users=min_users).table(top)
 
 
-def weak_groups(record: Result, test: str, *, fdr: float = 0.05, min_users: int = 20) -> Findings:
+def weak_groups(record: Result, test: str, *, fdr: float = 0.05, min_users: int = 20) -> WeakGroups:
     test, sign = _test_and_sign(record, test)
     searches = _searches(PerQuery.of(record, test), sign, min_users)
     found, searched = _search(searches, partial(_finding, sign=sign), fdr, min_users)
     found.sort(key=lambda finding: sign * finding.gap)
-    return Findings(test, _wholes_first(found), searched, searches.left_out, unpaired=searches.unpaired)
+    return WeakGroups(test, _wholes_first(found), searched, searches.left_out, unpaired=searches.unpaired)
 
 
 def hurt_groups(
@@ -149,7 +149,7 @@ def hurt_groups(
     fdr: float = 0.05,
     min_users: int = 20,
     models: int = 1,
-) -> Findings:
+) -> WeakGroups:
     """The same search over the paired differences of two models, each the mean of its trainings.
 
     The clearest comes first, since the widest gap is often that of a small part of the group that was hurt.
@@ -161,7 +161,7 @@ def hurt_groups(
     means = [PerQuery.combined(side, lambda values: values.mean(axis=0)) for side in sides]
     changes = replace(PerQuery.combined(means, _change), record=record)
 
-    def describe(search: _Search, cell: int) -> tuple[Finding, float]:
+    def describe(search: _Search, cell: int) -> tuple[WeakGroup, float]:
         found, inside = _finding(search, cell, sign=sign)[0], search.inside(cell)
         runs = [np.array([search.means(it, inside) for it in side]) for side in sides]
         found = replace(found, baseline=float(runs[0][:, 0].mean()))
@@ -171,9 +171,14 @@ def hurt_groups(
             return found, 0.0
         # One training may serve a whole group better than another does.
         *_, mean, low, high = search.rows.mean_of(inside)
-        own = Gap(mean, (mean - low) / Z, (high - mean) / Z, tuple(Luck.of(it[:, 0].tolist()) for it in runs))
+        own = Gap(
+            mean,
+            (mean - low) / Z,
+            (high - mean) / Z,
+            tuple(SeedVariance.of(it[:, 0].tolist()) for it in runs),
+        )
         errors = (found.gap - found.low) / Z, (found.high - found.gap) / Z
-        gap = Gap(found.gap, *errors, tuple(Luck.of(it[:, 0] - it[:, 1]) for it in runs))
+        gap = Gap(found.gap, *errors, tuple(SeedVariance.of(it[:, 0] - it[:, 1]) for it in runs))
         low, high = gap.interval()
         return replace(found, low=low, high=high), max(own.p_value, gap.p_value) / 2
 
@@ -181,7 +186,7 @@ def hurt_groups(
     found, searched = _search(searches, describe, fdr, min_users, models)
     found.sort(key=lambda it: sign * it.gap / (it.high - it.low))
     is_rate = all(mean.is_rate for side in sides for it in side for mean in it.means)
-    return Findings(
+    return WeakGroups(
         test, _wholes_first(found), searched, searches.left_out, unit_of(record), is_rate, searches.unpaired
     )
 
@@ -203,7 +208,7 @@ def _p_of_a_larger_share(search: _Search, inside: np.ndarray, old: PerQuery, new
     return Gap(gap, (gap - found.low) / Z, (found.high - gap) / Z).p_value / 2 if gap < 0 else 1.0
 
 
-def _wholes_first(found: list[Finding]) -> list[Finding]:
+def _wholes_first(found: list[WeakGroup]) -> list[WeakGroup]:
     """Put a group that is weak as a whole ahead of its fragments, which chance alone may make look worse."""
     by_name = {finding.group: finding for finding in found}
     names = [name for finding in found for name in (*finding.wholes, finding.group) if name in by_name]
@@ -248,11 +253,11 @@ def _test_and_sign(record: Result, test: str) -> tuple[str, int]:
 
 def _search(
     planned: _Searches,
-    describe: Callable[[_Search, int], tuple[Finding, float]],
+    describe: Callable[[_Search, int], tuple[WeakGroup, float]],
     fdr: float,
     min_users: int,
     models: int = 1,
-) -> tuple[list[Finding], int]:
+) -> tuple[list[WeakGroup], int]:
     """The findings, and how many groups were tried. `describe` also gives the least that a group's p-value can be."""
     if not 0 < fdr < 1 or min_users < 1:
         raise InputError(_LIMITS)
@@ -349,7 +354,7 @@ def _adjusted(searches: _Searches, p_values: list[np.ndarray]) -> list[np.ndarra
     return np.split(adjusted, np.cumsum(sizes)[:-1])
 
 
-def _finding(search: _Search, cell: int, *, sign: int) -> tuple[Finding, float]:
+def _finding(search: _Search, cell: int, *, sign: int) -> tuple[WeakGroup, float]:
     inside = search.inside(cell)
     gap = search.rows.gap(inside)
     parts = tuple(zip(search.traits, search.names(cell), strict=True))
@@ -363,5 +368,5 @@ def _finding(search: _Search, cell: int, *, sign: int) -> tuple[Finding, float]:
     low, high = sorted((sign * gap.low, sign * gap.high))
     value = sign * gap.value + 0.0
     rest = sign * gap.rest + 0.0
-    found = Finding(" and ".join(names), gap.users, gap.rows, value, rest, value - rest, low, high, 1.0)
+    found = WeakGroup(" and ".join(names), gap.users, gap.rows, value, rest, value - rest, low, high, 1.0)
     return replace(found, by_target=search.by_target, parts=parts, wholes=tuple(wholes)), 0.0

@@ -13,8 +13,8 @@ from evalrs.ingest.lists.asking import lists_for
 from evalrs.lists.outcomes import PAD
 from evalrs.lists.queries import Queries
 from evalrs.lists.ranked import Lists
-from evalrs.models.base import Model
 from evalrs.models.copying import deep_copy
+from evalrs.models.model import Model
 from evalrs.seeds import generator
 from evalrs.splits.split import Split
 

@@ -25,8 +25,8 @@ from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.notes import Note, info, warning
 from evalrs.offpolicy.competition import is_biased_by_competition
-from evalrs.offpolicy.faults import FAULTS
-from evalrs.offpolicy.sample import Sample
+from evalrs.offpolicy.no_interval import FAULTS
+from evalrs.offpolicy.sample import WeightedSample
 from evalrs.results.policy_estimate import LOGGED, PolicyEstimate
 from evalrs.results.record import DataInfo, FoldRecord
 from evalrs.results.result import RIPS, SNIPS
@@ -182,7 +182,7 @@ def _of_a_policy(
 def _checked(measure: Weighted, log: Log) -> tuple[Weighted, list[Note]]:
     """Return the measure, marked if the items of a list compete, and what a reader must know of its interval."""
     units = log.keys[log.unit].codes if log.keys else None
-    sample = Sample(measure, units)
+    sample = WeightedSample(measure, units)
     if not sample.total_weight:
         raise InputError(
             f"No row of {log.table} shows what the policy would at that position, so it says nothing of the "
@@ -190,7 +190,7 @@ def _checked(measure: Weighted, log: Log) -> tuple[Weighted, list[Note]]:
         )
     impressions = log.keys.get("impression")
     if impressions and is_biased_by_competition(sample, impressions.codes, log.places):
-        sample = Sample(replace(measure, fault="items_compete"), units)
+        sample = WeightedSample(replace(measure, fault="items_compete"), units)
     return sample.measure, list(_warnings(sample))
 
 
@@ -221,7 +221,7 @@ def _result(log: Log, measures: dict[str, Weighted], traits: dict[str, Labels], 
     )
 
 
-def _warnings(sample: Sample) -> Iterator[Note]:
+def _warnings(sample: WeightedSample) -> Iterator[Note]:
     if sample.fault:
         yield warning(sample.fault, f"There is no interval and no verdict, since {FAULTS[sample.fault]}.")
     if sample.unsupported:

@@ -6,14 +6,14 @@ from typing import Any
 
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
-from evalrs.executors.base import Executor
-from evalrs.executors.choice import choose_executor
+from evalrs.executors.executor import Executor
 from evalrs.executors.resources import whole_number
+from evalrs.executors.selection import choose_executor
 from evalrs.io.files import StrPath
 from evalrs.io.wording import escape_unprintable, say
 from evalrs.metrics.suite import Suite
-from evalrs.models.base import Model
 from evalrs.models.copying import ModelSource, is_builder
+from evalrs.models.model import Model
 from evalrs.results.recipe import Recipe
 from evalrs.results.result import Result
 from evalrs.runs.loop import Loop

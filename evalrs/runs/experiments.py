@@ -7,11 +7,11 @@ from typing import Any
 
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError, ModelError
-from evalrs.executors.base import Executor
-from evalrs.executors.choice import choose_executor
+from evalrs.executors.executor import Executor
+from evalrs.executors.selection import choose_executor
 from evalrs.io.files import StrPath
 from evalrs.metrics.suite import Suite
-from evalrs.models.base import Model
+from evalrs.models.model import Model
 from evalrs.results.experiment import Experiment
 from evalrs.results.experiment_folder import INDEX, RECIPE, claimed, write_experiment
 from evalrs.results.recipe import DEFAULT_SEEDS, Recipe

@@ -19,7 +19,7 @@ import cloudpickle
 import numpy as np
 
 from evalrs.data.tables import Tables
-from evalrs.executors.base import Executor
+from evalrs.executors.executor import Executor
 from evalrs.executors.user_code import user_modules
 from evalrs.io.files import digest_of, file_digest
 from evalrs.runs.provenance import LIBRARIES

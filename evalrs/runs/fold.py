@@ -22,13 +22,13 @@ from evalrs.lists.queries import Queries
 from evalrs.lists.ranked import Lists
 from evalrs.lists.truth import Truth
 from evalrs.metrics.accuracy import DEFAULT_K
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import RecTest, one_line, run_tests
 from evalrs.models.fold_context import FoldContext, current_fold, training_on
 from evalrs.notes import Note
 from evalrs.results.record import FoldRecord, Steps
 from evalrs.results.titles import SHOWN_ITEMS, item_names, titles_of
-from evalrs.runs.protocol import add_protocol, start_of_test_period
+from evalrs.runs.protocol_shares import add_protocol, start_of_test_period
 from evalrs.runs.training import Training
 from evalrs.seeds import generator
 from evalrs.splits.registry import inner_split
@@ -58,7 +58,7 @@ class Plan:
         return f"{self.title}, fold {fold}" if self.title else f"Fold {fold}"
 
 
-class Stage:
+class PreparedFold:
     """A fold, with all that is worked out once for the models that are tested on it. No model gets any of it."""
 
     def __init__(self, fold: Fold, limit: int) -> None:
@@ -82,7 +82,7 @@ class Fitted:
 
 def run_fold(
     plan: Plan,
-    stage: Stage,
+    stage: PreparedFold,
     get_model: Callable[[], Any],
     *,
     get_spare: Callable[[], Any],
@@ -174,12 +174,12 @@ def ask_for_lists(
 
 
 def assess_model(
-    plan: Plan, stage: Stage, predictions: Lists, model: Any, get_spare: Callable[[], Any]
+    plan: Plan, stage: PreparedFold, predictions: Lists, model: Any, get_spare: Callable[[], Any]
 ) -> FoldRecord:
     def retrain(train: pd.DataFrame) -> Any:
         return _train(_seeded(get_spare, plan.training)[0], train, plan, stage.fold)
 
-    evidence = Evidence.of(
+    evidence = MetricContext.of(
         stage.fold, stage.truth, predictions, plan.seed, trained=model, retrain=retrain, shared=stage.shared
     )
     return assess(evidence, plan.tests, plan.depth)
@@ -228,7 +228,7 @@ def truth_of(fold: Fold, limit: int = 0) -> Truth:
     return truth
 
 
-def assess(evidence: Evidence, tests: Sequence[RecTest], depth: int) -> FoldRecord:
+def assess(evidence: MetricContext, tests: Sequence[RecTest], depth: int) -> FoldRecord:
     """From one fold's lists to its record. No model is needed, and nor are train rows."""
     fold, truth = evidence.source, evidence.truth
     measures, failed, skipped = run_tests(tests, evidence)
@@ -278,7 +278,7 @@ def _steps(fold: Fold, queries: Queries) -> Steps | None:
     return Steps(sessions, queries.rounds, queries.last_shown)
 
 
-def _faults(evidence: Evidence, depth: int) -> dict[str, int]:
+def _faults(evidence: MetricContext, depth: int) -> dict[str, int]:
     lists, items = evidence.lists[:, :DEFAULT_K], evidence.dataset.tables.item_ids
     zero_code = int(items.codes(np.zeros(1, dtype=np.int64))[0]) if items.are_integers else -1
     faults = (
@@ -299,7 +299,7 @@ def _faults(evidence: Evidence, depth: int) -> dict[str, int]:
     return {name: count for name, count in faults.items() if count}
 
 
-def sample_users(evidence: Evidence) -> list[dict[str, Any]]:
+def sample_users(evidence: MetricContext) -> list[dict[str, Any]]:
     """The draw does not depend on the model, so that runs on the same folds show the same users."""
     fold, truth = evidence.source, evidence.truth
     drawn = generator(evidence.seed, "samples", fold.number if fold else 0).permutation(len(truth.ids))[
@@ -336,6 +336,6 @@ def _history(fold: Fold, query: Queries) -> np.ndarray:
     return fold.train_item_codes[rows]
 
 
-def _names(evidence: Evidence, codes: np.ndarray) -> list[str]:
+def _names(evidence: MetricContext, codes: np.ndarray) -> list[str]:
     titles = titles_of(evidence.dataset, evidence.catalogue, codes)
     return item_names(codes, titles, evidence.catalogue, evidence.predictions, whole=evidence.whole_catalogue)

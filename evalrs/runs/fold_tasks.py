@@ -21,7 +21,16 @@ from evalrs.lists.ranked import Lists, merged
 from evalrs.models.copying import ModelSource, is_builder
 from evalrs.models.endpoint import refuse_many_failures
 from evalrs.results.record import FoldRecord
-from evalrs.runs.fold import Failure, Fitted, Plan, Stage, ask_for_lists, assess_model, run_fold, train_model
+from evalrs.runs.fold import (
+    Failure,
+    Fitted,
+    Plan,
+    PreparedFold,
+    ask_for_lists,
+    assess_model,
+    run_fold,
+    train_model,
+)
 from evalrs.runs.provenance import versions
 from evalrs.runs.training import GlobalRandomness, Training
 from evalrs.splits.built_in import fold_of
@@ -40,7 +49,7 @@ class Finished:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedModel:
     model: Copies
     randomness: GlobalRandomness  # a model may seed these in `train`, and draw from them in `predict`
     queries: Queries
@@ -48,21 +57,21 @@ class Trained:
     versions: dict[str, str] = field(default_factory=versions)
 
 
-class Stages:
+class PreparedFolds:
     """Makes folds, and keeps the last one for the next model. Each worker has its own. All runs have one split."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
-        self._last: dict[tuple[int, int], Stage] = {}
+        self._last: dict[tuple[int, int], PreparedFold] = {}
         self._ahead: dict[tuple[int, int], Future[Fold]] = {}
 
-    def of(self, plan: Plan, number: int) -> Stage:
+    def of(self, plan: Plan, number: int) -> PreparedFold:
         key = (plan.seed, number)
         if key not in self._last:
             self._last.clear()
             ahead = self._ahead.pop(key, None)
             fold = ahead.result() if ahead else fold_of(plan.split, self.dataset, number, plan.seed)
-            self._last[key] = Stage(fold, plan.limit)
+            self._last[key] = PreparedFold(fold, plan.limit)
         return self._last[key]
 
     def prepare(self, plan: Plan, number: int, thread: ThreadPoolExecutor) -> None:
@@ -116,7 +125,7 @@ Job = LocalJob | PackedJob
 
 
 @dataclass(frozen=True)
-class Turn:
+class FoldOptions:
     """What differs from one fold of a run to the next."""
 
     number: int
@@ -127,7 +136,7 @@ class Turn:
     on_lists: Callable[[], None] = lambda: None
 
 
-def whole_fold(stages: Stages, job: Job, turn: Turn) -> Finished | Failure:
+def whole_fold(stages: PreparedFolds, job: Job, turn: FoldOptions) -> Finished | Failure:
     """Train, predict and assess. In an experiment, a model's error is returned and not raised."""
     dataset = stages.dataset
     plan, get_model = job.open(dataset, is_last=turn.is_last)
@@ -148,7 +157,7 @@ def whole_fold(stages: Stages, job: Job, turn: Turn) -> Finished | Failure:
     return Finished(record, fitted, model=kept)
 
 
-def train_for_shards(stages: Stages, job: Job, turn: Turn) -> Trained:
+def train_for_shards(stages: PreparedFolds, job: Job, turn: FoldOptions) -> TrainedModel:
     dataset = stages.dataset
     plan, _ = job.open(dataset)
     stage = stages.of(plan, turn.number)
@@ -157,7 +166,7 @@ def train_for_shards(stages: Stages, job: Job, turn: Turn) -> Trained:
         model, fitted = train_model(plan, stage.fold, partial(job.spare, dataset))
     randomness = GlobalRandomness()
     copies = _handed_on(model, job, dataset, "shards", plan.place(turn.number))
-    return Trained(copies, randomness, stage.queries, fitted)
+    return TrainedModel(copies, randomness, stage.queries, fitted)
 
 
 def _handed_on(model: Any, job: Job, dataset: Dataset, option: str, place: str) -> Copies:
@@ -173,7 +182,7 @@ def _handed_on(model: Any, job: Job, dataset: Dataset, option: str, place: str) 
     return copies
 
 
-def one_shard(stages: Stages, trained: Trained, rows: np.ndarray, place: str) -> Shard:
+def one_shard(stages: PreparedFolds, trained: TrainedModel, rows: np.ndarray, place: str) -> Shard:
     dataset = stages.dataset
     model, queries = trained.model.copy(parts_of(dataset)), trained.queries
     trained.randomness.restore()
@@ -182,7 +191,7 @@ def one_shard(stages: Stages, trained: Trained, rows: np.ndarray, place: str) ->
 
 
 def merge_shards(
-    stages: Stages, job: Job, trained: Trained, number: int, shards: Sequence[Shard]
+    stages: PreparedFolds, job: Job, trained: TrainedModel, number: int, shards: Sequence[Shard]
 ) -> Finished:
     dataset = stages.dataset
     plan, _ = job.open(dataset)

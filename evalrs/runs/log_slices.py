@@ -15,7 +15,7 @@ from evalrs.io.roles import name_key, names_an_outcome
 from evalrs.io.wording import listed
 from evalrs.metrics.labels import Labels
 from evalrs.notes import Note, info
-from evalrs.results.traits import BLANK, MAX_VALUES, OTHER, label
+from evalrs.results.slice_attributes import BLANK, MAX_VALUES, OTHER, label
 
 POSITION = "position"
 _ENOUGH_ROWS = 10  # of a slice or an item, to show that a column follows from it

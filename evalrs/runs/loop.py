@@ -44,7 +44,7 @@ class Loop:
     def __init__(self, recipe: Recipe) -> None:
         splits = recipe.split or [SplitEntry()]
         with located(recipe.file):
-            self._cells = [_Cell(recipe, data, split) for data in recipe.data for split in splits]
+            self._cells = [_ExperimentCell(recipe, data, split) for data in recipe.data for split in splits]
         if recipe.tune and not any(cell.setting.tuned for cell in self._cells):
             say("No model has a search space with a setting left open, so none is tuned.")
         self.file_names: dict[Result, str] = {}  # in the store
@@ -61,7 +61,7 @@ class Loop:
             yield cell.run(store, execution, self.file_names)
 
 
-class _Cell:
+class _ExperimentCell:
     """The runs of one data set under one split."""
 
     def __init__(self, recipe: Recipe, data: DataEntry, split: SplitEntry) -> None:

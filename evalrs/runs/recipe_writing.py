@@ -14,14 +14,14 @@ from evalrs.io.files import plain
 from evalrs.io.settings import literal
 from evalrs.metrics.suite import BUILT_IN_SUITES, Suite
 from evalrs.models.copying import is_builder, model_name
-from evalrs.results.recipe import MISSING, Entry, Recipe
+from evalrs.results.recipe import MISSING, Recipe, RecipeEntry
 from evalrs.runs.command import BASELINES
 from evalrs.runs.fingerprint import fingerprint
 from evalrs.runs.training import GlobalRandomness
 from evalrs.splits.registry import parse_split, split_text
 from evalrs.splits.split import Split
 
-_Entry = TypeVar("_Entry", bound=Entry)
+_Entry = TypeVar("_Entry", bound=RecipeEntry)
 
 
 def add_text(recipe: Recipe) -> None:

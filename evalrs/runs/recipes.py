@@ -10,7 +10,15 @@ from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from evalrs.metrics.suite import entries_of
 from evalrs.models.copying import is_model, model_name
-from evalrs.results.recipe import DataEntry, Entry, ModelEntry, Recipe, SplitEntry, located, search_space
+from evalrs.results.recipe import (
+    DataEntry,
+    ModelEntry,
+    Recipe,
+    RecipeEntry,
+    SplitEntry,
+    located,
+    search_space,
+)
 from evalrs.runs.command import find_model, find_suite, find_tests, parse_model, run_name, with_params
 from evalrs.runs.search import check_space
 from evalrs.splits.registry import as_split, parse_split, split_text
@@ -130,7 +138,7 @@ def _add_model(entry: ModelEntry, names_tune: bool) -> str:
     return run_name(found, params)
 
 
-def name_entries(entries: Sequence[Entry], own_names: Sequence[str], noun: str) -> None:
+def name_entries(entries: Sequence[RecipeEntry], own_names: Sequence[str], noun: str) -> None:
     """Give each entry its `label`: the name that it gives, or else its own."""
     given = [entry.name for entry in entries if entry.name]
     if twice := [name for name in given if given.count(name) > 1]:

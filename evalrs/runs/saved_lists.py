@@ -16,10 +16,10 @@ from evalrs.data.tables import IS_TEST, ITEM, USER
 from evalrs.errors import InputError
 from evalrs.ingest.inputs import Inputs, as_source
 from evalrs.ingest.lists.coding import coded_lists
-from evalrs.ingest.lists.parts import Part
+from evalrs.ingest.lists.parts import ListSource
 from evalrs.ingest.reader import read_tables
 from evalrs.io.hints import option
-from evalrs.lists.blocks import ListBlock, Picks
+from evalrs.lists.blocks import ListBlock, RowBlock
 from evalrs.lists.comparable_ids import joined
 from evalrs.lists.faults import count_candidate_faults
 from evalrs.lists.matching import outcomes_of
@@ -29,7 +29,7 @@ from evalrs.lists.targets import Targets
 from evalrs.lists.truth import Truth
 from evalrs.metrics.accuracy import Metric
 from evalrs.metrics.catalogue import accuracy_test
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.suite import Suite, select, tests_of
 from evalrs.notes import Note, info
 from evalrs.results.finishing import finish
@@ -65,7 +65,7 @@ class SavedLists:
     truth: Targets
     ranks: np.ndarray  # of its targets
     lists: Sequence[ListBlock] | None  # None if they were not kept
-    part: Part  # one of the lists, for the options of reading
+    part: ListSource  # one of the lists, for the options of reading
     tests: list[Any]
     suite: Suite | str | None
     tables: dict[str, Any]  # train, users, items and vectors
@@ -76,7 +76,7 @@ class SavedLists:
     queries: SavedQueries | None
     askers: dict[str, str]  # the truth's column of users or sessions, where its rows are queries
     rows: SavedTruth
-    shown: Picks | None  # the truth's rows, where those are the candidates
+    shown: RowBlock | None  # the truth's rows, where those are the candidates
     of_impressions: bool  # then a query with no target is asked, and left out of the means of accuracy
 
     def result(self) -> Result:
@@ -98,7 +98,7 @@ class SavedLists:
         among = fold.test_queries.candidates
         lists = self._coded(truth, data, among)
         whole = has_train or self.tables["items"] is not None
-        evidence = Evidence.of(fold, truth, lists, 1, tables=data, whole_catalogue=whole)
+        evidence = MetricContext.of(fold, truth, lists, 1, tables=data, whole_catalogue=whole)
         evidence.source = fold if has_train else None
         evidence.read_test = partial(self.rows.held_out, truth.ids, data.tables.item_ids)
         if not among:

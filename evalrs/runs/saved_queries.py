@@ -11,8 +11,8 @@ from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT
 from evalrs.data.tables import Tables
 from evalrs.errors import InputError
-from evalrs.ingest.lists.keys import Askers, rows_of
-from evalrs.ingest.lists.parts import Part
+from evalrs.ingest.lists.keys import QueryOwners, rows_of
+from evalrs.ingest.lists.parts import ListSource
 from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.ingest.values import to_values
 from evalrs.io.roles import plain_name
@@ -33,19 +33,19 @@ class SavedQueries:
     ids: pa.Array
     starts: np.ndarray
     items: pa.Array
-    askers: Askers
+    askers: QueryOwners
     columns: dict[str, np.ndarray]
     candidates: tuple[np.ndarray, pa.Array] | None  # their starts and items
 
     @classmethod
-    def read(cls, given: Any, truth: Part) -> "SavedQueries | None":
+    def read(cls, given: Any, truth: ListSource) -> "SavedQueries | None":
         """None for a table of plain users, which adds nothing to the truth."""
         part = replace(truth, content=given, name="the queries")
         table = part.open()
         key, names = part.query_column(table.names), {plain_name(name): name for name in table.names}
         if key is None and ITEMS not in names and part.askers(table.names):
             return None
-        askers = Askers.read(part, [table], key) if key and ITEMS in names else None
+        askers = QueryOwners.read(part, [table], key) if key and ITEMS in names else None
         if key is None or askers is None:
             raise InputError(
                 f"{table} is no table of queries. Give a row for each, with query_id, user_id and items, as "

@@ -11,16 +11,16 @@ from evalrs.data.candidates import Candidates, shuffled_once_each
 from evalrs.data.codes import ABSENT, Ids
 from evalrs.errors import MissingInput
 from evalrs.ingest.lists.list_cells import holds_lists
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.rows import read_alike
-from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.values import to_values
 from evalrs.io.flags import to_grades
 from evalrs.io.roles import name_key, plain_name
-from evalrs.lists.blocks import Picks
+from evalrs.lists.blocks import RowBlock
 from evalrs.lists.comparable_ids import joined, read_ids
 from evalrs.lists.outcomes import owners_of
 from evalrs.lists.ranked import codes_of
-from evalrs.metrics.evidence import HeldOut
+from evalrs.metrics.metric_context import HeldOut
 from evalrs.seeds import generator
 
 
@@ -30,11 +30,13 @@ class SavedTruth:
 
     schemas: Sequence[ListSchema]
 
-    def shown(self) -> Picks | None:
+    def shown(self) -> RowBlock | None:
         """Return each query's items, if the truth also has those that were not clicked."""
         if "relevance" not in self.schemas[0].numbers:
             return None
-        rows = Picks.join([block for block in read_alike(self.schemas, None) if isinstance(block, Picks)])
+        rows = RowBlock.join(
+            [block for block in read_alike(self.schemas, None) if isinstance(block, RowBlock)]
+        )
         return rows if (rows.numbers[0] <= 0).any() else None
 
     def held_out(self, ids: np.ndarray, catalogue: Ids, columns: Sequence[str] | None) -> HeldOut:
@@ -65,7 +67,7 @@ class SavedTruth:
         )
 
 
-def as_candidates(shown: Picks, ids: np.ndarray, catalogue: Ids) -> Candidates:
+def as_candidates(shown: RowBlock, ids: np.ndarray, catalogue: Ids) -> Candidates:
     """Return what `SavedTruth.shown` gave, for the queries with these ascending `ids`."""
     owners = codes_of(shown.users, Ids(ids))[owners_of(shown.starts)]
     items = codes_of(shown.items, catalogue)

@@ -14,7 +14,7 @@ from typing import Any
 from evalrs.data.dataset import Dataset
 from evalrs.data.tables import Tables
 from evalrs.errors import InputError
-from evalrs.executors.base import Executor, Shared, Task, WorkerDied
+from evalrs.executors.executor import Executor, Shared, Task, WorkerDied
 from evalrs.executors.packing import STANDALONE, Unpacked, pack
 from evalrs.io.files import working_in
 from evalrs.io.progress import RunProgress
@@ -24,12 +24,12 @@ from evalrs.runs import fold_tasks
 from evalrs.runs.fold import Failure
 from evalrs.runs.fold_tasks import (
     Finished,
+    FoldOptions,
     Job,
     LocalJob,
     PackedJob,
+    PreparedFolds,
     Shard,
-    Stages,
-    Turn,
     parts_of,
     shard_rows,
 )
@@ -63,7 +63,7 @@ class Scheduler:
 
     def __init__(self, runs: list[Run], dataset: Dataset, store: Store, execution: Execution) -> None:
         self._runs = runs
-        self._stages = Stages(dataset)
+        self._stages = PreparedFolds(dataset)
         self._store = store
         self._execution = execution
         self._executor = execution.executor
@@ -142,7 +142,7 @@ class Scheduler:
 
     def _fold_task(self, run: Run, number: int) -> Task:
         training = run.training_for(number)
-        turn = Turn(number, training, number == max(run.unfinished), self._execution.keep_models)
+        turn = FoldOptions(number, training, number == max(run.unfinished), self._execution.keep_models)
         if self._executor.inline:
             turn = replace(turn, progress=self._progress)
             if not any(later.plan.seed == run.plan.seed for later in self._runs[self._runs.index(run) + 1 :]):
@@ -162,7 +162,7 @@ class Scheduler:
             tag = self._tasks[0].tag
             self._stages.prepare(tag.run.plan, tag.number, self._thread)
 
-    def _queue_shards(self, run: Run, number: int, trained: fold_tasks.Trained) -> None:
+    def _queue_shards(self, run: Run, number: int, trained: fold_tasks.TrainedModel) -> None:
         model = self._share(trained)
         place = run.plan.place(number)
         parts = shard_rows(trained.queries, self._execution.shards)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.errors import InputError
-from evalrs.ingest.lists.tally import Reading
+from evalrs.ingest.lists.rank_accumulator import ReadingSummary
 from evalrs.io.files import plain
 from evalrs.io.text_table import Cell, Column, TextTable, to_terminal
 from evalrs.io.wording import count, number
@@ -61,7 +61,7 @@ class Scores(Mapping[str, Score]):
         ranks: np.ndarray,
         missing: np.ndarray,
         notes: list[Note],
-        reading: Reading,
+        reading: ReadingSummary,
         intervals: bool,
         make_result: Callable[[], "Result"],
     ) -> None:
@@ -177,8 +177,8 @@ class Scores(Mapping[str, Score]):
         """A user's queries are not independent, so the interval comes from resampling, as a result's does."""
         from evalrs.metrics.catalogue import accuracy_test
         from evalrs.metrics.measures import Mean
+        from evalrs.results.estimates import Resampled
         from evalrs.results.intervals import estimate
-        from evalrs.results.scores import Resampled
 
         metric, value = self._metrics[name], self._scores[name].value
         fold = (self._unit_codes, {name: Mean(np.minimum(metric.per_user(self._outcomes), 1))})

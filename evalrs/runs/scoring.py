@@ -11,20 +11,27 @@ from typing import TYPE_CHECKING, Any
 
 from evalrs.errors import InputError
 from evalrs.executors import Executor
-from evalrs.executors.choice import choose_executor
+from evalrs.executors.selection import choose_executor
 from evalrs.ingest.lists.forms import infer_list_schema, showing_list_columns
-from evalrs.ingest.lists.keys import Keyed, open_keyed
+from evalrs.ingest.lists.keys import KeyedTables, open_keyed
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.matrices import check_lists, check_truth, some_ids
 from evalrs.ingest.lists.mixed_runs import check_one_run, name_the_run
-from evalrs.ingest.lists.parts import BEIR, PREDICTIONS, TREC, TRUTH, Part, parts_of
+from evalrs.ingest.lists.parts import BEIR, PREDICTIONS, TREC, TRUTH, ListSource, parts_of
+from evalrs.ingest.lists.rank_accumulator import (
+    RankAccumulator,
+    ReadingSummary,
+    first_few,
+    refuse_strangers,
+    remarks_of,
+    warnings_of,
+)
 from evalrs.ingest.lists.ranks import check_ranks
 from evalrs.ingest.lists.relevance import with_relevance
 from evalrs.ingest.lists.rows import SeveralRows
-from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.shards import open_shard, rescore, score_part
-from evalrs.ingest.lists.tally import Reading, Tally, first_few, refuse_strangers, remarks_of, warnings_of
-from evalrs.ingest.lists.truth import read_targets
-from evalrs.io.hints import columns_option, spells_flags
+from evalrs.ingest.lists.truth_files import read_targets
+from evalrs.io.hints import column_option, columns_option, spells_flags
 from evalrs.io.roles import ColumnMap, name_key
 from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions
@@ -134,6 +141,8 @@ def score(
         asked.askers if asked else None,
     )
     keyed = _under_one_convention(keyed)
+    if of_impressions:
+        _refuse_logged_positions(keyed.first)
     parts = keyed.lists
     schema = keyed.first
     askers = keyed.askers
@@ -150,10 +159,10 @@ def score(
     needs_result = bool(others or suite or asked or any(table is not None for table in tables.values()))
     depth = max((metric.depth for metric in named.values()), default=MAX_K)
     if needs_result or keep_lists or len(targets.users) <= _FEW_USERS:
-        tally = Tally(targets.copy(), MAX_PICKS if needs_result or keep_lists else _FEW_PICKS)
+        tally = RankAccumulator(targets.copy(), MAX_PICKS if needs_result or keep_lists else _FEW_PICKS)
         depth = sys.maxsize if has_candidates else max(depth, MAX_K)
     else:
-        tally = Tally(targets)
+        tally = RankAccumulator(targets)
     _match(tally, keyed, names[1], depth, runner)
     if (needs_result or keep_lists) and tally.lists is None:
         raise InputError(
@@ -161,7 +170,9 @@ def score(
         )
     notes = warnings_of(tally, [*truth_schemas, schema])
     roles = {askers.unit: askers.column} if askers and askers.column in truth_schemas[0].unused else {}
-    reading = Reading.of(tally, truth_schemas, schema, [Path(name).name or name for name in names], **roles)
+    reading = ReadingSummary.of(
+        tally, truth_schemas, schema, [Path(name).name or name for name in names], **roles
+    )
     for note in warnings_among(notes):
         warnings.warn(str(note), ScoreWarning, stacklevel=2)
     notes += remarks_of(tally, schema)
@@ -231,6 +242,16 @@ def _are_of_impressions(wanted: Sequence[Any], suite: "Suite | str | None") -> b
     return any(test.info.key == family.name for test in tests for family in CATALOGUE["rankers"])
 
 
+def _refuse_logged_positions(lists: ListSchema) -> None:
+    """Refuse a ranker's scores that stand beside a position, which may be the log's and would overrule them."""
+    position = lists.numbers.get("rank", "")
+    if "score" in lists.numbers and name_key(position).startswith("pos") and "rank" not in lists.part.columns:
+        raise lists.refusal(
+            f"{position!r} may be the model's order, or where each item was shown. To go by the scores, pass "
+            f"{column_option('rank', None)}; to go by {position!r}, {column_option('rank', position)}."
+        )
+
+
 def _saved_truth(schemas: Sequence[ListSchema]) -> "SavedTruth":
     from evalrs.runs.saved_truth import SavedTruth
 
@@ -244,7 +265,7 @@ def _listed(metrics: Any) -> list[Any]:
     return several
 
 
-def _under_one_convention(keyed: Keyed) -> Keyed:
+def _under_one_convention(keyed: KeyedTables) -> KeyedTables:
     """Return the lists with the convention that the form of either table calls for."""
     truth = keyed.truth[0]
     if name_key(truth.item or "") == "corpusid":
@@ -257,7 +278,7 @@ def _under_one_convention(keyed: Keyed) -> Keyed:
     return replace(keyed, lists=[replace(part, convention=convention) for part in keyed.lists], first=first)
 
 
-def _read_truth(keyed: Keyed, where: str, *, skip_empty: bool) -> tuple[list[ListSchema], Targets]:
+def _read_truth(keyed: KeyedTables, where: str, *, skip_empty: bool) -> tuple[list[ListSchema], Targets]:
     first = keyed.truth[0]
     picked = cache(partial(some_ids, keyed.first))
     with showing_list_columns(first.part, first.table):
@@ -269,7 +290,7 @@ def _read_truth(keyed: Keyed, where: str, *, skip_empty: bool) -> tuple[list[Lis
     return schemas, keyed.askers.added_to(targets) if keyed.askers else targets
 
 
-def _match(tally: Tally, keyed: Keyed, where: str, depth: int, executor: Executor) -> None:
+def _match(tally: RankAccumulator, keyed: KeyedTables, where: str, depth: int, executor: Executor) -> None:
     """Find the rank of each target, and refuse lists that are not one run's for this truth."""
     first = keyed.first
     with showing_list_columns(first.part, first.table):
@@ -286,7 +307,9 @@ def _match(tally: Tally, keyed: Keyed, where: str, depth: int, executor: Executo
         check_one_run(keyed.lists, first, tally, where)
 
 
-def _read(tally: Tally, parts: Sequence[Part], first: ListSchema, depth: int, executor: Executor) -> None:
+def _read(
+    tally: RankAccumulator, parts: Sequence[ListSource], first: ListSchema, depth: int, executor: Executor
+) -> None:
     truth = tally.truth
     if executor.inline or not isinstance(parts[0].content, Source):
         schemas = (infer_list_schema(part) if number else first for number, part in enumerate(parts))

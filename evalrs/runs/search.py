@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalrs.errors import InputError, ModelError
-from evalrs.executors.base import Executor
+from evalrs.executors.executor import Executor
 from evalrs.extras import require
 from evalrs.metrics.catalogue import find_test
 from evalrs.metrics.rectest import RecTest
 from evalrs.metrics.suite import function_test
 from evalrs.models.copying import build, is_builder
-from evalrs.runs.fold import Failure, Plan, Stage, run_fold
+from evalrs.runs.fold import Failure, Plan, PreparedFold, run_fold
 
 _FORMS = 'Give a list of choices, a range (low, high), or (low, high, "log").'
 
@@ -108,18 +108,18 @@ def objective_test(objective: Any) -> RecTest:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialOutcome:
     value: float | None = None
     error: str | None = None  # one line, with no folder in it, since results are shared
     trace: str = ""
 
 
 @dataclass(frozen=True)
-class Bench:
+class SearchSetup:
     """What all the trials of a search share."""
 
     model: Any
-    stages: list[Stage]
+    stages: list[PreparedFold]
     plan: Plan  # its one test is the objective
 
     @property
@@ -127,7 +127,7 @@ class Bench:
         return self.plan.tests[0]
 
 
-def run_trial(bench: Bench, params: Mapping[str, Any], deadline: float) -> Outcome | None:
+def run_trial(bench: SearchSetup, params: Mapping[str, Any], deadline: float) -> TrialOutcome | None:
     """None if the time is up before it starts."""
     if time.time() >= deadline:
         return None
@@ -137,22 +137,22 @@ def run_trial(bench: Bench, params: Mapping[str, Any], deadline: float) -> Outco
             record = run_fold(bench.plan, stage, get_model, get_spare=get_model)[0]
         except ModelError as error:
             failure = Failure.of(error)
-            return Outcome(error=failure.line, trace=failure.trace)
+            return TrialOutcome(error=failure.line, trace=failure.trace)
         if name in record.skipped:
-            return Outcome(
+            return TrialOutcome(
                 error=f"{name} needs more than train rows, which are all that a search has: {record.skipped[name]}"
             )
         if name in record.failed or (value := record.measures[name].value) is None:
             no_value = f"{name} has no finite value. Return a number, or one for each user."
-            return Outcome(error=record.failed.get(name, no_value))
+            return TrialOutcome(error=record.failed.get(name, no_value))
         values.append(value)
-    return Outcome(math.fsum(values) / len(values))
+    return TrialOutcome(math.fsum(values) / len(values))
 
 
 @dataclass(frozen=True)
 class Trial:
     params: dict[str, Any]
-    outcome: Outcome
+    outcome: TrialOutcome
 
 
 def import_optuna() -> Any:
@@ -162,7 +162,7 @@ def import_optuna() -> Any:
 
 
 def search(
-    bench: Bench, space: Mapping[str, Any], *, trials: int, deadline: float, executor: Executor
+    bench: SearchSetup, space: Mapping[str, Any], *, trials: int, deadline: float, executor: Executor
 ) -> Iterator[Trial]:
     """Yield the trials that ran, in the order in which they were asked for.
 
@@ -171,7 +171,7 @@ def search(
     optuna = import_optuna()
     study = _study(optuna, bench)
     study.enqueue_trial(default_trial(bench.model, space))
-    known: dict[tuple[Any, ...], Outcome | None] = {}
+    known: dict[tuple[Any, ...], TrialOutcome | None] = {}
     with executor, ExitStack() as stack:
         shared = executor.share(bench)
         stack.callback(executor.release, shared)
@@ -198,11 +198,11 @@ def search(
                 study.tell(trial, value, state=optuna.trial.TrialState.PRUNED if value is None else None)
 
 
-def _run(bench: Bench, task: tuple[dict[str, Any], float]) -> Outcome | None:
+def _run(bench: SearchSetup, task: tuple[dict[str, Any], float]) -> TrialOutcome | None:
     return run_trial(bench, *task)
 
 
-def _study(optuna: Any, bench: Bench) -> Any:
+def _study(optuna: Any, bench: SearchSetup) -> Any:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:

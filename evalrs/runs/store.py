@@ -22,10 +22,10 @@ from evalrs.io.files import StrPath, digest_of, plain, read_text, write_atomic
 from evalrs.io.wording import count, say
 from evalrs.notes import info
 from evalrs.results.experiment_folder import RECIPE, RESULTS, WORK, kept_result, result_name
-from evalrs.results.reading import load_result
+from evalrs.results.loading import load_result
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 from evalrs.runs.fingerprint import fingerprint, source_fingerprint
 from evalrs.runs.run import Run
 

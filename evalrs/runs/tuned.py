@@ -15,15 +15,15 @@ from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import OWN_NAMES
 from evalrs.data.tables import Tables
 from evalrs.errors import InputError, ModelError
-from evalrs.executors.base import Executor
-from evalrs.executors.choice import choose_executor
+from evalrs.executors.executor import Executor
+from evalrs.executors.selection import choose_executor
 from evalrs.io.files import plain
-from evalrs.models.base import RecModel
 from evalrs.models.copying import build, check_arguments, is_builder, with_settings
 from evalrs.models.fold_context import current_fold
+from evalrs.models.model import RecModel
 from evalrs.models.private import private_settings, without_private_text
-from evalrs.runs.fold import Plan, Stage
-from evalrs.runs.search import Bench, Trial, check_space, import_optuna, objective_test, search
+from evalrs.runs.fold import Plan, PreparedFold
+from evalrs.runs.search import SearchSetup, Trial, check_space, import_optuna, objective_test, search
 from evalrs.runs.training import Training
 from evalrs.seeds import MAX_SEED
 from evalrs.splits.built_in import fold_of
@@ -147,7 +147,7 @@ class Tuned(RecModel):
         plan = Plan(split, self._seed, [self._objective], self._limit, train_options)
         if self._training:
             dataclasses.replace(self._training, repeat=0).seed_globals()
-        bench = Bench(self._untuned, [Stage(fold, self._limit) for fold in folds], plan)
+        bench = SearchSetup(self._untuned, [PreparedFold(fold, self._limit) for fold in folds], plan)
         trials = []
         for trial in search(
             bench, self._space, trials=self._trials, deadline=deadline, executor=self._executor

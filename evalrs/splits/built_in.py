@@ -17,8 +17,8 @@ from evalrs.errors import InputError
 from evalrs.lists.queries import Queries
 from evalrs.notes import warning
 from evalrs.seeds import generator
-from evalrs.splits.candidates import drawn_candidates
-from evalrs.splits.context import Named, context_at, named_columns, refuse_leaking_context
+from evalrs.splits.context import NamedColumn, context_at, named_columns, refuse_leaking_context
+from evalrs.splits.query_candidates import drawn_candidates
 from evalrs.splits.split import Fold, Split, check_count, holds_out_repeats, is_relevant, places
 
 _OPTIONS = ("targets", "context", "negatives", "trust")
@@ -123,7 +123,7 @@ class BuiltIn(Split):
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _OPTIONS}
 
-    def _context(self, dataset: Dataset) -> list[Named]:
+    def _context(self, dataset: Dataset) -> list[NamedColumn]:
         return named_columns(dataset, "context", self.context, self.trust)
 
     def _user_queries(self, fold: Fold) -> Queries | None:

@@ -20,8 +20,8 @@ from evalrs.splits.split import (
     REPEATS,
     TOO_FEW,
     Fold,
-    Pairs,
     Split,
+    UserItemPairs,
     check_choice,
     check_count,
     check_flags,
@@ -288,7 +288,7 @@ class LeaveLastN(BuiltIn):
             eligible = np.flatnonzero(is_relevant(dataset, rows))
             target_rows = rows
         else:
-            pairs = Pairs.among(dataset, rows)
+            pairs = UserItemPairs.among(dataset, rows)
             eligible = np.sort(pairs.first[pairs.relevant])
             target_rows = pairs.best[pairs.of_row]
 

@@ -11,8 +11,8 @@ from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.split import (
     TOO_FEW,
     Fold,
-    Pairs,
     Split,
+    UserItemPairs,
     check_count,
     check_flags,
     check_number,
@@ -57,7 +57,7 @@ class _Holdout(BuiltIn):
         self, dataset: Dataset, rows: np.ndarray, number: int, seed: int, untested: int = 0
     ) -> Fold:
         """Draw targets among `rows`, leaving each user an item to train on. `untested` users had only that one."""
-        pairs = Pairs.among(dataset, rows)
+        pairs = UserItemPairs.among(dataset, rows)
         drawn = generator(seed, "held-out items", number).permutation(np.flatnonzero(pairs.relevant))
         drawn = drawn[np.argsort(pairs.users[drawn], kind="stable")]
         users = pairs.users[drawn]

@@ -82,11 +82,10 @@ def _for_a_log_of_impressions(dataset: Dataset) -> tuple[Split, str]:
     relevance = dataset.columns.relevance
     if role == "impression" and relevance:
         clicks = dataset.tables.values[relevance]
-        if ((clicks == 0) | (clicks == 1)).all() and not clicks.all():
+        if clicks.min() <= 0 < clicks.max():
             return Impressions(), "since the rows are impressions, and say which items were clicked"
-    ways = [
-        f"To judge a ranker, use {option('split', 'impressions')}, with {column_option('relevance')} for the click."
-    ]
+    naming_the_click = "" if relevance else f", with {column_option('relevance')} for the click"
+    ways = [f"To judge a ranker, use {option('split', 'impressions')}{naming_the_click}."]
     if has_column("propensity", dataset):
         ways = [
             *(ways if role == "impression" else []),

@@ -18,14 +18,16 @@ from evalrs.splits.split import values_at
 
 ALMOST_PERFECT_AUC = 0.95
 _MOST_ROWS = 500_000  # the checks look at no more
-_ALMOST_ALWAYS = 0.9  # Cohen's kappa
+# Cohen's kappa. A price still names its item where many rows have a discount.
+_FOLLOWS_THE_ITEM = 0.5
+_FOLLOWS_THE_CLOCK = 0.9
 _BY_CHANCE = 0.001
 _FEWEST_GROUPS = 8  # fewer could be ranked perfectly by luck
 _FEW_VALUES = 20
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedColumn:
     """A column of the events that a split's `context` or `features` names."""
 
     setting: str
@@ -42,7 +44,7 @@ class Named:
 
 def named_columns(
     dataset: Dataset, setting: str, names: Sequence[str] | None, trusted: Collection[str] | None
-) -> list[Named]:
+) -> list[NamedColumn]:
     """Return the columns that `names` mean, whatever their spelling. Every query has the time already."""
     tables = dataset.tables
     known = {
@@ -66,7 +68,7 @@ def named_columns(
         column = known[key]
         if column != TIME:
             found.append(
-                Named(
+                NamedColumn(
                     setting,
                     column if name_key(column) == key else plain_name(name),
                     column,
@@ -76,14 +78,14 @@ def named_columns(
     return found
 
 
-def context_at(dataset: Dataset, columns: Sequence[Named], rows: np.ndarray) -> dict[str, np.ndarray]:
+def context_at(dataset: Dataset, columns: Sequence[NamedColumn], rows: np.ndarray) -> dict[str, np.ndarray]:
     """Return the time and the context of the events at `rows`."""
     context = {TIME: dataset.column(TIME, rows)} if dataset.columns.time else {}
     return context | {named.name: values_at(dataset.tables.values[named.column], rows) for named in columns}
 
 
 def refuse_leaking_context(
-    dataset: Dataset, columns: Sequence[Named], rows: np.ndarray, groups: np.ndarray, noun: str
+    dataset: Dataset, columns: Sequence[NamedColumn], rows: np.ndarray, groups: np.ndarray, noun: str
 ) -> None:
     """Refuse context that describes the held-out `rows` and not their request.
 
@@ -100,10 +102,10 @@ def refuse_leaking_context(
             user = dataset.column("user_id", np.array([row])).tolist()[0]
             raise named.refusal(f"it is not constant within one {noun} of user {user!r}")
         if _follows_the_item(dataset, named.column):
-            raise named.refusal("it is a function of the item, as a price is")
+            raise named.refusal("it is mostly a function of the item, as a price is")
 
 
-def varying_row(dataset: Dataset, named: Named, rows: np.ndarray, groups: np.ndarray) -> int | None:
+def varying_row(dataset: Dataset, named: NamedColumn, rows: np.ndarray, groups: np.ndarray) -> int | None:
     """Return one of `rows` whose value is not that of its whole group, if there is one."""
     codes = pd.factorize(dataset.column(named.column, rows))[0]
     of_group = np.zeros(int(groups.max(initial=0)) + 1, dtype=codes.dtype)
@@ -113,7 +115,7 @@ def varying_row(dataset: Dataset, named: Named, rows: np.ndarray, groups: np.nda
 
 
 def _follows_the_item(dataset: Dataset, column: str) -> bool:
-    """Return whether two users' rows of one item almost always have the same value.
+    """Return whether two users' rows of one item mostly have the same value.
 
     A column that follows the clock does not count, though the week is almost a function of a news item.
     """
@@ -129,7 +131,9 @@ def _follows_the_item(dataset: Dataset, column: str) -> bool:
         chance = float(((np.bincount(values) / len(values)) ** 2).sum())
         if chance ** int(agree.sum()) > _BY_CHANCE:
             return False
-        return bool((agree.mean() - chance) / (1 - chance) >= _ALMOST_ALWAYS)
+        return bool(
+            (agree.mean() - chance) / (1 - chance) >= (_FOLLOWS_THE_ITEM if same_item else _FOLLOWS_THE_CLOCK)
+        )
 
     if not neighbours_agree(np.argsort(items, kind="stable"), same_item=True):
         return False
@@ -138,7 +142,11 @@ def _follows_the_item(dataset: Dataset, column: str) -> bool:
 
 
 def refuse_leaking_features(
-    dataset: Dataset, columns: Sequence[Named], rows: np.ndarray, impressions: np.ndarray, clicked: np.ndarray
+    dataset: Dataset,
+    columns: Sequence[NamedColumn],
+    rows: np.ndarray,
+    impressions: np.ndarray,
+    clicked: np.ndarray,
 ) -> None:
     """Refuse a feature that alone ranks the impressions of `rows` almost perfectly, or is the same within each."""
     for named in columns:
@@ -158,7 +166,7 @@ def refuse_leaking_features(
 
 
 def refuse_context_of_clicks(
-    dataset: Dataset, columns: Sequence[Named], first_rows: np.ndarray, has_click: np.ndarray
+    dataset: Dataset, columns: Sequence[NamedColumn], first_rows: np.ndarray, has_click: np.ndarray
 ) -> None:
     """Refuse context that alone tells which impressions got a click, as the time spent on the next page does."""
     for named in columns:

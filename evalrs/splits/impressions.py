@@ -22,7 +22,7 @@ from evalrs.notes import Note, info
 from evalrs.seeds import generator
 from evalrs.splits.built_in import check_names
 from evalrs.splits.context import (
-    Named,
+    NamedColumn,
     context_at,
     named_columns,
     refuse_context_of_clicks,
@@ -93,6 +93,11 @@ class Impressions(WithPeriod):
         fold = checked(Fold(dataset, number, bounds.before, rows[clicks], dropped, cut=bounds.cut), hint)
 
         owners = tested.of_each_row()
+        if owners[-1] + 1 == len(rows):
+            raise InputError(
+                f"Each test impression of {dataset.name} has one item, so there is nothing to rank. If its "
+                f"impression column is no such thing, pass {column_option('impression', None)}."
+            )
         queries = self._queries(dataset, rows, owners, is_clicked[rows])
         truth = _truth(graded, queries.ids, rows, owners, clicks)
         if self.targets:  # the rows of other kinds are only the showing of an item
@@ -184,7 +189,11 @@ class _Runs:
 
 
 def _candidates(
-    dataset: Dataset, rows: np.ndarray, owners: np.ndarray, starts: np.ndarray, features: Sequence[Named]
+    dataset: Dataset,
+    rows: np.ndarray,
+    owners: np.ndarray,
+    starts: np.ndarray,
+    features: Sequence[NamedColumn],
 ) -> Candidates:
     """Return each impression's items. One that was shown twice has the features of its first row."""
     # Not by the run's seed, so that runs under any seed can be compared.

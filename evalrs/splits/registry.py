@@ -15,10 +15,10 @@ from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.by_time import LeaveLastN, RollingWindows, TimeCut, event_times, has_times, share_tested
 from evalrs.splits.by_user import RandomHoldout, UserKFold
-from evalrs.splits.candidates import negatives_like
 from evalrs.splits.cold_items import ColdItems
 from evalrs.splits.given import Given
 from evalrs.splits.impressions import Impressions
+from evalrs.splits.query_candidates import negatives_like
 from evalrs.splits.sessions import NextItem
 from evalrs.splits.similar_items import SimilarItems
 from evalrs.splits.split import Fold, Split, targets_among, unseen_in

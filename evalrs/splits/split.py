@@ -19,7 +19,7 @@ from evalrs.io.wording import count, percent
 from evalrs.lists.queries import TIME, Queries
 from evalrs.lists.truth import Truth, as_positions
 from evalrs.notes import INFO, WARNING, Note, info
-from evalrs.splits.candidates import given_candidates
+from evalrs.splits.query_candidates import given_candidates
 
 REPEATS = "they are repeats of an item that the user had before ({} keeps them)"
 NEW_USERS = "their users are cold, with no train rows (cold_users=true tests them)"
@@ -236,7 +236,7 @@ def check_number(split: Split, number: int) -> None:
 
 
 @dataclass(frozen=True)
-class Pairs:
+class UserItemPairs:
     """The distinct pairs among some rows, in ascending order of user."""
 
     users: np.ndarray
@@ -246,7 +246,7 @@ class Pairs:
     of_row: np.ndarray
 
     @classmethod
-    def among(cls, dataset: Dataset, rows: np.ndarray) -> "Pairs":
+    def among(cls, dataset: Dataset, rows: np.ndarray) -> "UserItemPairs":
         _, first, of_row = np.unique(pair_keys(dataset, rows), return_index=True, return_inverse=True)
         best = rows[first]
         if relevance := dataset.columns.relevance:
@@ -267,7 +267,7 @@ def is_relevant(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
 
 def targets_among(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     """One row for each relevant pair of `rows`, users ascending."""
-    pairs = Pairs.among(dataset, rows)
+    pairs = UserItemPairs.among(dataset, rows)
     return pairs.best[pairs.relevant]
 
 

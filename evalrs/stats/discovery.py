@@ -26,7 +26,7 @@ class GroupGap:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class UserValues:
     """A value for each row, higher being better, and the user that it belongs to."""
 
     values: np.ndarray

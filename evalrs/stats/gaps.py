@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalrs.metrics.measures import Bounds
-from evalrs.stats.draws import Draws
+from evalrs.stats.bootstrap_samples import BootstrapSamples
 from evalrs.stats.means import ALPHA, Interval, Z, clipped
 from evalrs.stats.tails import difference_margins, tail_margins
 
@@ -19,22 +19,22 @@ _NORMAL = 1e6  # degrees of freedom at which Student's t is the normal law
 
 
 @dataclass(frozen=True)
-class Luck:
+class SeedVariance:
     """What training adds to the variance of one model's mean over its trainings."""
 
     variance: float = 0.0
     freedom: int = 0
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Luck":
+    def of(cls, values: Sequence[float]) -> "SeedVariance":
         """From each training's value. One training shows nothing."""
         if np.ptp(values) <= 1e-12 * np.abs(values).max():
             return cls()
         return cls(float(np.var(values, ddof=1)) / len(values), len(values) - 1)
 
-    def with_seeds(self, seeds: int) -> "Luck":
+    def with_seeds(self, seeds: int) -> "SeedVariance":
         had = self.freedom + 1
-        return Luck(self.variance * had / seeds, seeds - 1) if self.variance and seeds > had else self
+        return SeedVariance(self.variance * had / seeds, seeds - 1) if self.variance and seeds > had else self
 
 
 def satterthwaite(variances: Sequence[float], freedoms: Sequence[float]) -> float:
@@ -51,7 +51,7 @@ class Gap:
     value: float
     below: float
     above: float
-    luck: tuple[Luck, ...] = ()  # each model's
+    luck: tuple[SeedVariance, ...] = ()  # each model's
     users: float = np.inf  # how many the errors rest on
     bias: Interval = (0.0, 0.0)  # the least and the most that slice noise may add to it
     largest: float = np.inf  # no difference can be larger
@@ -61,8 +61,8 @@ class Gap:
     @classmethod
     def between(
         cls,
-        baseline: Draws,
-        other: Draws,
+        baseline: BootstrapSamples,
+        other: BootstrapSamples,
         bounds: Bounds,
         *,
         floor: float = 0.0,

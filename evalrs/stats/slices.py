@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from evalrs.metrics.measures import Sliced, mean_of_defined, ratio
-from evalrs.stats.draws import SCENARIOS, Draws
+from evalrs.stats.bootstrap_samples import SCENARIOS, BootstrapSamples
 from evalrs.stats.means import Groups
 from evalrs.stats.resampling import Resampler
 
@@ -53,14 +53,14 @@ class SlicedSample:
         misses, cells, owners = map(np.concatenate, zip(*self._parts, strict=True))
         return Groups.of(misses, cells, owners, len(self.names) + 1, nested=self.resampler.nested)
 
-    def draws(self, *summaries: Summary) -> list[Draws]:
+    def draws(self, *summaries: Summary) -> list[BootstrapSamples]:
         truths, replicates = [], []
         for rates in self._scenarios():
             drawn = self._draw(rates)
             truths.append([self._summarise(summary, rates, self.rows) for summary in summaries])
             replicates.append([self._summarise(summary, drawn, self.resampled_rows) for summary in summaries])
         values = [float(self._summarise(summary, self.rates, self.rows)) for summary in summaries]
-        return list(map(Draws, values, np.transpose(truths), np.swapaxes(replicates, 0, 1)))
+        return list(map(BootstrapSamples, values, np.transpose(truths), np.swapaxes(replicates, 0, 1)))
 
     def by_chance(self, summary: Summary) -> np.ndarray:
         """What the test finds in each resample if all slices are served alike, at this overall rate."""

@@ -7,7 +7,7 @@ import pytest
 
 import evalrs
 from evalrs.challenge.export import write_synthetic
-from evalrs.challenge.upload_env import Settings
+from evalrs.challenge.upload_env import UploadSettings
 from tests.support import free_port, run_cli, run_python, shared
 from tests.support.runs import Popular, tiny_data
 
@@ -135,13 +135,13 @@ def test_missing_keys_are_caught_before_training(project):
 )
 def test_when_an_upload_is_meant(project, content, upload):
     (project / "upload.env").write_text(content)
-    assert Settings.read().upload is upload
+    assert UploadSettings.read().upload is upload
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_settings_as_windows_saves_them(project, encoding):
     (project / "upload.env").write_bytes('AWS_SECRET_KEY = "a${b}c"\r\nemail=a@b.c \r\n'.encode(encoding))
-    settings = Settings.read()
+    settings = UploadSettings.read()
     assert (settings["AWS_SECRET_KEY"], settings["EMAIL"]) == ("a${b}c", "a@b.c")
     assert "a${b}c" not in repr(settings)
 
@@ -164,9 +164,9 @@ def test_init_overwrites_nothing(project):
 
 def test_upload_0_in_the_environment_beats_the_file(project, monkeypatch):
     (project / "upload.env").write_text("UPLOAD=1\n")
-    assert Settings.read().upload
+    assert UploadSettings.read().upload
     monkeypatch.setenv("UPLOAD", "0")
-    assert not Settings.read().upload
+    assert not UploadSettings.read().upload
 
 
 def test_a_folder_that_cannot_take_the_result_is_found_before_training(project, monkeypatch):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from evalrs.challenge.scores import GROUPS, LEADERBOARD_TESTS, OFFICIAL_ANCHORS
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 from tests.support import ROOT, run_cli, run_python, shared
 from tests.support.board import edit_config, hosted
 from tests.support.published import PUBLISHED

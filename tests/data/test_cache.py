@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from evalrs.challenge.sources import open_challenge
 from evalrs.data import convert as converting
 from evalrs.data.cache import cache_directory, cached
-from evalrs.data.convert import Content, convert
+from evalrs.data.convert import SourceContent, convert
 from evalrs.data.dataset import Dataset
 from evalrs.errors import InputError
 from tests.support import run_python
@@ -26,7 +26,9 @@ OPEN = "from evalrs.challenge.sources import open_challenge\n"
 
 def streamed(frame, size):
     parts = (frame[start : start + size] for start in range(0, len(frame), size))
-    return Content(events=({name: part[name].to_numpy() for name in part} for part in parts), item="item_id")
+    return SourceContent(
+        events=({name: part[name].to_numpy() for name in part} for part in parts), item="item_id"
+    )
 
 
 def test_the_cache_moves(monkeypatch, tmp_path):
@@ -150,7 +152,7 @@ def test_memory_does_not_grow_with_the_events(tmp_path, monkeypatch):
     ids = np.arange(10_000) % 2_000
     batches = ({"user_id": ids, "item_id": ids % 500} for _ in range(300))
     tracemalloc.start()
-    convert(Content(events=batches, item="item_id"), tmp_path, name="x")
+    convert(SourceContent(events=batches, item="item_id"), tmp_path, name="x")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < sum(path.stat().st_size for path in tmp_path.iterdir()) / 6

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import evalrs
 from evalrs import Dataset
-from evalrs.cli.reading import Reading
+from evalrs.cli.reading import ReadingFlags
 from evalrs.errors import InputError
 from evalrs.models import ItemKNN, Popular
 
@@ -94,7 +94,7 @@ def test_a_result_records_it_and_has_other_data(tmp_path):
     hashes = [it.content_hash for it in (data, data.core(4), data.core(5), data.rated_at_least(4))]
     assert len(set(hashes)) == 4 and data.core(1).content_hash == data.content_hash
     ratings().to_csv(tmp_path / "r.csv", index=False)
-    opened = Reading(min_rating=3, core=4).open(str(tmp_path / "r.csv"), None)
+    opened = ReadingFlags(min_rating=3, core=4).open(str(tmp_path / "r.csv"), None)
     result = evalrs.evaluate(Popular(), opened, suite="ranking", verbose=False)
     loaded = evalrs.Result.load(result.save(tmp_path / "r.json"))
     assert loaded.data.filters == ("min_rating=3", "core=4")

@@ -34,7 +34,9 @@ def follow(page, folder):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         environment = os.environ | {"PATH": path, "COLUMNS": "110"}
         script = f"(exit {status}); {command}"
-        done = subprocess.run(["bash", "-c", script], cwd=folder, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            ["bash", "-c", script], cwd=folder, env=environment, capture_output=True, text=True
+        )
         status = done.returncode
         assert status == 0 or command.startswith("evalrs check"), f"{command}\n{done.stderr}"
         return done.stdout.replace(f"{folder}/", "")

@@ -3,7 +3,6 @@
 Blocks under `<!-- not run: why -->` are left out. Of a shell block, the `evalrs` commands run, but for `serve`.
 """
 
-from tests.docs.guides import BLOCK, GUIDES
 import doctest
 import inspect
 import re
@@ -19,6 +18,7 @@ import evalrs
 from evalrs.challenge.export import write_synthetic
 from evalrs.models import ItemKNN, Popular
 from evalrs.splits import LeaveLastN
+from tests.docs.guides import BLOCK, GUIDES
 from tests.support import ROOT, need_module, run_cli
 from tests.support.board import need_server
 

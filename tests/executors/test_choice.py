@@ -2,8 +2,8 @@ import pytest
 
 from evalrs.errors import InputError
 from evalrs.executors import Processes, Ray, Serial
-from evalrs.executors.choice import choose_executor
-from evalrs.executors.resources import Needs, gpus_of_slot, local_slots
+from evalrs.executors.resources import Resources, gpus_of_slot, local_slots
+from evalrs.executors.selection import choose_executor
 from tests.support import run_python
 
 HEAVY = {"gensim", "implicit", "boto3", "matplotlib", "ray", "torch"}
@@ -12,7 +12,7 @@ HEAVY = {"gensim", "implicit", "boto3", "matplotlib", "ray", "torch"}
 def test_names():
     assert type(choose_executor(None)) is type(choose_executor("serial")) is Serial
     assert choose_executor("processes:3").workers == 3
-    assert choose_executor("processes", cpus=2, gpus=0.5, memory="1.5GiB").needs == Needs(2, 0.5, 3 << 29)
+    assert choose_executor("processes", cpus=2, gpus=0.5, memory="1.5GiB").needs == Resources(2, 0.5, 3 << 29)
     assert [choose_executor(name).address for name in ("ray", "ray:auto", "ray:127.0.0.1:6379")] == [
         None,
         "auto",
@@ -45,12 +45,12 @@ def test_a_bad_choice_is_refused(spec, options, message):
 
 
 def test_the_scarcest_resource_decides_how_many_tasks_run(monkeypatch):
-    assert Needs(2).fitting(7, 0, 0) == 3
-    assert Needs(1, 0.4).fitting(16, 3, 0) == 6  # a share does not span two GPUs
-    assert Needs(1, 0, 3 * 10**9).fitting(16, 0, 10**10) == 3
+    assert Resources(2).fitting(7, 0, 0) == 3
+    assert Resources(1, 0.4).fitting(16, 3, 0) == 6  # a share does not span two GPUs
+    assert Resources(1, 0, 3 * 10**9).fitting(16, 0, 10**10) == 3
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
-    assert [gpus_of_slot(slot, Needs(1, 2)) for slot in range(2)] == [["4", "5"], ["6", "7"]]
-    assert (local_slots(Needs(), 9), local_slots(Needs(1, 2), 9)) == (9, 2)
+    assert [gpus_of_slot(slot, Resources(1, 2)) for slot in range(2)] == [["4", "5"], ["6", "7"]]
+    assert (local_slots(Resources(), 9), local_slots(Resources(1, 2), 9)) == (9, 2)
 
 
 @pytest.mark.parametrize("needs", [{"cpus": 10**6}, {"gpus": 1}, {"memory": "9000TB"}])

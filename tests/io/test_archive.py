@@ -7,7 +7,7 @@ import pytest
 
 from evalrs.errors import InputError
 from evalrs.hosting.tasks.bundle import Bundle
-from evalrs.io.archive import Archive, Limits, unpack
+from evalrs.io.archive import Archive, ArchiveLimits, unpack
 from evalrs.io.source import Source
 from tests.support.challenge_files import zipped
 
@@ -54,11 +54,11 @@ def test_a_link_already_in_the_folder_is_not_followed(tmp_path):
 
 def test_limits_hold_at_their_edge():
     files = {"a": "12345", "b": "12345"}
-    assert Archive(archive_of(files), limits=Limits(max_bytes=10, max_files=2)).names == ["a", "b"]
+    assert Archive(archive_of(files), limits=ArchiveLimits(max_bytes=10, max_files=2)).names == ["a", "b"]
     with pytest.raises(InputError, match="unpacks to"):
-        Archive(archive_of(files), limits=Limits(max_bytes=9))
+        Archive(archive_of(files), limits=ArchiveLimits(max_bytes=9))
     with pytest.raises(InputError, match="2 entries"):
-        Archive(archive_of(files), limits=Limits(max_files=1))
+        Archive(archive_of(files), limits=ArchiveLimits(max_files=1))
 
 
 def test_an_extreme_ratio_is_refused_only_for_large_content():

@@ -90,7 +90,7 @@ def test_the_request_has_the_users_shape_and_the_key_is_kept_nowhere(server, tmp
     monkeypatch.setenv("SHOP_KEY", KEY)
     monkeypatch.chdir(tmp_path)
     server.behave = lambda handler, request: handler.send(
-        {"data": [{"id": "2", "p": 0.1}, {"id": 1, "p": 0.6}]}
+        {"data": [{"id": "2", "p": 0.1}, {"id": 1, "p": 0.6}, {"id": 2, "p": 0.9}]}
     )
     EVENTS.to_csv("events.csv", index=False)
     (tmp_path / "live.toml").write_text(
@@ -102,6 +102,8 @@ def test_the_request_has_the_users_shape_and_the_key_is_kept_nowhere(server, tmp
     done = run_cli("evaluate", *flags, "-o", "live.json")
     result = evalrs.Result.load("live.json")
     assert (result.model, result["MRR@10"], result["ErrorRate"]) == ("live", (1 + 1 / 2) / 4, 0)
+    assert result.lists(0).iloc[0].tolist() == [2, 1, 2]
+    assert result.folds[0].predictions.score_matrix()[0].tolist() == [0.1, 0.6, 0.9]
     path, request, headers, _ = next(call for call in server.calls if call[1]["who"]["id"] == 3)
     assert request == {"who": {"id": 3}, "n": 2, "text": "for 3"}
     assert path.endswith(f"key={KEY}") and headers["Authorization"] == f"Bearer {KEY}"
@@ -270,6 +272,8 @@ def test_each_query_of_a_session_is_asked_once_with_what_it_shows(server):
         ({"url": "http://{user_id}/"}, "fixed host"),
         ({"request": {"who": "{customer}"}}, r"\{customer\}.*\{user_id\}"),
         ({"trained_until": "last week"}, "trained_until is"),
+        ({"headers": {"Cookie": KEY}}, "environment variable"),
+        ({"request": {"auth": [{"api_key": KEY}]}}, "environment variable"),
         ({"concurrency": 0}, "concurrency is"),
     ],
 )
@@ -282,3 +286,9 @@ def test_wrong_settings_are_named(server, settings, words):
 def test_another_model_has_no_latency():
     result = evalrs.evaluate(Popular(), DATA, split=TimeCut(at=50), tests=["Latency(p95)"], verbose=False)
     assert "over HTTP" in result.skipped["Latency(p95)"]
+
+
+def test_a_date_without_quotes_is_not_taken_for_seconds(server):
+    data = evalrs.Dataset.read(EVENTS.assign(timestamp=EVENTS.timestamp + 10**9))
+    with pytest.raises(ModelError, match="in the 1970s"):
+        run(server, TimeCut(at=10**9 + 50), data, trained_until=20240601)

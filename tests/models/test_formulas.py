@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 import evalrs
 from evalrs.errors import InputError
 from evalrs.models import ALS, EASE, ItemKNN, Popular, RP3Beta, UserKNN, ease, neighbours
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 from tests.models.test_baselines import frame, lists, trained
 from tests.support import shared
 

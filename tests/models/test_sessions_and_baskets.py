@@ -13,7 +13,7 @@ import evalrs
 from evalrs import models, splits
 from evalrs.errors import InputError
 from evalrs.models.history import History
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 from evalrs.runs.command import BASELINES, find_model
 from tests.models.support import asked, picks, sasrec
 from tests.models.test_baselines import frame, trained

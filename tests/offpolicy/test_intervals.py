@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from evalrs.metrics.measures import Weighted
-from evalrs.offpolicy.gaps import PolicyGap
-from evalrs.offpolicy.sample import Sample
+from evalrs.offpolicy.policy_gaps import PolicyGap
+from evalrs.offpolicy.sample import WeightedSample
 from tests.support.logs import Scenario, World, coverage
 
 SCENARIOS = {
@@ -18,7 +18,7 @@ SCENARIOS = {
 
 @pytest.mark.parametrize(("clicks", "rows"), [(0, 40), (1, 7), (38, 10_000), (12, 12)])
 def test_with_equal_weights_it_is_clopper_and_pearsons(clicks, rows):
-    sample = Sample(Weighted(np.ones(rows), (np.arange(rows) < clicks) * 1.0), None)
+    sample = WeightedSample(Weighted(np.ones(rows), (np.arange(rows) < clicks) * 1.0), None)
     exact = stats.binomtest(clicks, rows).proportion_ci(method="exact")
     assert sample.interval() == pytest.approx((exact.low, exact.high), abs=1e-9)
 
@@ -63,8 +63,8 @@ def test_a_longer_log_is_foreseen_exactly():
     random = np.random.default_rng(1)
     weights = random.choice([0, 4.0], 500, p=[0.75, 0.25])
     rewards = (random.random(500) < 0.2) * 1.0
-    short = Sample(Weighted(weights, rewards), None)
-    long = Sample(Weighted(np.tile(weights, 3), np.tile(rewards, 3)), None)
+    short = WeightedSample(Weighted(weights, rewards), None)
+    long = WeightedSample(Weighted(np.tile(weights, 3), np.tile(rewards, 3)), None)
     assert short.bounds.repeated(3).supported_interval() == pytest.approx(long.bounds.supported_interval())
 
 
@@ -80,6 +80,6 @@ def test_a_longer_log_is_foreseen_exactly():
     ],
 )
 def test_no_interval_is_given_where_none_would_hold(fault, weights, rewards, units):
-    sample = Sample(Weighted(weights, rewards), units)
+    sample = WeightedSample(Weighted(weights, rewards), units)
     assert (sample.fault, sample.interval()) == (fault, None)
     assert PolicyGap.of(sample.as_logged(), sample) is None

@@ -9,10 +9,10 @@ from evalrs.io.wording import percent
 from evalrs.metrics.catalogue import find_test
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.reports import bars
-from evalrs.reports.subjects import number, slicing_title
+from evalrs.reports.reported_model import number, slicing_title
 from evalrs.reports.verdict import _beyond_chance
-from evalrs.results.reading import parse_result
-from evalrs.results.writing import encode_result
+from evalrs.results.loading import parse_result
+from evalrs.results.saving import encode_result
 from tests.support import run_cli, shared
 from tests.support.experiments import events
 from tests.support.reports import result_of, sections

@@ -10,9 +10,9 @@ from hypothesis.extra.numpy import arrays
 
 import evalrs
 from evalrs.errors import InputError
-from evalrs.results.reading import EditedResult, parse_result
-from evalrs.results.schema import Unpacker, pack
-from evalrs.results.writing import encode_result
+from evalrs.results.file_format import Unpacker, pack
+from evalrs.results.loading import EditedResult, parse_result
+from evalrs.results.saving import encode_result
 from tests.support import ROOT
 from tests.support.runs import Popular, tiny_data
 

@@ -8,7 +8,7 @@ from evalrs.errors import InputError
 from evalrs.metrics.measures import Fixed, Mean
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.results.gate import check
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 from tests.support import run_cli
 from tests.support.simulated import World, run_of
 

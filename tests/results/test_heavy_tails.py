@@ -6,9 +6,9 @@ from scipy import stats
 
 import evalrs
 from evalrs.metrics.measures import Mean
+from evalrs.results.estimates import Resampled, StoredScore
 from evalrs.results.intervals import estimate
 from evalrs.results.result import Result, resampled
-from evalrs.results.scores import Resampled, StoredScore
 from evalrs.results.weak_slices import weak_slices
 from tests.support.simulated import Revenue, Spending, difference, labels, run_of
 

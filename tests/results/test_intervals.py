@@ -9,10 +9,10 @@ import evalrs
 from evalrs.challenge.scores import OFFICIAL_ANCHORS
 from evalrs.challenge.suite import PhaseTwo
 from evalrs.metrics.measures import Consistency, Correlation, Fixed, Mean, Pooled, Sliced
+from evalrs.results.estimates import Resampled
 from evalrs.results.intervals import estimate, estimates_of
-from evalrs.results.reading import parse_result
-from evalrs.results.scores import Resampled
-from evalrs.results.writing import encode_result
+from evalrs.results.loading import parse_result
+from evalrs.results.saving import encode_result
 from tests.support import shared
 from tests.support.runs import golden_result
 from tests.support.simulated import World, fold_of, labels, record_of, run_of

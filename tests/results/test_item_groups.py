@@ -11,14 +11,14 @@ import evalrs
 from evalrs.errors import InputError
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.measures import Sliced
-from evalrs.reports.subjects import Subject
+from evalrs.reports.reported_model import ReportedModel
+from evalrs.results.estimates import Resampled
 from evalrs.results.experiment import Setting
 from evalrs.results.intervals import estimate
-from evalrs.results.reading import parse_result
-from evalrs.results.scores import Resampled
-from evalrs.results.traits import HISTORY, POPULARITY
+from evalrs.results.loading import parse_result
+from evalrs.results.saving import encode_result
+from evalrs.results.slice_attributes import HISTORY, POPULARITY
 from evalrs.results.weak_slices import weak_slices
-from evalrs.results.writing import encode_result
 from tests.support.shop import ITEMS, Says, run
 from tests.support.simulated import Baskets, run_of
 
@@ -187,5 +187,5 @@ def test_activity_is_rows_and_popularity_is_users_whatever_the_stars_and_repeats
         assert np.array_equal(
             np.unique(fold.measures[test].labels.codes, return_inverse=True)[1], trait.codes
         )
-    drawn = Subject("model", Setting("", "", {"model": [result]})).slicings[POPULARITY]
+    drawn = ReportedModel("model", Setting("", "", {"model": [result]})).slicings[POPULARITY]
     assert drawn.found.slices[-1].name.endswith(str(users.max()))

@@ -13,11 +13,11 @@ from evalrs.metrics.suite import SuiteInfo
 from evalrs.reports.chapters import Chapter
 from evalrs.reports.charts import by_length
 from evalrs.reports.page import write_report
+from evalrs.results.estimates import Resampled
 from evalrs.results.experiment import Setting
 from evalrs.results.gate import check
 from evalrs.results.intervals import estimate
 from evalrs.results.result import resampled
-from evalrs.results.scores import Resampled
 from evalrs.results.weak_slices import weak_slices
 from evalrs.splits import NextItem
 from tests.support.simulated import Sessions, difference, fold_of, labels, record_of, run_of

@@ -11,7 +11,7 @@ from evalrs.lists.outcomes import Outcomes
 from evalrs.metrics.measures import Mean
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.results.finishing import finish
-from evalrs.results.traits import label
+from evalrs.results.slice_attributes import label
 from evalrs.results.weak_slices import weak_slices
 from tests.support.runs import golden_result
 from tests.support.simulated import labels, record_of, run_of, with_traits

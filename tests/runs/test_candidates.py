@@ -206,7 +206,7 @@ def test_the_inner_split_has_as_many_negatives(visits, monkeypatch):
     assert inner(Given(), read()) == inner(Own(), read()) == 2  # of 2, 3 and 2 beside the targets
     assert inner(Given(), read(None)) is None
     assert inner(Given(), read(range(1, 19))) == 17
-    monkeypatch.setattr("evalrs.splits.candidates._MAX_TO_TUNE", 10)
+    monkeypatch.setattr("evalrs.splits.query_candidates._MAX_TO_TUNE", 10)
     assert inner(Given(), read(range(1, 19))) is None
 
 

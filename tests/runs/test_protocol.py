@@ -7,8 +7,8 @@ import pytest
 import evalrs
 from evalrs.models import Popular
 from evalrs.results.protocol import period_of, protocol_facts
-from evalrs.runs import protocol
-from evalrs.runs.fold import Plan, Stage, run_fold
+from evalrs.runs import protocol_shares
+from evalrs.runs.fold import Plan, PreparedFold, run_fold
 from evalrs.splits import Given, LeaveLastN
 
 COLUMNS = ["user", "item", "time"]
@@ -98,11 +98,11 @@ def test_sessions_repeat_and_tie_with_what_they_show():
 
 
 def test_models_on_one_fold_share_the_work(monkeypatch):
-    calls, real = [], protocol.yardsticks_of
-    monkeypatch.setattr(protocol, "yardsticks_of", lambda *given: calls.append(1) or real(*given))
+    calls, real = [], protocol_shares.yardsticks_of
+    monkeypatch.setattr(protocol_shares, "yardsticks_of", lambda *given: calls.append(1) or real(*given))
     fold = LeaveLastN().fold(evalrs.Dataset.read(pd.concat([TRAIN, TEST])), 0, 1)
     tests = [evalrs.metrics.catalogue.find_test("HR@10")]
-    stages = {limit: Stage(fold, limit) for limit in (0, 1)}
+    stages = {limit: PreparedFold(fold, limit) for limit in (0, 1)}
     records = [
         run_fold(Plan(LeaveLastN(), 1, tests, limit, {}), stages[limit], Popular, get_spare=Popular)[0]
         for limit in (0, 0, 1)
@@ -111,8 +111,8 @@ def test_models_on_one_fold_share_the_work(monkeypatch):
 
 
 def test_an_experiment_works_them_out_once_for_each_fold(monkeypatch):
-    calls, real = [], protocol.yardsticks_of
-    monkeypatch.setattr(protocol, "yardsticks_of", lambda *given: calls.append(1) or real(*given))
+    calls, real = [], protocol_shares.yardsticks_of
+    monkeypatch.setattr(protocol_shares, "yardsticks_of", lambda *given: calls.append(1) or real(*given))
     data, models = evalrs.Dataset.read(pd.concat([TRAIN, TEST])), [Popular(), evalrs.models.Random()]
     study = evalrs.experiment(models, data, split="last", suite=evalrs.Suite(["HR@10"]), seeds=2)
     assert len(calls) == 1 and len(study.results) == 4

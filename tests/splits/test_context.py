@@ -43,7 +43,11 @@ def short_lived_items():
     days = np.arange(2000) // 200
     items = 10 * days + random.integers(10, size=2000)
     events = {"user_id": random.integers(100, size=2000), "item_id": items, "timestamp": np.arange(2000)}
-    return pd.DataFrame(events).assign(day=days, price=items % 7, rating=random.integers(1, 6, 2000))
+    return pd.DataFrame(events).assign(
+        day=days,
+        price=(items + 1) * np.where(random.random(2000) < 0.2, 0.8, 1),
+        rating=random.integers(1, 6, 2000),
+    )
 
 
 @pytest.mark.parametrize(

@@ -318,3 +318,66 @@ def test_golden_news(file):
     sizes = {"queries": result.folds[0].test_users, "train rows": result.folds[0].train_rows}
     found = {name: sizes.get(name) or result[name] for name in expected}
     assert found == pytest.approx(expected, abs=1e-9)
+
+
+def exploded(queries):
+    features = ["candidates", "appeal", "score", "position"]
+    return queries.explode(features).rename(columns={"candidates": "item_id"}).infer_objects()
+
+
+def sorted_in_place(queries):
+    rows = exploded(queries).sort_values(["appeal", "item_id"], ascending=[False, True])
+    lists = rows.groupby("query_id")[["item_id", "appeal", "score", "position"]].agg(list)
+    return lists.rename(columns={"item_id": "candidates"})
+
+
+def run_with_rival_features(answer):
+    class Answers(ByAppeal):
+        def predict(self, queries):
+            return answer(queries)
+
+    log = log_of().assign(score=lambda rows: rows.item_id * 7 % 11 + 0.5)
+    return run(Answers(), log, Impressions(at=AT, features=["appeal", "score", "position"]))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda queries: exploded(queries).assign(prediction=lambda rows: rows.appeal),
+        lambda queries: exploded(queries).assign(score=lambda rows: rows.appeal),
+        lambda queries: exploded(queries).assign(
+            score=lambda rows: rows.appeal, position=lambda rows: 9 - rows.position
+        ),
+        lambda queries: queries.assign(score=queries.appeal),
+        lambda queries: queries.assign(scores=queries.appeal),
+        sorted_in_place,
+    ],
+)
+def test_a_feature_or_a_position_is_never_taken_for_the_models_order(answer):
+    assert run_with_rival_features(answer)["MRR"] == pytest.approx(by_scikit_learn(log_of())["MRR"])
+
+
+@pytest.mark.parametrize(
+    "answer", [lambda queries: queries, lambda queries: exploded(queries).assign(p_click=0.5)]
+)
+def test_an_answer_whose_only_order_is_a_feature_is_refused(answer):
+    with pytest.raises(evalrs.ModelError, match="is a feature that it was given"):
+        run_with_rival_features(answer)
+
+
+def test_saved_scores_beside_the_logged_position_are_refused():
+    test = log_of().query("timestamp >= @AT")
+    scores = test[["impression_id", "item_id", "position"]].assign(score=test.appeal)
+    with pytest.raises(InputError, match="or where each item was shown"):
+        evalrs.score(test, scores, "AUC")
+    assert_right(evalrs.score(test, scores, RANKER_TESTS, columns={"rank": None}), log_of())
+
+
+def test_one_item_or_over_a_thousand_for_each_impression_give_no_auc():
+    with pytest.raises(InputError, match="nothing to rank"):
+        run(log=log_of().assign(impression_id=lambda rows: rows.index))
+    long = pd.DataFrame(
+        {"impression_id": 9, "user_id": 1, "timestamp": AT, "item_id": range(1001), "appeal": 0.5}
+    )
+    result = run(log=pd.concat([log_of(), long.assign(clicked=long.item_id == 5).astype({"clicked": int})]))
+    assert "cut at 1,000" in result.failed["AUC"]

@@ -31,7 +31,7 @@ def shop(seed, items=60):
 @pytest.mark.parametrize("negatives", [3, 30, 500])
 @pytest.mark.parametrize("kind", [LeaveLastN, UserKFold, NextItem, NextBasket, CompleteBasket, SimilarItems])
 def test_the_targets_and_so_many_train_items_that_are_new_to_the_query(kind, negatives, monkeypatch):
-    monkeypatch.setattr("evalrs.splits.candidates._BLOCK_CELLS", 500)
+    monkeypatch.setattr("evalrs.splits.query_candidates._BLOCK_CELLS", 500)
     period = {"at": 450} if "at" in kind.__dataclass_fields__ else {}
     fold = kind(negatives=negatives, **period).fold(evalrs.Dataset.read(shop(negatives)), 0, 7)
     train, held = fold.train(), fold.test_truth

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from evalrs.metrics.measures import Mean
-from evalrs.stats.discovery import Rows, adjusted_p_values
-from evalrs.stats.draws import Draws
+from evalrs.stats.bootstrap_samples import BootstrapSamples
+from evalrs.stats.discovery import UserValues, adjusted_p_values
 from evalrs.stats.means import Groups
 from evalrs.stats.resampling import Resampler
 from evalrs.stats.slices import binomial_quantiles
@@ -45,8 +45,8 @@ def test_copies_of_a_row_count_once():
 
 def test_an_interval_takes_a_known_bias_away_and_holds_its_value():
     errors = np.linspace(1, 2, 1001)
-    assert Draws.smooth(10, 10 + errors).interval() == pytest.approx((10 - 1.95, 10), abs=0.002)
-    assert Draws.smooth(10, 8.5 + errors).interval() == pytest.approx((9.525, 10.475), abs=0.002)
+    assert BootstrapSamples.smooth(10, 10 + errors).interval() == pytest.approx((10 - 1.95, 10), abs=0.002)
+    assert BootstrapSamples.smooth(10, 8.5 + errors).interval() == pytest.approx((9.525, 10.475), abs=0.002)
 
 
 def test_adjusted_p_values_by_hand():
@@ -59,6 +59,6 @@ def test_adjusted_p_values_by_hand():
 def test_a_groups_p_value_is_near_fishers():
     hits = np.r_[np.arange(100) < 18, np.arange(900) < 270].astype(float)
     codes = (np.arange(1000) >= 100).astype(int)
-    low, high = Rows(hits, np.arange(1000)).p_values([labels(codes)], 20, clustered=True)
+    low, high = UserValues(hits, np.arange(1000)).p_values([labels(codes)], 20, clustered=True)
     assert low == pytest.approx(stats.fisher_exact([[18, 82], [270, 630]], "less")[1], rel=0.15)
     assert high == 1

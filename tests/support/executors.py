@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 
 
 def content(result):
@@ -81,7 +81,7 @@ def write_files(folder, files):
 
 _HANGING_SCRIPT = """
     import os, pathlib, signal, subprocess, sys
-    from evalrs.executors.choice import choose_executor
+    from evalrs.executors.selection import choose_executor
 
     def task(folder):
         subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])

@@ -7,8 +7,8 @@ import numpy as np
 
 from evalrs.metrics.measures import Weighted
 from evalrs.offpolicy.competition import is_biased_by_competition
-from evalrs.offpolicy.gaps import PolicyGap
-from evalrs.offpolicy.sample import Sample
+from evalrs.offpolicy.policy_gaps import PolicyGap
+from evalrs.offpolicy.sample import WeightedSample
 
 GROUPS = 8
 ITEMS = 20
@@ -111,7 +111,7 @@ class Log:
         world = self.world
         weights = policy[self.cells] / world.logger[self.cells]
         if by_prefix:
-            return Sample(
+            return WeightedSample(
                 Weighted(weights.cumprod(axis=1).ravel(), self.rewards, estimator="ips"), self.units
             )
         is_unlogged = np.bincount(self.cells[2].ravel(), minlength=ITEMS) == 0
@@ -126,7 +126,7 @@ class Log:
             predicted=world.predictions[self.cells].ravel(),
             direct=(policy * world.predictions).sum(axis=-1)[self.cells[:2]].ravel(),
         )
-        return Sample(measure, self.units)
+        return WeightedSample(measure, self.units)
 
 
 def coverage(scenario, runs, seed=0):
@@ -149,7 +149,7 @@ def coverage(scenario, runs, seed=0):
         sample = log.sample(world.policy)
         impressions, places = np.divmod(np.arange(sample.rows), scenario.positions)
         if is_biased_by_competition(sample, impressions, places):
-            sample = Sample(replace(sample.measure, fault="items_compete"), log.units)
+            sample = WeightedSample(replace(sample.measure, fault="items_compete"), log.units)
         outcomes["given"].append(sample.bounds is not None)
         record("snips", sample.interval(), truth)
         record("dr", sample.dr_interval(), truth)

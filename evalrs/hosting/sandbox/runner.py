@@ -119,8 +119,8 @@ def _cure(failure: str) -> str:
     if re.search("uid map: Permission denied|RTM_NEWADDR: Operation not permitted", failure):
         return (
             "That is how AppArmor's restriction of user namespaces shows, on Ubuntu 24.04 and later. Give bwrap an "
-            "AppArmor profile with `userns,` (see docs/reference/verification.md), or lift the restriction until the next "
-            "boot: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
+            "AppArmor profile with `userns,` (see docs/reference/verification.md), or lift the restriction until "
+            "the next boot: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`."
         )
     return "Install bubblewrap 0.6 or later (`apt install bubblewrap`) and allow user namespaces."
 

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from evalrs.errors import EvalRSError, InputError
-from evalrs.io.archive import Archive, Limits, is_clutter
+from evalrs.io.archive import Archive, ArchiveLimits, is_clutter
 from evalrs.io.files import decode_text, read_bytes
 from evalrs.io.wording import say
 
 _ONE_BYTE = ("cp1252", "cp866")  # which keep every ASCII letter, whatever stands before it
 MAX_LINES = 2_000_000
 
-TEXT_LIMITS = Limits(max_bytes=128 << 20, max_files=50_000, max_ratio=200)
+TEXT_LIMITS = ArchiveLimits(max_bytes=128 << 20, max_files=50_000, max_ratio=200)
 
 
 class BrokenReference(EvalRSError):
@@ -136,7 +136,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 class Bundle:
     """Use it in a `with` block. `hidden` marks a reference, whose faults are not the team's."""
 
-    def __init__(self, source: Path, *, hidden: bool = False, limits: Limits = TEXT_LIMITS) -> None:
+    def __init__(self, source: Path, *, hidden: bool = False, limits: ArchiveLimits = TEXT_LIMITS) -> None:
         self.name = Path(os.path.abspath(source)).name
         self.hidden = hidden
         self._limits = limits
@@ -221,7 +221,7 @@ def _is_zip(path: Path) -> bool:
         return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06") or path.suffix.lower() == ".zip"
 
 
-def _walk(root: Path, limits: Limits) -> dict[str, Path]:
+def _walk(root: Path, limits: ArchiveLimits) -> dict[str, Path]:
     files, size = {}, 0
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = [name for name in subfolders if not is_clutter(name, hidden=True)]

@@ -17,7 +17,7 @@ from evalrs.hosting.sandbox.limits import MIB
 from evalrs.hosting.verify.judge import ROUNDED
 from evalrs.io.files import StrPath, decode_text, read_bytes
 from evalrs.io.wording import printable
-from evalrs.results.reading import EditedResult, parse_result, parse_stated
+from evalrs.results.loading import EditedResult, parse_result, parse_stated
 from evalrs.seeds import MAX_SEED
 from evalrs.splits.bootstrap import Bootstrap
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from evalrs.errors import InputError
 from evalrs.executors.children import kill_tree
 from evalrs.hosting.sandbox.limits import GIB
-from evalrs.io.archive import Limits, is_clutter, unpack
+from evalrs.io.archive import ArchiveLimits, is_clutter, unpack
 from evalrs.io.files import StrPath, file_digest
 from evalrs.io.wording import printable, without_passwords
 
@@ -55,7 +55,7 @@ def fetch(source: StrPath, folder: Path, *, leave_out: Collection[Path] = ()) ->
         elif os.path.isfile(text):
             origin.mkdir()
             try:
-                unpack(text, origin, limits=Limits(max_bytes=MAX_BYTES, max_files=MAX_FILES))
+                unpack(text, origin, limits=ArchiveLimits(max_bytes=MAX_BYTES, max_files=MAX_FILES))
             except InputError as error:
                 raise FetchFailed(str(error)) from error
         else:

@@ -32,7 +32,7 @@ from evalrs.hosting.verify.settings import Scoring, Settings
 from evalrs.io.files import read_record, write_atomic, write_record
 from evalrs.io.wording import printable
 from evalrs.lists.ranked import Lists
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import RecTest, run_tests
 from evalrs.runs.fold import truth_of
 from evalrs.seeds import MAX_SEED
@@ -68,7 +68,7 @@ def score_lists(
     fold: Fold, seed: int, lists: Lists, tests: Sequence[RecTest], *, rounded: bool = False
 ) -> dict[str, float]:
     """The value of each test that has one, and if asked the fold's rounded score."""
-    measures, _, _ = run_tests(tests, Evidence.of(fold, truth_of(fold), lists, seed))
+    measures, _, _ = run_tests(tests, MetricContext.of(fold, truth_of(fold), lists, seed))
     values = {name: float(value) for name, it in measures.items() if (value := it.value) is not None}
     return {**values, ROUNDED: rounded_score([measures])} if rounded else values
 

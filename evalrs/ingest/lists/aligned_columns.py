@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.errors import InputError
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.parts import LIST_NAMES
-from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.io.flags import to_grades
 from evalrs.io.hints import column_option
 from evalrs.io.numbers import are_numbers, to_numbers
 from evalrs.io.roles import name_key, plain_name
 from evalrs.io.table import Batch, Cells, is_list, to_mask
-from evalrs.lists.blocks import Picks, Ragged, order_within
+from evalrs.lists.blocks import RaggedBlock, RowBlock, order_within
 from evalrs.lists.comparable_ids import PADDING_ID, like, taken, tie_order
 from evalrs.lists.outcomes import owners_of
 from evalrs.notes import info
@@ -61,7 +61,7 @@ def _starts_lists(cells: Cells) -> bool:
     ) and not are_numbers(cells)
 
 
-def graded(lists: Ragged, cells: Cells, schema: ListSchema) -> Picks:
+def graded(lists: RaggedBlock, cells: Cells, schema: ListSchema) -> RowBlock:
     """A truth's lists without their padding. A cell has a grade for each item, or else one for them all."""
     real = ~_is_padding(lists.items)
     if cells.name in schema.parallel or is_list(cells.values.type):
@@ -77,10 +77,10 @@ def graded(lists: Ragged, cells: Cells, schema: ListSchema) -> Picks:
     else:
         grades = np.repeat(to_grades(cells, blank_is_no=schema.blank_is_no), lists.lengths)
     starts = np.searchsorted(np.flatnonzero(real), lists.starts)
-    return Picks(lists.users, starts, lists.items.filter(pa.array(real)), (grades[real],))
+    return RowBlock(lists.users, starts, lists.items.filter(pa.array(real)), (grades[real],))
 
 
-def ordered_by(lists: Ragged, cells: Cells, role: str, schema: ListSchema) -> Ragged:
+def ordered_by(lists: RaggedBlock, cells: Cells, role: str, schema: ListSchema) -> RaggedBlock:
     """Return the lists in the order of their ranks or scores. Tied items are ordered by id, as in a long table."""
     starts, numbers = _number_lists(cells)
     problem = f", which is not one number for each item. Correct it, or pass {column_option(role, None)}."
@@ -117,7 +117,7 @@ def ordered_by(lists: Ragged, cells: Cells, role: str, schema: ListSchema) -> Ra
             )
         )
     scores = None if lists.scores is None else lists.scores[order]
-    return Ragged(lists.users, lists.starts, taken(lists.items, order), scores)
+    return RaggedBlock(lists.users, lists.starts, taken(lists.items, order), scores)
 
 
 def are_fractions(ranks: np.ndarray) -> np.ndarray:

@@ -13,9 +13,9 @@ from evalrs.errors import InputError
 from evalrs.ingest.lists.aligned_columns import LIST_ROLES, contradict_their_order
 from evalrs.ingest.lists.coding import coded
 from evalrs.ingest.lists.forms import infer_list_schema, score_columns
+from evalrs.ingest.lists.list_schema import NOT_ITEMS, NUMBERED
 from evalrs.ingest.lists.matrices import may_be_scores
 from evalrs.ingest.lists.parts import LIST_NAMES, PREDICTIONS, parts_of
-from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED
 from evalrs.io.roles import ColumnMap, find_roles, name_key
 from evalrs.io.table import FIRST_ROWS, MAX_COLUMNS
 from evalrs.lists.ranked import MAX_K, Lists, blank_lists, refuse_other_than_ids

@@ -6,20 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like
 
-from evalrs.data.tables import ITEM, USER, Tables
+from evalrs.data.tables import USER, Tables
 from evalrs.errors import InputError
-from evalrs.ingest.lists.answers import align, is_an_order
+from evalrs.ingest.lists.answer_frames import KEY_BY_QUERY, without_the_question
+from evalrs.ingest.lists.answers import align
 from evalrs.ingest.lists.small_answers import SmallAnswers
-from evalrs.io.roles import name_key
-from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY, Queries
+from evalrs.lists.queries import QUERY, Queries
 from evalrs.lists.ranked import Lists, TimedLists, merged
-
-_BY_QUERY = (
-    "These queries are not one for each user, so key the lists by query_id, as in "
-    "pd.DataFrame(lists, index=queries['query_id'])."
-)
 
 
 def lists_for(
@@ -64,20 +58,31 @@ def lists_for(
 
 
 def _read(answer: Any, asked: Queries, tables: Tables, of_fold: np.ndarray | None, *, some: bool) -> Lists:
-    """Of only `some` queries, a model may know none."""
+    """Convert one `predict` call's answer to `Lists`. It may be empty if the call covered only `some` of the fold."""
     key = {} if asked.plain else {"user": QUERY}
-    is_by_query = key and (asked.unit == "item" or not np.array_equal(asked.ids, asked.units))
+    lists = answer
+    columns = key
+    hint = None
+    if isinstance(answer, TimedLists):
+        lists = answer.as_answer()
+        if lists is not answer:
+            columns = {"user": USER, "rank": "rank"}
+        hint = "Check the endpoint's path, and that the service uses the data's item ids."
+    elif key and isinstance(answer, pd.DataFrame):
+        lists = without_the_question(answer, asked, tables)
+    if key and hint is None:
+        hint = _hint_for(answer, asked)
     found = align(
-        _by_query(answer, asked, tables) if key and isinstance(answer, pd.DataFrame) else answer,
+        lists,
         asked.ids,
         tables.item_ids,
         may_be_empty=some or of_fold is not None,
-        columns=key,
+        columns=columns,
         among=asked.candidates,
-        hint=_BY_QUERY if is_by_query else None,
+        hint=hint,
     )
     if of_fold is not None and found.faults.get("surplus_users"):  # another shard's are no surplus
-        found.faults["surplus_users"] = align(answer, of_fold, tables.item_ids, columns=key).faults[
+        found.faults["surplus_users"] = align(lists, of_fold, tables.item_ids, columns=columns).faults[
             "surplus_users"
         ]
     if isinstance(answer, TimedLists):
@@ -87,69 +92,17 @@ def _read(answer: Any, asked: Queries, tables: Tables, of_fold: np.ndarray | Non
     return found
 
 
-def _by_query(answer: pd.DataFrame, asked: Queries, tables: Tables) -> pd.DataFrame:
-    """Without what it repeats of the frame that was asked, and with its queries' ids where the reader has users'."""
-    if answer.index.nlevels > 1 or name_key(str(answer.index.name)) == name_key(QUERY):
-        answer = answer.reset_index([it for it in answer.index.names if it is not None and it not in answer])
-    key = next((name for name in answer.columns if name_key(str(name)) == name_key(QUERY)), None)
-    if (
-        key is None
-        and asked.unit == "item"
-        and (answer.index.name == USER or (USER in answer and answer[USER].notna().any()))
-    ):
-        raise InputError(f"What predict returned is by user_id, and these queries have no user. {_BY_QUERY}")
-    owners = answer.index if key is None and USER not in answer else answer[key or USER]
-    # A column that differs within a list is the model's own order, even if some context has its name.
-    own = [
-        it
-        for it in asked.columns
-        if it in answer and is_an_order(it) and answer[it].groupby(np.asarray(owners)).nunique().gt(1).any()
-    ]
-    spare = [*(set(asked.columns) - set(own)), *[USER] * (key is not None)]
-    answer = answer.drop(columns=spare, errors="ignore").rename(columns={key: USER})
-    if (
-        ITEMS in answer
-        and answer.shape[1] > 1 + (USER in answer)
-        and _is_as_asked(answer, ITEMS, asked, tables)
-    ):
-        answer = answer.drop(columns=ITEMS)
+def _hint_for(answer: Any, asked: Queries) -> str | None:
+    """Return what to tell the author of an answer to queries that cannot be read."""
+    names_queries = isinstance(answer, pd.DataFrame) and QUERY in (*answer.columns, *answer.index.names)
+    if isinstance(answer, dict):
+        names_queries = answer.keys() <= set(asked.ids.tolist())
+    are_users = asked.unit != "item" and np.array_equal(asked.ids, asked.units)
+    if not names_queries and not are_users:
+        return KEY_BY_QUERY
     if asked.candidates:
-        answer = _with_candidates(_without_features(answer, asked, tables), asked, tables)
-    if CANDIDATES in answer and all(name in (USER, CANDIDATES) or is_an_order(name) for name in answer):
-        listed = len(answer) and is_list_like(answer[CANDIDATES].iloc[0])
-        return answer.rename(columns={CANDIDATES: ITEMS if listed else ITEM})  # sorted or scored in place
-    return answer.drop(columns=CANDIDATES, errors="ignore")
-
-
-def _without_features(answer: pd.DataFrame, asked: Queries, tables: Tables) -> pd.DataFrame:
-    """Drop the features that an answer repeats. One with a name such as `score` stays if the model wrote it."""
-    assert asked.candidates is not None
-    features = [name for name in asked.candidates.features if name in answer]
-    if not any(is_an_order(name) for name in answer if name not in features):
-        orders = [name for name in features if is_an_order(name)]
-        features = [
-            name for name in features if name not in orders or _is_as_asked(answer, name, asked, tables)
-        ]
-    return answer.drop(columns=features)
-
-
-def _with_candidates(answer: pd.DataFrame, asked: Queries, tables: Tables) -> pd.DataFrame:
-    """Give an answer that has only a list of scores for each query the candidates that those run parallel to."""
-    names = [name for name in answer if name != USER]
-    if len(names) != 1 or not is_an_order(names[0]) or not answer[names[0]].iloc[:1].map(is_list_like).any():
-        return answer
-    offered = pd.Series(asked.frame(tables)[CANDIDATES].to_numpy(), index=asked.ids)
-    return answer.assign(**{CANDIDATES: offered.reindex(answer.get(USER, answer.index)).to_numpy()})
-
-
-def _is_as_asked(answer: pd.DataFrame, column: str, asked: Queries, tables: Tables) -> bool:
-    """Return whether a column of lists is the one that the model was given, going by the longest list."""
-    cells = answer[column].tolist()
-    if not cells or not all(isinstance(cell, list) for cell in cells):
-        return False
-    at = int(np.argmax([len(cell) for cell in cells]))
-    row = np.flatnonzero(asked.ids == (answer[USER].iloc[at] if USER in answer else answer.index[at]))
-    given = asked[row].frame(tables)[column]
-    return len(given) == 1 and pd.Series(cells[at], dtype=object).equals(
-        pd.Series(given.iloc[0], dtype=object)
-    )
+        return (
+            "Return queries.assign(scores=...), with a list of scores parallel to each row's candidates; or a row "
+            "for each candidate, with the columns query_id, item_id and score."
+        )
+    return None if are_users else "Return a dict from each query_id to a list of items, best first."

@@ -10,10 +10,10 @@ import pyarrow as pa
 from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT, Ids
 from evalrs.errors import InputError
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.ranks import check_ranks
 from evalrs.ingest.lists.rows import read_alike, several_rows
-from evalrs.ingest.lists.schema import ListSchema
-from evalrs.lists.blocks import ListBlock, Matrix, Picks, in_order
+from evalrs.lists.blocks import ListBlock, MatrixBlock, RowBlock, in_order
 from evalrs.lists.comparable_ids import examples
 from evalrs.lists.ranked import (
     MAX_K,
@@ -89,14 +89,14 @@ def _whole_lists(schemas: Sequence[ListSchema], depth: int, max_picks: float) ->
     """A user's rows of a long table may lie anywhere, so those come last, and all together."""
     long, picks = [], 0
     for block in read_alike(schemas, depth):
-        size = block.items.size if isinstance(block, Matrix) else len(block.items)
+        size = block.items.size if isinstance(block, MatrixBlock) else len(block.items)
         check_size(picks := picks + max(size, len(block.users)), max_picks, schemas[0].table)
-        if isinstance(block, Picks):
+        if isinstance(block, RowBlock):
             long.append(block)
         else:
             yield block
     if long:
-        rows = Picks.join(long).by_user()
+        rows = RowBlock.join(long).by_user()
         if "rank" in schemas[0].numbers and _share_ranks(
             rows.cut(0, min(len(rows.users), _LISTS_TO_LOOK_AT))
         ):
@@ -106,7 +106,7 @@ def _whole_lists(schemas: Sequence[ListSchema], depth: int, max_picks: float) ->
         )[0]
 
 
-def _share_ranks(rows: Picks) -> bool:
+def _share_ranks(rows: RowBlock) -> bool:
     """Whether two items of a list have one rank, whatever their scores."""
     oddities = in_order(replace(rows, numbers=rows.numbers[:1]), ranked=False, trec=False)[1]
     return bool(len(oddities.get("ties", ())))

@@ -20,11 +20,11 @@ from evalrs.ingest.lists.aligned_columns import (
     parallel_columns,
     refuse_other_orders,
 )
-from evalrs.ingest.lists.parts import LIST_NAMES, PREDICTIONS, TRUTH, Part, from_json_object
+from evalrs.ingest.lists.list_schema import NOT_ITEMS, NUMBERED, ListSchema
+from evalrs.ingest.lists.parts import LIST_NAMES, PREDICTIONS, TRUTH, ListSource, from_json_object
 from evalrs.ingest.lists.query_columns import ROUND, without_the_queries
-from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED, ListSchema
 from evalrs.ingest.lists.trec import open_trec
-from evalrs.ingest.outcomes import note_relevance
+from evalrs.ingest.outcome_columns import note_relevance
 from evalrs.ingest.preview import showing_columns
 from evalrs.io.delimited import DelimitedTable
 from evalrs.io.dialect import MAX_TITLE_ROWS
@@ -57,7 +57,7 @@ def matrix_cure(schema: ListSchema) -> str:
     )
 
 
-def infer_list_schema(part: Part) -> ListSchema:
+def infer_list_schema(part: ListSource) -> ListSchema:
     given, notes, row_numbers = part, list[Note](), False
     part = from_json_object(part, notes.append)
     if isinstance(part.content, pd.DataFrame):
@@ -92,17 +92,17 @@ def infer_list_schema(part: Part) -> ListSchema:
     return replace(schema, part=given, frame=frame, users_are_row_numbers=row_numbers, names_its_keys=named)
 
 
-def showing_list_columns(part: Part, table: Table) -> AbstractContextManager[None]:
+def showing_list_columns(part: ListSource, table: Table) -> AbstractContextManager[None]:
     return showing_columns(table, ["user", "item", *_NUMBERS[part.side]], part.columns)
 
 
-def _uses_partitions(part: Part, table: Table) -> bool:
+def _uses_partitions(part: ListSource, table: Table) -> bool:
     """In a table that is not long, a column such as shard would hide which one holds the lists."""
     roles = part.roles(table.names, ["user", "item", *_NUMBERS[part.side]], table)
     return {"user", "item"} <= set(roles) or not set(roles.values()).isdisjoint(table.partition_names)
 
 
-def _below_the_team(part: Part, table: Table, notes: list[Note]) -> tuple[Part, Table]:
+def _below_the_team(part: ListSource, table: Table, notes: list[Note]) -> tuple[ListSource, Table]:
     """A challenge's submission starts with a line about the team, such as `team_info, Ants, ants@example.org`."""
     rows = [(at, line) for at, line in enumerate(part.first_lines(), 1) if line and not line.startswith(b"#")]
     team = [at for at, line in rows[:MAX_TITLE_ROWS] if _TEAM.match(line)]
@@ -125,7 +125,7 @@ def _refuse_sets(lists: pd.Series) -> None:
         raise InputError(f"{PREDICTIONS}: {lists.name!r} holds sets, which have no order. Give lists.")
 
 
-def _with_users(frame: pd.DataFrame, part: Part) -> tuple[pd.DataFrame, bool]:
+def _with_users(frame: pd.DataFrame, part: ListSource) -> tuple[pd.DataFrame, bool]:
     """A frame with no column that could be the user has its users in its index."""
     names = [str(name) for name in frame.columns]
     if frame.index.nlevels > 1 or frame.index.name is not None or part.roles(names, ["user"], part.side):
@@ -148,7 +148,7 @@ def _with_users(frame: pd.DataFrame, part: Part) -> tuple[pd.DataFrame, bool]:
     return frame, row_numbers
 
 
-def _unnamed(part: Part, table: Table) -> ListSchema:
+def _unnamed(part: ListSource, table: Table) -> ListSchema:
     user, *others = table.names
     if len(others) == 1:
         return ListSchema(part, table, user, others[0])
@@ -160,7 +160,7 @@ def _unnamed(part: Part, table: Table) -> ListSchema:
     return ListSchema(part, table, user, places=tuple(others))
 
 
-def _named(part: Part, table: Table) -> ListSchema:
+def _named(part: ListSource, table: Table) -> ListSchema:
     numbered = {name for name in table.names if NUMBERED.fullmatch(name)}
     top = first_rows(table, [name for name in table.names if len(numbered) < 2 or name not in numbered])
     if top and (fields := _with_fields(part, top, table)) is not table:
@@ -228,7 +228,7 @@ def _check_scores_of_places(schema: ListSchema, names: list[str]) -> None:
         )
 
 
-def _with_fields(part: Part, top: Batch, table: Table) -> Table:
+def _with_fields(part: ListSource, top: Batch, table: Table) -> Table:
     """Return the table with the fields of its objects as columns, each under its own name where that is clear."""
     known = known_keys([*part.known, "id"])
 
@@ -250,14 +250,14 @@ def _is_keyed_by_ids(kind: pa.DataType, known: Set[str]) -> bool:
     )
 
 
-def _has_items_beside(part: Part, table: Table) -> bool:
+def _has_items_beside(part: ListSource, table: Table) -> bool:
     """Objects beside the items say something else, such as why each was picked."""
     names = [name for name in table.names if name not in table.list_fields]
     listed = any(name_key(name) in LIST_NAMES or NUMBERED.fullmatch(name) for name in names)
     return listed or "item" in part.roles(names, ["user", "item"], table)
 
 
-def _beside_its_numbers(part: Part, table: Table, top: Batch | None, others: list[str]) -> str | None:
+def _beside_its_numbers(part: ListSource, table: Table, top: Batch | None, others: list[str]) -> str | None:
     """The items, under a name that we do not know: all that is left when their grades or scores are taken."""
     if table.list_fields:
         others = table.list_fields
@@ -274,7 +274,7 @@ def _beside_its_numbers(part: Part, table: Table, top: Batch | None, others: lis
     return rest[0] if rest[0] in top.arrays and parallel_columns(top, rest[0], numbers) else None
 
 
-def _list_role(part: Part, name: str) -> str | None:
+def _list_role(part: ListSource, name: str) -> str | None:
     """The role of a list of numbers that is called `name`."""
     for role in _NUMBERS[part.side]:
         given = part.columns.get(role)

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from evalrs.errors import InputError
 from evalrs.ingest.lists.forms import infer_list_schema
-from evalrs.ingest.lists.parts import Part
-from evalrs.ingest.lists.schema import ListSchema
+from evalrs.ingest.lists.list_schema import ListSchema
+from evalrs.ingest.lists.parts import ListSource
 from evalrs.io.hints import column_option
 from evalrs.io.roles import known_keys, name_key
 from evalrs.io.table import Batch, Table, as_text, first_rows, to_mask
@@ -19,7 +19,7 @@ from evalrs.lists.targets import Targets
 
 
 @dataclass(frozen=True, eq=False)
-class Askers:
+class QueryOwners:
     """The distinct pairs of a query and the user or session that asks it."""
 
     unit: str  # "user" or "session"; or "item" where nobody asks, and each query is its own
@@ -28,7 +28,7 @@ class Askers:
     units: pa.Array
 
     @classmethod
-    def read(cls, part: Part, tables: Sequence[Table], key: str) -> "Askers | None":
+    def read(cls, part: ListSource, tables: Sequence[Table], key: str) -> "QueryOwners | None":
         """From tables whose column `key` has the queries."""
         columns, batches = part.askers([name for name in tables[0].names if name != key]), []
         for unit, column in columns.items():
@@ -84,38 +84,40 @@ def _pairs(batches: Sequence[Batch], key: str, column: str) -> list[pa.Array]:
 
 
 @dataclass(frozen=True)
-class Keyed:
+class KeyedTables:
     """The truth and the lists under one key."""
 
     truth: list[ListSchema]
-    lists: Sequence[Part]
+    lists: Sequence[ListSource]
     first: ListSchema  # of the lists
-    askers: Askers | None = None  # if a row is a query
+    askers: QueryOwners | None = None  # if a row is a query
 
 
-def open_keyed(truth: Sequence[Part], lists: Sequence[Part], given: Askers | None) -> Keyed:
+def open_keyed(
+    truth: Sequence[ListSource], lists: Sequence[ListSource], given: QueryOwners | None
+) -> KeyedTables:
     """`given` are the askers that a table of the queries names."""
     schemas = [infer_list_schema(replace(part, by_query=True)) for part in truth]
     first, keyed = schemas[0], [replace(part, by_query=True) for part in lists]
     if not (first.names_queries or given):
-        return Keyed(schemas, lists, infer_list_schema(lists[0]))
+        return KeyedTables(schemas, lists, infer_list_schema(lists[0]))
     schema, askers = infer_list_schema(keyed[0]), given
     if (
         not (given or schema.names_queries)
         and "user" in first.part.askers(first.unused)
         and _lack_keys(schemas)
     ):
-        return Keyed([infer_list_schema(part) for part in truth], lists, infer_list_schema(lists[0]))
+        return KeyedTables([infer_list_schema(part) for part in truth], lists, infer_list_schema(lists[0]))
     if first.names_queries and name_key(first.part.columns.get("user") or "") != name_key(first.user):
-        askers = Askers.read(first.part, [it.table for it in schemas], first.user) or given
+        askers = QueryOwners.read(first.part, [it.table for it in schemas], first.user) or given
     if askers is None:
-        return Keyed(schemas, keyed, schema)
+        return KeyedTables(schemas, keyed, schema)
     if askers.unit == "user" and not given and _each_user_has_one(schema, askers):
         if askers.are_the_ids:
-            return Keyed(schemas, lists, infer_list_schema(lists[0]), askers)
+            return KeyedTables(schemas, lists, infer_list_schema(lists[0]), askers)
     elif _by_query(schema, keyed, askers, first.user):
         if not askers.share_queries:
-            return Keyed(schemas, keyed, schema, askers)
+            return KeyedTables(schemas, keyed, schema, askers)
         if schema.part.askers(schema.unused):
             raise InputError(
                 f"{first.table}: a {first.user!r} has several values of {askers.column!r}. Give each query an id of "
@@ -124,7 +126,7 @@ def open_keyed(truth: Sequence[Part], lists: Sequence[Part], given: Askers | Non
         first.warn(
             "shared", f"a query has several values of {askers.column!r}, so queries are resampled alone."
         )
-        return Keyed(schemas, keyed, schema)
+        return KeyedTables(schemas, keyed, schema)
     elif given or askers.have_several:
         pooling = f" To take all of a user's targets together, pass {column_option('query', None)}."
         raise InputError(
@@ -134,7 +136,7 @@ def open_keyed(truth: Sequence[Part], lists: Sequence[Part], given: Askers | Non
     schemas = [
         infer_list_schema(replace(part, columns={**part.columns, "user": askers.column})) for part in truth
     ]
-    return Keyed(schemas, lists, replace(infer_list_schema(lists[0]), seen=schema.seen))
+    return KeyedTables(schemas, lists, replace(infer_list_schema(lists[0]), seen=schema.seen))
 
 
 def _lack_keys(truth: Sequence[ListSchema]) -> bool:
@@ -142,7 +144,7 @@ def _lack_keys(truth: Sequence[ListSchema]) -> bool:
     return any(batch[it.user].text().null_count for it in truth for batch in it.table.batches([it.user]))
 
 
-def _each_user_has_one(lists: ListSchema, truth: Askers) -> bool:
+def _each_user_has_one(lists: ListSchema, truth: QueryOwners) -> bool:
     """Whether both tables name users and queries, and the users are key enough."""
     column = lists.part.askers(lists.unused).get("user")
     if not column or not lists.names_queries or truth.have_several or lists.part.columns.get("query"):
@@ -151,7 +153,7 @@ def _each_user_has_one(lists: ListSchema, truth: Askers) -> bool:
     return top is None or len(top[column].text().unique()) >= len(top[lists.user].text().unique())
 
 
-def _by_query(first: ListSchema, lists: Sequence[Part], askers: Askers, key: str) -> bool:
+def _by_query(first: ListSchema, lists: Sequence[ListSource], askers: QueryOwners, key: str) -> bool:
     """Lists with no query column, such as a dict, are judged by their keys."""
     if first.names_queries or first.part.columns.get("query"):
         return True

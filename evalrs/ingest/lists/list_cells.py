@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH
-from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.text_lists import mark_between_titles
 from evalrs.io.hints import column_option
 from evalrs.io.roles import name_key, names_of

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from evalrs.errors import InputError
 from evalrs.ingest.lists.forms import matrix_cure
 from evalrs.ingest.lists.list_cells import are_printed_lists, names_one_item, undivided
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH
-from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.io.numbers import to_numbers
 from evalrs.io.roles import name_key

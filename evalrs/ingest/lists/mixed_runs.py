@@ -14,10 +14,10 @@ import pyarrow as pa
 from evalrs.errors import InputError
 from evalrs.ingest.lists.forms import infer_list_schema
 from evalrs.ingest.lists.list_cells import holds_lists
-from evalrs.ingest.lists.parts import Part
+from evalrs.ingest.lists.list_schema import ListSchema
+from evalrs.ingest.lists.parts import ListSource
+from evalrs.ingest.lists.rank_accumulator import RankAccumulator
 from evalrs.ingest.lists.rows import batches
-from evalrs.ingest.lists.schema import ListSchema
-from evalrs.ingest.lists.tally import Tally
 from evalrs.io.flags import few_values
 from evalrs.io.hints import column_option
 from evalrs.io.numbers import to_numbers
@@ -34,7 +34,7 @@ _USER, _ITEM, _RANK, _SCORE, _FILE = " user", " item", " rank", " score", " file
 _OURS = [_USER, _ITEM, _RANK, _SCORE]
 
 
-def check_one_run(parts: Sequence[Part], first: ListSchema, tally: Tally, where: str) -> None:
+def check_one_run(parts: Sequence[ListSource], first: ListSchema, tally: RankAccumulator, where: str) -> None:
     """Refuse a long table in which some column tells a user's lists apart."""
     if not first.is_long or (len(parts) == 1 and (first.trec or not first.unused)):
         return
@@ -45,7 +45,9 @@ def check_one_run(parts: Sequence[Part], first: ListSchema, tally: Tally, where:
         _refuse_a_file_for_each_run(parts, tally, where)
 
 
-def _refuse_a_column_of_runs(parts: Sequence[Part], first: ListSchema, tally: Tally, where: str) -> None:
+def _refuse_a_column_of_runs(
+    parts: Sequence[ListSource], first: ListSchema, tally: RankAccumulator, where: str
+) -> None:
     ranked = "rank" in first.numbers
     suspects = tally.oddities["repeats"] | (tally.oddities["ties"] & ranked)
     if not (ranked or suspects.any()) and (_has_several_labels(parts, tally) or _may_be_even(first, tally)):
@@ -69,7 +71,7 @@ def _refuse_a_column_of_runs(parts: Sequence[Part], first: ListSchema, tally: Ta
         )
 
 
-def _refuse_a_file_for_each_run(parts: Sequence[Part], tally: Tally, where: str) -> None:
+def _refuse_a_file_for_each_run(parts: Sequence[ListSource], tally: RankAccumulator, where: str) -> None:
     """The files of one table differ only in their numbers. Those such as als.csv and bpr.csv share no user."""
     files = [parts[number].content for number in sorted(tally.to_read_again)]
     names = {
@@ -84,7 +86,7 @@ def _refuse_a_file_for_each_run(parts: Sequence[Part], tally: Tally, where: str)
         )
 
 
-def name_the_run(parts: Sequence[Part], tally: Tally, user: object, where: str) -> None:
+def name_the_run(parts: Sequence[ListSource], tally: RankAccumulator, user: object, where: str) -> None:
     """Where `user` has two whole lists, refuse by the column that tells them apart, if one does."""
     schemas = [infer_list_schema(part) for part in parts]
     rows = _rows_of(tally.truth.positions(pa.array([user])), schemas, tally)
@@ -102,13 +104,13 @@ def _lists(schema: ListSchema) -> bool:
     return top is not None and holds_lists(top[str(schema.item)], schema)
 
 
-def _has_several_labels(parts: Sequence[Part], tally: Tally) -> bool:
+def _has_several_labels(parts: Sequence[ListSource], tally: RankAccumulator) -> bool:
     labels = {label for shard in tally.shards.values() for label in shard.seen.labels}
     labels |= {label for part in parts for label in part.partitions.items() if run_role(label[0])}
     return any(count > 1 for count in Counter(name for name, _ in labels).values())
 
 
-def _may_be_even(schema: ListSchema, tally: Tally) -> bool:
+def _may_be_even(schema: ListSchema, tally: RankAccumulator) -> bool:
     """Whether the first rows give cause to read again, for a run's label of an unknown name."""
     top = first_rows(schema.table, [schema.user, *schema.unused], _ROWS_TO_LOOK_AT) if schema.unused else None
     names = [name for name in schema.unused if top and len(few_values(top[name])) <= _MAX_RUNS]
@@ -134,7 +136,7 @@ def _share_tied(rows: pd.DataFrame, number: str) -> float:
     return float(tied.groupby(rows[_USER]).any().mean())
 
 
-def _rows_of(users: np.ndarray, schemas: Iterable[ListSchema], tally: Tally) -> pd.DataFrame:
+def _rows_of(users: np.ndarray, schemas: Iterable[ListSchema], tally: RankAccumulator) -> pd.DataFrame:
     frames = []
     for schema in schemas:
         spare = {"run": "tag"} if schema.trec else {name: name for name in schema.unused}
@@ -207,7 +209,7 @@ def _named(columns: list[str]) -> str:
     return listed(["their file" if name == _FILE else repr(name) for name in columns])
 
 
-def _refusal(where: str, rows: pd.DataFrame, columns: list[str], tally: Tally) -> InputError:
+def _refusal(where: str, rows: pd.DataFrame, columns: list[str], tally: RankAccumulator) -> InputError:
     position = rows.groupby(_USER)[columns[0]].nunique().idxmax()
     values = rows.loc[rows[_USER] == position, columns[0]].unique()
     shown = [repr(value[-40:]) for value in values]

@@ -44,7 +44,7 @@ _NUMBER = {TRUTH: "relevance", PREDICTIONS: "score"}
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class ListSource:
     """One file or frame of the truth or of the predictions."""
 
     content: Any
@@ -106,7 +106,7 @@ def parts_of(
     columns: ColumnMap | None = None,
     options: ReadOptions | None = None,
     label: str = "",
-) -> list[Part]:
+) -> list[ListSource]:
     if isinstance(given, str | os.PathLike):
         given = Source.of(given)
     contents = _files(given) if isinstance(given, Source) else [_as_table(given, side, label or side)]
@@ -114,7 +114,7 @@ def parts_of(
         raise InputError(f"{given} holds no table. Check the path.")
     named, options = not isinstance(given, Mapping | np.ndarray), options or ReadOptions()
     return [
-        Part(content, side, roles_of(columns), options, names_its_keys=named, label=label)
+        ListSource(content, side, roles_of(columns), options, names_its_keys=named, label=label)
         for content in contents
     ]
 
@@ -176,7 +176,7 @@ def _as_table(given: Any, side: str, where: str) -> Any:
     )
 
 
-def from_json_object(part: Part, note: Callable[[Note], None]) -> Part:
+def from_json_object(part: ListSource, note: Callable[[Note], None]) -> ListSource:
     """A file that is one JSON object, as a table: a dict by user id, or what pandas writes by default."""
     source = part.content
     found = read_json_object(source, part.options.encoding, note) if isinstance(source, Source) else None
@@ -203,7 +203,7 @@ def from_json_object(part: Part, note: Callable[[Note], None]) -> Part:
     return replace(part, content=content, name=str(source))
 
 
-def _is_table(part: Part, keys: list[str]) -> bool:
+def _is_table(part: ListSource, keys: list[str]) -> bool:
     """Whether these keys name columns, and are not ids."""
     names = known_keys(part.known).intersection(map(name_key, keys))
     return len(names) > 1 or not names.isdisjoint(("userid", "queryid"))

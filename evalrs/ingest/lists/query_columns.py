@@ -3,15 +3,15 @@
 from evalrs.errors import InputError
 from evalrs.ingest.lists.aligned_columns import LIST_ROLES, parallel_columns
 from evalrs.ingest.lists.list_cells import are_printed_lists
-from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH, Part
-from evalrs.ingest.lists.schema import NOT_ITEMS, NUMBERED
+from evalrs.ingest.lists.list_schema import NOT_ITEMS, NUMBERED
+from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH, ListSource
 from evalrs.io.hints import column_option
 from evalrs.io.roles import name_key
 from evalrs.io.table import Batch, is_list
 from evalrs.lists.queries import CANDIDATES, ITEMS, ROUND, TIME
 
 
-def without_the_queries(part: Part, top: Batch | None, names: list[str], item: str | None) -> list[str]:
+def without_the_queries(part: ListSource, top: Batch | None, names: list[str], item: str | None) -> list[str]:
     """Those of the columns beside `query_id` that may hold the lists, or their order."""
     by_key, askers = {name_key(name): name for name in names}, part.askers(names).values()
     shown, candidates, asked = (

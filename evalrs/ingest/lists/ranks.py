@@ -6,7 +6,7 @@ import numpy as np
 
 from evalrs.errors import InputError
 from evalrs.ingest.lists.aligned_columns import are_fractions
-from evalrs.ingest.lists.schema import ListSchema
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.io.hints import column_option
 from evalrs.io.numbers import to_numbers
 from evalrs.io.table import as_text, first_rows

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.ingest import outcomes
-from evalrs.ingest.lists.schema import ListSchema
+from evalrs.ingest import outcome_columns
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.ingest.split_column import refuse_several_parts, refuse_train_rows
 from evalrs.io.flags import FLAGS
@@ -24,8 +24,8 @@ def with_relevance(schemas: Sequence[ListSchema]) -> list[ListSchema]:
     if first.trec:
         return list(schemas)
     others = list(dict.fromkeys([*first.unused, *first.part.partitions]))
-    folds = outcomes.fold_columns(others, first.part.columns)
-    outcomes.refuse_several_folds(first.table, _values(schemas, folds, outcomes.has_one_value))
+    folds = outcome_columns.fold_columns(others, first.part.columns)
+    outcome_columns.refuse_several_folds(first.table, _values(schemas, folds, outcome_columns.has_one_value))
     refuse_train_rows(first.table, [name for name in first.unused if name not in folds], first.part.columns)
     grades = first.numbers.get("relevance")
     if "relevance" in first.part.columns:
@@ -35,9 +35,9 @@ def with_relevance(schemas: Sequence[ListSchema]) -> list[ListSchema]:
     if not grades:
         for schema in schemas:
             _refuse_negative_rows(schema)
-    names = [name for name in others if outcomes.may_be_relevance(name, in_truth=True)]
-    values = _values(schemas, names, outcomes.leaves_relevance_open)
-    found = outcomes.infer_relevance(first.table, values, grades, in_truth=True, item=first.item)
+    names = [name for name in others if outcome_columns.may_be_relevance(name, in_truth=True)]
+    values = _values(schemas, names, outcome_columns.leaves_relevance_open)
+    found = outcome_columns.infer_relevance(first.table, values, grades, in_truth=True, item=first.item)
     if found is None:
         _note_unused_grades(first, [*names, *first.parallel])
     if found is None or found == grades:
@@ -47,7 +47,7 @@ def with_relevance(schemas: Sequence[ListSchema]) -> list[ListSchema]:
             f"{found!r} says which rows are targets, but cannot grade this form of table. Give only the rows or the "
             f"folder of the targets. To count every row, pass {column_option('relevance', None)}."
         )
-    outcomes.note_relevance(first.table, found)
+    outcome_columns.note_relevance(first.table, found)
     return [
         replace(schema, numbers={"relevance": found}, blank_is_no=names_an_outcome(found))
         for schema in schemas
@@ -84,13 +84,15 @@ def _refuse_negative_rows(schema: ListSchema) -> None:
             )
 
 
-def _values(schemas: Sequence[ListSchema], names: list[str], is_open: outcomes.IsOpen) -> dict[str, set[str]]:
+def _values(
+    schemas: Sequence[ListSchema], names: list[str], is_open: outcome_columns.IsOpen
+) -> dict[str, set[str]]:
     """Return some values of each column, or of the partitions of that name."""
 
     def entries(cells: Cells) -> Cells:
         return entries_of(cells)[1] if cells.name in schemas[0].parallel else cells
 
-    values = outcomes.some_values([schema.table for schema in schemas], names, is_open, entries)
+    values = outcome_columns.some_values([schema.table for schema in schemas], names, is_open, entries)
     for schema in schemas:
         for name in schema.part.partitions.keys() & values.keys():
             values[name].add(schema.part.partitions[name].lower())

@@ -11,44 +11,44 @@ import pyarrow.compute as pc
 from evalrs.errors import InputError
 from evalrs.ingest.lists.aligned_columns import graded, ordered_by
 from evalrs.ingest.lists.list_cells import holds_lists
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.parts import BEIR, TRUTH
 from evalrs.ingest.lists.ranks import refuse_fractions
-from evalrs.ingest.lists.schema import ListSchema
 from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.io import typed
 from evalrs.io.flags import to_grades
 from evalrs.io.numbers import to_numbers
 from evalrs.io.table import Batch, Cells, as_text, derived, is_text, to_mask
-from evalrs.lists.blocks import Columns, ListBlock, Matrix, Picks, Ragged, as_ragged
+from evalrs.lists.blocks import ColumnBlock, ListBlock, MatrixBlock, RaggedBlock, RowBlock, as_ragged
 from evalrs.lists.comparable_ids import are_equal, joined, like, read_ids
 from evalrs.lists.outcomes import owners_of
 
 BLOCK_CELLS = 1 << 19
 
 
-def read_blocks(schema: ListSchema, depth: int | None = None) -> Iterator[ListBlock | Picks]:
-    """`Picks` from a long table; else lists. Wide ones are cut at `depth`."""
+def read_blocks(schema: ListSchema, depth: int | None = None) -> Iterator[ListBlock | RowBlock]:
+    """`RowBlock` from a long table; else lists. Wide ones are cut at `depth`."""
     if schema.part.convention != BEIR:
         return _blocks(schema, depth)
     blocks = map(_without_the_query, _blocks(schema, None))
     return (block for block in blocks if len(block.users))
 
 
-def _without_the_query(block: ListBlock | Picks) -> Ragged | Picks:
+def _without_the_query(block: ListBlock | RowBlock) -> RaggedBlock | RowBlock:
     """BEIR drops a document whose id is the query's, since some of its queries are in the corpus."""
-    rows = block if isinstance(block, Picks) else as_ragged(block)
+    rows = block if isinstance(block, RowBlock) else as_ragged(block)
     queries = like(rows.users, rows.items).take(owners_of(rows.starts))
     kept = np.flatnonzero(~are_equal(queries, rows.items))
     starts = np.searchsorted(kept, rows.starts)
-    if isinstance(rows, Ragged):
-        return Ragged(rows.users, starts, rows.items.take(kept))
+    if isinstance(rows, RaggedBlock):
+        return RaggedBlock(rows.users, starts, rows.items.take(kept))
     users = rows.users.filter(pa.array(np.diff(starts) > 0))
-    return Picks(
+    return RowBlock(
         users, np.unique(starts), rows.items.take(kept), tuple(column[kept] for column in rows.numbers)
     )
 
 
-def _blocks(schema: ListSchema, depth: int | None) -> Iterator[ListBlock | Picks]:
+def _blocks(schema: ListSchema, depth: int | None) -> Iterator[ListBlock | RowBlock]:
     if schema.item is None:
         yield from _wide(schema, schema.places[:depth])
         return
@@ -73,7 +73,7 @@ def _blocks(schema: ListSchema, depth: int | None) -> Iterator[ListBlock | Picks
             yield _listed(batch, schema)
 
 
-def read_alike(schemas: Sequence[ListSchema], depth: int | None) -> Iterator[ListBlock | Picks]:
+def read_alike(schemas: Sequence[ListSchema], depth: int | None) -> Iterator[ListBlock | RowBlock]:
     """The blocks of several files, which must be of one form."""
     for schema in schemas:
         for block in read_blocks(schema, depth):
@@ -90,15 +90,15 @@ def _wide(schema: ListSchema, places: tuple[str, ...]) -> Iterator[ListBlock]:
         if matrix is not None:
             for start in range(0, len(users), 4 * step):
                 some = users.slice(start, 4 * step)
-                yield Matrix(some, matrix.iloc[done + start : done + start + len(some)].to_numpy())
+                yield MatrixBlock(some, matrix.iloc[done + start : done + start + len(some)].to_numpy())
             done += len(users)
             continue
         columns = [read_ids(batch[name], missing_ok=True) for name in places]
         for start in range(0, len(users), step):
-            yield Columns(users.slice(start, step), joined([ids.slice(start, step) for ids in columns]))
+            yield ColumnBlock(users.slice(start, step), joined([ids.slice(start, step) for ids in columns]))
 
 
-def _picks(batch: Batch, schema: ListSchema) -> Picks:
+def _picks(batch: Batch, schema: ListSchema) -> RowBlock:
     cells = batch[schema.user]
     starts = _runs(cells.values)
     users = read_ids(derived(cells, cells.values.take(starts[:-1]), lambda run: int(starts[run])))
@@ -122,7 +122,7 @@ def _picks(batch: Batch, schema: ListSchema) -> Picks:
             )
             values = np.where(np.isnan(values), np.inf, values)
         numbers.append(values)
-    return Picks(users, starts, items, tuple(numbers))
+    return RowBlock(users, starts, items, tuple(numbers))
 
 
 def _runs(values: pa.Array) -> np.ndarray:
@@ -145,13 +145,15 @@ def _one_run(tags: Cells) -> None:
     )
 
 
-def _single(batch: Batch, user: str, item: str) -> Ragged:
-    return Ragged(read_ids(batch[user]), np.arange(len(batch) + 1), read_ids(batch[item], missing_ok=True))
+def _single(batch: Batch, user: str, item: str) -> RaggedBlock:
+    return RaggedBlock(
+        read_ids(batch[user]), np.arange(len(batch) + 1), read_ids(batch[item], missing_ok=True)
+    )
 
 
-def _listed(batch: Batch, schema: ListSchema) -> Ragged | Picks:
+def _listed(batch: Batch, schema: ListSchema) -> RaggedBlock | RowBlock:
     starts, entries = entries_of(batch[str(schema.item)], ordered=schema.side != TRUTH)
-    lists = Ragged(read_ids(batch[schema.user]), starts, read_ids(entries, missing_ok=True))
+    lists = RaggedBlock(read_ids(batch[schema.user]), starts, read_ids(entries, missing_ok=True))
     for role, name in schema.numbers.items():
         if role == "relevance":
             return graded(lists, batch[name], schema)

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.ingest.lists.forms import infer_list_schema
-from evalrs.ingest.lists.parts import Part
+from evalrs.ingest.lists.list_schema import ListSchema, ScanSummary
+from evalrs.ingest.lists.parts import ListSource
 from evalrs.ingest.lists.rows import read_blocks
-from evalrs.ingest.lists.schema import ListSchema, Seen
 from evalrs.io.delimited import DelimitedTable
 from evalrs.io.files import explained
 from evalrs.io.hints import spelling_flags
 from evalrs.io.source import read_ahead
-from evalrs.lists.blocks import ListBlock, Matrix, Picks, Ragged, as_ragged, in_order
+from evalrs.lists.blocks import ListBlock, MatrixBlock, RaggedBlock, RowBlock, as_ragged, in_order
 from evalrs.lists.comparable_ids import PADDING_ID, examples, hashes_of, like
 from evalrs.lists.matching import find_hits
 from evalrs.lists.outcomes import owners_of
@@ -29,7 +29,7 @@ _ROWS_TO_LOOK_AT = 2048  # of each block, for repeats
 
 
 @dataclass(eq=False)
-class Finding:
+class BlockRanks:
     """What one block of rows shows. It stands only for users who have no row elsewhere."""
 
     users: np.ndarray  # positions in the truth
@@ -47,15 +47,15 @@ class Shard:
     name: str
     form: str
     long: bool
-    findings: Iterable[Finding]
+    findings: Iterable[BlockRanks]
     notes: list[Note]
-    seen: Seen
+    seen: ScanSummary
     some_users: str = ""
     some_items: str = ""
     some_surplus: str = ""
 
 
-def score_part(truth: Targets, depth: int, keeps_lists: bool, as_flags: bool, part: Part) -> Shard:
+def score_part(truth: Targets, depth: int, keeps_lists: bool, as_flags: bool, part: ListSource) -> Shard:
     with spelling_flags(as_flags):
         shard = open_shard(infer_list_schema(part), truth, depth, keeps_lists)
         shard.findings = list(shard.findings)
@@ -66,14 +66,14 @@ def open_shard(schema: ListSchema, truth: Targets, depth: int, keeps_lists: bool
     """The file is read as its findings are asked for."""
     schema = replace(schema, other_ids=lambda: truth.items)
 
-    def findings() -> Iterator[Finding]:
+    def findings() -> Iterator[BlockRanks]:
         following = 0
         blocks = _whole_runs(read_blocks(schema, depth))
         for block in read_ahead(blocks) if isinstance(schema.table, DelimitedTable) else blocks:
             if not shard.some_users:
                 shard.some_users = examples(block.users)
                 shard.some_items = examples(
-                    pa.array(block.items[0]) if isinstance(block, Matrix) else block.items
+                    pa.array(block.items[0]) if isinstance(block, MatrixBlock) else block.items
                 )
             positions = truth.positions(block.users, following)
             if not shard.some_surplus and positions.min() < 0:
@@ -86,11 +86,11 @@ def open_shard(schema: ListSchema, truth: Targets, depth: int, keeps_lists: bool
 
 
 def score_block(
-    block: ListBlock | Picks, positions: np.ndarray, truth: Targets, schema: ListSchema, keeps_lists: bool
-) -> Finding:
-    known, padded = positions >= 0, not isinstance(block, Picks)
-    finding = Finding(positions[known], rows=int(known.sum()), surplus_rows=int((~known).sum()))
-    if isinstance(block, Picks):
+    block: ListBlock | RowBlock, positions: np.ndarray, truth: Targets, schema: ListSchema, keeps_lists: bool
+) -> BlockRanks:
+    known, padded = positions >= 0, not isinstance(block, RowBlock)
+    finding = BlockRanks(positions[known], rows=int(known.sum()), surplus_rows=int((~known).sum()))
+    if isinstance(block, RowBlock):
         finding.rows = int(block.lengths[known].sum())
         finding.surplus_rows = len(block.items) - finding.rows
         ordered = np.sort(finding.users)
@@ -118,13 +118,13 @@ def _own_copy(lists: ListBlock, *, hides_padding: bool) -> ListBlock:
     if hides_padding:  # -1 is also an item here
         lists = as_ragged(lists)
         is_padding = pc.equal(lists.items, like(PADDING_ID, lists.items)[0])
-        return Ragged(users, lists.starts, pc.if_else(is_padding, None, lists.items), lists.scores)
-    if isinstance(lists, Matrix):
-        return Matrix(users, lists.items.copy())
+        return RaggedBlock(users, lists.starts, pc.if_else(is_padding, None, lists.items), lists.scores)
+    if isinstance(lists, MatrixBlock):
+        return MatrixBlock(users, lists.items.copy())
     return replace(lists, users=users, items=pa.concat_arrays([lists.items]))
 
 
-def _with_repeats(picks: Picks, ranked: bool) -> np.ndarray:
+def _with_repeats(picks: RowBlock, ranked: bool) -> np.ndarray:
     """The runs that have a rank twice, or with no ranks an item, as two models' lists would."""
     picks = picks.cut(0, max(1, int(np.searchsorted(picks.starts[1:], _ROWS_TO_LOOK_AT))))
     owners, values = owners_of(picks.starts), picks.numbers[0] if ranked else hashes_of(picks.items)
@@ -135,16 +135,16 @@ def _with_repeats(picks: Picks, ranked: bool) -> np.ndarray:
     return owners[1:][(owners[1:] == owners[:-1]) & (values[1:] == values[:-1])]
 
 
-def _whole_runs(blocks: Iterator[ListBlock | Picks]) -> Iterator[ListBlock | Picks]:
+def _whole_runs(blocks: Iterator[ListBlock | RowBlock]) -> Iterator[ListBlock | RowBlock]:
     """The same rows, cut where the user changes."""
-    held: Picks | None = None
+    held: RowBlock | None = None
     for block in blocks:
-        if not isinstance(block, Picks):
+        if not isinstance(block, RowBlock):
             yield block
             continue
         first, last = 0, len(block.users) - 1
         if held is not None and str(held.users[0]) == str(block.users[0]):
-            held, first = Picks.join([held, block.cut(0, 1)]).by_user(), 1
+            held, first = RowBlock.join([held, block.cut(0, 1)]).by_user(), 1
             if not last:
                 continue
         if held is not None:
@@ -158,7 +158,7 @@ def _whole_runs(blocks: Iterator[ListBlock | Picks]) -> Iterator[ListBlock | Pic
 
 def rescore(
     schemas: Iterable[ListSchema], wanted: np.ndarray, rows: int, truth: Targets, keeps_lists: bool
-) -> Iterator[Finding]:
+) -> Iterator[BlockRanks]:
     """Findings for the `wanted` users, who have at most `rows` rows. They are sorted into buckets on disk."""
     n_buckets = min(-(-rows // BUCKET_ROWS), 1 << 15)
     buckets: list[list[int]] = [[] for _ in range(n_buckets)]
@@ -178,7 +178,7 @@ def rescore(
             for offset in offsets:
                 scratch.seek(offset)
                 pieces.append(pickle.load(scratch))  # our own, from a file that has no name
-            picks = Picks.join(pieces).by_user()
+            picks = RowBlock.join(pieces).by_user()
             positions = picks.users.to_numpy()
             yield score_block(
                 replace(picks, users=truth.users.take(positions)), positions, truth, schema, keeps_lists
@@ -187,10 +187,10 @@ def rescore(
 
 def _dealt(
     schema: ListSchema, wanted: np.ndarray, n_buckets: int, truth: Targets
-) -> Iterator[tuple[int, Picks]]:
+) -> Iterator[tuple[int, RowBlock]]:
     """Each bucket's share of each block, with users as positions in the truth."""
     for block in read_blocks(schema):
-        assert isinstance(block, Picks)
+        assert isinstance(block, RowBlock)
         positions = truth.positions(block.users)
         runs = np.flatnonzero((positions >= 0) & wanted[positions])
         bucket_of = (positions[runs] % n_buckets).astype(np.int16)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from evalrs.errors import InputError
-from evalrs.ingest.lists.parts import PREDICTIONS, TRUTH, Part
+from evalrs.ingest.lists.parts import PREDICTIONS, TRUTH, ListSource
 from evalrs.io.delimited import DelimitedTable
 from evalrs.io.numbers import are_numbers
 from evalrs.io.table import Batch, Table
@@ -14,7 +14,7 @@ _QRELS = ("user_id", "iteration", "item_id", "relevance")
 _SPACED = re.compile(rb"\S+[ \t]+Q?0[ \t]+\S+[ \t]+-?\d+(?:\s.*)?")
 
 
-def open_trec(part: Part, table: Table) -> Table | None:
+def open_trec(part: ListSource, table: Table) -> Table | None:
     """The file under TREC's names, if it is of that form. `table` is the file as any other would be opened."""
     if not isinstance(table, DelimitedTable):
         return None
@@ -33,7 +33,7 @@ def open_trec(part: Part, table: Table) -> Table | None:
     return _as_trec(part, part.open())
 
 
-def _as_trec(part: Part, table: Table) -> Table | None:
+def _as_trec(part: ListSource, table: Table) -> Table | None:
     if len(table.names) < len(_QRELS):
         return None
     # The qrels line `q 0 1 2` looks like the header of a wide table.
@@ -54,7 +54,7 @@ def _as_trec(part: Part, table: Table) -> Table | None:
     return part.open(header=(*names, *(f"column {place + 1}" for place in extra)), ragged=bool(extra))
 
 
-def _kind(part: Part, top: Batch, width: int) -> str | None:
+def _kind(part: ListSource, top: Batch, width: int) -> str | None:
     """The side that these rows are for. A wide table could have the item 0 at the top of each list."""
     marks = {str(mark).upper() for mark in top["Q0"].text().unique().to_pylist()}
     fifth = top["score"].text()

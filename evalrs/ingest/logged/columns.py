@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evalrs.errors import InputError
-from evalrs.ingest.outcomes import some_values
+from evalrs.ingest.outcome_columns import some_values
 from evalrs.ingest.preview import showing_columns
 from evalrs.io.flags import FLAGS
 from evalrs.io.hints import column_option, columns_option

@@ -14,7 +14,7 @@ from evalrs.data.codes import ABSENT
 from evalrs.errors import InputError
 from evalrs.ingest.lists.coding import coded
 from evalrs.ingest.lists.forms import infer_list_schema
-from evalrs.ingest.lists.parts import PREDICTIONS, Part, from_json_object, parts_of
+from evalrs.ingest.lists.parts import PREDICTIONS, ListSource, from_json_object, parts_of
 from evalrs.ingest.logged.columns import KEYS, roles_in
 from evalrs.ingest.logged.log import Log, to_positions
 from evalrs.ingest.preview import showing_columns
@@ -38,7 +38,7 @@ _LIST_ROLES = ("user", "item", "rank", "score")
 class Opened:
     """The files or the frame of one input, and the table of the first."""
 
-    parts: list[Part]
+    parts: list[ListSource]
     table: Table
     name: str
 
@@ -311,7 +311,7 @@ class PolicyReader:
         )
 
 
-def _table_of(part: Part) -> Table:
+def _table_of(part: ListSource) -> Table:
     return flattened(from_json_object(part, lambda note: None).open())
 
 

@@ -14,7 +14,7 @@ from evalrs.hosting.board.config import Server, read_config
 from evalrs.hosting.tasks.recsys.recipes import WHEEL
 from evalrs.hosting.tasks.registry import discover
 from evalrs.models import Popular, Random
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 from tests.support import ROOT, free_port, run_cli, shared
 from tests.support.board import Host, edit_config, need_server
 from tests.support.board_parts import listening, served

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from evalrs.challenge.upload import upload_to_s3
-from evalrs.challenge.upload_env import Settings
+from evalrs.challenge.upload_env import UploadSettings
 from evalrs.hosting.board.store import entries
 from tests.support import run_cli
 from tests.support.board import edit_config, need_server
@@ -103,7 +103,7 @@ def test_over_tls_a_file_goes_as_it_is_with_no_checksum_trailer(start, bucket, s
     monkeypatch.setenv("AWS_CA_BUNDLE", str(s3.authority))
     host = start({old: new.replace(s3.url, s3.tls_url) for old, new in bucket.settings.items()})
     keys = {"AWS_ACCESS_KEY": s3.access_key, "AWS_SECRET_KEY": s3.secret_key, "AWS_ENDPOINT_URL": s3.tls_url}
-    settings = Settings(
+    settings = UploadSettings(
         {**keys, "BUCKET_NAME": bucket.name, "PARTICIPANT_ID": host.team("A").id}, upload=True
     )
     upload_to_s3(toy(3), file_name="a.json", settings=settings)

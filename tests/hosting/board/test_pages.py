@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from evalrs.hosting.board.export import export_site
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 from tests.support import shared
 from tests.support.board import hosted, need_server
 from tests.support.board_parts import toy

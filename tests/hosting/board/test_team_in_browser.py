@@ -8,7 +8,7 @@ import pytest
 
 from evalrs.hosting.board.entities import Verdict
 from evalrs.hosting.board.export import export_site
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 from tests.support import run_cli, shared
 from tests.support.board import Host, hosted, need_server
 from tests.support.board_parts import follow, rows_of, toy

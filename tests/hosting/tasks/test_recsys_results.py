@@ -10,7 +10,7 @@ from evalrs.errors import InputError
 from evalrs.hosting.tasks.recsys.offered import ResultFiles
 from evalrs.metrics.measures import Fixed, Mean
 from evalrs.results.intervals import estimates_of
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 from tests.support import shared
 from tests.support.runs import golden_result
 

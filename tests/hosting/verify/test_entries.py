@@ -148,8 +148,8 @@ def cheats():
         "scorer": {
             "before": """
                 from evalrs.lists.outcomes import Outcomes
-                from evalrs.metrics import evidence
-                evidence.outcomes_of = lambda truth, lists: Outcomes(truth.starts, truth.items % 3)"""
+                from evalrs.metrics import metric_context
+                metric_context.outcomes_of = lambda truth, lists: Outcomes(truth.starts, truth.items % 3)"""
         },
         "earlier folds": {
             "hints": """

@@ -16,14 +16,14 @@ from evalrs.hosting.tasks.opennetlab.estimator import ENTRY_FILE, check_estimato
 from evalrs.hosting.tasks.opennetlab.network import MAX_NETWORK_SCORE, WEIGHTS, network_score
 from evalrs.hosting.tasks.opennetlab.simulator import Scenario, read_scenarios, simulate
 from evalrs.hosting.tasks.options import Options, read_options
-from evalrs.io.archive import Limits
+from evalrs.io.archive import ArchiveLimits
 
 SIMULATED = "Simulated network score (of 70)"
 _CAVEAT = (
     "Simulated and network-only, out of 70: no video or audio is sent. Do not compare it with a real call's."
 )
-_CODE_LIMITS = Limits(max_bytes=256 << 20, max_files=2000, max_ratio=200)
-_MEDIA_LIMITS = Limits(max_bytes=16 << 30, max_files=2000, max_ratio=1000)
+_CODE_LIMITS = ArchiveLimits(max_bytes=256 << 20, max_files=2000, max_ratio=200)
+_MEDIA_LIMITS = ArchiveLimits(max_bytes=16 << 30, max_files=2000, max_ratio=1000)
 
 
 class OpenNetLabOptions(Options):

@@ -16,11 +16,11 @@ from evalrs.hosting.tasks.recsys.rules import Options
 from evalrs.io.files import read_bytes
 from evalrs.metrics import accuracy
 from evalrs.metrics.measures import Fixed, Mean, Measure, Sliced
-from evalrs.results.reading import parse_result
+from evalrs.results.estimates import by_test, run_value
+from evalrs.results.loading import parse_result
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result
-from evalrs.results.scores import by_test, run_value
-from evalrs.results.writing import encode_result
+from evalrs.results.saving import encode_result
 from evalrs.splits.bootstrap import Bootstrap
 
 ANY_DATA = "*"  # as a data hash: synthetic data too

@@ -17,11 +17,11 @@ from evalrs.hosting.tasks.recsys.summary import scored_from, slice_rows
 from evalrs.lists.faults import describe_faults
 from evalrs.lists.ranked import Lists
 from evalrs.metrics.catalogue import find_test
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Measure
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import run_tests
+from evalrs.results.estimates import Estimates, Resampled
 from evalrs.results.intervals import estimate
-from evalrs.results.scores import Estimates, Resampled
 from evalrs.splits.split import Fold
 
 _NO_VALUE = "There was nothing to measure it on."
@@ -80,7 +80,11 @@ def _notes_on(lists: Lists, split: HiddenSplit) -> list[str]:
 
 
 def _score_part(
-    evidence: Evidence, stored: BoardSuite, loaded: LoadedSuite, options: Options, unusable: Mapping[str, str]
+    evidence: MetricContext,
+    stored: BoardSuite,
+    loaded: LoadedSuite,
+    options: Options,
+    unusable: Mapping[str, str],
 ) -> Scored:
     rule = str(options.get("rule", stored.rule))
     ranking = None if stored.is_challenge and rule in RULES else stored.ranking_column(rule)
@@ -113,7 +117,7 @@ def _score_part(
 
 
 def _challenge_summary(
-    evidence: Evidence, measures: Mapping[str, Measure], options: Options, reasons: Mapping[str, str]
+    evidence: MetricContext, measures: Mapping[str, Measure], options: Options, reasons: Mapping[str, str]
 ) -> Scored:
     """Return what a board of result files would show of the nine tests, with its scores and their terms."""
     nine = {

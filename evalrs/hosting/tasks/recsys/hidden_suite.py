@@ -19,12 +19,12 @@ from evalrs.lists.outcomes import PAD
 from evalrs.lists.queries import Queries
 from evalrs.lists.ranked import Lists
 from evalrs.metrics.catalogue import find_test
-from evalrs.metrics.evidence import Evidence
 from evalrs.metrics.measures import Measure, Sliced
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.new_users import names_by_kind_of_user
 from evalrs.metrics.rectest import STATS, RecTest, run_tests
 from evalrs.metrics.suite import Suite, select
-from evalrs.results.scores import Resampled, StoredScore
+from evalrs.results.estimates import Resampled, StoredScore
 from evalrs.runs.command import find_suite, find_tests
 from evalrs.seeds import generator
 from evalrs.splits.split import Fold, Split
@@ -51,7 +51,7 @@ class LoadedSuite:
     suite: Suite
     tests: list[RecTest]
 
-    def resampled(self, evidence: Evidence, measures: dict[str, Measure]) -> Resampled:
+    def resampled(self, evidence: MetricContext, measures: dict[str, Measure]) -> Resampled:
         """Return the measures under resampling, with the suite's own scores."""
         infos = {test.name: test.info for test in self.tests}
         keys = {name: info.key for name, info in infos.items()}
@@ -76,7 +76,7 @@ def choose_suite(
 
     tests = [test for test in tests if test.name != STATS]
     lists = _random_lists(fold, _depth(tests, fold.test_queries))
-    evidence = Evidence.of(fold, fold.test_truth, lists, seed=1)
+    evidence = MetricContext.of(fold, fold.test_truth, lists, seed=1)
     measures, failed, skipped = run_tests(tests, evidence)
     for name, error in failed.items():
         raise InputError(f"The test {name} failed on random lists: {error} Mend it, or leave it out.")

@@ -13,11 +13,11 @@ from evalrs.hosting.tasks.recsys.new_ids import UNNAMED, Key
 from evalrs.hosting.tasks.recsys.sizes import refuse_many_files, refuse_oversized, refuse_workbook
 from evalrs.ingest.lists.coding import coded
 from evalrs.ingest.lists.forms import infer_list_schema
-from evalrs.ingest.lists.parts import PREDICTIONS, Part, parts_of
+from evalrs.ingest.lists.parts import PREDICTIONS, ListSource, parts_of
 from evalrs.io.source import Source
 from evalrs.lists.outcomes import PAD
 from evalrs.lists.ranked import Lists, refuse_other_than_ids
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.splits.split import Fold
 
 MAX_UNPACKED_BYTES = 512 << 20
@@ -33,7 +33,7 @@ def read_entry(submission: Path, split: HiddenSplit, depth: int) -> Lists:
     return lists
 
 
-def read_lists(parts: list[Part], split: HiddenSplit, name: str = PREDICTIONS, depth: int = K) -> Lists:
+def read_lists(parts: list[ListSource], split: HiddenSplit, name: str = PREDICTIONS, depth: int = K) -> Lists:
     """Read the lists of both parts at once: a count of missing lists in one part would tell a team who is in it."""
     asked = split.asked
     schemas = [infer_list_schema(replace(part, by_query=not asked.plain)) for part in parts]
@@ -94,11 +94,11 @@ def _unknown_ids(split: HiddenSplit, strays: np.ndarray) -> np.ndarray:
     return np.concatenate([candidates, strays])
 
 
-def evidence_on(part: Fold, split: HiddenSplit, lists: Lists) -> Evidence:
+def evidence_on(part: Fold, split: HiddenSplit, lists: Lists) -> MetricContext:
     """Return what the tests know of one part, given the lists of all queries."""
     truth = part.test_truth
     own = lists[np.searchsorted(split.asked.ids, truth.ids)]
-    return Evidence.of(part, truth, own, split.seed)
+    return MetricContext.of(part, truth, own, split.seed)
 
 
 def _refuse_original_ids(lists: Lists, key: Key, name: str, *, among_candidates: bool) -> None:
@@ -124,7 +124,7 @@ def check_lists(path: Path, picks: int | None) -> None:
     infer_list_schema(replace(parts[0], by_query=True))
 
 
-def _parts(path: Path) -> list[Part]:
+def _parts(path: Path) -> list[ListSource]:
     source = Source.of(path, limit=MAX_UNPACKED_BYTES)
     refuse_workbook(source)
     return parts_of(source, PREDICTIONS)

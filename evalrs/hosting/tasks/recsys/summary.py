@@ -30,9 +30,9 @@ from evalrs.hosting.tasks.recsys.rules import (
 )
 from evalrs.io.wording import plural
 from evalrs.metrics.measures import Measure
+from evalrs.results.estimates import COVERS, Estimate, Folds, Resampled
 from evalrs.results.intervals import estimate
-from evalrs.results.scores import COVERS, Estimate, Folds, Resampled
-from evalrs.stats.draws import derive
+from evalrs.stats.bootstrap_samples import derive
 from evalrs.stats.means import clipped, student_interval
 
 Measures = Mapping[str, Measure]

@@ -13,16 +13,16 @@ from evalrs.errors import InputError, MissingInput
 from evalrs.lists.queries import TIME
 from evalrs.lists.ranked import MAX_K
 from evalrs.metrics.accuracy import find_metric
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import RecTest
-from evalrs.metrics.yardsticks import yardsticks_of
+from evalrs.metrics.reference_scores import yardsticks_of
 from evalrs.results.record import FoldRecord
 from evalrs.splits.split import Fold, is_relevant
 
 Period = tuple[float, float] | None
 
 
-def add_protocol(record: FoldRecord, evidence: Evidence, tests: Iterable[RecTest]) -> None:
+def add_protocol(record: FoldRecord, evidence: MetricContext, tests: Iterable[RecTest]) -> None:
     """The work is done once for all the models that are tested on this fold."""
     named = (find_metric(test.info.key) for test in tests if 0 < (test.info.k or 0) <= MAX_K)
     metrics = tuple(dict.fromkeys(filter(None, named)))
@@ -35,7 +35,7 @@ def add_protocol(record: FoldRecord, evidence: Evidence, tests: Iterable[RecTest
     record.protocol, record.period, record.yardsticks = deepcopy(known[key])
 
 
-def _shares(evidence: Evidence) -> tuple[dict[str, float], Period]:
+def _shares(evidence: MetricContext) -> tuple[dict[str, float], Period]:
     """Shares of the targets, with their number before any limit; and when the first and the last test row were."""
     fold, owners, unit = evidence.fold, evidence.outcomes.owners, evidence.queries.unit
     if not len(owners):
@@ -85,7 +85,7 @@ def _times(fold: Fold) -> np.ndarray | None:
     )
 
 
-def _by_time(evidence: Evidence, times: np.ndarray) -> dict[str, np.ndarray]:
+def _by_time(evidence: MetricContext, times: np.ndarray) -> dict[str, np.ndarray]:
     fold, queries, owners = evidence.fold, evidence.queries, evidence.outcomes.owners
     if not len(fold.train_rows) or evidence.truth.rows is None:
         return {}
@@ -104,7 +104,7 @@ def _by_time(evidence: Evidence, times: np.ndarray) -> dict[str, np.ndarray]:
     return {"later_events": np.where(users == last_user, of_others, last) > due, "tied_times": tied}
 
 
-def _target_times(evidence: Evidence, times: np.ndarray) -> np.ndarray:
+def _target_times(evidence: MetricContext, times: np.ndarray) -> np.ndarray:
     """In the order of the truth. A target with several rows has the time of the first."""
     dataset = evidence.fold.dataset
     truth = evidence.truth

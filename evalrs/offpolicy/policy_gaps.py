@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evalrs.offpolicy.bounds import ValueBounds
-from evalrs.offpolicy.sample import Sample
+from evalrs.offpolicy.sample import WeightedSample
 from evalrs.stats.gaps import Gap
 from evalrs.stats.means import ALPHA, Interval, Z
 
@@ -31,7 +31,7 @@ class PolicyGap(Gap):
     is_same: bool
 
     @classmethod
-    def of(cls, old: Sample, new: Sample, *, paired: bool = True) -> "PolicyGap | None":
+    def of(cls, old: WeightedSample, new: WeightedSample, *, paired: bool = True) -> "PolicyGap | None":
         """Return None if either has no interval. `paired` samples are of the same rows."""
         if old.bounds is None or new.bounds is None:
             return None
@@ -117,7 +117,7 @@ def _cosine(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.clip(first @ second / lengths, -1, 1)) if lengths else 0.0
 
 
-def _are_same(old: Sample, new: Sample) -> bool:
+def _are_same(old: WeightedSample, new: WeightedSample) -> bool:
     """Two policies may differ where the log lacks them, so they are the same only if it lacks nothing."""
     if old.total_weight != new.total_weight or old.unsupported or new.unsupported:
         return False

@@ -11,8 +11,8 @@ from evalrs.io.text_table import DECIMALS, Cell, Column, TextTable, to_terminal,
 from evalrs.io.wording import listed, number, printable, time_text
 from evalrs.notes import Note, warnings_among
 from evalrs.results.intervals import shown_estimates
+from evalrs.results.loading import load_result
 from evalrs.results.protocol import period_of, yardstick
-from evalrs.results.reading import load_result
 from evalrs.results.result import Result, name_in, shown
 
 COLUMNS = (
@@ -33,7 +33,7 @@ _BAR = 17
 
 
 @dataclass(frozen=True)
-class History:
+class TimeSeries:
     table: pd.DataFrame  # of COLUMNS, by test, model and time
     notes: list[str]
     warnings: list[Note]
@@ -56,7 +56,7 @@ def changes_of_task(rows: pd.DataFrame) -> list[str]:
     ]
 
 
-def history(folder: Path, tests: Sequence[str] = ()) -> History:
+def history(folder: Path, tests: Sequence[str] = ()) -> TimeSeries:
     """Of all tests and scores, or those named. Only one result is in memory at a time."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds your saved results.")
@@ -130,7 +130,7 @@ def _rows(record: Result, path: Path) -> Iterator[dict[str, object]]:
             yield row | {"note": "failed" if name in record.failed else "skipped"}
 
 
-def _in_order(table: pd.DataFrame, left_out: list[str], warnings: list[Note]) -> History:
+def _in_order(table: pd.DataFrame, left_out: list[str], warnings: list[Note]) -> TimeSeries:
     by_data = table.tested.notna().all()
     table["at"] = table["tested" if by_data else "created"].astype(float)
     table["place"] = pd.factorize(table.test)[0]
@@ -152,7 +152,7 @@ def _in_order(table: pd.DataFrame, left_out: list[str], warnings: list[Note]) ->
         notes.append(
             "'popular' is what popular lists score there. If both move alike, look at the data first."
         )
-    return History(
+    return TimeSeries(
         table.reindex(columns=list(COLUMNS)).astype(types), notes + left_out, warnings, table["at"].tolist()
     )
 

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.errors import InputError
+from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.rows import read_alike
-from evalrs.ingest.lists.schema import ListSchema
 from evalrs.io.ids import exact_integers
 from evalrs.io.table import matches, to_mask
-from evalrs.lists.blocks import ListBlock, Picks, as_ragged
+from evalrs.lists.blocks import ListBlock, RowBlock, as_ragged
 from evalrs.lists.comparable_ids import GAP, MIXER, PADDING_ID, hashes_of, like
 from evalrs.lists.outcomes import owners_of
 from evalrs.lists.targets import Targets
@@ -22,11 +22,11 @@ from evalrs.notes import info
 def read_targets(schemas: Sequence[ListSchema], where: object, *, skip_empty: bool = False) -> Targets:
     blocks, padded = [], False
     for block in read_alike(schemas, None):
-        padded |= not isinstance(block, Picks)
-        blocks.append(block if isinstance(block, Picks) else _without_padding(block))
+        padded |= not isinstance(block, RowBlock)
+        blocks.append(block if isinstance(block, RowBlock) else _without_padding(block))
     if not blocks:
         raise InputError(f"{where} has no rows. Give each test user's held-out items.")
-    rows = Picks.join(blocks)
+    rows = RowBlock.join(blocks)
     del blocks
     if padded and not schemas[0].table.keeps_types:
         rows = _without_gaps(rows, schemas[0])
@@ -56,16 +56,16 @@ def read_targets(schemas: Sequence[ListSchema], where: object, *, skip_empty: bo
     return Targets(users, starts, items, gains, ends_differ, text_hashes)
 
 
-def _without_padding(lists: ListBlock) -> Picks:
+def _without_padding(lists: ListBlock) -> RowBlock:
     lists = as_ragged(lists)
     padding = like(PADDING_ID, lists.items)[0]
     kept = to_mask(pc.not_equal(lists.items, padding))
-    return Picks(
+    return RowBlock(
         lists.users, np.searchsorted(np.flatnonzero(kept), lists.starts), lists.items.filter(pa.array(kept))
     )
 
 
-def _without_gaps(rows: Picks, schema: ListSchema) -> Picks:
+def _without_gaps(rows: RowBlock, schema: ListSchema) -> RowBlock:
     """R pads rows of integers with NA, and Python with None. Among other ids, those are names."""
     if pa.types.is_integer(rows.items.type) or not matches(rows.items[:16], rf"-?\d+|{GAP}").all():
         return rows
@@ -79,7 +79,7 @@ def _without_gaps(rows: Picks, schema: ListSchema) -> Picks:
             f"{schema.table}: {gap!r} among integer ids is read as padding, not as a target.",
         )
     )
-    return Picks(rows.users, np.searchsorted(np.flatnonzero(~gaps), rows.starts), items)
+    return RowBlock(rows.users, np.searchsorted(np.flatnonzero(~gaps), rows.starts), items)
 
 
 def _ends_differ(items: pa.Array) -> bool:

@@ -29,8 +29,8 @@ from evalrs.metrics.measures import (
 from evalrs.metrics.rectest import STATS, RecTestInfo, one_line
 from evalrs.metrics.suite import Suite
 from evalrs.notes import Note
-from evalrs.offpolicy.sample import Sample
-from evalrs.stats.draws import Draws
+from evalrs.offpolicy.sample import WeightedSample
+from evalrs.stats.bootstrap_samples import BootstrapSamples
 from evalrs.stats.means import Interval
 from evalrs.stats.resampling import Resampler
 from evalrs.stats.slices import SlicedSample, Summary
@@ -85,7 +85,7 @@ class Estimate:
         low, high = np.fmin(np.fmax(interval, lowest), highest)
         return cls(value, min(float(low), value) + 0.0, max(float(high), value) + 0.0)
 
-    def noting_tail(self, draws: Draws) -> "Estimate":
+    def noting_tail(self, draws: BootstrapSamples) -> "Estimate":
         """With a note if the allowance for a heavy tail is a fifth of the interval or more."""
         width = 0.0 if self.low is None or self.high is None else self.high - self.low
         return replace(self, note=HEAVY_TAIL) if 0 < width <= 5 * max(draws.margins) else self
@@ -149,7 +149,7 @@ class Resampled:
         return Resampler(self._users) if len(self._users) == len(self.folds) else None
 
     @cached_property
-    def samples(self) -> dict[str, Sample]:
+    def samples(self) -> dict[str, WeightedSample]:
         """The tests of an off-policy estimate, which has one fold. They are never resampled."""
         return {
             name: self.sample_of(measure)
@@ -157,8 +157,8 @@ class Resampled:
             if isinstance(measure, Weighted)
         }
 
-    def sample_of(self, measure: Weighted) -> Sample:
-        return Sample(measure, None if self.unit == "row" else self._users[0])
+    def sample_of(self, measure: Weighted) -> WeightedSample:
+        return WeightedSample(measure, None if self.unit == "row" else self._users[0])
 
     @cached_property
     def sliced(self) -> dict[str, SlicedSample]:
@@ -169,7 +169,7 @@ class Resampled:
         }
 
     @cached_property
-    def summarised(self) -> dict[str, dict[Summary, Draws]]:
+    def summarised(self) -> dict[str, dict[Summary, BootstrapSamples]]:
         """For each test of slices, the draws of its own summary and of those that the scores need."""
         found = {}
         for name, sample in self.sliced.items():
@@ -179,7 +179,7 @@ class Resampled:
         return found
 
     @cached_property
-    def tests(self) -> dict[str, Draws]:
+    def tests(self) -> dict[str, BootstrapSamples]:
         found = {
             name: replace(
                 smooth_draws(measures, resampler, name in self.pooled),
@@ -231,9 +231,9 @@ def run_value(measures: Sequence[Any], pooled: bool = False) -> float | None:
     return finite_or_none(measures[0].combine(np.array([it.value for it in measures], dtype=np.float64)))
 
 
-def smooth_draws(measures: Sequence[PerUser], resampler: Resampler, pooled: bool = False) -> Draws:
+def smooth_draws(measures: Sequence[PerUser], resampler: Resampler, pooled: bool = False) -> BootstrapSamples:
     replicates = over_folds(measures, resampler.resampled(measures), pooled)
-    return Draws.smooth(run_value(measures, pooled) or 0.0, replicates)
+    return BootstrapSamples.smooth(run_value(measures, pooled) or 0.0, replicates)
 
 
 class SuiteScore(ABC):
@@ -255,7 +255,7 @@ class SuiteScore(ABC):
     def value(self, run: Resampled) -> float | None: ...
 
     @abstractmethod
-    def draws(self, run: Resampled) -> Draws | None:
+    def draws(self, run: Resampled) -> BootstrapSamples | None:
         """None where its difference from another run's cannot be tested."""
 
     @abstractmethod
@@ -297,7 +297,7 @@ class StoredScore(SuiteScore):
     name: str
     number: float | None
     tests: list[str] = field(default_factory=list)
-    resampled: Draws | None = None
+    resampled: BootstrapSamples | None = None
     note: str = ""
     limits: Bounds | None = None
 
@@ -337,12 +337,12 @@ class StoredScore(SuiteScore):
             limits = _limits(at, run, tests, replicates)
         except Exception as error:  # the folds are done, and must not be lost
             return cls(name, None, note=f"failed: {one_line(error)}")
-        return cls(name, value, tests, Draws(value, truths, replicates), limits=limits)
+        return cls(name, value, tests, BootstrapSamples(value, truths, replicates), limits=limits)
 
     def value(self, run: Resampled) -> float | None:
         return self.number
 
-    def draws(self, run: Resampled) -> Draws | None:
+    def draws(self, run: Resampled) -> BootstrapSamples | None:
         parts = [run.tests[name] for name in self.tests if name in run.tests]
         return self.resampled and self.resampled.with_influence_of(parts)
 

@@ -8,16 +8,14 @@ import numpy as np
 
 from evalrs.metrics.measures import Weighted
 from evalrs.notes import details_of
-from evalrs.results.record import FoldRecord, Steps
-from evalrs.results.remarks import remarks
-from evalrs.results.result import Result, suites_of
-from evalrs.results.schema import (
+from evalrs.results.estimates import StoredScore
+from evalrs.results.file_format import (
     FOLD_TABLES,
     PLAIN_FIELDS,
     Block,
-    Entry,
     NoteDetails,
     Report,
+    ReportEntry,
     ResultFile,
     SavedScore,
     StoredFold,
@@ -28,7 +26,9 @@ from evalrs.results.schema import (
     store_labels,
     store_measure,
 )
-from evalrs.results.scores import StoredScore
+from evalrs.results.record import FoldRecord, Steps
+from evalrs.results.remarks import remarks
+from evalrs.results.result import Result, suites_of
 
 
 def encode_result(record: Result, *, lists: bool = True) -> bytes:
@@ -65,7 +65,7 @@ def _report(record: Result, fold: FoldRecord) -> Report:
         "tests": [record.tests[name].method or name for name in fold.measures],
     }
     entries = [
-        Entry(test_name=name, description=record.tests[name].description, test_result=result)
+        ReportEntry(test_name=name, description=record.tests[name].description, test_result=result)
         for name, result in fold.results.items()
     ]
     return Report(metadata=metadata, data=entries)

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from evalrs.errors import InputError
+from evalrs.ingest.lists.list_schema import ListSchema, ScanSummary
 from evalrs.ingest.lists.parts import PREDICTIONS
 from evalrs.ingest.lists.rows import other_form, several_rows
-from evalrs.ingest.lists.schema import ListSchema, Seen
-from evalrs.ingest.lists.shards import Finding, Shard
+from evalrs.ingest.lists.shards import BlockRanks, Shard
 from evalrs.io.wording import count, plural
-from evalrs.lists.blocks import ListBlock, Matrix, Picks, Ragged, as_ragged
+from evalrs.lists.blocks import ListBlock, MatrixBlock, RaggedBlock, RowBlock, as_ragged
 from evalrs.lists.comparable_ids import examples, hashes_of
 from evalrs.lists.faults import HARMLESS
 from evalrs.lists.targets import Targets
@@ -25,7 +25,7 @@ _UNSEEN = -1
 _MAX_FILE_NOTES = 10
 
 
-class Tally:
+class RankAccumulator:
     """The rank of each target so far, and the lists too while they have at most `max_picks`."""
 
     def __init__(self, truth: Targets, max_picks: int = 0) -> None:
@@ -57,7 +57,7 @@ class Tally:
             self.rows += finding.rows
             self.surplus_rows += finding.surplus_rows
 
-    def correct(self, findings: Iterable[Finding]) -> None:
+    def correct(self, findings: Iterable[BlockRanks]) -> None:
         """Replace all that is known of the scattered users."""
         self.ranks[np.repeat(self.scattered, np.diff(self.truth.starts))] = 0
         for marked in self.oddities.values():
@@ -67,24 +67,24 @@ class Tally:
         for finding in findings:
             self._keep(finding)
 
-    def _keep(self, finding: Finding) -> None:
+    def _keep(self, finding: BlockRanks) -> None:
         self.ranks[finding.targets] = finding.ranks
         for name, users in finding.oddities.items():
             self.oddities[name][users] = True
         if self.lists is not None and (lists := finding.lists) is not None:
             self.lists.append(lists)
-            self._room -= lists.items.size if isinstance(lists, Matrix) else len(lists.items)
+            self._room -= lists.items.size if isinstance(lists, MatrixBlock) else len(lists.items)
             if self._room < 0:
                 self.lists = None
 
-    def _without_scattered(self, lists: ListBlock) -> Ragged:
+    def _without_scattered(self, lists: ListBlock) -> RaggedBlock:
         lists = as_ragged(lists)
         positions = self.truth.positions(lists.users)
         runs = np.flatnonzero((positions >= 0) & ~self.scattered[positions])
-        kept = Picks(lists.users, lists.starts, lists.items).take(runs)
-        return Ragged(kept.users, kept.starts, kept.items)
+        kept = RowBlock(lists.users, lists.starts, lists.items).take(runs)
+        return RaggedBlock(kept.users, kept.starts, kept.items)
 
-    def _meet(self, number: int, finding: Finding) -> None:
+    def _meet(self, number: int, finding: BlockRanks) -> None:
         users = finding.users
         before = self.shard_of[users]
         again = before != _UNSEEN
@@ -105,7 +105,7 @@ class Tally:
             raise several_rows(" and ".join(sorted(names)), user, self.truth.noun)
 
 
-def refuse_strangers(tally: Tally, schema: ListSchema, where: object) -> None:
+def refuse_strangers(tally: RankAccumulator, schema: ListSchema, where: object) -> None:
     """Stop where a score would say nothing of the lists."""
     missing, noun, nouns = tally.missing, tally.truth.noun, plural(tally.truth.noun)
     if not tally.shards:
@@ -124,7 +124,7 @@ def refuse_strangers(tally: Tally, schema: ListSchema, where: object) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ReadingSummary:
     """A line on the truth and one on the lists. The items are counted only when the lines are asked for."""
 
     truth: tuple[str, str]  # before and after the number of its items
@@ -133,8 +133,13 @@ class Reading:
 
     @classmethod
     def of(
-        cls, tally: Tally, truth: Sequence[ListSchema], lists: ListSchema, names: Sequence[str], **askers: str
-    ) -> "Reading":
+        cls,
+        tally: RankAccumulator,
+        truth: Sequence[ListSchema],
+        lists: ListSchema,
+        names: Sequence[str],
+        **askers: str,
+    ) -> "ReadingSummary":
         targets, shards = tally.truth, [shard.seen for shard in tally.shards.values()]
         size = f"{_size([it.seen for it in truth])}, {count(len(targets.users), targets.noun)}"
         before = f"{names[0]} ({size}, {count(len(targets.items), 'target')} among "
@@ -154,11 +159,11 @@ class Reading:
         return [count(n_items, "item").join(self.truth), self.lists]
 
 
-def _size(files: Sequence[Seen]) -> str:
+def _size(files: Sequence[ScanSummary]) -> str:
     return count(sum(seen.rows for seen in files), "row") + f" in {len(files):,} files" * (len(files) > 1)
 
 
-def warnings_of(tally: Tally, schemas: Sequence[ListSchema]) -> list[Note]:
+def warnings_of(tally: RankAccumulator, schemas: Sequence[ListSchema]) -> list[Note]:
     """What changes the score, and may well be a slip. Each kind is said once for a side."""
     truth, missing = tally.truth, tally.missing
     files = [(it.side, it.seen) for it in schemas] + [(PREDICTIONS, it.seen) for it in tally.shards.values()]
@@ -184,7 +189,7 @@ def warnings_of(tally: Tally, schemas: Sequence[ListSchema]) -> list[Note]:
     return found
 
 
-def remarks_of(tally: Tally, schema: ListSchema) -> list[Note]:
+def remarks_of(tally: RankAccumulator, schema: ListSchema) -> list[Note]:
     tied = "in reverse as text, as trec_eval does" if schema.ties_as_trec else "the lowest first"
     texts = {
         "ties": f"Tied {'ranks' if 'rank' in schema.numbers else 'scores'} are ordered by item id, {tied}",

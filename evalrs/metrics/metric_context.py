@@ -26,12 +26,12 @@ _Value = TypeVar("_Value")
 
 
 class _of_the_fold(Generic[_Value]):
-    """A cached property that the lists do not affect, and so is kept in `Evidence.shared`."""
+    """A cached property that the lists do not affect, and so is kept in `MetricContext.shared`."""
 
     def __init__(self, compute: Callable[[Any], _Value]) -> None:
         self._compute = compute
 
-    def __get__(self, evidence: "Evidence", owner: type | None = None) -> _Value:
+    def __get__(self, evidence: "MetricContext", owner: type | None = None) -> _Value:
         name = self._compute.__name__
         if name not in evidence.shared:
             evidence.shared[name] = self._compute(evidence)
@@ -49,7 +49,7 @@ class HeldOut:
 
 
 @dataclass(eq=False)
-class Evidence:
+class MetricContext:
     """What is absent raises `MissingInput` when it is asked for, which skips the test that asked.
 
     A saved run has lists and truth, a fold only if its data is at hand, and no model. Saved lists may have
@@ -74,7 +74,7 @@ class Evidence:
     shared: dict[Any, Any] = field(default_factory=dict)  # the same for all models with this fold and truth
 
     @classmethod
-    def of(cls, fold: Fold, truth: Truth, predictions: Lists, seed: int, **more: Any) -> "Evidence":
+    def of(cls, fold: Fold, truth: Truth, predictions: Lists, seed: int, **more: Any) -> "MetricContext":
         evidence = cls(truth, predictions, fold.dataset.tables.item_ids.values, seed, fold, **more)
         queries = evidence.queries
         evidence.key = queries.key

@@ -16,7 +16,7 @@ FEW_GAPS, AS_SEEN = SCENARIOS.index(-2.0), SCENARIOS.index(0.0)
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class BootstrapSamples:
     """In scenario w the true value is `truths[w]`, and the test finds `replicates[w]` in the resamples.
 
     A statistic of slices is biased, the more so the more alike the slices truly are, which is not known. So it
@@ -29,11 +29,11 @@ class Draws:
     influence: np.ndarray | None = None  # each user's on the value, where it may have a heavy tail
 
     @classmethod
-    def smooth(cls, value: float, replicates: np.ndarray) -> "Draws":
+    def smooth(cls, value: float, replicates: np.ndarray) -> "BootstrapSamples":
         return cls(value, np.full(len(SCENARIOS), value), np.tile(replicates, (len(SCENARIOS), 1)))
 
     @classmethod
-    def mean(cls, parts: Sequence["Draws"]) -> "Draws":
+    def mean(cls, parts: Sequence["BootstrapSamples"]) -> "BootstrapSamples":
         """Of several runs on the same users."""
         if len(parts) == 1:
             return parts[0]
@@ -56,7 +56,7 @@ class Draws:
     def margins(self) -> tuple[float, float]:
         return tail_margins(self.value, self.influence)
 
-    def with_influence_of(self, parts: Sequence["Draws"]) -> "Draws":
+    def with_influence_of(self, parts: Sequence["BootstrapSamples"]) -> "BootstrapSamples":
         """For a function of `parts` whose formula is gone. How it moves with each is read off the resamples."""
         if all(part.influence is None for part in parts):
             return self
@@ -117,10 +117,12 @@ def _highest(truths: np.ndarray, least: np.ndarray, value: float) -> float:
     return float(np.interp(value, reach[between], truths[between]))
 
 
-def derive(formula: Callable[[Mapping[str, Any]], Any], parts: Mapping[str, Draws]) -> Draws:
+def derive(
+    formula: Callable[[Mapping[str, Any]], Any], parts: Mapping[str, BootstrapSamples]
+) -> BootstrapSamples:
     """The draws of a formula of several values. It must take arrays as well as numbers."""
     value, truths, replicates = (
         formula({name: getattr(part, field) for name, part in parts.items()})
         for field in ("value", "truths", "replicates")
     )
-    return Draws(float(value), truths, replicates)
+    return BootstrapSamples(float(value), truths, replicates)

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from evalrs.errors import InputError
-from evalrs.ingest.lists.parts import TRUTH, Part
+from evalrs.ingest.lists.parts import TRUTH, ListSource
 from evalrs.io.roles import roles_line, run_role
 from evalrs.io.table import Table
 
@@ -17,7 +17,7 @@ NOT_ITEMS = re.compile(r"score|prob|sim(?!ilar(?!it))|dist|rating|weight|conf", 
 
 
 @dataclass(eq=False)
-class Seen:
+class ScanSummary:
     """What reading a table has come upon."""
 
     rows: int = 0
@@ -29,7 +29,7 @@ class Seen:
 class ListSchema:
     """Long, with an `item` column, whose cells may be whole lists; or wide, with a column for each place."""
 
-    part: Part
+    part: ListSource
     table: Table
     user: str
     item: str | None = None
@@ -42,7 +42,7 @@ class ListSchema:
     users_are_row_numbers: bool = False
     names_its_keys: bool = False  # as users, sessions or queries
     other_ids: Callable[[], pa.Array] | None = None  # the items of the other table, should a cell be in doubt
-    seen: Seen = field(default_factory=Seen)
+    seen: ScanSummary = field(default_factory=ScanSummary)
 
     @property
     def side(self) -> str:

@@ -8,7 +8,7 @@ import evalrs
 from evalrs.lists.matching import outcomes_of
 from evalrs.lists.outcomes import Outcomes
 from evalrs.lists.truth import Truth
-from evalrs.metrics import yardsticks
+from evalrs.metrics import reference_scores
 from evalrs.metrics.accuracy import FAMILIES, Metric
 from evalrs.models import Popular, Random
 from evalrs.results.protocol import yardstick
@@ -53,7 +53,7 @@ CASES += itertools.product(("one list", "own lists", "no users"), ("time", "next
 
 @pytest.mark.parametrize(("kind", "split"), CASES)
 def test_popular_is_what_the_model_scores(kind, split, monkeypatch):
-    monkeypatch.setattr(yardsticks, "_BLOCK_CELLS", 300)
+    monkeypatch.setattr(reference_scores, "_BLOCK_CELLS", 300)
     data = evalrs.Dataset.read(**OPTIONS[kind](events()))
     result = evalrs.evaluate(Popular(), data, suite=SUITE, split=split, seed=1, limit=25, verbose=False)
     assert {test: yardstick(result, test).popular for test in TESTS} == pytest.approx(
@@ -91,7 +91,9 @@ def test_random_is_the_mean_over_all_orders(family, k):
     starts = np.cumsum([0, *map(len, items)])
     truth = Outcomes(starts, np.zeros(starts[-1], int), np.concatenate(gains).astype(float))
     allowed = np.concatenate(items) < np.array(sizes)[truth.owners]
-    assert yardsticks.expected_by_chance(metric, truth, allowed, np.array(sizes)) == pytest.approx(expected)
+    assert reference_scores.expected_by_chance(metric, truth, allowed, np.array(sizes)) == pytest.approx(
+        expected
+    )
 
 
 @pytest.mark.parametrize("split", ["time:repeats=true", "next-item:repeats=false", "last:negatives=12"])

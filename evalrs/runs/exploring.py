@@ -21,7 +21,7 @@ from evalrs.io.files import atomic_path
 from evalrs.io.hints import option
 from evalrs.io.roles import ColumnMap
 from evalrs.io.table import ReadOptions
-from evalrs.lists.blocks import Picks, as_ragged
+from evalrs.lists.blocks import RowBlock, as_ragged
 from evalrs.lists.comparable_ids import joined
 from evalrs.lists.outcomes import PAD
 from evalrs.lists.ranked import refuse_other_than_ids
@@ -76,7 +76,7 @@ def explore(
     items = []
     for block in read_alike(schemas, None):
         keys.append(block.users)
-        items.append((block if isinstance(block, Picks) else as_ragged(block)).items.unique())
+        items.append((block if isinstance(block, RowBlock) else as_ragged(block)).items.unique())
     if not keys:
         raise InputError(f"{first.table} has no rows. Export it again.")
     owners = Coded.of(joined(keys)).ids.values

@@ -13,13 +13,13 @@ from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.measures import Sliced
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.slicing import by_target
+from evalrs.results.estimates import Estimate, Estimates, Resampled, SliceEstimate
 from evalrs.results.experiment import Setting
 from evalrs.results.intervals import estimate, shown_estimates
 from evalrs.results.per_query import traits_of
 from evalrs.results.result import Result, scores_of, shown
-from evalrs.results.scores import Estimate, Estimates, Resampled, SliceEstimate
-from evalrs.results.traits import HISTORY, POPULARITY, with_unit
-from evalrs.results.weak_slices import Findings, has_columns, weak_groups
+from evalrs.results.slice_attributes import HISTORY, POPULARITY, with_unit
+from evalrs.results.weak_slices import WeakGroups, has_columns, weak_groups
 from evalrs.results.words import row_of, unit_of
 
 FEWEST_NAMELESS = 5  # the name of a slice of fewer users may be an id
@@ -51,7 +51,7 @@ def slicing_title(test: str, info: RecTestInfo, *, usual_k: int = DEFAULT_K) -> 
 
 
 @dataclass(frozen=True)
-class Slicing:
+class SlicedHitRates:
     """Hit rates by slice. `test` is empty where the bins are those of the searches."""
 
     title: str
@@ -66,7 +66,7 @@ class Slicing:
 
 
 @dataclass(eq=False)
-class Subject:
+class ReportedModel:
     """Its tests are over all its trainings, and all else is of the first. A `private` one shows no ids."""
 
     name: str
@@ -157,11 +157,11 @@ class Subject:
         return f"{self.name} is a 2022 file, which keeps nothing by user, so it has no intervals or slices."
 
     @cached_property
-    def weak(self) -> Findings | None:
+    def weak(self) -> WeakGroups | None:
         return weak_groups(self.record, self.hit_rate) if has_columns(self.record) and self.hit_rate else None
 
     @cached_property
-    def slicings(self) -> dict[str, Slicing]:
+    def slicings(self) -> dict[str, SlicedHitRates]:
         """Those of its tests, each once, and one by popularity."""
         found = {}
         for key, slicing in self._slicings():
@@ -170,7 +170,7 @@ class Subject:
                 found[key] = replace(slicing, found=replace(slicing.found, slices=parts))
         return found
 
-    def _slicings(self) -> Iterator[tuple[str, Slicing]]:
+    def _slicings(self) -> Iterator[tuple[str, SlicedHitRates]]:
         titles = []
         for test, found in self.estimates.tests.items():
             if not found.slices:
@@ -184,13 +184,13 @@ class Subject:
                 yield own.title, own
             else:
                 of_targets = any(getattr(it, "starts", None) is not None for it in self.record.measures(test))
-                yield f"{by}@{k}", Slicing(title, found, of_targets, k, test, info.slice_titles)
+                yield f"{by}@{k}", SlicedHitRates(title, found, of_targets, k, test, info.slice_titles)
         if not any(re.search(r"(^|item )popularity", it) for it in titles) and (
             own := self._by_trait(POPULARITY)
         ):
             yield own.title, own
 
-    def _by_trait(self, trait: str) -> Slicing | None:
+    def _by_trait(self, trait: str) -> SlicedHitRates | None:
         (users, targets), folds = traits_of(self.record), self.record.folds
         if not (labelled := users.get(trait) or targets.get(trait)):
             return None
@@ -202,6 +202,6 @@ class Subject:
             if fold.outcomes
         ]
         run = Resampled([(fold.units, {trait: it}) for fold, it in zip(folds, measures, strict=True)])
-        return Slicing(
+        return SlicedHitRates(
             trait, estimate(run).tests[trait], any(it.starts is not None for it in measures), self.k
         )

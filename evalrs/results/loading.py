@@ -21,10 +21,8 @@ from evalrs.metrics.measures import Fixed, Weighted
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import Suite, SuiteInfo
 from evalrs.notes import info, restored
-from evalrs.results.policy_estimate import PolicyEstimate
-from evalrs.results.record import DataInfo, FoldRecord, Steps
-from evalrs.results.result import SNIPS, Result, is_estimate, suites_of
-from evalrs.results.schema import (
+from evalrs.results.estimates import StoredScore
+from evalrs.results.file_format import (
     FOLD_TABLES,
     FORMAT_VERSION,
     PLAIN_FIELDS,
@@ -42,8 +40,10 @@ from evalrs.results.schema import (
     restore_labels,
     restore_measure,
 )
-from evalrs.results.scores import StoredScore
-from evalrs.stats.draws import SCENARIOS, Draws
+from evalrs.results.policy_estimate import PolicyEstimate
+from evalrs.results.record import DataInfo, FoldRecord, Steps
+from evalrs.results.result import SNIPS, Result, is_estimate, suites_of
+from evalrs.stats.bootstrap_samples import SCENARIOS, BootstrapSamples
 from evalrs.stats.resampling import RESAMPLES
 
 MAX_FILE_BYTES = 2 << 30
@@ -159,7 +159,7 @@ def _score(stored: SavedScore, unpack: Unpacker) -> StoredScore:
         table = unpack(stored.draws)
         if table.shape != (len(SCENARIOS), 1 + RESAMPLES) or table.dtype != np.float64:
             raise ValueError(f"the score {stored.name[:60]} must have a value for each resample")
-        draws = Draws(stored.value, table[:, 0], table[:, 1:])
+        draws = BootstrapSamples(stored.value, table[:, 0], table[:, 1:])
     return StoredScore(stored.name, stored.value, stored.tests, draws, stored.note, stored.limits)
 
 

@@ -12,14 +12,14 @@ from evalrs.io.wording import listed, printable
 from evalrs.results.differences import Differences, with_others
 from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.experiment_folder import INDEX, load_experiment
-from evalrs.results.reading import load_result
+from evalrs.results.loading import load_result
 from evalrs.results.result import Result
 
 Source = Result | Experiment | StrPath | tuple["Experiment | StrPath", str]
 
 
 @dataclass(frozen=True, eq=False)
-class Contender:
+class ModelRuns:
     """A result is a model with one training."""
 
     trainings: list[Result]
@@ -39,17 +39,17 @@ class Contender:
         return self.steady or len(self.trainings) > 1
 
 
-def contenders(source: Source, *, several: bool = False) -> list[Contender]:
+def contenders(source: Source, *, several: bool = False) -> list[ModelRuns]:
     """Only one, unless `several` allows all the models of one data set and split."""
     source, *names = source if isinstance(source, tuple) and source else (source,)
     place = ""
     if isinstance(source, Result) and not names:
-        return [Contender([source], source.model)]
+        return [ModelRuns([source], source.model)]
     if isinstance(source, str | os.PathLike):
         folder, names = _folder_and_names(os.path.expanduser(source), names)
         if folder is None and not names and Path(source).name != INDEX:
             record = load_result(source)
-            return [Contender([record], record.model, Path(source).stem)]
+            return [ModelRuns([record], record.model, Path(source).stem)]
         source, place = load_experiment(Path(folder or source)), folder or str(source)
     if not isinstance(source, Experiment):
         raise InputError(
@@ -59,7 +59,7 @@ def contenders(source: Source, *, several: bool = False) -> list[Contender]:
     return _picked(source, ":".join(map(str, names)), place, several)
 
 
-def unpicked(sides: Sequence[Contender]) -> list[list[Result]]:
+def unpicked(sides: Sequence[ModelRuns]) -> list[list[Result]]:
     """Return the other models of the experiment that all `sides` are from, if there is one.
 
     To pick two models after seeing the table must not make their verdict any clearer than it was there.
@@ -71,7 +71,7 @@ def unpicked(sides: Sequence[Contender]) -> list[list[Result]]:
     return [trainings for name, trainings in setting.counted.items() if name not in picked]
 
 
-def differences_of(sides: Mapping[str, Contender], *, paired: bool) -> Differences:
+def differences_of(sides: Mapping[str, ModelRuns], *, paired: bool) -> Differences:
     models = {name: side.trainings for name, side in sides.items()}
     return Differences(with_others(models, unpicked(list(sides.values()))), paired=paired)
 
@@ -85,7 +85,7 @@ def _folder_and_names(path: str, names: list[str]) -> tuple[str | None, list[str
     return None, names
 
 
-def _picked(study: Experiment, wanted: str, place: str, several: bool) -> list[Contender]:
+def _picked(study: Experiment, wanted: str, place: str, several: bool) -> list[ModelRuns]:
     """`wanted` has any of a model, a data set and a split, with colons between them."""
     everything = [(it, model) for it in study.settings for model in (*it.trainings, *it.failed)]
     found = [
@@ -114,7 +114,7 @@ def _picked(study: Experiment, wanted: str, place: str, several: bool) -> list[C
             )
     folder = Path(place).absolute().name if place else ""
     return [
-        Contender(
+        ModelRuns(
             it.trainings[model][: 1 if model in it.steady else None],
             model,
             ":".join(filter(None, (folder, _telling(study, it)))),

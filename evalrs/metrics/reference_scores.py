@@ -11,7 +11,7 @@ from evalrs.data.codes import ABSENT, totals
 from evalrs.lists.outcomes import Outcomes, owners_of
 from evalrs.lists.queries import Queries
 from evalrs.metrics.accuracy import Metric, ideal_gain
-from evalrs.metrics.evidence import Evidence
+from evalrs.metrics.metric_context import MetricContext
 from evalrs.splits.split import is_relevant, places
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _BLOCK_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
-class _Standing:
+class _PopularRanks:
     """A query is offered its candidates, or else the train items. It may list those that the baselines do not bar."""
 
     offered: np.ndarray  # for each target
@@ -30,7 +30,7 @@ class _Standing:
     sizes: np.ndarray  # the items that each query may list
 
 
-def yardsticks_of(evidence: Evidence, metrics: Collection[Metric]) -> dict[str, dict[str, float]]:
+def yardsticks_of(evidence: MetricContext, metrics: Collection[Metric]) -> dict[str, dict[str, float]]:
     """For each metric's name, its `best`, `popular` and `random` value."""
     if not metrics:
         return {}
@@ -87,7 +87,7 @@ def _best(outcomes: Outcomes, offered: np.ndarray) -> Outcomes:
     return replace(outcomes, ranks=ranks)
 
 
-def _standing(evidence: Evidence, depth: int) -> _Standing:
+def _standing(evidence: MetricContext, depth: int) -> _PopularRanks:
     """A target's rank is its place among the items on offer, less the barred items above it."""
     truth, parts = evidence.truth, []
     place, n_train = _popular_places(evidence)
@@ -117,7 +117,7 @@ def _standing(evidence: Evidence, depth: int) -> _Standing:
         ranks = np.zeros(len(items), dtype=np.int32)
         ranks[near] = 1 + above[near] - _look_up(keys, of_near, place[items[near]])[1]
         parts.append((offered, allowed, ranks, sizes - n_barred))
-    return _Standing(*map(np.concatenate, zip(*parts, strict=True)))
+    return _PopularRanks(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -130,7 +130,7 @@ def _look_up(keys: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[n
     return np.append(keys, -1)[at] == wanted, at - np.searchsorted(keys, wanted - columns)
 
 
-def _popular_places(evidence: Evidence) -> tuple[np.ndarray, int]:
+def _popular_places(evidence: MetricContext) -> tuple[np.ndarray, int]:
     """Each item code's place in the order of `models.Popular`, and how many are train items. The others follow by id."""
     fold, ids = evidence.fold, evidence.catalogue
     users = totals(fold.train_item_codes, len(ids)) if fold.dataset.columns.totals else evidence.popularity
@@ -149,7 +149,7 @@ def _popular_places(evidence: Evidence) -> tuple[np.ndarray, int]:
     return place, len(known)
 
 
-def _blocks(evidence: Evidence) -> Iterator[tuple[slice, Queries, "csr_matrix"]]:
+def _blocks(evidence: MetricContext) -> Iterator[tuple[slice, Queries, "csr_matrix"]]:
     """Some queries at a time, with a cell for each item that a baseline leaves out of their lists."""
     from scipy.sparse import csr_matrix
 
@@ -173,7 +173,7 @@ def _blocks(evidence: Evidence) -> Iterator[tuple[slice, Queries, "csr_matrix"]]
         yield slice(first, stop), some, barred
 
 
-def _heard(evidence: Evidence) -> tuple["csr_matrix", np.ndarray]:
+def _heard(evidence: MetricContext) -> tuple["csr_matrix", np.ndarray]:
     """Users by items, and each query's row. Rows that are by user, with no pair twice, are that matrix already."""
     from scipy.sparse import csr_matrix
 

@@ -18,7 +18,7 @@ from evalrs.metrics.measures import KINDS, SUMMARIES, Fixed, Measure, Sliced, We
 from evalrs.metrics.rectest import RecTestInfo
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.notes import Level
-from evalrs.offpolicy.faults import FAULTS
+from evalrs.offpolicy.no_interval import FAULTS
 from evalrs.results.record import DataInfo
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
@@ -109,7 +109,7 @@ def _texts(raw: bytes, shape: list[int]) -> np.ndarray:
     return np.array(texts, dtype=object)
 
 
-class Entry(BaseModel):
+class ReportEntry(BaseModel):
     test_name: str
     description: str | None = ""
     test_result: Any
@@ -117,7 +117,7 @@ class Entry(BaseModel):
 
 class Report(BaseModel):
     metadata: dict[str, Any] = {}
-    data: list[Entry]
+    data: list[ReportEntry]
 
 
 class File2022(BaseModel):

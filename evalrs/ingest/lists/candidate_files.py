@@ -20,9 +20,9 @@ from evalrs.errors import InputError
 from evalrs.ingest.inputs import Inputs
 from evalrs.ingest.lists.candidate_keys import SESSION_KEYS, by_id, by_key, by_session, in_use, session_among
 from evalrs.ingest.lists.forms import infer_list_schema
-from evalrs.ingest.lists.parts import PREDICTIONS, Part, from_json_object, parts_of
+from evalrs.ingest.lists.list_schema import ListSchema
+from evalrs.ingest.lists.parts import PREDICTIONS, ListSource, from_json_object, parts_of
 from evalrs.ingest.lists.rows import read_alike
-from evalrs.ingest.lists.schema import ListSchema
 from evalrs.io.delimited import DelimitedTable
 from evalrs.io.files import digest_of
 from evalrs.io.hints import column_option
@@ -33,7 +33,7 @@ from evalrs.io.roles import name_key
 from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions, Table, first_rows
 from evalrs.io.wording import count
-from evalrs.lists.blocks import Picks, as_ragged
+from evalrs.lists.blocks import RowBlock, as_ragged
 from evalrs.lists.comparable_ids import examples, joined, read_ids
 from evalrs.lists.queries import CANDIDATES
 from evalrs.lists.ranked import Lists, coded_ids, codes_of, merged, refuse_other_than_ids
@@ -98,7 +98,9 @@ def _as_lists(given: Any) -> Any:
     return as_frame(given)
 
 
-def _read(tables: Tables, parts: list[Part], where: str, notes: list[Note], *, bare: bool) -> GivenCandidates:
+def _read(
+    tables: Tables, parts: list[ListSource], where: str, notes: list[Note], *, bare: bool
+) -> GivenCandidates:
     """`bare` keys come with no name that says what they are the ids of."""
     catalogue, table = tables.item_ids, parts[0].open()
     if _is_one_list(parts[0], table):
@@ -153,7 +155,7 @@ def _read(tables: Tables, parts: list[Part], where: str, notes: list[Note], *, b
     return GivenCandidates(every, found.get("user"), found.get("session"), found.get("item"), by, digest)
 
 
-def _past_pairs(part: Part) -> Part:
+def _past_pairs(part: ListSource) -> ListSource:
     """In a line that starts with `(user,target)`, the separator is what follows the pair, and not its comma."""
     start = (
         re.match(rb"\([^(),]+,[^(),]+\)([\t ])", part.content.head(200))
@@ -192,7 +194,7 @@ def _for_all(picks: Lists, tables: Tables, where: str, notes: list[Note]) -> Giv
     return GivenCandidates(_lists(np.zeros(len(picks.codes), np.int64), 1, picks, tables, where, notes))
 
 
-def _schemas(parts: list[Part], names: list[str], key: str | None, catalogue: Ids) -> list[ListSchema]:
+def _schemas(parts: list[ListSource], names: list[str], key: str | None, catalogue: Ids) -> list[ListSchema]:
     listed = [name for name in names if name_key(name) in (CANDIDATES, "candidate")]
     if listed and not key:  # for each item that is asked about
         key = parts[0].roles(names, ["item"], _NAME).get("item")
@@ -209,7 +211,7 @@ def _schemas(parts: list[Part], names: list[str], key: str | None, catalogue: Id
     return [replace(schema, other_ids=lambda: pa.array(catalogue.values)) for schema in schemas]
 
 
-def _is_one_list(part: Part, table: Table) -> bool:
+def _is_one_list(part: ListSource, table: Table) -> bool:
     """A single column of single ids, with no users in its index."""
     if isinstance(frame := part.content, pd.DataFrame) and frame.shape[1] == frame.index.nlevels == 1:
         index = name_key(str(frame.index.name))
@@ -221,7 +223,7 @@ def _is_one_list(part: Part, table: Table) -> bool:
     return top is None or not pa.types.is_nested(top.arrays[table.names[0]].type)
 
 
-def _one_list(part: Part, catalogue: Ids, notes: list[Note]) -> pa.Array:
+def _one_list(part: ListSource, catalogue: Ids, notes: list[Note]) -> pa.Array:
     table = part.open()
     # With one column, nothing but the catalogue tells a header from an id.
     if isinstance(table, DelimitedTable) and codes_of(pa.array(table.names), catalogue)[0] != ABSENT:
@@ -236,7 +238,7 @@ def _entries(schemas: list[ListSchema], catalogue: Ids, where: str) -> tuple[pa.
     """The distinct keys, sorted as text in any form of file; and each candidate's place among them, and its code."""
     keys, lengths, picks = [], [], []
     for block in read_alike(schemas, None):
-        rows = block if isinstance(block, Picks) else as_ragged(block)
+        rows = block if isinstance(block, RowBlock) else as_ragged(block)
         keys.append(rows.users)
         lengths.append(rows.lengths)
         picks.append(coded_ids(rows.items, catalogue))

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from evalrs.errors import InputError
-from evalrs.executors.base import Executor, Pool, Serial
-from evalrs.executors.resources import Needs, whole_number
+from evalrs.executors.executor import Executor, Pool, Serial
+from evalrs.executors.resources import Resources, whole_number
 
 _ADDRESS = re.compile(r"auto|(\[[0-9a-fA-F:]+\]|[\w.-]+):(?P<port>\d{1,5})")
 _CHOICES = "Use serial, processes, processes:4 (for four workers), ray, or ray:HOST:PORT for a cluster."
@@ -14,7 +14,7 @@ _CHOICES = "Use serial, processes, processes:4 (for four workers), ray, or ray:H
 class _WithWorkers(Executor):
     def __init__(self, workers: Any, cpus: Any, gpus: Any, memory: Any, retries: Any) -> None:
         self.workers = None if workers is None else whole_number("workers", workers, least=1)
-        self.needs = Needs.of(cpus, gpus, memory)
+        self.needs = Resources.of(cpus, gpus, memory)
         self.retries = whole_number("retries", retries, least=0)
 
     def __repr__(self) -> str:

@@ -14,7 +14,7 @@ from evalrs.data.tables import USER
 from evalrs.lists.outcomes import PAD
 from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY
 from evalrs.models.history import History, rows_of
-from evalrs.models.sessions import Sessions
+from evalrs.models.session_items import Sessions
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -52,7 +52,7 @@ def _sorted_distinct(values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Asked:
+class QueryBatch:
     """A batch of queries. Each field but `k` has an entry for each."""
 
     ids: np.ndarray
@@ -62,16 +62,16 @@ class Asked:
     candidates: np.ndarray | None = None  # of `CodedCandidates`
 
     @classmethod
-    def of_users(cls, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix", k: int) -> "Asked":
+    def of_users(cls, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix", k: int) -> "QueryBatch":
         starts = np.zeros(len(users) + 1, dtype=np.intp)
         return cls(ids, Sessions(users, starts, starts[:0], heard.shape[1]), heard, k)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, rows: np.ndarray) -> "Asked":
+    def __getitem__(self, rows: np.ndarray) -> "QueryBatch":
         candidates = None if self.candidates is None else self.candidates[rows]
-        return Asked(self.ids[rows], self.shown[rows], self.barred[rows], self.k, candidates)
+        return QueryBatch(self.ids[rows], self.shown[rows], self.barred[rows], self.k, candidates)
 
     def allowed(self) -> np.ndarray:
         """Queries by items: which are candidates."""
@@ -92,7 +92,7 @@ class Asked:
         return lists
 
 
-class Questions:
+class CodedQueries:
     """A whole frame. `repeats` holds unless the frame's attrs say otherwise."""
 
     def __init__(self, frame: pd.DataFrame, history: History, repeats: bool, k: int) -> None:
@@ -114,10 +114,10 @@ class Questions:
             self.k = min(k, max(longest, 1))
         self._last: tuple[Any, CodedCandidates] | None = None
 
-    def __getitem__(self, batch: slice) -> Asked:
+    def __getitem__(self, batch: slice) -> QueryBatch:
         ids, users = self.ids[batch], self.users[batch]
         barred = rows_of(self.history.heard, np.full(len(users), ABSENT) if self.repeats else users)
-        shown = Asked.of_users(ids, users, barred, self.k).shown
+        shown = QueryBatch.of_users(ids, users, barred, self.k).shown
         if self.items is not None:
             codes = self.history.items.codes(list(chain.from_iterable(self.items[batch])))
             starts = np.cumsum([0, *map(len, self.items[batch])])
@@ -127,12 +127,12 @@ class Questions:
                 barred.data[:] = 1  # a sum would drop the stored zeros
                 barred = barred + shown.counts()
         if self.candidates is None:
-            return Asked(ids, shown, barred, self.k)
+            return QueryBatch(ids, shown, barred, self.k)
         candidates = np.empty(len(ids), dtype=object)
         candidates[:] = [self._coded(given) for given in self.candidates[batch]]
-        return Asked(ids, shown, barred, self.k, candidates)
+        return QueryBatch(ids, shown, barred, self.k, candidates)
 
-    def unknown_candidates(self, batch: slice, asked: Asked) -> Iterator[tuple[int, np.ndarray]]:
+    def unknown_candidates(self, batch: slice, asked: QueryBatch) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each row of the batch that may list candidates which the history lacks, with their ids."""
         if asked.candidates is None:
             return
