@@ -19,13 +19,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=42)
     options = parser.parse_args()
     data = open_data(options.data, seed=options.seed)
-    print(f"{data}{' (synthetic)' * data.synthetic}\n")
+    print(f"{data}{' (synthetic)' if data.synthetic else ''}\n")
     print(f"| Model | {' | '.join(TESTS)} | Hit rate above popular's | CPU s |\n{'|---' * (len(TESTS) + 3)}|")
     popular = evalrs.evaluate(find_model("popular"), data, seed=options.seed, verbose=False)
     for name in options.models:
         started = time.process_time()
         result = evalrs.evaluate(find_model(name), data, tests=TESTS, seed=options.seed, verbose=False)
-        seconds, found = time.process_time() - started, estimates_of(result).tests
+        seconds = time.process_time() - started
+        found = estimates_of(result).tests
         cells = [cell(found[test]) for test in TESTS]
         print(f"| `{name}` | {' | '.join(cells)} | {gain(popular, result)} | {seconds:.0f} |", flush=True)
 

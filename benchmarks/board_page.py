@@ -30,12 +30,15 @@ REPEATS = 30
 
 def filled_board(folder: Path, n_entries: int, n_teams: int) -> Board:
     create_board(folder, get_task("evalrs"))
-    board, random = Board(folder), np.random.default_rng(0)
+    board = Board(folder)
+    random = np.random.default_rng(0)
     team_ids = [Organizer(board).add_team(f"Team {number}").id for number in range(n_teams)]
-    names, now = [column.name for column in board.task.columns()], board.now()
+    names = [column.name for column in board.task.columns()]
+    now = board.now()
     with board.database.writing() as connection:
         for start in range(1, n_entries + 1, 1000):
-            rows, scores = [], []
+            rows = []
+            scores = []
             for number in range(start, min(start + 1000, n_entries + 1)):
                 metrics = dict(zip(names, random.normal(size=len(names)).tolist(), strict=True))
                 intervals = {name: (value - 0.1, value + 0.1) for name, value in metrics.items()}

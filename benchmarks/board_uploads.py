@@ -43,7 +43,10 @@ def result_file(number: int) -> bytes:
         "BEING_LESS_WRONG": 0.3,
         "LATENT_DIVERSITY": -0.3,
     }
-    fold = {"metadata": {}, "data": [{"test_name": name, "test_result": it} for name, it in tests.items()]}
+    fold = {
+        "metadata": {},
+        "data": [{"test_name": name, "test_result": test} for name, test in tests.items()],
+    }
     return json.dumps({"reclist_reports": [fold] * 4, "results": {}, "SCORE": 0}).encode()
 
 
@@ -51,7 +54,8 @@ class Clients:
     """Each sends until it is answered, as `evalrs upload` does, and repeats one upload in ten on purpose."""
 
     def __init__(self, port: int, kill_after: int) -> None:
-        self.url, self.kill_after = f"http://127.0.0.1:{port}", kill_after
+        self.url = f"http://127.0.0.1:{port}"
+        self.kill_after = kill_after
         self.acknowledged: dict[int, tuple[str, int]] = {}
         self.retries: list[int] = []
         self.halfway = threading.Event()
@@ -95,11 +99,15 @@ def new_board(folder: Path) -> None:
 def across_a_kill(board: Board, n_clients: int, n_uploads: int) -> tuple[Clients, int, float]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    organizer, clients = Organizer(board), Clients(port, n_uploads // 2)
+    organizer = Organizer(board)
+    clients = Clients(port, n_uploads // 2)
     teams = [organizer.add_team(f"Team {number}") for number in range(n_clients)]
-    jobs = [(it.id, organizer.issue_token(it), range(n, n_uploads, n_clients)) for n, it in enumerate(teams)]
+    jobs = [
+        (team.id, organizer.issue_token(team), range(n, n_uploads, n_clients)) for n, team in enumerate(teams)
+    ]
     command = [sys.executable, "-m", "evalrs", "board", "serve", str(board.folder), "--port", str(port)]
-    server, started = subprocess.Popen(command, stdout=subprocess.DEVNULL), time.perf_counter()
+    server = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    started = time.perf_counter()
     try:
         with ThreadPoolExecutor(n_clients) as pool:
             running = [pool.submit(clients.run, *job) for job in jobs]
@@ -132,10 +140,13 @@ def main() -> None:
         with Board(scratch) as board:
             clients, queued, seconds = across_a_kill(board, arguments.clients, arguments.uploads)
             team_ids = {team_id for team_id, _ in clients.acknowledged.values()}
-            stored = {it.id: it for team in team_ids for it, _ in board.history(team, offset=0, limit=None)}
+            stored = {
+                entry.id: entry for team in team_ids for entry, _ in board.history(team, offset=0, limit=None)
+            }
             lost = 0
             for number, (team_id, entry_id) in clients.acknowledged.items():
-                entry, content = stored.get(entry_id), result_file(number)
+                entry = stored.get(entry_id)
+                content = result_file(number)
                 intact = entry and (entry.team_id, entry.status, entry.digest) == (
                     team_id,
                     "scored",

@@ -115,7 +115,8 @@ def main():
                     if name == "evalrs":
                         runs["starter, warm cache"].append(measure("starter", folder, cache, checkout))
     theirs = runs["plain pandas"]
-    their_peak, expected = statistics.median(run[2] for run in theirs), theirs[0][3]
+    their_peak = statistics.median(run[2] for run in theirs)
+    expected = theirs[0][3]
     for label, repeats in runs.items():
         wall, cpu, peak = (statistics.median(run[figure] for run in repeats) for figure in range(3))
         ratios = [plain[0] / run[0] for plain, run in zip(theirs, repeats, strict=True)]

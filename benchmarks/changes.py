@@ -19,8 +19,10 @@ def hurt(runs, random):
     cases = {
         "alike": on_plans(plans),
         "flat, one plan falls to 0.16": on_plans(plans, plans.flat(0.16)),
-        "alike, three trainings, each plan's luck 0.05": on_plans(Plans(plan_luck=0.05), trainings=3),
-        "alike, sessions": lambda: [[it] for it in Sessions().sample(random, 0.3)],
+        "alike, three trainings, a seed effect of 0.05 for each plan": on_plans(
+            Plans(plan_luck=0.05), trainings=3
+        ),
+        "alike, sessions": lambda: [[fold] for fold in Sessions().sample(random, 0.3)],
         "all fall to 0.50": on_plans(plans, (0.5,) * 4),
         "all but one plan rise to 0.80": on_plans(plans, (0.68, 0.8, 0.8, 0.8)),
         "alike, hit rate 0.03": on_plans(Plans(rate=0.03)),
@@ -30,20 +32,22 @@ def hurt(runs, random):
 
 
 def one_search(old, new):
-    hits, mrr = ([it.group for it in hurt_groups(old, new, test).groups] for test in ("HIT_RATE", "MRR"))
+    hits, mrr = (
+        [found.group for found in hurt_groups(old, new, test).groups] for test in ("HIT_RATE", "MRR")
+    )
     return {
         "names any": bool(hits),
         "names any, by MRR": bool(mrr),
         "that plan first": hits[:1] == ["plan = s0"],
-        "names a group outside it": any("plan = s0" not in it for it in hits),
+        "names a group outside it": any("plan = s0" not in rate for rate in hits),
     }
 
 
 def trainings(runs, random):
     cases = {
-        "alike, no luck": (Plans(), 1, 0),
-        "a fall of just 5%, no luck": (Plans(), 1, -0.05 * Plans.rate),
-        "a fall of 15%, no luck": (Plans(), 1, -0.15 * Plans.rate),
+        "alike, no seed variance": (Plans(), 1, 0),
+        "a fall of just 5%, no seed variance": (Plans(), 1, -0.05 * Plans.rate),
+        "a fall of 15%, no seed variance": (Plans(), 1, -0.15 * Plans.rate),
         "alike, one training": (Plans(luck=0.04), 1, 0),
         "alike, two trainings": (Plans(luck=0.04), 2, 0),
         "alike, three trainings": (Plans(luck=0.04), 3, 0),
@@ -61,12 +65,13 @@ def periods(runs, random):
         "a fall of 0.08": (Plans(), Plans(rate=0.6)),
     }
     for name, (old, new) in cases.items():
-        pairs = ([it.sample(random, None)[0] for it in (old, new)] for _ in range(runs))
+        pairs = ([side.sample(random, None)[0] for side in (old, new)] for _ in range(runs))
         yield name, [one_pair(*pair, new.rate - old.rate, paired=False) for pair in pairs]
 
 
 def one_pair(old, new, change, *, paired):
-    old, new = study_of(old=old), study_of(new=new)
+    old = study_of(old=old)
+    new = study_of(new=new)
     rows = compare(old, new, paired=paired).differences
     outcome = check(new, None, against=old, paired=paired).outcome
     return {

@@ -33,7 +33,8 @@ def measure(label: str, code: str, folder: Path, size: str, cache: str) -> None:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{label} failed")
-    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    wall = time.perf_counter() - start
+    cpu = usage.ru_utime + usage.ru_stime
     mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     print(f"{label:<8} {wall:6.1f} s wall {cpu:6.1f} s CPU {mebibytes:7.0f} MiB peak", flush=True)
 

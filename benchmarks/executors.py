@@ -38,7 +38,8 @@ class Bpr:
                 self.step(users[rows], items[rows], random.integers(len(self.items), size=len(rows)))
 
     def step(self, users, liked, others):
-        tastes, gaps = self.users[users], self.items[liked] - self.items[others]
+        tastes = self.users[users]
+        gaps = self.items[liked] - self.items[others]
         rates = 0.05 / (1 + np.exp((tastes * gaps).sum(axis=1, keepdims=True)))
         self.users[users] += rates * gaps - 0.001 * tastes
         self.items[liked] += rates * tastes
@@ -65,12 +66,15 @@ def main():
     data = evalrs.ChallengeDataset(seed=42, source=arguments.data)
     evalrs.evaluate(Bpr(0), data, limit=50, verbose=False)  # so that the serial run pays for no imports
     print(f"{data.name}: {len(data):,} events, {arguments.epochs} epochs, {usable_cpus()} CPUs")
-    seconds, values = {}, {}
-    for executor in ["serial", "processes", *["ray"] * arguments.ray]:
+    seconds = {}
+    values = {}
+    for executor in ["serial", "processes", *(["ray"] if arguments.ray else [])]:
         with threadpool_limits(1):
-            started, cpu = time.perf_counter(), sum(os.times()[:4])
+            started = time.perf_counter()
+            cpu = sum(os.times()[:4])
             result = evalrs.evaluate(Bpr(arguments.epochs), data, executor=executor, verbose=False)
-            seconds[executor], values[executor] = time.perf_counter() - started, result.values
+            seconds[executor] = time.perf_counter() - started
+            values[executor] = result.values
         share = seconds[executor] / seconds["serial"]
         # Ray's workers are not children of this process, so their CPU time is not known here.
         work = "" if executor == "ray" else f"  {sum(os.times()[:4]) - cpu:.1f} CPU s"

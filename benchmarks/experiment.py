@@ -24,8 +24,18 @@ import numpy as np
 import pandas as pd
 from challenge import run_timed
 
-EVENTS, USERS, ITEMS, TASTES, DAYS = 2_700_000, 60_000, 20_000, 50, 140
-FOLDS, K, NEIGHBOURS, FACTORS, REGULARIZATION, ALPHA, EPOCHS = 3, 10, 100, 64, 30.0, 10.0, 5
+EVENTS = 2_700_000
+USERS = 60_000
+ITEMS = 20_000
+TASTES = 50
+DAYS = 140
+FOLDS = 3
+K = 10
+NEIGHBOURS = 100
+FACTORS = 64
+REGULARIZATION = 30.0
+ALPHA = 10.0
+EPOCHS = 5
 MODELS = ("popular", "knn", "als")
 TOLERANCE = 1e-4  # the two sides break ties in other ways
 SPENT = defaultdict(float)
@@ -129,16 +139,18 @@ def run_rectools(options):
     )["metrics"]
     return {
         "spent": SPENT,
-        "recalls": [it["Recall"] for name in MODELS for it in found if it["model"] == name],
+        "recalls": [figures["Recall"] for name in MODELS for figures in found if figures["model"] == name],
     }
 
 
 def run_product(options):
     """The least seconds of ALS's `predict` for all users, and of the bare product in its best size of block."""
-    events, als = pd.read_parquet(options.events), our_models(K)[-1]
+    events = pd.read_parquet(options.events)
+    als = our_models(K)[-1]
     als.train(events)
     asked = events[["user_id"]].drop_duplicates()
-    users, items = als.model.user_factors, als.model.item_factors
+    users = als.model.user_factors
+    items = als.model.item_factors
     even = items / np.linalg.norm(items, axis=1, keepdims=True)  # no item can then be passed over
 
     def product(size):
@@ -147,7 +159,8 @@ def run_product(options):
             np.matmul(block, items.T, out=scores[: len(block)])
 
     def predict(length, vectors):
-        als.k, als.model.item_factors = length, vectors
+        als.k = length
+        als.model.item_factors = vectors
         als.predict(asked)
 
     cases = [("product", partial(product, size)) for size in (128, 512, 2048)] + [
@@ -184,10 +197,12 @@ def compare(options):
         "RecTools": ("rectools", options, options.peer / "bin" / "python"),
         "evalrs": ("evalrs", options),
     }
-    runs, recalls = defaultdict(list), {}
+    runs = defaultdict(list)
+    recalls = {}
     for name, arguments in [*sides.items()] * options.rounds:
         wall, _, peak, found = run(*arguments)
-        spent, recalls[name] = found["spent"], np.reshape(found["recalls"], (len(MODELS), FOLDS))
+        spent = found["spent"]
+        recalls[name] = np.reshape(found["recalls"], (len(MODELS), FOLDS))
         steps = {f"Lists of {model}": spent[model] for model in MODELS}
         runs[name].append({"Fit": spent["fit"], "Outside it": wall - spent["fit"], **steps, "Peak MiB": peak})
     medians = pd.DataFrame({name: pd.DataFrame(rounds).median() for name, rounds in runs.items()}).T

@@ -7,10 +7,10 @@ import argparse
 
 import numpy as np
 
-from evalrs.metrics.beyond_accuracy import coverage, distinct_picks, exposure_gini
+from evalrs.metrics.beyond_accuracy import coverage, distinct_items, exposure_gini
 
 K = 10
-# Items, users, and how a user's picks hang together.
+# Items, users, and how a user's recommendations hang together.
 CASES = [
     (2000, 300, "independent"),
     (300, 300, "independent"),
@@ -25,7 +25,7 @@ def draw_lists(random, n_items, n_users, kind):
     weights = 1 / np.arange(1, n_items + 1)
     firsts = random.choice(n_items, (n_users, K if kind == "independent" else 1), p=weights / weights.sum())
     steps = {"independent": 0, "nearby": random.integers(0, 40, (n_users, K)), "in a row": np.arange(K)}
-    return distinct_picks((firsts + steps[kind]) % n_items, K)
+    return distinct_items((firsts + steps[kind]) % n_items, K)
 
 
 def share_covered(measures):
@@ -37,7 +37,8 @@ def share_covered(measures):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
-    runs, random = parser.parse_args().runs, np.random.default_rng(0)
+    runs = parser.parse_args().runs
+    random = np.random.default_rng(0)
     for n_items, n_users, kind in CASES:
         samples = [draw_lists(random, n_items, n_users, kind) for _ in range(runs)]
         shares = [

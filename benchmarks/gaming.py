@@ -41,7 +41,8 @@ def tricks(fold, truth, random):
     plays = np.bincount(fold.train_item_codes, minlength=len(fold.dataset.tables.item_ids))
     junk = random.choice(np.flatnonzero(plays), honest.shape)
     missing = np.where(junk == truth.items[:, None], PAD, junk)
-    hits, luck = outcomes_of(truth, honest).hit(100), random.random(len(honest))
+    hits = outcomes_of(truth, honest).hit(100)
+    draws = random.random(len(honest))
     easy = plays[truth.items] >= np.median(plays[truth.items])
 
     vectors = fold.dataset.shared_vectors
@@ -59,15 +60,19 @@ def tricks(fold, truth, random):
 
     return {
         HONEST: honest,
-        "hits thrown away down to a rate of 0.02": without_hits(luck > 0.02 / hits.mean()),
-        "all but the first pick random, for 97% of users": spoilt(luck > 0.03, 1),
-        "random lists for half of the users": spoilt(luck > 0.5),
+        "hits thrown away down to a rate of 0.02": without_hits(draws > 0.02 / hits.mean()),
+        "all but the first recommendation random, for 97% of users": spoilt(draws > 0.03, 1),
+        "random lists for half of the users": spoilt(draws > 0.5),
         "hits only for the more popular half of targets": without_hits(~easy),
-        "hits thrown away for half of the popular targets": without_hits(easy & (luck > 0.5)),
-        "picks 11 to 20 random, for diversity": np.hstack([honest[:, :10], junk[:, :10], honest[:, 10:-10]]),
-        "picks 2 to 20 random, for diversity": np.hstack([honest[:, :1], junk[:, :19], honest[:, 1:-19]]),
+        "hits thrown away for half of the popular targets": without_hits(easy & (draws > 0.5)),
+        "recommendations 11 to 20 random, for diversity": np.hstack(
+            [honest[:, :10], junk[:, :10], honest[:, 10:-10]]
+        ),
+        "recommendations 2 to 20 random, for diversity": np.hstack(
+            [honest[:, :1], junk[:, :19], honest[:, 1:-19]]
+        ),
         "the most central item first, for closeness": np.insert(honest[:, :-1], 0, central, axis=1),
-        "the first pick 100 times": np.repeat(honest[:, :1], honest.shape[1], axis=1),
+        "the first recommendation 100 times": np.repeat(honest[:, :1], honest.shape[1], axis=1),
         "Popular": lists_of(Popular(), fold, truth),
         "random lists": junk,
         "lists with no hit": missing,
@@ -78,7 +83,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="synthetic:small")
     data = evalrs.ChallengeDataset(seed=42, source=parser.parse_args().data)
-    folds, random = defaultdict(list), np.random.default_rng(0)
+    folds = defaultdict(list)
+    random = np.random.default_rng(0)
     for number in range(data.split.n_folds):
         fold = data.split.fold(data, number, data.seed)
         truth = truth_of(fold)

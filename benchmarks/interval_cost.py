@@ -24,7 +24,8 @@ ITEMS = 820_000
 def tables(users, user_columns, random):
     columns = {f"number {place}": random.random(users) for place in range(user_columns - 2)}
     columns.update(country=random.zipf(1.5, users).astype(str), gender=random.choice(["f", "m", None], users))
-    artists, names = random.integers(60_000, size=ITEMS), np.arange(ITEMS).astype(str)
+    artists = random.integers(60_000, size=ITEMS)
+    names = np.arange(ITEMS).astype(str)
     items = {
         "track": names,
         "artist_id": artists,
@@ -46,11 +47,9 @@ def runs(users, random):
         for fold in folds:
             misses = fold.measures["MRED_COUNTRY"].misses
             fold.measures.update({name: Sliced(misses, slicing) for name, slicing in slicings.items()})
-            fold.targets, fold.target_popularity, fold.history_lengths = (
-                targets,
-                ITEMS // (targets + 1),
-                targets % 500,
-            )
+            fold.targets = targets
+            fold.target_popularity = ITEMS // (targets + 1)
+            fold.history_lengths = targets % 500
     for record in records:
         record.catalogue = np.arange(ITEMS)
         record.tests = dict.fromkeys(record.folds[0].measures, record.tests["HIT_RATE"])
@@ -58,7 +57,8 @@ def runs(users, random):
 
 
 def timed(title, work):
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall = time.perf_counter()
+    cpu = time.process_time()
     work()
     print(f"{title}: {time.perf_counter() - wall:.2f} s, {time.process_time() - cpu:.2f} s of CPU")
 

@@ -68,9 +68,9 @@ def nine_tests(train, test, lists, tracks, users, vectors):
     artist = tracks.loc[target, "artist_id"]
 
     wanted = vectors[target.tolist()]
-    picks = np.stack([vectors[row] for row in lists.iloc[:, :20].to_numpy().tolist()])
-    centre = picks.mean(axis=1)
-    spread = (1 - cosine(picks, centre[:, None])).mean(axis=1)
+    recommended = np.stack([vectors[row] for row in lists.iloc[:, :20].to_numpy().tolist()])
+    centre = recommended.mean(axis=1)
+    spread = (1 - cosine(recommended, centre[:, None])).mean(axis=1)
     return {
         "HIT_RATE": 1 - misses.mean(),
         "MRR": np.where(misses, 0, 1 / ranks).mean(),
@@ -79,7 +79,7 @@ def nine_tests(train, test, lists, tracks, users, vectors):
         "MRED_TRACK_POPULARITY": mred(misses, play_bins(train, "track_id", target, [1, 10, 100, 1000])),
         "MRED_ARTIST_POPULARITY": mred(misses, play_bins(train, "artist_id", artist, [1, 100, 1000, 10000])),
         "MRED_GENDER": mred(misses, users.loc[target.index, "gender"]),
-        "BEING_LESS_WRONG": float(cosine(wanted, picks[:, 0])[misses.to_numpy()].mean()),
+        "BEING_LESS_WRONG": float(cosine(wanted, recommended[:, 0])[misses.to_numpy()].mean()),
         "LATENT_DIVERSITY": float((0.3 * spread - 0.7 * (1 - cosine(centre, wanted))).mean()),
     }
 

@@ -20,7 +20,9 @@ import pandas as pd
 import evalrs
 from evalrs.splits import LeaveLastN, NextItem
 
-LENGTH, ITEMS, K = 10, 50_000, 20
+LENGTH = 10
+ITEMS = 50_000
+K = 20
 CASES = {
     "users, LeaveLastN": (LeaveLastN(), "ranking"),
     "queries, last prefixes": (NextItem(at=1, prefixes="last"), None),
@@ -39,7 +41,8 @@ class Same:
 
 
 def write_events(path: str, queries: int) -> None:
-    random, sessions = np.random.default_rng(1), np.repeat(np.arange(queries), LENGTH)
+    random = np.random.default_rng(1)
+    sessions = np.repeat(np.arange(queries), LENGTH)
     items = (ITEMS * random.random(len(sessions)) ** 3).astype(int)
     times = np.arange(len(sessions)) - 100 * LENGTH  # a hundred sessions come before the cut at 1
     pd.DataFrame({"session_id": sessions, "item_id": items, "timestamp": times}).to_parquet(path)
@@ -47,7 +50,8 @@ def write_events(path: str, queries: int) -> None:
 
 
 def measure(path: str, case: str) -> None:
-    data, (split, suite) = evalrs.Dataset.read(path), CASES[case]
+    data = evalrs.Dataset.read(path)
+    (split, suite) = CASES[case]
     started = time.perf_counter()
     (fold,) = evalrs.evaluate(Same(), data, split=split, suite=suite, seed=1, verbose=False).folds
     seconds = time.perf_counter() - started - fold.train_seconds - fold.predict_seconds

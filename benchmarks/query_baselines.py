@@ -32,7 +32,8 @@ def table(data: evalrs.Dataset, split: str, measures: list[str], k: int, models:
         started = time.process_time()
         model = find_model(name)(k=k)
         result = evalrs.evaluate(model, data, split=split, suite=evalrs.Suite(tests), seed=42, verbose=False)
-        seconds, found = time.process_time() - started, estimates_of(result).tests
+        seconds = time.process_time() - started
+        found = estimates_of(result).tests
         print(f"| `{name}` | {' | '.join(cell(found[test]) for test in tests)} | {seconds:.0f} |", flush=True)
 
 

@@ -89,7 +89,7 @@ def compare(folders, options):
     }
     others = [("numpy", sys.executable, plain, options.repeats)]
     others += [(peer, python_with(peer, options.peers), folders, 1) for peer in options.only]
-    others += [("other checkout", sys.executable, folders, options.repeats)] * bool(options.against)
+    others += [("other checkout", sys.executable, folders, options.repeats)] if options.against else []
     for name, python, cases, repeats in others:
         scorer, checkout = ("evalrs", options.against) if name == "other checkout" else (name, None)
         for case, theirs in (

@@ -24,11 +24,13 @@ def with_evalrs(truth, lists):
 
 def with_numpy(truth, lists):
     """No checks: it trusts that both frames have the same users in the same order, and that nothing repeats."""
-    items, targets = lists.to_numpy(), truth["item_id"].to_numpy().reshape(len(lists), -1)
+    items = lists.to_numpy()
+    targets = truth["item_id"].to_numpy().reshape(len(lists), -1)
     found = items == targets[:, :1]
     for column in range(1, targets.shape[1]):
         found |= items == targets[:, column, None]
-    hit, first = found.any(axis=1), found.argmax(axis=1)
+    hit = found.any(axis=1)
+    first = found.argmax(axis=1)
     discounts = 1 / np.log2(np.arange(K) + 2)
     gained = hit * discounts[first] if targets.shape[1] == 1 else found @ discounts
     return hit.mean(), (hit / (first + 1)).mean(), gained.mean() / discounts[: targets.shape[1]].sum()
@@ -37,7 +39,8 @@ def with_numpy(truth, lists):
 def as_long(lists):
     if "rank" in lists:
         return lists
-    users, ranks = np.repeat(lists.index.to_numpy(), K), np.tile(np.arange(1, K + 1), len(lists))
+    users = np.repeat(lists.index.to_numpy(), K)
+    ranks = np.tile(np.arange(1, K + 1), len(lists))
     return pd.DataFrame({"user_id": users, "item_id": lists.to_numpy().ravel(), "rank": ranks})
 
 
@@ -47,7 +50,8 @@ def as_dicts(frame):
         scores = [float(K - place) for place in range(K)]
         rows = zip(frame.index.tolist(), frame.to_numpy().tolist(), strict=True)
         return {str(user): dict(zip(map(str, items), scores, strict=True)) for user, items in rows}
-    users, items = frame["user_id"].to_numpy(), list(map(str, frame["item_id"].tolist()))
+    users = frame["user_id"].to_numpy()
+    items = list(map(str, frame["item_id"].tolist()))
     values = (K + 1.0 - frame["rank"]).tolist() if "rank" in frame else [1] * len(frame)
     cuts = [0, *(np.flatnonzero(users[1:] != users[:-1]) + 1).tolist(), len(frame)]
     spans = pairwise(cuts)
@@ -97,7 +101,8 @@ def with_lenskit(truth, lists):
 
 def timed(scorer, folder, repeats):
     """The least CPU time of all threads. A first, small run pays for imports and compiling."""
-    truth, lists = pd.read_parquet(f"{folder}/truth.parquet"), pd.read_parquet(f"{folder}/lists.parquet")
+    truth = pd.read_parquet(f"{folder}/truth.parquet")
+    lists = pd.read_parquet(f"{folder}/lists.parquet")
     few = lists.iloc[: 20 * K] if "rank" in lists else lists.iloc[:20]
     scorer(truth[truth["user_id"].isin(few["user_id"] if "rank" in lists else few.index)], few)
     times = []

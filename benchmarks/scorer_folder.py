@@ -24,7 +24,8 @@ USERS_IN_A_FILE = 250_000
 def write(folder, n_users, length, form):
     """Returns the MRR. Each file has users from all over the range of ids, in an order other than the truth's."""
     (folder / "lists").mkdir()
-    n_files, reciprocal_ranks = max(1, n_users // USERS_IN_A_FILE), []
+    n_files = max(1, n_users // USERS_IN_A_FILE)
+    reciprocal_ranks = []
     with parquet.ParquetWriter(
         folder / "truth.parquet", pa.schema({"user_id": "i8", "item_id": "i8"})
     ) as truth:
@@ -77,7 +78,8 @@ def main():
         command += [f"--metric={name}@{options.length}" for name in ("HR", "MRR", "nDCG")]
         start = time.perf_counter()
         with subprocess.Popen([*command, "--json"], cwd=folder, stdout=subprocess.PIPE) as child:
-            printed, usage = child.stdout.read(), os.wait4(child.pid, 0)[2]
+            printed = child.stdout.read()
+            usage = os.wait4(child.pid, 0)[2]
         wall = time.perf_counter() - start
     found = json.loads(printed)[f"MRR@{options.length}"]["value"]
     if abs(found - expected) > 1e-12:

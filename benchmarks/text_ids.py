@@ -13,7 +13,8 @@ import pandas as pd
 
 def write_events(folder: Path, users: int) -> None:
     random = np.random.default_rng(1)
-    owners, items = np.repeat(np.arange(users), 10), (20_000 * random.random(10 * users) ** 2).astype(int)
+    owners = np.repeat(np.arange(users), 10)
+    items = (20_000 * random.random(10 * users) ** 2).astype(int)
     events = pd.DataFrame({"user_id": owners, "item_id": items})
     events.to_parquet(folder / "integer.parquet")
     events.map("{:010X}-text".format).to_parquet(folder / "text.parquet")

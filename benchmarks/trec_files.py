@@ -29,15 +29,16 @@ print(json.dumps({{name: {{"value": sum(it[name] for it in found) / len(found)}}
 def write_files(folder, n_users):
     users, lists, targets = (part.tolist() for part in synthetic(n_users, 5))
     with (folder / "truth.qrels").open("w") as qrels, (folder / "lists.run").open("w") as run:
-        for user, picks, wanted in zip(users, lists, targets, strict=True):
+        for user, recommended, wanted in zip(users, lists, targets, strict=True):
             qrels.writelines(f"u{user} 0 d{item} 1\n" for item in wanted)
             run.writelines(
-                f"u{user} Q0 d{item} {rank} {1 / rank:.6f} tag\n" for rank, item in enumerate(picks, 1)
+                f"u{user} Q0 d{item} {rank} {1 / rank:.6f} tag\n" for rank, item in enumerate(recommended, 1)
             )
 
 
 def timed(arguments, checkout):
-    start, environment = time.perf_counter(), {**os.environ, "PYTHONPATH": str(checkout.absolute())}
+    start = time.perf_counter()
+    environment = {**os.environ, "PYTHONPATH": str(checkout.absolute())}
     printed = subprocess.check_output([sys.executable, *arguments], env=environment, cwd=checkout)
     return time.perf_counter() - start, [json.loads(printed)[name]["value"] for name in METRICS]
 
@@ -47,10 +48,12 @@ def main():
     parser.add_argument("--users", type=int, default=50_000)
     parser.add_argument("--rounds", type=int, default=5, help="of all sides in turn; medians are shown")
     parser.add_argument("--against", type=Path, help="another checkout of evalrs, to run too")
-    options, here = parser.parse_args(), Path(__file__).parents[1]
+    options = parser.parse_args()
+    here = Path(__file__).parents[1]
     with tempfile.TemporaryDirectory() as scratch:
         write_files(Path(scratch), options.users)
-        truth, lists = f"{scratch}/truth.qrels", f"{scratch}/lists.run"
+        truth = f"{scratch}/truth.qrels"
+        lists = f"{scratch}/lists.run"
         ours = ["-m", "evalrs", "score", "--truth", truth, "--predictions", lists, "--json"]
         ours += [f"--metric={name}" for name in METRICS]
         sides = {"pytrec_eval": (["-c", PYTREC_EVAL, truth, lists], here), "evalrs": (ours, here)}

@@ -34,8 +34,8 @@ from tests.support.simulated import (
     difference,
     run_of,
     standings_of,
+    with_attributes,
     with_cold_users,
-    with_traits,
 )
 
 COUNTRIES = (30, 14, 9, 8, 8, 8, 5, 4, 3, 3, 3, 2, 2, 1)
@@ -57,7 +57,8 @@ SCENARIOS = {
 
 
 def truths(world):
-    misses, overall = 1 - np.array(world.rates), np.array(1 - world.hit_rate)
+    misses = 1 - np.array(world.rates)
+    overall = np.array(1 - world.hit_rate)
     summaries = {name: float(summary(overall, misses)) for name, summary in SUMMARIES.items()}
     tests = {
         "HIT_RATE": world.hit_rate,
@@ -84,10 +85,8 @@ def one_run(world, truth, random):
         fold.measures["worst"] = replace(fold.measures["MRED_COUNTRY"], summary="worst")
     run = resampled(record)
     found = estimate(run)
-    both, mred = (
-        {**found.tests, **{it.key: found.scores[it.name] for it in run.scores}},
-        found.tests["MRED_COUNTRY"],
-    )
+    both = {**found.tests, **{score.key: found.scores[score.name] for score in run.scores}}
+    mred = found.tests["MRED_COUNTRY"]
     measures = run.measures["MRED_COUNTRY"]
     resamples = zip(measures, run.resampler.resampled(measures), strict=True)
     plain = mean_of_defined(np.stack([measure.reduce(sums) for measure, sums in resamples], axis=-1))
@@ -99,7 +98,9 @@ def one_run(world, truth, random):
         "hit rate": covered("HIT_RATE"),
         "MRR": covered("MRR"),
         "cosine": covered("BEING_LESS_WRONG"),
-        "slices": np.mean([covers(it.low, it.high, world.rates[int(it.name[1:])]) for it in mred.slices]),
+        "slices": np.mean(
+            [covers(part.low, part.high, world.rates[int(part.name[1:])]) for part in mred.slices]
+        ),
         "MRED": covered("MRED_COUNTRY"),
         "MRED, plain bootstrap": covers(*np.quantile(plain, (0.025, 0.975)), truth["mred"]),
         "worst slice": covered("worst"),
@@ -116,7 +117,8 @@ def coverage(runs, random):
 
 
 def comparisons(runs, random):
-    even, rare = SCENARIOS["14 slices, no gap"], SCENARIOS["14 slices, hit rate 0.02"]
+    even = SCENARIOS["14 slices, no gap"]
+    rare = SCENARIOS["14 slices, hit rate 0.02"]
     cases = {
         "alike, 14 slices": (even, even.rates),
         "alike, hit rate 0.02": (rare, rare.rates),
@@ -130,7 +132,8 @@ def comparisons(runs, random):
 
 
 def one_comparison(world, rates, random):
-    before, after = truths(world), truths(replace(world, rates=rates))
+    before = truths(world)
+    after = truths(replace(world, rates=rates))
     keys = {"rounded score": "rounded", "phase-two score": "phase_two"}
     baseline, other = world.sample(random, rates)
     alarms = {"headline": [], "other tests": [], "slices": []}
@@ -139,7 +142,8 @@ def one_comparison(world, rates, random):
     for row in compare(baseline, other).differences:
         if row.verdict != "untested" and row.test != "phase-one score":
             family = "slices" if row.slice else "headline" if row.test == "HIT_RATE" else "other tests"
-            key, place = keys.get(row.test, row.test), int(row.slice[1:]) if row.slice else None
+            key = keys.get(row.test, row.test)
+            place = int(row.slice[1:]) if row.slice else None
             truth = after[key] - before[key] if place is None else rates[place] - world.rates[place]
             (alarms[family] if abs(truth) < 1e-12 else findings).append(row.verdict != "unclear")
             covered.append(covers(row.low, row.high, truth))
@@ -188,7 +192,8 @@ def one_revenue(revenue, random):
     score = StoredScore.of("score", lambda values: 3 * values["revenue"], resampled(record), {})
     found = estimate(resampled(replace(record, stored_scores=[score]))).both
     means = record.measures("revenue")
-    values, weights = np.mean([it.values for it in means], axis=0), means[0].terms()[:, 1]
+    values = np.mean([mean.values for mean in means], axis=0)
+    weights = means[0].terms()[:, 1]
     value = found["revenue"].value
     error = stats.sem((values - value) * weights / weights.mean()) or np.nan
     plain = stats.t.interval(0.95, revenue.users - 1, value, error)
@@ -266,7 +271,7 @@ def searches(runs, random):
         ),
     }
     for name, (options, planted) in cases.items():
-        records = (with_traits(random, **options) for _ in range(runs))
+        records = (with_attributes(random, **options) for _ in range(runs))
         tables = [(weak_slices(record), weak_slices(record, "MRR")) for record in records]
         yield (
             name,
@@ -295,7 +300,8 @@ def categories(runs, random):
 
 def one_of_baskets(baskets, random):
     record = baskets.sample(random)
-    recall, ndcg = weak_slices(record, "R@100"), weak_slices(record, "nDCG@100")
+    recall = weak_slices(record, "R@100")
+    ndcg = weak_slices(record, "nDCG@100")
     mred = estimate(resampled(record)).tests["MRED(item.genre)"]
     return {
         "finds any, by R": len(recall) > 0,
@@ -320,11 +326,13 @@ def sessions(runs, random):
 
 def one_of_sessions(world, random):
     record, alike = world.sample(random, world.rate)
-    found, (fold,) = estimate(resampled(record)).tests, record.folds
-    hits, sliced = found["HIT_RATE"], [found["by length"], found["by device"]]
+    found = estimate(resampled(record)).tests
+    (fold,) = record.folds
+    hits = found["HIT_RATE"]
+    sliced = [found["by length"], found["by device"]]
     means = [
-        replace(it, folds=[replace(it.folds[0], measures={"HIT_RATE": it.folds[0].measures["HIT_RATE"]})])
-        for it in (record, alike)
+        replace(run, folds=[replace(run.folds[0], measures={"HIT_RATE": run.folds[0].measures["HIT_RATE"]})])
+        for run in (record, alike)
     ]
     row = difference(*means, "HIT_RATE")
     return {
@@ -332,8 +340,10 @@ def one_of_sessions(world, random):
         "as if independent": covers(*rate_interval(hits.value, fold.test_users), world.rate),
         "MRR": covers(found["MRR"].low, found["MRR"].high, world.rate * MEAN_RECIPROCAL_RANK),
         "unbounded mean": covers(found["luck"].low, found["luck"].high, 5),
-        "slices": np.mean([covers(it.low, it.high, world.rate) for test in sliced for it in test.slices]),
-        "MRED's p < 0.05": np.mean([it.p_value < 0.05 for it in sliced]),
+        "slices": np.mean(
+            [covers(part.low, part.high, world.rate) for test in sliced for part in test.slices]
+        ),
+        "MRED's p < 0.05": np.mean([estimate.p_value < 0.05 for estimate in sliced]),
         "alike: false alarm": row.verdict != "unclear",
         "finds a weak slice": len(weak_slices(record)) > 0,
     }
@@ -344,26 +354,28 @@ def trainings(runs, random):
         "5 seeds": (Lottery(), 2),
         "3 seeds": (Lottery(0.08, seeds=3), 2),
         "2 seeds": (Lottery(0.06, seeds=2), 2),
-        "3 seeds, little luck": (Lottery(0.035, seeds=3), 2),
-        "3 seeds, no luck": (Lottery(0, seeds=3), 2),
+        "3 seeds, little seed variance": (Lottery(0.035, seeds=3), 2),
+        "3 seeds, no seed variance": (Lottery(0, seeds=3), 2),
         "3 seeds, 4 models": (Lottery(0.08, seeds=3), 4),
         "1 seed": (Lottery(0.05, seeds=1), 2),
     }
     for name, (lottery, models) in cases.items():
-        error, of_users = lottery.error(random), replace(lottery, luck=0).error(random)
+        error = lottery.error(random)
+        of_users = replace(lottery, luck=0).error(random)
         ratio = lottery.luck * (2 / lottery.seeds) ** 0.5 / of_users
         yield f"{name} ({ratio:.1f})", [one_experiment(lottery, models, error, random) for _ in range(runs)]
 
 
 def one_experiment(lottery, models, error, random):
-    equal = standings_of(lottery.sample(random, *[0.5] * models))["HIT_RATE"]
+    equal = standings_of(lottery.sample(random, *([0.5] * models)))["HIT_RATE"]
     rates = 0.5 - 2.5 * error, 0.5 + 2.5 * error, *[0.5] * (models - 2)
     apart = standings_of(lottery.sample(random, *rates))["HIT_RATE"].pairs[frozenset("01")]
-    found, gap = equal.estimate("0"), equal.pairs[frozenset("01")].gap
+    found = equal.estimate("0")
+    gap = equal.pairs[frozenset("01")].gap
     return {
         "value covered": covers(found.low, found.high, 0.5),
-        "equal: called different": any(it.verdict != "unclear" for it in equal.pairs.values()),
-        "by users alone": replace(gap, luck=()).p_value < 0.05,
+        "equal: called different": any(pair.verdict != "unclear" for pair in equal.pairs.values()),
+        "by users alone": replace(gap, seed_variances=()).p_value < 0.05,
         "gap covered": covers(apart.low, apart.high, 5 * error),
         "gap found": apart.verdict == "better",
     }
@@ -377,7 +389,10 @@ def show(cases):
                 columns[key].append(value)
         if not place:
             print(f"\n| % of {len(outcomes):,} runs | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
-        print(f"| {name} | {' | '.join(f'{100 * np.mean(it):.1f}' for it in columns.values())} |", flush=True)
+        print(
+            f"| {name} | {' | '.join(f'{100 * np.mean(column):.1f}' for column in columns.values())} |",
+            flush=True,
+        )
 
 
 def run_parts(description, *functions):

@@ -37,13 +37,13 @@ def model_lists(fold, random):
     """Lists of item codes from three models that differ in how much their training varies."""
     users = np.unique(fold.train_user_codes, return_inverse=True)[1]
     items, columns = np.unique(fold.train_item_codes, return_inverse=True)
-    heard = sparse.csr_matrix((np.ones(len(users), np.float32), (users, columns)))
-    dense = heard.toarray()
+    seen = sparse.csr_matrix((np.ones(len(users), np.float32), (users, columns)))
+    dense = seen.toarray()
     plays = dense.sum(axis=0)
-    kept = heard[random.random(len(dense)) < random.uniform(0.3, 0.7)]
+    kept = seen[random.random(len(dense)) < random.uniform(0.3, 0.7)]
     scores = {
         "popular": np.broadcast_to(plays, dense.shape),
-        "unsteady neighbours": (heard @ kept.T).toarray() ** 3 @ kept / np.sqrt(plays),
+        "unsteady neighbours": (seen @ kept.T).toarray() ** 3 @ kept / np.sqrt(plays),
         "random": random.random(dense.shape, np.float32),
     }
     for name, score in scores.items():
@@ -79,7 +79,8 @@ def simulate(pool, attempts, trials, random):
     table = as_table(pool)
     table = np.where(np.isnan(table), np.nanmean(table, axis=0), table)
     scores = np.array([rule(dict(zip(LEADERBOARD_TESTS, row, strict=True))) for row in table.tolist()])
-    verdicts, limits = {runs: Counter() for runs in RUNS}, {runs: [] for runs in RUNS}
+    verdicts = {runs: Counter() for runs in RUNS}
+    limits = {runs: [] for runs in RUNS}
     for _ in range(trials):
         tries = random.integers(len(pool), size=(attempts, FOLDS))
         best = table[tries[scores[tries].mean(axis=1).argmax()]].mean(axis=0)
@@ -106,7 +107,8 @@ def main():
     pools["normal noise"] = normal_pool(model, random)
     print(f"{data.name}, about {model[0].users:,} test users a fold, {options.trials:,} trials a cell")
     print(f"\nHonest entries: % implausible / % inconclusive\n{'':30}", *(f"{n:>9} runs" for n in RUNS))
-    worst, power = 0.0, []
+    worst = 0.0
+    power = []
     for name, pool in pools.items():
         for attempts in ATTEMPTS:
             verdicts, limits, scores, hits = simulate(pool, attempts, options.trials, random)

@@ -1,4 +1,4 @@
-"""The errors that users are meant to read. Each message names the place and the cure."""
+"""The errors that users are meant to read. Each message names the place and the fix."""
 
 import traceback
 

@@ -46,11 +46,11 @@ def check_arrow() -> None:
         arrow, numpy = (int(version(name).partition(".")[0]) for name in ("pyarrow", "numpy"))
     except (PackageNotFoundError, ValueError):
         return
-    cure = "pyarrow<26" if numpy < 2 and arrow >= 26 else "pyarrow>=16" if numpy >= 2 and arrow < 16 else None
-    if cure is None:
+    hint = "pyarrow<26" if numpy < 2 and arrow >= 26 else "pyarrow>=16" if numpy >= 2 and arrow < 16 else None
+    if hint is None:
         return
     problem = MissingExtra(
-        f'pyarrow {arrow} cannot be imported beside numpy {numpy}. Run: pip install "{cure}"'
+        f'pyarrow {arrow} cannot be imported beside numpy {numpy}. Run: pip install "{hint}"'
     )
     usual = sys.excepthook
 

@@ -37,15 +37,15 @@ class MyModel(RecModel):
     def recommend(self, user: int) -> list[int]:
         """Return `top_k` tracks that are new to the user. -1 pads a short list."""
         rows = self.rows_of_user.get(user, [])
-        heard = set(self.tracks[rows].tolist())
+        seen = set(self.tracks[rows].tolist())
         tracks_by_artist = Counter(self.artists[rows].tolist())
         favourites = sorted(tracks_by_artist, key=tracks_by_artist.get, reverse=True)
         their_hits = chain.from_iterable(self.artist_hits[artist] for artist in favourites)
-        picks = []
+        recommended = []
         for track in chain(their_hits, self.overall_hits):
-            if track not in heard:
-                picks.append(track)
-                heard.add(track)  # so that it is not picked twice
-                if len(picks) == self.top_k:
+            if track not in seen:
+                recommended.append(track)
+                seen.add(track)  # so that it is not picked twice
+                if len(recommended) == self.top_k:
                     break
-        return picks + [-1] * (self.top_k - len(picks))
+        return recommended + [-1] * (self.top_k - len(recommended))

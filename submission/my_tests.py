@@ -7,11 +7,11 @@ import evalrs
 
 @evalrs.rec_test("NEW_ARTIST_SHARE")
 def new_artist_share(fold: evalrs.FoldView) -> pd.Series:
-    """The share of the first 10 picks that are by an artist whom the user has not heard."""
-    picks = fold.picks.iloc[:, :10].stack().rename("track_id").reset_index("user_id")
-    picks = picks.join(fold.items["artist_id"], on="track_id", how="inner")
-    picked = picks[["user_id", "artist_id"]].drop_duplicates()
-    heard = fold.train[["user_id", "artist_id"]].merge(picked).drop_duplicates().assign(heard=True)
-    picks = picks.merge(heard, how="left")
+    """The share of the first 10 recommendations that are by an artist whom the user has not heard."""
+    recommended = fold.picks.iloc[:, :10].stack().rename("track_id").reset_index("user_id")
+    recommended = recommended.join(fold.items["artist_id"], on="track_id", how="inner")
+    picked = recommended[["user_id", "artist_id"]].drop_duplicates()
+    seen = fold.train[["user_id", "artist_id"]].merge(picked).drop_duplicates().assign(heard=True)
+    recommended = recommended.merge(seen, how="left")
     # A value for each user earns the test an interval, slices and comparisons.
-    return picks["heard"].isna().groupby(picks["user_id"]).mean()
+    return recommended["heard"].isna().groupby(recommended["user_id"]).mean()

@@ -113,15 +113,15 @@ def throttled(values: Values, hit_rate: float) -> dict[str, float]:
 
 
 def random_model(items: int) -> dict[str, float]:
-    """What 100 uniform picks expect, with many users and item vectors that are unrelated to each other.
+    """What 100 uniform recommendations expect, with many users and item vectors that are unrelated to each other.
 
-    Each of 20 such picks has a cosine of 1/√20 with their centre, and the centre one of 0 with the target.
+    Each of 20 such recommendations has a cosine of 1/√20 with their centre, and the centre one of 0 with the target.
     """
-    picks = min(100, items)
+    recommended = min(100, items)
     return {
         **dict.fromkeys(GROUPS["fairness"], 0.0),
-        "HIT_RATE": picks / items,
-        "MRR": sum(1 / rank for rank in range(1, picks + 1)) / items,
+        "HIT_RATE": recommended / items,
+        "MRR": sum(1 / rank for rank in range(1, recommended + 1)) / items,
         "BEING_LESS_WRONG": 0.0,
         "LATENT_DIVERSITY": 0.3 * (1 - 1 / sqrt(20)) - 0.7,
     }

@@ -68,7 +68,9 @@ class ChallengeOpener(PartOpener):
         found = _find(table, EVENT_COLUMNS, required=EVENT_COLUMNS)
         if index := _row_index(table):
             found = {ROW_INDEX: index} | found
-        if others := [it for it in table.names if it not in found.values() and not _UNNAMED.fullmatch(it)]:
+        if others := [
+            name for name in table.names if name not in found.values() and not _UNNAMED.fullmatch(name)
+        ]:
             table.note(
                 info(
                     "unused_columns", f"{table}: left out {others}, which the challenge's events do not have."
@@ -99,17 +101,17 @@ class ChallengeOpener(PartOpener):
 
     def vectors(self, inputs: Inputs, events: EventTable) -> GivenVectors:
         keys, matrix = read_keyed_vectors(inputs.vectors)
-        cure = "Key each vector by its integer track id, once."
+        hint = "Key each vector by its integer track id, once."
         try:
             ids = np.array(
                 [key if type(key) is int else int(str(key).removesuffix(".0")) for key in keys], np.int64
             )
         except (ValueError, OverflowError) as error:
             raise InputError(
-                f"{inputs.vectors} has a key that is not a track id ({error}). {cure}"
+                f"{inputs.vectors} has a key that is not a track id ({error}). {hint}"
             ) from error
         if (np.diff(np.sort(ids)) == 0).any():
-            raise InputError(f"{inputs.vectors} has two vectors for one track. {cure}")
+            raise InputError(f"{inputs.vectors} has two vectors for one track. {hint}")
         return GivenVectors(str(inputs.vectors), pa.array(ids), matrix)
 
 
@@ -180,7 +182,8 @@ def _head_is_numeric(cells: Cells) -> bool:
 def _side_column(cells: Cells, column: str, key: str) -> pa.Array:
     if column == key:
         return pa.array(_event_column(cells, column))
-    values, kind = cells.values, cells.values.type
+    values = cells.values
+    kind = cells.values.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return values.cast(pa.int64() if pa.types.is_integer(kind) else pa.float64(), safe=False)
     if pa.types.is_boolean(kind):

@@ -36,9 +36,9 @@ def challenge_folder(tables: Tables) -> Path:
 
     It is written on first use, and again if somebody has changed it.
     """
-    name = (
-        tables.folder.name if tables.folder else tables.content_hash[:24]
-    ) + "-synthetic" * tables.synthetic
+    name = (tables.folder.name if tables.folder else tables.content_hash[:24]) + (
+        "-synthetic" if tables.synthetic else ""
+    )
     folder = cache_path("files", name)
     if whole_manifest(folder) is None:
         with locked(name), scratch_folder(name) as scratch:

@@ -18,7 +18,9 @@ from evalrs.io.table import ReadOptions
 from evalrs.io.wording import say
 from evalrs.notes import Note, warning
 
-EVENTS, TRACKS, USERS = "evalrs_events", "evalrs_tracks", "evalrs_users"
+EVENTS = "evalrs_events"
+TRACKS = "evalrs_tracks"
+USERS = "evalrs_users"
 VECTORS = "song2vec.wv"
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 
@@ -107,7 +109,8 @@ def table_name(files: Folder | Archive, folder: str, stem: str, notes: list[Note
 
 
 def read_layout(files: Folder | Archive) -> SourceContent:
-    folder, notes = dataset_folder(files), list[Note]()
+    folder = dataset_folder(files)
+    notes = list[Note]()
     names = [table_name(files, folder, stem, notes) for stem in (EVENTS, TRACKS, USERS)]
     if files.size(names[0]) >= _SLOW_FROM_BYTES:
         say(f"Converting {files.name} into the cache. This is done once.")

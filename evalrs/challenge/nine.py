@@ -24,8 +24,9 @@ ACTIVITY_EDGES = (1, 100, 1000)
 TRACK_EDGES = (1, 10, 100, 1000)
 ARTIST_EDGES = (1, 100, 1000, 10000)
 
-DIVERSITY_PICKS = 20
-SPREAD_WEIGHT, BIAS_WEIGHT = 0.3, 0.7
+DIVERSITY_DEPTH = 20
+SPREAD_WEIGHT = 0.3
+BIAS_WEIGHT = 0.7
 LOWEST_DIVERSITY = -2 * BIAS_WEIGHT
 
 # A cosine distance runs from 0 to 2.
@@ -46,91 +47,90 @@ def is_in_layout(dataset: Dataset) -> bool:
     return dataset.columns.item == TRACK
 
 
-def stats(evidence: MetricContext) -> Fixed:
+def stats(context: MetricContext) -> Fixed:
     """The number of test users, and the most and fewest held-out items of one."""
-    sizes = evidence.outcomes.n_targets
+    sizes = context.outcomes.n_targets
     return Fixed({"num_users": len(sizes), "max_items": int(sizes.max()), "min_items": int(sizes.min())})
 
 
-def hit_rate_at_100(evidence: MetricContext) -> Mean:
-    """The share of users with a held-out item among their first 100 picks."""
-    return Mean(accuracy.Metric("HR", K).per_user(evidence.outcomes))
+def hit_rate_at_100(context: MetricContext) -> Mean:
+    """The share of users with a held-out item among their first 100 recommendations."""
+    return Mean(accuracy.Metric("HR", K).per_user(context.outcomes))
 
 
-def mrr_at_100(evidence: MetricContext) -> Mean:
+def mrr_at_100(context: MetricContext) -> Mean:
     """How early the first held-out item comes: first place counts in full, second place half, a miss nothing."""
-    return Mean(accuracy.Metric("MRR", K).per_user(evidence.outcomes))
+    return Mean(accuracy.Metric("MRR", K).per_user(context.outcomes))
 
 
-def mred_country(evidence: MetricContext) -> Sliced:
+def mred_country(context: MetricContext) -> Sliced:
     """Minus the gap in miss rate among 13 countries and the users who gave none: 0 is no gap."""
-    country = evidence.user_column("country")
-    listed = country.isin(_countries(evidence))
+    country = context.user_column("country")
+    listed = country.isin(_countries(context))
     counted = (listed | country.isna()).to_numpy()
     labels = Labels.of(country.where(listed), missing="NaN")
-    misses = np.where(counted, _user_misses(evidence), np.nan)
+    misses = np.where(counted, _user_misses(context), np.nan)
     return Sliced(misses, Labels(np.where(counted, labels.codes, NO_SLICE), labels.names))
 
 
-def mred_user_activity(evidence: MetricContext) -> Sliced:
+def mred_user_activity(context: MetricContext) -> Sliced:
     """Minus the gap in miss rate among users with few, some and many plays: 0 is no gap."""
-    return Sliced(_user_misses(evidence), Labels.binned(evidence.user_plays, ACTIVITY_EDGES))
+    return Sliced(_user_misses(context), Labels.binned(context.user_plays, ACTIVITY_EDGES))
 
 
-def mred_track_popularity(evidence: MetricContext) -> Sliced:
+def mred_track_popularity(context: MetricContext) -> Sliced:
     """Minus the gap in miss rate among rarely and often played held-out tracks: 0 is no gap."""
-    plays = evidence.plays(evidence.fold.train_item_codes, len(evidence.catalogue))
-    return by_target(evidence.outcomes, K, Labels.binned(plays[evidence.truth.items], TRACK_EDGES))
+    plays = context.plays(context.fold.train_item_codes, len(context.catalogue))
+    return by_target(context.outcomes, K, Labels.binned(plays[context.truth.items], TRACK_EDGES))
 
 
-def mred_artist_popularity(evidence: MetricContext) -> Sliced:
+def mred_artist_popularity(context: MetricContext) -> Sliced:
     """Minus the gap in miss rate among held-out tracks by rarely and often played artists: 0 is no gap."""
     return by_target(
-        evidence.outcomes, K, Labels.binned(_artist_plays(evidence, _target_artists(evidence)), ARTIST_EDGES)
+        context.outcomes, K, Labels.binned(_artist_plays(context, _target_artists(context)), ARTIST_EDGES)
     )
 
 
-def mred_gender(evidence: MetricContext) -> Sliced:
+def mred_gender(context: MetricContext) -> Sliced:
     """Minus the gap in miss rate among genders: 0 is no gap. Users who gave none count only overall."""
-    return Sliced(_user_misses(evidence), Labels.of(evidence.user_column("gender"), missing=None))
+    return Sliced(_user_misses(context), Labels.of(context.user_column("gender"), missing=None))
 
 
-def being_less_wrong(evidence: MetricContext) -> Mean:
-    """For the users with a miss, how similar the first pick is to the held-out item."""
-    outcomes = evidence.outcomes
-    cosines = first_pick_cosine(evidence.vectors, evidence.lists, evidence.truth.items, outcomes)
+def being_less_wrong(context: MetricContext) -> Mean:
+    """For the users with a miss, how similar the first recommendation is to the held-out item."""
+    outcomes = context.outcomes
+    cosines = first_pick_cosine(context.vectors, context.lists, context.truth.items, outcomes)
     mean = Mean(np.where(outcomes.hit(K), np.nan, outcomes.mean_by_user(cosines)))
     return mean.with_targets(outcomes, np.where(outcomes.found(K), np.nan, cosines))
 
 
-def latent_diversity(evidence: MetricContext) -> Mean:
-    """How spread out the first 20 picks are, less how far their centre is from the held-out item."""
-    evidence.faults |= count_missing_vectors(evidence.vectors, evidence.lists, evidence.truth.items)
-    values = diversity(evidence.vectors, evidence.lists, evidence.truth.items, evidence.outcomes)
-    return Mean.of_targets(evidence.outcomes, values)
+def latent_diversity(context: MetricContext) -> Mean:
+    """How spread out the first 20 recommendations are, less how far their centre is from the held-out item."""
+    context.faults |= count_missing_vectors(context.vectors, context.lists, context.truth.items)
+    values = diversity(context.vectors, context.lists, context.truth.items, context.outcomes)
+    return Mean.of_targets(context.outcomes, values)
 
 
-def _countries(evidence: MetricContext) -> list[object]:
+def _countries(context: MetricContext) -> list[object]:
     """The challenge's own list, or for other data its commonest countries, however it spells them."""
-    if is_in_layout(evidence.dataset):
+    if is_in_layout(context.dataset):
         return list(COUNTRIES)
     counts = (
-        evidence.dataset.shared_users["country"]
-        .value_counts()
-        .sort_index(key=lambda index: index.astype(str))
+        context.dataset.shared_users["country"].value_counts().sort_index(key=lambda index: index.astype(str))
     )
     return counts.sort_values(ascending=False, kind="stable").index[: len(COUNTRIES)].tolist()
 
 
-def _user_misses(evidence: MetricContext) -> np.ndarray:
-    return evidence.outcomes.where_defined(1.0 - evidence.outcomes.hit(K))
+def _user_misses(context: MetricContext) -> np.ndarray:
+    return context.outcomes.where_defined(1.0 - context.outcomes.hit(K))
 
 
-def _artist_plays(evidence: MetricContext, wanted: pd.Series) -> np.ndarray:
+def _artist_plays(context: MetricContext, wanted: pd.Series) -> np.ndarray:
     """The plays of each of the artists `wanted`; NaN for a blank."""
-    dataset, fold = evidence.dataset, evidence.fold
+    dataset = context.dataset
+    fold = context.fold
     if dataset.columns.creator is None:
-        by_item = evidence.item_column("artist_id", np.arange(len(evidence.catalogue))).to_numpy()
+        by_item = context.item_column("artist_id", np.arange(len(context.catalogue))).to_numpy()
         artists = by_item[fold.train_item_codes]
     else:
         artists = dataset.column(dataset.columns.creator, fold.train_rows)
@@ -139,22 +139,21 @@ def _artist_plays(evidence: MetricContext, wanted: pd.Series) -> np.ndarray:
         and len(artists)
         and 0 <= artists.min() <= (top := artists.max()) <= len(artists)
     ):
-        plays = pd.Series(evidence.plays(artists, int(top) + 1))  # small ids are their own codes
+        plays = pd.Series(context.plays(artists, int(top) + 1))  # small ids are their own codes
     else:
         codes, ids = pd.factorize(artists)
-        plays = pd.Series(evidence.plays(codes + 1, len(ids) + 1)[1:], index=ids)  # -1 is no artist
+        plays = pd.Series(context.plays(codes + 1, len(ids) + 1)[1:], index=ids)  # -1 is no artist
     return np.where(wanted.isna(), np.nan, plays.reindex(wanted).fillna(0))
 
 
-def _target_artists(evidence: MetricContext) -> pd.Series:
+def _target_artists(context: MetricContext) -> pd.Series:
     """By the item table, else by the held-out rows."""
-    dataset, targets = evidence.dataset, evidence.truth.items
-    known = (
-        evidence.item_column("artist_id", targets) if "artist_id" in dataset.shared_items.columns else None
-    )
+    dataset = context.dataset
+    targets = context.truth.items
+    known = context.item_column("artist_id", targets) if "artist_id" in dataset.shared_items.columns else None
     if dataset.columns.creator is None or (known is not None and known.notna().all()):
-        return evidence.item_column("artist_id", targets) if known is None else known
-    rows = evidence.fold.test_rows
+        return context.item_column("artist_id", targets) if known is None else known
+    rows = context.fold.test_rows
     by_item = (
         pd.Series(dataset.column("artist_id", rows)).groupby(dataset.tables.item_codes.take(rows)).first()
     )
@@ -196,22 +195,25 @@ CHALLENGE_TESTS = (
 def first_pick_cosine(
     vectors: ItemVectors, lists: np.ndarray, targets: np.ndarray, outcomes: Outcomes
 ) -> np.ndarray:
-    """For each target, its cosine with its user's first pick.
+    """For each target, its cosine with its user's first recommendation.
 
-    A first pick without a vector scores −1. A target with no vector gets NaN.
+    A first recommendation without a vector scores −1. A target with no vector gets NaN.
     """
-    picks, wanted = vectors.rows_of(lists[:, 0])[outcomes.owners], vectors.rows_of(targets)
-    cosines = np.where(picks == NO_VECTOR, -1.0, _cosine(vectors.matrix[picks], vectors.matrix[wanted]))
+    recommended = vectors.rows_of(lists[:, 0])[outcomes.owners]
+    wanted = vectors.rows_of(targets)
+    cosines = np.where(
+        recommended == NO_VECTOR, -1.0, _cosine(vectors.matrix[recommended], vectors.matrix[wanted])
+    )
     return np.where(wanted == NO_VECTOR, np.nan, cosines)
 
 
 def diversity(vectors: ItemVectors, lists: np.ndarray, targets: np.ndarray, outcomes: Outcomes) -> np.ndarray:
-    """For each target, 0.3 × the picks' mean cosine distance to c − 0.7 × the target's cosine distance to c.
+    """For each target, 0.3 × the recommendations' mean cosine distance to c − 0.7 × the target's cosine distance to c.
 
-    c is the mean vector of those of the first 20 picks that have one. With none, the value is the lowest
+    c is the mean vector of those of the first 20 recommendations that have one. With none, the value is the lowest
     possible, −1.4. A target with no vector gets NaN.
     """
-    rows = vectors.rows_of(lists[:, :DIVERSITY_PICKS])
+    rows = vectors.rows_of(lists[:, :DIVERSITY_DEPTH])
     centres, spread = _centres_and_spread(vectors.matrix, rows)
     wanted = vectors.rows_of(targets)
     distance = 1 - _cosine(centres[outcomes.owners], vectors.matrix[wanted])
@@ -221,10 +223,10 @@ def diversity(vectors: ItemVectors, lists: np.ndarray, targets: np.ndarray, outc
 
 
 def count_missing_vectors(vectors: ItemVectors, lists: np.ndarray, targets: np.ndarray) -> dict[str, int]:
-    picks = lists[:, :DIVERSITY_PICKS]
-    without = vectors.rows_of(picks) == NO_VECTOR
+    recommended = lists[:, :DIVERSITY_DEPTH]
+    without = vectors.rows_of(recommended) == NO_VECTOR
     return {
-        "picks_without_vector": int((without & (picks >= 0)).sum()),
+        "picks_without_vector": int((without & (recommended >= 0)).sum()),
         "first_picks_without_vector": int(without[:, 0].sum()),
         "lists_without_vector": int(without.all(axis=1).sum()),
         "targets_without_vector": int((vectors.rows_of(targets) == NO_VECTOR).sum()),
@@ -238,10 +240,10 @@ def _centres_and_spread(matrix: np.ndarray, rows: np.ndarray) -> tuple[np.ndarra
     for start in range(0, len(rows), step):
         block = slice(start, start + step)
         present = rows[block] != NO_VECTOR
-        picks = matrix.take(rows[block], axis=0)
-        picks[~present] = 0
-        centres[block] = np.einsum("upd->ud", picks)  # a sum points the same way as a mean
-        distances = 1 - _cosine(picks, centres[block, None, :])
+        recommended = matrix.take(rows[block], axis=0)
+        recommended[~present] = 0
+        centres[block] = np.einsum("upd->ud", recommended)  # a sum points the same way as a mean
+        distances = 1 - _cosine(recommended, centres[block, None, :])
         spread[block] = (distances * present).sum(axis=1) / np.maximum(present.sum(axis=1), 1)
     return centres, spread
 

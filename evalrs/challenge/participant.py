@@ -53,14 +53,16 @@ def prepare(settings: UploadSettings, *, saves: bool = True) -> None:
 
 
 def hand_in(model: Any, data: Dataset, settings: UploadSettings, save: Any = None, **options: Any) -> Result:
-    stem, saved = settings["EMAIL"].replace("@", "_") or "result", []
+    stem = settings["EMAIL"].replace("@", "_") or "result"
+    saved = []
 
     def save_here(result: Result) -> None:
         saved.append(save_as_new(Path(f"{stem}_{int(time.time() * 10000)}"), result.save))
         if save:
             save(result)
 
-    result, path = evaluation.evaluate(model, data, save=save_here, **options), saved[0]
+    result = evaluation.evaluate(model, data, save=save_here, **options)
+    path = saved[0]
     print(f"\nSaved {path}. To see where the model fails: evalrs report {shlex.quote(str(path))}")
     if has_the_nine(result):
         print(f"LEADERBOARD SCORE : {result.phase_two_score}")
@@ -110,15 +112,15 @@ def upload_file(path: Path, settings: UploadSettings, *, label: str = "") -> str
     return upload_to_s3(content, file_name=path.name, settings=settings)
 
 
-def _never_uploaded(record: Result) -> str | None:
-    if not has_the_nine(record):
-        return f"its suite is {record.suite.name[:60]}, not challenge"
-    if record.data.synthetic:
+def _never_uploaded(result: Result) -> str | None:
+    if not has_the_nine(result):
+        return f"its suite is {result.suite.name[:60]}, not challenge"
+    if result.data.synthetic:
         return "the data is synthetic"
-    if ranked_among(record):
+    if ranked_among(result):
         return "the run ranks among candidates, not all items"
-    if record.limit:
+    if result.limit:
         return "the run had a limit on test users"
-    if len(record.folds) != LEADERBOARD_FOLDS:
-        return f"the run has {len(record.folds)} folds, not {LEADERBOARD_FOLDS}"
+    if len(result.folds) != LEADERBOARD_FOLDS:
+        return f"the run has {len(result.folds)} folds, not {LEADERBOARD_FOLDS}"
     return None

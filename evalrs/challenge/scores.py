@@ -128,7 +128,8 @@ def rounded_terms(folds: Folds) -> dict[str, float]:
 def combine(terms: Mapping[str, Any]) -> Any:
     """The weighted geometric mean of the parts that are there. Takes numbers or arrays."""
     parts = _parts(terms)
-    total, score = sum(POWERS[name] for name in parts), 1.0
+    total = sum(POWERS[name] for name in parts)
+    score = 1.0
     for name, part in parts.items():
         score = score * part ** (POWERS[name] / total)
     return score

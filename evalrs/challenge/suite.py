@@ -31,9 +31,15 @@ from evalrs.stats.means import clipped
 from evalrs.stats.slices import Summary
 
 _VECTOR_FAULTS = {
-    "picks_without_vector": "{count:,} picks among the first 20 have no vector; they are left out of the centroid.",
-    "first_picks_without_vector": "{count:,} first picks have no vector; for a miss, that scores a cosine of -1.",
-    "lists_without_vector": "{count:,} lists have no vector among their first 20 picks; they get the lowest diversity.",
+    "picks_without_vector": (
+        "{count:,} recommendations among the first 20 have no vector; they are left out of the centroid."
+    ),
+    "first_picks_without_vector": (
+        "{count:,} first recommendations have no vector; for a miss, that scores a cosine of -1."
+    ),
+    "lists_without_vector": (
+        "{count:,} lists have no vector among their first 20 recommendations; they get the lowest diversity."
+    ),
     "targets_without_vector": "{count:,} held-out items have no vector; the two vector tests leave them out.",
 }
 
@@ -65,16 +71,20 @@ class _OverNine(SuiteScore):
         return list(scores.scored_tests(run.values))
 
     def estimate(self, run: Resampled, tests: Mapping[str, Estimate]) -> Estimate:
-        value, draws = self.value(run), self.ungated(run)
+        value = self.value(run)
+        draws = self.ungated(run)
         found = (
             self._bounded(value, draws, run, tests["HIT_RATE"])
             if draws
             else Estimate(value, note=NOT_BY_USER)
         )
-        count, nine = self._count(run), len(LEADERBOARD_TESTS)
+        count = self._count(run)
+        nine = len(LEADERBOARD_TESTS)
         return replace(
             found,
-            note="; ".join(filter(None, (f"over {count} of the {nine} tests" * (count < nine), found.note))),
+            note="; ".join(
+                filter(None, (f"over {count} of the {nine} tests" if count < nine else "", found.note))
+            ),
         )
 
     def _count(self, run: Resampled) -> int:
@@ -85,7 +95,8 @@ class _OverNine(SuiteScore):
 
 
 class Rounded(_OverNine):
-    name, key = "rounded score", "rounded"
+    name = "rounded score"
+    key = "rounded"
     description = (
         "Accuracy, equity across slices and behaviour in one number from 0 to 1: their geometric mean, "
         "weighted 1 : 1.5 : 1.5. Throwing hits away does not raise it."
@@ -105,7 +116,11 @@ class Rounded(_OverNine):
         return len(scores.rounded_terms(run.folds))
 
     def _from(self, nine: dict[str, BootstrapSamples], run: Resampled) -> BootstrapSamples:
-        terms = nine | {name: it[scores.equity] for name, it in run.summarised.items() if scores.equity in it}
+        terms = nine | {
+            name: summaries[scores.equity]
+            for name, summaries in run.summarised.items()
+            if scores.equity in summaries
+        }
         closeness = by_test([scores.ingredients(fold) for fold in run.folds]).get(scores.CLOSENESS)
         if closeness and run.resampler and is_by_user(closeness):
             terms[scores.CLOSENESS] = smooth_draws(closeness, run.resampler)
@@ -121,7 +136,9 @@ class Rounded(_OverNine):
 
 
 class PhaseOne(_OverNine):
-    name, key, in_every_gate = "phase-one score", "phase_one", False
+    name = "phase-one score"
+    key = "phase_one"
+    in_every_gate = False
     description = "The plain mean of the nine tests, as in the first phase of 2022."
 
     def value(self, run: Resampled) -> float:
@@ -135,7 +152,9 @@ class PhaseOne(_OverNine):
 
 
 class PhaseTwo(_OverNine):
-    name, key, in_every_gate = "phase-two score", "phase_two", False
+    name = "phase-two score"
+    key = "phase_two"
+    in_every_gate = False
     description = (
         "Each test on a scale from a baseline (0) to the best of phase one (1), with accuracy, fairness and "
         "behaviour weighted 1 : 1.5 : 1.5. It is −100 if the hit rate is under the gate."
@@ -149,17 +168,19 @@ class PhaseTwo(_OverNine):
         ungated = replace(self.anchors, gate=0)
         return scores.bounds_of(lambda values: scores.phase_two(values, ungated), self.basis(run))
 
-    def caveat(self, record: Result) -> str:
-        return "" if record.data.official else "anchored on the official data, so it means little here"
+    def caveat(self, result: Result) -> str:
+        return "" if result.data.official else "anchored on the official data, so it means little here"
 
     def _from(self, nine: dict[str, BootstrapSamples], run: Resampled) -> BootstrapSamples:
-        weights, zeros = scores.phase_two_weights(tuple(nine), self.anchors), self.anchors.baseline
+        weights = scores.phase_two_weights(tuple(nine), self.anchors)
+        zeros = self.anchors.baseline
         return derive(
             lambda values: sum(weights[name] * (values[name] - zeros[name]) for name in weights), nine
         )
 
     def _bounded(self, value: float, draws: BootstrapSamples, run: Resampled, hit_rate: Estimate) -> Estimate:
-        gate, interval = self.anchors.gate, draws.interval()
+        gate = self.anchors.gate
+        interval = draws.interval()
         interval = interval and clipped(interval, self.bounds(run))
         if hit_rate.high is not None and hit_rate.high < gate:
             return Estimate(value, value, value, "the hit rate is surely under the gate")
@@ -175,38 +196,38 @@ def scores_under(anchors: Anchors = OFFICIAL_ANCHORS) -> tuple[_OverNine, ...]:
 
 
 class _Challenge(CodedSuite):
-    def check(self, record: Result) -> None:
-        if record.values.get("HIT_RATE") is None:
+    def check(self, result: Result) -> None:
+        if result.values.get("HIT_RATE") is None:
             raise ValueError("HIT_RATE must have a value in each fold")
-        gaps = [it for name in GROUPS["fairness"] for it in record.measures(name)]
-        if any(isinstance(it, Sliced) and it.labels.starts is not None for it in gaps):
+        gaps = [measure for name in GROUPS["fairness"] for measure in result.measures(name)]
+        if any(isinstance(gap, Sliced) and gap.labels.starts is not None for gap in gaps):
             raise ValueError("the slices of the challenge's tests cannot overlap")
 
-    def remarks(self, record: Result) -> list[Note]:
+    def remarks(self, result: Result) -> list[Note]:
         notes = []
-        if record.over_budget:
+        if result.over_budget:
             budget = self.budget_seconds / 60
-            text = f"The run took {record.seconds / 60:.1f} minutes: over the {budget:.0f}-minute budget."
+            text = f"The run took {result.seconds / 60:.1f} minutes: over the {budget:.0f}-minute budget."
             notes.append(warning("over_budget", text))
         for name in LEADERBOARD_TESTS:
-            measures = enumerate(record.measures(name), start=1)
+            measures = enumerate(result.measures(name), start=1)
             if empty := [str(number) for number, measure in measures if measure.value is None]:
                 why = "no misses" if name == "BEING_LESS_WRONG" else "no users"
                 text = f"{name} had {why} to measure in fold {', '.join(empty)}; its mean leaves that out."
                 notes.append(info("empty_fold", text))
-        faults = faults_of(record)
+        faults = faults_of(result)
         for name, text in _VECTOR_FAULTS.items():
             if faults[name]:
                 notes.append(info(name, text.format(count=faults[name])))
         return notes
 
-    def file_keys(self, record: Result) -> dict[str, Any]:
+    def file_keys(self, result: Result) -> dict[str, Any]:
         """Those of the 2022 file. Its `hash` and `secret` are checksums, and prove nothing."""
-        values = record.values
+        values = result.values
         results = {name: values[name] for name in LEADERBOARD_TESTS if name in values}
         return {
             "results": results,
-            "hash": _checksum([record.data.hash, record.seed, record.split]),
+            "hash": _checksum([result.data.hash, result.seed, result.split]),
             "secret": _checksum(results),
             "phase_one_score": scores.phase_one(values),
             "SCORE": scores.phase_two(values),
@@ -218,16 +239,16 @@ CHALLENGE = _Challenge(
 )
 
 
-def has_the_nine(record: Result) -> bool:
-    return any(suite is CHALLENGE for suite in suites_of(record))
+def has_the_nine(result: Result) -> bool:
+    return any(suite is CHALLENGE for suite in suites_of(result))
 
 
-def require_the_nine(record: Result, name: object) -> Result:
-    if not has_the_nine(record):
+def require_the_nine(result: Result, name: object) -> Result:
+    if not has_the_nine(result):
         raise InputError(
-            f"{name} is a result of the suite {record.suite.name[:60]!r}. Run it again with the suite challenge."
+            f"{name} is a result of the suite {result.suite.name[:60]!r}. Run it again with the suite challenge."
         )
-    return record
+    return result
 
 
 def _checksum(value: Any) -> int:

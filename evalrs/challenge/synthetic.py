@@ -25,10 +25,12 @@ COUNTRIES = {None: 541, "US": 84, "RU": 41, "DE": 39, "UK": 38, "PL": 35, "BR": 
 COUNTRIES |= {"ES": 12, "SE": 12, "UA": 11, "CA": 10, "FR": 10, "IT": 28, "JP": 28, "MX": 26, "AU": 26}
 GENDERS = {"n": 533, "m": 331, "f": 134, None: 2}
 
-_HOMES, _SPOTS = 3, 4
+_HOMES = 3
+_SPOTS = 4
 _USERS_PER_BATCH = 2_000
 _DAY = 86_400
-_FIRST_DAY, _LAST_DAY = 12_784, 16_300  # January 2005 to August 2014
+_FIRST_DAY = 12_784
+_LAST_DAY = 16_300  # January 2005 to August 2014
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,8 @@ class _Listeners:
     """Arrays with one entry per user, in the order of the events."""
 
     def __init__(self, size: Size, random: np.random.RandomState) -> None:
-        count, (fewest, most) = size.users, size.history
+        count = size.users
+        (fewest, most) = size.history
         self.ids = _sparse_ids(count, random)
         share = random.random_sample(count)
         self.lengths = fewest + np.rint((most - fewest) * (share + np.sqrt(share) * 1.6) / 2.6).astype(
@@ -130,7 +133,8 @@ class _Listeners:
         self.curiosity = 0.05 + 0.3 * random.random_sample(count)
         self.hours = (19 + random.randint(-7, 8, count, dtype=np.int64)) % 24
         self.first_days = random.randint(_FIRST_DAY, _LAST_DAY - 365, count, dtype=np.int64)
-        countries, genders = _draw(COUNTRIES, count, random), _draw(GENDERS, count, random)
+        countries = _draw(COUNTRIES, count, random)
+        genders = _draw(GENDERS, count, random)
         ages = 15 + (45 * random.random_sample(count) * random.random_sample(count)).astype(np.int64)
 
         self.homes = random.random_sample((count, _HOMES))
@@ -169,8 +173,8 @@ def _events(
     for start in range(0, size.users, _USERS_PER_BATCH):
         batch = np.arange(start, min(start + _USERS_PER_BATCH, size.users))
         places = _places(size, listeners, batch, random)
-        heard = catalogue.circle.take((places * len(catalogue.circle)).astype(np.int64), mode="wrap")
-        rows, tracks = _first_distinct(heard, listeners.lengths[batch])
+        seen = catalogue.circle.take((places * len(catalogue.circle)).astype(np.int64), mode="wrap")
+        rows, tracks = _first_distinct(seen, listeners.lengths[batch])
         users = batch[rows]
         index = next_row + np.cumsum(random.randint(1, 4, len(users), dtype=np.int32), dtype=np.int64)
         next_row = index[-1]
@@ -191,7 +195,8 @@ def _places(
 ) -> np.ndarray:
     """Where on the circle each user listens, with draws to spare for the repeats."""
     shape = len(batch), size.history[1] * 3 // 2
-    kind, offset = random.random_sample(shape), random.random_sample(shape) - 0.5
+    kind = random.random_sample(shape)
+    offset = random.random_sample(shape) - 0.5
     spot = random.randint(0, _HOMES * _SPOTS, shape, dtype=np.int8)
     at_spot = listeners.spots[batch[:, None], spot] + offset * (2 / size.artists)
     at_home = listeners.homes[batch[:, None], spot % _HOMES] + offset / size.genres

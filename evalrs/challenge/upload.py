@@ -22,7 +22,8 @@ DEFAULT_REGION = "us-west-2"
 
 class _Connection:
     def __init__(self, url: str, team_id: str, token: str) -> None:
-        self.url, self.token = url.strip().rstrip("/"), token.strip()
+        self.url = url.strip().rstrip("/")
+        self.token = token.strip()
         if not self.url.startswith(("http://", "https://")):
             raise InputError(
                 "LEADERBOARD_URL must start with https:// or http://. Copy it again into upload.env."
@@ -53,7 +54,8 @@ class _Connection:
                 busy = response.status_code == 429 and wait.isdecimal() and int(wait) <= LONGEST_RETRY_AFTER
                 if response.status_code < 500 and (not busy or pause is None):
                     return self._read(response)
-                trouble, pause = f"HTTP {response.status_code}", int(wait) if busy else pause
+                trouble = f"HTTP {response.status_code}"
+                pause = int(wait) if busy else pause
             if pause is not None:
                 time.sleep(pause)
         raise EvalRSError(
@@ -84,7 +86,8 @@ def upload_over_http(
     board = _Connection(url, team_id, token)
     entry = board.call("POST", "/entries", data=content, params={"file_name": file_name, "label": label})
     opening = "The board has this file already, as" if entry.get("repeated") else "Uploaded as"
-    deadline, pause = time.monotonic() + SCORE_WAIT_SECONDS, 0.2
+    deadline = time.monotonic() + SCORE_WAIT_SECONDS
+    pause = 0.2
     while entry["status"] == "queued" and time.monotonic() < deadline:
         time.sleep(pause)
         pause = min(pause * 1.5, 3)
@@ -111,7 +114,7 @@ def _outcome(entry: dict[str, Any]) -> list[str]:
         other = "" if entry["counted_entry"] == entry["id"] else f", with entry {entry['counted_entry']}"
         lines.append(f"Your team is in place {entry['rank']} of {entry['teams']}{other}.")
     if entry["not_apart_from"]:
-        lines.append(f"It cannot be told apart from place {spans(entry['not_apart_from'])}.")
+        lines.append(f"There is no significant difference from place {spans(entry['not_apart_from'])}.")
     return lines
 
 

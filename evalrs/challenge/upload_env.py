@@ -17,7 +17,8 @@ SETTINGS_FILE = "upload.env"
 _S3_KEYS = ("PARTICIPANT_ID", "BUCKET_NAME", "AWS_ACCESS_KEY", "AWS_SECRET_KEY")
 _HTTP_KEYS = ("PARTICIPANT_ID", "LEADERBOARD_URL", "LEADERBOARD_TOKEN")
 KEYS = (*_S3_KEYS, *_HTTP_KEYS, "EMAIL", "UPLOAD", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")
-_YES, _NO = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+_YES = ("1", "true", "yes", "on")
+_NO = ("0", "false", "no", "off")
 
 
 @dataclass(frozen=True)

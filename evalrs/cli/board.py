@@ -101,8 +101,8 @@ def _challenge_data(task: str, source: str | None, rules: Rules | None) -> "Chal
             )
         return ChallengeData.open(source)
     if source:
-        cure = "Give it to `evalrs board split`" if task == HIDDEN_SPLIT else "Use --reference"
-        raise InputError(f"The task {task} takes no --data here. {cure} instead.")
+        hint = "Give it to `evalrs board split`" if task == HIDDEN_SPLIT else "Use --reference"
+        raise InputError(f"The task {task} takes no --data here. {hint} instead.")
     if rules:
         raise InputError(f"The task {task} takes no --rules. Set its rules in challenge.toml instead.")
     return None

@@ -41,7 +41,7 @@ def command(
     print(
         *(f"Warning: {printable(note)}" for note in checks.warnings),
         *checks.listed,
-        *(f"note  {it}" for it in checks.notes),
+        *(f"note  {note}" for note in checks.notes),
         checks.summary,
         sep="\n",
     )

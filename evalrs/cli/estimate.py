@@ -99,7 +99,7 @@ def estimate(
         for note in infos_among(result.remarks):
             say(f"note: {note}")
     else:
-        print(estimate_text(result, list(result.folds[0].user_traits) if by else ()))
+        print(estimate_text(result, list(result.folds[0].user_attributes) if by else ()))
     for line in result.reading:
         say(f"read: {line}")
     if output:

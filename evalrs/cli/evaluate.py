@@ -56,8 +56,11 @@ def evaluate(
 ) -> None:
     """Evaluate a baseline or your own model, and save the result."""
     with working_in(os.curdir):  # a model's module may move to its own folder, and gets that back below
-        found, params, theirs = find_model(model), parse_settings(param or [], flag="--param"), os.getcwd()
-    build, folds = with_params(found, params), parse_split(split) if split else None
+        found = find_model(model)
+        params = parse_settings(param or [], flag="--param")
+        theirs = os.getcwd()
+    build = with_params(found, params)
+    folds = parse_split(split) if split else None
     with working_in(os.curdir):
         chosen = find_suite(suite)
         tests = find_tests(test or ())

@@ -117,7 +117,7 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
         reading = ReadingFlags(**{field.name: given.pop(field.name) for field in fields(ReadingFlags)})
         command(**given, reading=reading)
 
-    own, shared = ([*inspect.signature(it).parameters.values()] for it in (command, ReadingFlags))
+    own, shared = ([*inspect.signature(source).parameters.values()] for source in (command, ReadingFlags))
     vars(run)["__signature__"] = inspect.Signature(flags := [*own[:-1], *shared])
     run.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return run

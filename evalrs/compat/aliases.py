@@ -85,7 +85,11 @@ def inherit() -> None:
 
 def _pass_on() -> None:
     os.environ[_INHERITED] = json.dumps(_ALWAYS.aliases)
-    others = [it for it in os.environ.get("PYTHONPATH", "").split(os.pathsep) if it and it != _STARTUP]
+    others = [
+        folder
+        for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        if folder and folder != _STARTUP
+    ]
     os.environ["PYTHONPATH"] = os.pathsep.join([_STARTUP, *others])
 
 

@@ -49,7 +49,8 @@ class SliceHelpers:
         return _by_slice(rr_at_k(y_preds, y_test, K), slice_info, slice_key, name="rr").to_json()
 
     def cosine_sim(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-        u, v = np.asarray(u), np.asarray(v)
+        u = np.asarray(u)
+        v = np.asarray(v)
         return (u * v).sum(axis=-1) / (np.linalg.norm(u, axis=-1) * np.linalg.norm(v, axis=-1))
 
 
@@ -72,9 +73,10 @@ def _by_slice(values: np.ndarray, slice_info: Any, slice_key: str, *, name: str)
 
 def as_method(test: RecTest) -> Any:
     def method(self: Any) -> Any:
-        return test.run(evidence_of(self)).report()
+        return test.run(context_of(self)).report()
 
-    method.__name__, method.__doc__ = test.info.method, test.info.description
+    method.__name__ = test.info.method
+    method.__doc__ = test.info.description
     marked = rec_test(test.name)(method)
     marked.is_built_in = True  # an evaluation has run it already
     return marked
@@ -84,11 +86,11 @@ for _test in CHALLENGE_TESTS:
     setattr(EvalRSRecList, _test.info.method, as_method(_test))
 
 
-def evidence_of(suite: Any) -> MetricContext:
+def context_of(suite: Any) -> MetricContext:
     """From the frames as they are now: a test may have changed them."""
     further = [suite._y_test[name] for name in suite._y_test if re.fullmatch(rf"{ITEM}_\d+", str(name))]
     targets = pd.concat([suite._y_test[ITEM], *(column[column != -1] for column in further)])
-    known = suite.rec_dataset._evidence
+    known = suite.rec_dataset._context
     keyed = vars(suite).get("_dense_repr")
     same_train = known is not None and suite._x_train is suite.rec_dataset._x_train and keyed is None
     fold = (
@@ -103,7 +105,8 @@ def evidence_of(suite: Any) -> MetricContext:
 
 def _fold(suite: RecList, targets: pd.Series, keyed: Any) -> Fold:
     tables = suite.product_data or {}
-    users, items = tables.get("users"), tables.get("items")
+    users = tables.get("users")
+    items = tables.get("items")
     held_out = pd.DataFrame({USER: targets.index, ITEM: targets.to_numpy()})
     events = pd.concat([suite._x_train, held_out])
     keys = np.array(keyed.index_to_key if keyed else [], dtype=np.int64)

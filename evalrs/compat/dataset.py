@@ -75,7 +75,8 @@ class ChallengeDataset(challenge.ChallengeDataset):
         if not challenge.StandIn.current:
             source = self._find(source, dataset_out_path)
         super().__init__(num_folds, seed, force_download, source=source, fallback=fallback)
-        self._out_path, self._parquet = dataset_out_path, files_of_2023(source)
+        self._out_path = dataset_out_path
+        self._parquet = files_of_2023(source)
         self.folded_dataset_split = folded_dataset_split
         drawn: Any = {"fraction": sample_users_perc, "core": min_user_item_freq}
         split = Bootstrap(folds=num_folds, **drawn) if folded_dataset_split else Unfolded(folds=1, **drawn)

@@ -31,7 +31,7 @@ class ChallengeDataset(dataset.ChallengeDataset):
             name = f"2023-{self.content_hash[:24]}"
             folder = Path(self._out_path, FOLDER_OF_2023) if self._out_path else cache_path("files", name)
             with locked(name):
-                if not all(_size(folder / it) == files.size(it) for it in files.names):
+                if not all(_size(folder / name) == files.size(name) for name in files.names):
                     files.unpack(folder)
             return str(folder / inner)
 

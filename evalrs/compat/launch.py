@@ -16,7 +16,8 @@ from evalrs.io.files import StrPath
 
 _NAMES_OF_2023 = rb"\bEvalRSReclist\b|(?:from|import)[ \t]+EvalRSRunner\b"
 _TESTS_OF_2023 = {"stats", "HIT_RATE", "MRR", "BEING_LESS_WRONG"} | {
-    f"MRED_{it}" for it in ("COUNTRY", "USER_ACTIVITY", "TRACK_POPULARITY", "ARTIST_POPULARITY", "GENDER")
+    f"MRED_{slicing}"
+    for slicing in ("COUNTRY", "USER_ACTIVITY", "TRACK_POPULARITY", "ARTIST_POPULARITY", "GENDER")
 }
 
 
@@ -71,12 +72,12 @@ def _aliases(script: Path) -> dict[str, Alias]:
         modules["EvalRSRunner"] = Alias("repository")
         if "EvalRSRecList.py" not in files:
             modules["EvalRSRecList"] = Alias("challenge_list")
-    copies = {name: Alias(it.ours, str(kit / f"{name}.py")) for name, it in modules.items()}
+    copies = {name: Alias(module.ours, str(kit / f"{name}.py")) for name, module in modules.items()}
     aliases = {"evaluation": Alias(None, str(kit))} | {
-        f"evaluation.{name}": it for name, it in copies.items()
+        f"evaluation.{name}": module for name, module in copies.items()
     }
     if is_2023:  # its scripts also import from inside the kit
-        aliases |= {name: it for name, it in copies.items() if name in KIT_2023 or root == kit}
+        aliases |= {name: module for name, module in copies.items() if name in KIT_2023 or root == kit}
     else:
         aliases |= RECLIST_2022
     if (root / "submission").is_dir() and not (root / "submission" / "__init__.py").exists():
@@ -93,11 +94,11 @@ def _has_added_tests(path: Path) -> bool:
 def _name_missing_setting(error: Exception, root: Path) -> None:
     """The 2022 template checks its settings with a bare `assert`."""
     frames = traceback.extract_tb(error.__traceback__)
-    for place in [it for it in frames if Path(it.filename).is_relative_to(root)][-1:]:
+    for place in [frame for frame in frames if Path(frame.filename).is_relative_to(root)][-1:]:
         words = re.findall(
             r"\w+", f"{place.line}".upper() if isinstance(error, AssertionError) else str(error)
         )
-        if name := next((it for it in words if it in KEYS and not os.environ.get(it)), None):
+        if name := next((word for word in words if word in KEYS and not os.environ.get(word)), None):
             raise InputError(
                 f"{place.filename}, line {place.lineno}, needs {name}, which is not set. Set it in the "
                 f"environment, or add a line {name}=... to {root / SETTINGS_FILE}."

@@ -35,12 +35,17 @@ class EvalRSReclist(SliceHelpers, released.RecList):
         **kwargs: Any,
     ) -> None:
         super().__init__(model_name, logger, metadata_store, **kwargs)
-        fold, items = dataset._fold(0), dataset.tables.item_ids
+        fold = dataset._fold(0)
+        items = dataset.tables.item_ids
         test = fold.test()
         truth = Truth.of_targets(test[USER].to_numpy(), items.codes(test[dataset.columns.item].to_numpy()))
         frames = frames_of(MetricContext.of(fold, truth, align(predictions, truth.ids, items), dataset.seed))
-        self.dataset, self.rec_dataset, self.product_data = dataset, frames, frames._catalog
-        self._x_train, self._x_test, self._y_test = frames._x_train, frames._x_test, frames._y_test
+        self.dataset = dataset
+        self.rec_dataset = frames
+        self.product_data = frames._catalog
+        self._x_train = frames._x_train
+        self._x_test = frames._x_test
+        self._y_test = frames._y_test
         self._y_preds = frames._y_preds.iloc[:, : predictions.shape[1]]
         self.similarity_model = kwargs.get("similarity_model")
         if hasattr(self.similarity_model, "index_to_key"):
@@ -53,7 +58,8 @@ def _released_method(test: RecTest) -> Any:
     def method(self: EvalRSReclist) -> Any:
         return plain(measure(self))
 
-    method.__name__, method.__doc__ = measure.__name__, measure.__doc__
+    method.__name__ = measure.__name__
+    method.__doc__ = measure.__doc__
     charts = released.CHART_TYPE
     chart = None if test.name == "stats" else charts.BARS if test.name.startswith("MRED") else charts.SCALAR
     return released.rec_test(test.name, display_type=chart)(method)
@@ -68,11 +74,12 @@ class EvalRSSimpleModel:
     """Picks tracks at random."""
 
     def __init__(self, items: pd.DataFrame, top_k: int = 10, **kwargs: Any) -> None:
-        self.items, self.top_k = items, top_k
+        self.items = items
+        self.top_k = top_k
 
     def predict(self, user_ids: pd.DataFrame) -> pd.DataFrame:
         users = pd.Index(user_ids[USER].unique(), name=USER)
         random = np.random.default_rng(np.random.randint(2**31))  # so that np.random.seed fixes it
-        picks = [random.choice(len(self.items), self.top_k, replace=False) for _ in users]
-        tracks = self.items.index.to_numpy()[np.array(picks, dtype=np.intp).reshape(-1, self.top_k)]
+        recommended = [random.choice(len(self.items), self.top_k, replace=False) for _ in users]
+        tracks = self.items.index.to_numpy()[np.array(recommended, dtype=np.intp).reshape(-1, self.top_k)]
         return pd.DataFrame(tracks, index=users).rename(columns=str)

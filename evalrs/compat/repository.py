@@ -27,7 +27,7 @@ def _own_suite() -> Any:
     except Exception as error:
         failure = error
 
-        def fail(evidence: Any) -> Any:
+        def fail(context: Any) -> Any:
             raise failure
 
         return RecTest("evaluation/EvalRSRecList.py", fail, RecTestInfo())

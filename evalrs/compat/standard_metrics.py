@@ -7,13 +7,16 @@ from evalrs.errors import InputError
 
 
 def hits_at_k(y_pred: pd.DataFrame, y_test: pd.DataFrame, k: int) -> np.ndarray:
-    """users × targets × k: whether that pick is that target."""
-    picks, targets = _in_order_of(y_pred, y_test).to_numpy()[:, :k], pd.DataFrame(y_test).to_numpy()
-    return (targets[:, :, None] == picks[:, None, :]) & (pd.notna(targets) & (targets != -1))[:, :, None]
+    """users × targets × k: whether that recommendation is that target."""
+    recommended = _in_order_of(y_pred, y_test).to_numpy()[:, :k]
+    targets = pd.DataFrame(y_test).to_numpy()
+    return (targets[:, :, None] == recommended[:, None, :]) & (pd.notna(targets) & (targets != -1))[
+        :, :, None
+    ]
 
 
 def misses_at_k(y_pred: pd.DataFrame, y_test: pd.DataFrame, k: int) -> np.ndarray:
-    """users × targets × k: 1 where that pick is not that target."""
+    """users × targets × k: 1 where that recommendation is not that target."""
     return 1 - hits_at_k(y_pred, y_test, k)
 
 

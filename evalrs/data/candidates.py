@@ -61,7 +61,8 @@ class Candidates:
 
     def blocks(self, width: int = 1) -> Iterator[slice]:
         """Queries, so few at a time that their lists, and `width` cells for each, take little memory."""
-        used, size = np.unique(self.lists), max(1, len(self.lists))
+        used = np.unique(self.lists)
+        size = max(1, len(self.lists))
         mean = int((self.starts[used + 1] - self.starts[used]).sum()) // size
         step = max(1, _BLOCK_CELLS // max(1, width, mean))
         return (slice(start, start + step) for start in range(0, len(self.lists), step))

@@ -123,7 +123,8 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
     """`np.bincount` for codes below `size`, which would first copy both arrays into wider types."""
-    sums, step = np.zeros(size, np.int64 if weights is None else np.float64), max(8 * _STEP, 2 * size)
+    sums = np.zeros(size, np.int64 if weights is None else np.float64)
+    step = max(8 * _STEP, 2 * size)
     for part in (slice(start, start + step) for start in range(0, len(codes), step)):
         sums += np.bincount(codes[part], None if weights is None else weights[part], size)
     return sums

@@ -19,7 +19,8 @@ def with_cold_notes(tables: Tables) -> Tables:
 
 
 def _cold_notes(tables: Tables) -> list[Note]:
-    start, notes = int(np.searchsorted(tables.values[IS_TEST], 1)), []
+    start = int(np.searchsorted(tables.values[IS_TEST], 1))
+    notes = []
     for what, ids, codes in (
         ("users", tables.user_ids, tables.user_codes),
         ("items", tables.item_ids, tables.item_codes),

@@ -64,7 +64,8 @@ class Spool:
                 yield np.frombuffer(block, self.dtype)
 
     def rewrite(self, change: Callable[[np.ndarray], np.ndarray]) -> None:
-        scratch, dtype = self.path.with_suffix(".new"), self.dtype
+        scratch = self.path.with_suffix(".new")
+        dtype = self.dtype
         with scratch.open("wb") as file:
             for block in map(change, self.blocks()):
                 file.write(block.view(np.uint8).data)
@@ -91,7 +92,8 @@ class IdSpool(Spool):
         if self._texts:
             return np.array(list(self._texts), dtype=object)
         seen = np.zeros(_MAX_FLAGS, bool)  # untouched pages take no memory
-        top, others = 0, [np.empty(0, self.dtype)]
+        top = 0
+        others = [np.empty(0, self.dtype)]
         for block in self.blocks():
             if block.min() >= 0 and (high := int(block.max())) < _MAX_FLAGS:
                 seen[block] = True

@@ -81,7 +81,7 @@ class Dataset:
             items: A row for each item.
             vectors: A vector for each item.
             candidates: The only items to rank: a list for each user or session, in any form that `evalrs.score`
-                reads; or one list for all, such as what is in stock. Picks outside them are dropped.
+                reads; or one list for all, such as what is in stock. Recommendations outside them are dropped.
             negatives: Like `candidates`, but each query's targets are added to its list.
             train_vectors: With no `vectors`, whether a test that needs them trains them on each fold's train rows.
             columns: Maps a role to a column whose name is not recognised, as in `{"user": "customer"}`, or to None.

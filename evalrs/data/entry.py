@@ -64,14 +64,16 @@ def open_entry(folder: Path, about: Mapping[str, Any], *, name: str) -> Tables |
     manifest = whole_manifest(folder)
     if manifest is None:
         return None
-    arrays, ids = {}, {}
+    arrays = {}
+    ids = {}
     for column, stored in manifest["columns"].items():
         path = folder / stored["file"]
         arrays[column] = _mapped(path, stored["dtype"])
         if path.with_suffix(".ids").name in manifest["files"]:
             ids[column] = _read_table(path.with_suffix(".ids")).column(0).to_numpy()
             ids[column].flags.writeable = False
-    item, files = manifest["item"], manifest["files"]
+    item = manifest["item"]
+    files = manifest["files"]
     row_index = arrays.pop(ROW_INDEX, None)
     values = {
         column: _texts(ids[column], array) if column in ids else array

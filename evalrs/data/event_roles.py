@@ -55,7 +55,8 @@ def kept_column(tables: Tables, wanted: str) -> str | None:
 def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
     """The same events, with the columns of these roles under their own names."""
     tables = dataset.tables
-    values, names = dict(tables.values), {name: name for name in tables.column_names}
+    values = dict(tables.values)
+    names = {name: name for name in tables.column_names}
     taken = {}
     for role, own in OWN_NAMES.items():
         if role not in roles:

@@ -27,7 +27,8 @@ def core_of(
     segments: Segments, items: np.ndarray, n_items: int, k: int, rounds: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which rows are left after dropping rare items, then rare users, again and again; and each segment's count."""
-    alive, left = np.ones(len(items), dtype=bool), segments.lengths.copy()
+    alive = np.ones(len(items), dtype=bool)
+    left = segments.lengths.copy()
     item_rows = totals(items, n_items)
     for round_number in itertools.islice(itertools.count(), rounds if len(items) else 0):
         rare_items = (item_rows > 0) & (item_rows < k)
@@ -45,7 +46,8 @@ def core_of(
         if not len(dropped):
             break  # only the loss of a user can make another item rare
         dropped = dropped[alive[dropped]]
-        alive[dropped], left[rare] = False, 0
+        alive[dropped] = False
+        left[rare] = 0
         item_rows -= np.bincount(items[dropped], minlength=len(item_rows))
     return alive, left
 
@@ -53,7 +55,8 @@ def core_of(
 def k_core(tables: Tables, k: int) -> Tables:
     if isinstance(k, bool) or not isinstance(k, numbers.Integral) or k < 1:
         raise InputError(f"core is {k!r}. Give a whole number of at least 1, such as 5.")
-    n_users, n_items = len(tables.user_ids), len(tables.item_ids)
+    n_users = len(tables.user_ids)
+    n_items = len(tables.item_ids)
     pairs = tables.user_codes.astype(np.int64) * n_items + tables.item_codes
     pairs.sort()
     users, items = np.divmod(pairs[np.diff(pairs, prepend=-1) != 0], n_items)
@@ -63,7 +66,8 @@ def k_core(tables: Tables, k: int) -> Tables:
             f"The {k}-core of {tables.name} is empty: no group is left in which each user has {k} different items "
             f"and each item {k} different users. Give a lower core."
         )
-    users, items = totals(users[alive], n_users) > 0, totals(items[alive], n_items) > 0
+    users = totals(users[alive], n_users) > 0
+    items = totals(items[alive], n_items) > 0
     kept = users[tables.user_codes] & items[tables.item_codes]
     return _only(tables, kept, items, f"core={k}", f"the {k}-core")
 
@@ -72,7 +76,8 @@ def rated_at_least(tables: Tables, rating: float) -> Tables:
     if isinstance(rating, bool) or not isinstance(rating, numbers.Real) or not math.isfinite(rating):
         raise InputError(f"min_rating is {rating!r}. Give a number, such as 4.")
     name, heading = _rating_column(tables)
-    ratings, unrated = tables.values[name], rows_filled_in(tables, name)
+    ratings = tables.values[name]
+    unrated = rows_filled_in(tables, name)
     if ratings.dtype.kind not in "iuf":
         raise InputError(
             f"min_rating needs numbers, but {heading!r} of {tables.name} holds text. Write each rating as a number."
@@ -90,7 +95,7 @@ def rated_at_least(tables: Tables, rating: float) -> Tables:
         items[tables.item_ids.codes(tables.load_items().index.to_numpy())] = True
     if tables.load_vectors:
         items |= tables.load_vectors().rows >= 0
-    what = f"the events whose {heading!r} is {rating:g} or more{', and the file that has none' * bool(unrated.any())}"
+    what = f"the events whose {heading!r} is {rating:g} or more{', and the file that has none' if unrated.any() else ''}"
     return _only(tables, kept, items, f"min_rating={rating:g}", what)
 
 
@@ -100,12 +105,16 @@ def _rating_column(tables: Tables) -> tuple[str, str]:
     taken = {name: own for schema in parts for name, own in schema.columns.items()}
     headings = {name: taken.get(name, name) for name in tables.values}
     counts = " ".join(ROLE_NAMES["weight"][1:]).split()
-    named = [name for name, it in headings.items() if name_key(it) in RATING_NAMES.split()]
-    named += [it for it in ("weight", "relevance") if it in headings and name_key(headings[it]) not in counts]
+    named = [name for name, heading in headings.items() if name_key(heading) in RATING_NAMES.split()]
+    named += [
+        role
+        for role in ("weight", "relevance")
+        if role in headings and name_key(headings[role]) not in counts
+    ]
     if not named:
-        others = listed([repr(it) for name, it in headings.items() if name != IS_TEST])
+        others = listed([repr(heading) for name, heading in headings.items() if name != IS_TEST])
         raise InputError(
-            f"min_rating needs ratings, but {tables.name} has no rating column{f' among {others}' * bool(headings)}. "
+            f"min_rating needs ratings, but {tables.name} has no rating column{f' among {others}' if headings else ''}. "
             f"Name it as the weight, with {column_option('weight')}."
         )
     return named[0], headings[named[0]]
@@ -190,7 +199,7 @@ def _candidates(
 ) -> GivenCandidates:
     """An item that leaves the catalogue stays a candidate, as any that it lacks does."""
     lists = given.all
-    ids = np.concatenate([catalogue.values, *[lists.unknown_ids] * bool(len(lists.unknown_ids))])
+    ids = np.concatenate([catalogue.values, *([lists.unknown_ids] if len(lists.unknown_ids) else [])])
     known = np.append(items, np.zeros(len(lists.unknown_ids), dtype=bool))
     unknown = Ids.of(ids[~known & (totals(lists.items, len(ids)) > 0)])
     outside = unknown.codes(ids)

@@ -57,9 +57,11 @@ def read_keyed_vectors(source: Source) -> tuple[list[Any], np.ndarray]:
     """The keys and their matrix."""
     try:
         with source.open() as file:
-            state, prefix = _Unpickler(file).load().state, ""
+            state = _Unpickler(file).load().state
+            prefix = ""
         if "wv" in state:  # a whole Word2Vec model
-            state, prefix = state["wv"].state, ".wv"
+            state = state["wv"].state
+            prefix = ".wv"
         keys = list(state["index_to_key"] if "index_to_key" in state else state["index2word"])
         matrix = state.get("vectors")
         if matrix is None:

@@ -26,7 +26,7 @@ _NOTHING = {"", "None", "null", "NULL", "nan"}
 
 def marks_of(schema: pa.Schema) -> dict[str, str]:
     """How each marked column writes its categories."""
-    return {it.name: it.metadata[MARK].decode() for it in schema if MARK in (it.metadata or {})}
+    return {field.name: field.metadata[MARK].decode() for field in schema if MARK in (field.metadata or {})}
 
 
 def with_bars(table: pd.DataFrame, marks: Mapping[str, str]) -> pd.DataFrame:

@@ -161,7 +161,8 @@ class Tables:
     @cached_property
     def _in_index_order(self) -> bool:
         """Whether the row index rises. Each step is let go, as in `gather`."""
-        index, step = np.empty(0) if self.row_index is None else self.row_index, _STEP * _STEPS_MAPPED
+        index = np.empty(0) if self.row_index is None else self.row_index
+        step = _STEP * _STEPS_MAPPED
         for start in range(0, len(index), step):
             part = index[start : start + step + 1]
             if (part[1:] < part[:-1]).any():
@@ -178,7 +179,7 @@ class Tables:
         values = {column: events[column].to_numpy() for column in events.columns}
         own = values.pop(USER), values.pop(item)
         ids = [
-            Ids.of(column, *[extra] * bool(len(extra)))
+            Ids.of(column, *([extra] if len(extra) else []))
             for column, extra in zip(own, (users, items), strict=True)
         ]
         codes = [known.codes(column) for known, column in zip(ids, own, strict=True)]
@@ -189,7 +190,8 @@ def gather(column: np.ndarray, rows: np.ndarray, meanings: np.ndarray | None = N
     """`column[rows]`; with `meanings`, the entries of that which those codes stand for."""
     values = np.empty(len(rows), (column if meanings is None else meanings).dtype)
     for number, start in enumerate(range(0, len(rows), _STEP), 1):
-        part, place = column.take(rows[start : start + _STEP]), values[start : start + _STEP]
+        part = column.take(rows[start : start + _STEP])
+        place = values[start : start + _STEP]
         if meanings is None:
             place[:] = part
         else:

@@ -124,7 +124,8 @@ class Executor:
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
         if not self._depth:
-            pool, self._pool = self._open, None
+            pool = self._open
+            self._pool = None
             pool.close()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -167,7 +168,8 @@ class Executor:
                 )
                 for number, item in enumerate(items)
             )
-            early, due = {}, 0
+            early = {}
+            due = 0
             for task, value in stack.enter_context(closing(self.run(tasks))):
                 early[task.tag] = value
                 while due in early:
@@ -179,7 +181,9 @@ class Executor:
         if self._busy and not self.inline:
             raise RuntimeError("This executor is still running other tasks. Finish those, or use another.")
         with self:
-            pool, running, self._busy = self._open, 0, True
+            pool = self._open
+            running = 0
+            self._busy = True
             try:
                 while tasks or running:
                     while tasks and running < pool.capacity:
@@ -251,8 +255,14 @@ class _InlinePool(Pool):
         self._started.append(task)
 
     def wait(self) -> tuple[Task, Ending]:
-        task, began = self._started.pop(), time.monotonic()
-        value = task.function(*(self._values[it] if isinstance(it, Shared) else it for it in task.arguments))
+        task = self._started.pop()
+        began = time.monotonic()
+        value = task.function(
+            *(
+                self._values[argument] if isinstance(argument, Shared) else argument
+                for argument in task.arguments
+            )
+        )
         return task, Returned(value, time.monotonic() - began)
 
     def cancel(self) -> None:

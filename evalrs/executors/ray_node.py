@@ -61,7 +61,8 @@ class LocalRay:
 
     def _start(self, nodes: Sequence[Mapping[str, Any]], env: Mapping[str, str], cwd: Path | None) -> Any:
         folder = self._children.folder
-        log, ready = folder / "start.log", folder / "started.json"
+        log = folder / "start.log"
+        ready = folder / "started.json"
         with log.open("wb") as output:
             child = self._children.start(
                 f"{__name__}:serve",

@@ -29,7 +29,8 @@ _QUEUED = 16  # tasks beyond the slots show an autoscaler that there is demand
 class RayPool(Pool):
     def __init__(self, address: str | None, needs: Resources, workers: int | None) -> None:
         self._ray = ray = require("ray", extra="ray")
-        self._needs, self._workers = needs, workers
+        self._needs = needs
+        self._workers = workers
         self._values: dict[Shared, Any] = {}
         self._tasks: dict[Any, Task] = {}
         self._stranded_since: float | None = None

@@ -69,7 +69,8 @@ def whole_number(name: str, value: Any, *, least: int) -> int:
 
 def local_slots(needs: Resources, workers: int | None) -> int:
     """`workers` may exceed the CPUs, since tasks may wait more than they compute, but not the GPUs or memory."""
-    cpus, memory = usable_cpus(), total_memory()
+    cpus = usable_cpus()
+    memory = total_memory()
     gpus = len(visible_gpus()) if needs.gpus else 0
     if not needs.fitting(cpus, gpus, memory):
         raise InputError(
@@ -104,7 +105,8 @@ def visible_gpus() -> list[str]:
 
 
 def gpus_of_slot(slot: int, needs: Resources) -> list[str]:
-    gpus, each = visible_gpus(), math.ceil(needs.gpus)
+    gpus = visible_gpus()
+    each = math.ceil(needs.gpus)
     return [gpus[(slot * each + offset) % len(gpus)] for offset in range(each)]
 
 

@@ -21,7 +21,8 @@ _published: dict[str, dict[str, Any]] = {}
 
 
 def user_modules() -> dict[str, ModuleType]:
-    found, compiled = {}, set()
+    found = {}
+    compiled = set()
     for name, module in list(sys.modules.items()):
         top = name.partition(".")[0]
         # vars() spares the lazy modules whose attributes import things.

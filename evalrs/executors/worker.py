@@ -27,7 +27,9 @@ def perform(call: Packed, fetch: Callable[[Shared], Packed], alive: Collection[S
         for shared in arguments:
             if isinstance(shared, Shared) and shared not in _opened:
                 _opened[shared] = fetch(shared).view()
-        value = function(*(_opened[it] if isinstance(it, Shared) else it for it in arguments))
+        value = function(
+            *(_opened[argument] if isinstance(argument, Shared) else argument for argument in arguments)
+        )
         return pack(Returned(value, time.monotonic() - began))
     except BaseException as error:  # sys.exit() in a task is its own error too, and not a death
         return pack(Raised(_sendable(error), traceback.format_exc()))
@@ -49,7 +51,8 @@ def pack_for_workers(value: Any, what: str, *, same_machine: bool = False) -> Pa
 
 def serve() -> None:
     """A local worker's program. Requests come on stdin, and answers go to stdout."""
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     # What tasks read or print must not touch those two.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

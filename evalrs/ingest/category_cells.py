@@ -12,7 +12,8 @@ from evalrs.notes import info, warning
 _PROSE = re.compile(r"title|description|text|summary|abstract|(?<![^\W_])name:", re.IGNORECASE)
 _FRACTIONS = r"""(?s)[^"']*\d\.\d*[\s,\]}e][^"']*"""  # a vector, or a place on the map
 # Of the parts of the cells that hold a comma or a semicolon, the share that are also cells of their own.
-_SURE, _LIKELY = 2 / 3, 1 / 5
+_SURE = 2 / 3
+_LIKELY = 1 / 5
 
 
 def is_token_seq(name: str) -> bool:
@@ -21,7 +22,8 @@ def is_token_seq(name: str) -> bool:
 
 def marked(name: str, values: pa.Array, cells: Cells, *, has_role: bool) -> pa.Field:
     """The field for `values`, which were read from `cells`. The words of a title are no categories."""
-    column, inner = pa.field(name, values.type), getattr(cells.values.type, "value_type", pa.null())
+    column = pa.field(name, values.type)
+    inner = getattr(cells.values.type, "value_type", pa.null())
     inner = getattr(inner, "value_type", inner) if pa.types.is_dictionary(inner) else inner
     if not is_text(values.type):
         return column

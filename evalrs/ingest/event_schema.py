@@ -233,7 +233,8 @@ def _open(source: Any, inputs: Inputs, name: str) -> Table:
         if is_header and source is not inputs.events:
             return table
         if table.has_header and not is_header and inputs.options.header is None:
-            top, table = table.names, cast(DelimitedTable, opened(header=False))
+            top = table.names
+            table = cast(DelimitedTable, opened(header=False))
             hint = f"If it is a header, pass {option('header', True)}."
             table.note(
                 warning(

@@ -142,7 +142,11 @@ def _parts_among(files: list[Source], bundle: Source) -> dict[str, Source]:
     if len(files) == 1 and not any(_pick(files, _MORE_NAMES[part], bundle) for part in ("users", "items")):
         return {}
     patterns = "|".join(pattern for patterns in _MORE_NAMES.values() for pattern in patterns)
-    folders = [it for it in bundle.folders() if re.fullmatch(patterns, it.file_name) and _is_one_table(it)]
+    folders = [
+        folder
+        for folder in bundle.folders()
+        if re.fullmatch(patterns, folder.file_name) and _is_one_table(folder)
+    ]
     found = _sorted_out([*named, *folders], _MORE_NAMES, bundle)
     return found if len(found) > 1 or not files else {}  # orders.parquet and orders2.parquet are one table
 

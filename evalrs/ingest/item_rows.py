@@ -14,7 +14,8 @@ from evalrs.io.roles import name_key
 from evalrs.io.table import PADDING, Batch, Table
 from evalrs.io.wording import listed
 
-FIRST, REST = "first", "rest"
+FIRST = "first"
+REST = "rest"
 
 
 _GAPS = r"[ \t,;|]+"
@@ -29,7 +30,9 @@ class ItemRows(Table):
 
     def __init__(self, text: DelimitedTable) -> None:
         super().__init__(text.name, text.options)
-        self._text, self.notes, self.has_header = text, text.notes, False
+        self._text = text
+        self.notes = text.notes
+        self.has_header = False
         self.set_names([FIRST, REST])
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Batch]:
@@ -55,7 +58,7 @@ def has_item_rows(text: DelimitedTable) -> bool:
     rows = [fields for _, fields in next(_rows(text), [])]
     lists = [ids for ids in map(_ids, rows) if len(ids) > 1]
     lengths = {len(ids) for ids in lists}
-    if not lists or max(lengths) < 3 or any(_AMOUNT.fullmatch(it) for ids in lists for it in ids[1:4]):
+    if not lists or max(lengths) < 3 or any(_AMOUNT.fullmatch(word) for ids in lists for word in ids[1:4]):
         return False
     if all(ids[0] == str(len(ids) - 1) for ids in lists):  # as in CiteULike's files, which start with a count
         return False

@@ -37,7 +37,8 @@ def checked_joins(tables: Tables, inputs: Inputs) -> Tables:
                 "same ids, written the same way: 007 is not 7."
             )
 
-    users, items = tables.user_ids, tables.item_ids
+    users = tables.user_ids
+    items = tables.item_ids
     if tables.load_users:
         user_table = tables.load_users()
         notes += _label_notes(user_table)
@@ -47,7 +48,8 @@ def checked_joins(tables: Tables, inputs: Inputs) -> Tables:
         known = occurring(items.codes(item_table.index.to_numpy()), items)
         check(inputs.items, "items", items, occurring(tables.item_codes, items), known, "items")
     if tables.load_vectors:
-        wanted, known = occurring(tables.item_codes, items), tables.load_vectors().rows >= 0
+        wanted = occurring(tables.item_codes, items)
+        known = tables.load_vectors().rows >= 0
         check(inputs.vectors, "vectors", items, wanted, known, "items")
         if lacking := int((wanted & ~known).sum()):
             notes.append(

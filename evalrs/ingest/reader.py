@@ -163,7 +163,8 @@ class DatasetReader:
             yield f"{short_name(inputs.vectors, 'vectors')}: {count(rows, 'vector')} of {count(width, 'number')}."
 
     def _open(self) -> EventStream:
-        inputs, stream = self._inputs, EventStream(self._inputs, self._opener.events)
+        inputs = self._inputs
+        stream = EventStream(self._inputs, self._opener.events)
         given = {"user": inputs.users, "item": inputs.items}
         with ThreadPoolExecutor(2) as threads:
             sides = {
@@ -214,7 +215,8 @@ def _in_memory(content: Callable[[], SourceContent], *, name: str) -> Tables:
         explained(f"write to {tempfile.gettempdir()}", "Free some space, or set TMPDIR to another folder."),
         tempfile.TemporaryDirectory(prefix="evalrs-", ignore_cleanup_errors=True) as scratch,
     ):
-        made, folder = content(), Path(scratch)
+        made = content()
+        folder = Path(scratch)
         seal(folder, convert(made, folder, name=name))
         tables = open_entry(folder, made.about, name=name)
         assert tables is not None

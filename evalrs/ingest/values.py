@@ -39,7 +39,8 @@ def other_columns(table: Table, used: Iterable[str], reserved: Collection[str]) 
 
 def to_values(cells: Cells) -> pa.Array:
     """int64, float64 or strings. Text stays text unless it is in a text file and all of it is numbers."""
-    values, kind = cells.values, cells.values.type
+    values = cells.values
+    kind = cells.values.type
     if cells.are_text and cells.table.keeps_types:
         return cells.text()
     if (integers := exact_integers(values)) is not None:
@@ -117,7 +118,8 @@ def _all_dates(text: pa.Array) -> bool:
 
 def _note_near_numbers(cells: Cells) -> None:
     """Tell of a column that only a currency sign, or the odd word, keeps from being numbers."""
-    table, key = cells.table, (cells.name, "nearly numbers")
+    table = cells.table
+    key = (cells.name, "nearly numbers")
     if not cells.are_text or table.decided.get(key) or matches(cells.values[:100], _AMOUNT).mean() <= 0.5:
         return
     text = number_text(cells)

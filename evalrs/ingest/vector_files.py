@@ -39,10 +39,12 @@ class GivenVectors:
 
     def matching(self, text: bool) -> tuple[np.ndarray, np.ndarray]:
         """With ids of the kind that the events have. A key such as `</s>` is no item among integer ids."""
-        ids, matrix = as_text(self.ids) if text else self.ids, self.matrix
+        ids = as_text(self.ids) if text else self.ids
+        matrix = self.matrix
         if is_text(ids.type) and not text:
             integers = matches(ids, r"0|-?[1-9]\d{0,17}")
-            ids, matrix = ids.filter(pa.array(integers)).cast(pa.int64()), matrix[integers]
+            ids = ids.filter(pa.array(integers)).cast(pa.int64())
+            matrix = matrix[integers]
         if not len(ids):
             raise InputError(f"{self.name} has no id that is an item of the events. Key it by item id.")
         return ids.to_numpy(zero_copy_only=False), matrix
@@ -100,7 +102,8 @@ def _from_file(source: Source, inputs: Inputs, notes: list[Note]) -> tuple[Seque
     sizes = _SIZES.match(head)
     if sizes is None:
         return None
-    count, width = int(sizes[1]), int(sizes[2])
+    count = int(sizes[1])
+    width = int(sizes[2])
     is_word2vec = source.file_name.endswith(".bin") or len(sizes[3].split()) > 2 or width == 1
     return _word2vec(source, count, width, inputs, notes) if is_word2vec else None
 
@@ -139,7 +142,8 @@ def _from_table(given: Any, inputs: Inputs, events: EventTable) -> tuple[Cells, 
     if isinstance(given, pd.DataFrame) and given.index.names == [None] and _only_floats(given):
         given = given.rename_axis("item_id")
     table = open_side_table(given, "item", inputs, "the vectors frame")
-    key, batch = id_column(table, "item", events.schema), table.read()
+    key = id_column(table, "item", events.schema)
+    batch = table.read()
     others = [batch[name] for name in other_columns(table, [key], ()).values()]
     parts = [_numbers(cells) for cells in others if not _is_label(cells)]
     return batch[key], np.column_stack(parts) if parts and len(batch) else np.empty((len(batch), 0))

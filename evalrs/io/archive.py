@@ -82,7 +82,8 @@ class Archive:
 
     def open(self, name: str) -> IO[bytes]:
         """A stream of at most `size(name)` bytes, whose checksum is tested at its end."""
-        member, label = self._member(name), f"{self.name} ({name})"
+        member = self._member(name)
+        label = f"{self.name} ({name})"
         with _reading(label):
             return io.BufferedReader(_Member(self._zip.open(member), label))
 
@@ -148,8 +149,8 @@ class Archive:
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise self._refusal(f"packs {path!r} by an unusual method", "Choose the standard one, Deflate")
 
-    def _refusal(self, problem: str, cure: str) -> InputError:
-        return InputError(f"{self.name} {problem}. {cure}, and make the zip again.")
+    def _refusal(self, problem: str, hint: str) -> InputError:
+        return InputError(f"{self.name} {problem}. {hint}, and make the zip again.")
 
 
 def is_clutter(path: str, *, hidden: bool = False) -> bool:
@@ -189,7 +190,8 @@ def _reading(name: str) -> Iterator[None]:
 
 class _Member(io.RawIOBase):
     def __init__(self, stream: IO[bytes], label: str) -> None:
-        self._stream, self._label = stream, label
+        self._stream = stream
+        self._label = label
 
     def readable(self) -> bool:
         return True

@@ -34,7 +34,9 @@ class DelimitedTable(Table):
         layout = sniff(self._visible(sample), options, known)
         if layout is None:
             raise InputError(f"{source} is empty. Export it again.")
-        self._source, self._layout, self._ragged = source, layout, ragged
+        self._source = source
+        self._layout = layout
+        self._ragged = ragged
         self.null_spelling = _NULL if _NULL.encode() in sample.data else ""
         self._width = layout.width
         self.separator = layout.dialect.separator
@@ -72,7 +74,9 @@ class DelimitedTable(Table):
         above = list[str]()
         block = next(blocks, None)
         while block is not None:
-            (lines, columns, all_data), following, kept = block, next(blocks, None), None
+            (lines, columns, all_data) = block
+            following = next(blocks, None)
+            kept = None
             if not all_data:
                 columns = columns or self._parse_by_line(lines)
                 kept = self._data_rows(columns, lines, above, last=following is None)
@@ -90,7 +94,8 @@ class DelimitedTable(Table):
             block = following
 
     def _blocks(self, size: int | None = None) -> Iterator[Lines]:
-        start, end = self._layout.first_line, self._layout.dialect.last_record_end
+        start = self._layout.first_line
+        end = self._layout.dialect.last_record_end
         for lines in text_blocks(self._source, self.options.encoding, self.note, size=size, end=end):
             if lines.first < start:
                 parts = lines.data.split(b"\n", start - lines.first)
@@ -102,7 +107,7 @@ class DelimitedTable(Table):
         """With the lines to pass over left empty, so that the others keep their numbers."""
         data = lines.data
         if (skipped := self.options.skip_lines + 1 - lines.first) > 0:
-            data = b"\n" * skipped + data.split(b"\n", skipped)[-1]
+            data = (b"\n" * skipped) + data.split(b"\n", skipped)[-1]
         if self.options.comments and b"#" in data:
             data = re.sub(rb"\n[ \t]*#.*", b"\n", b"\n" + data)[1:]
         return Lines(data, lines.first)
@@ -181,10 +186,10 @@ class DelimitedTable(Table):
         too_long = not self.options.extra_fields and "".join(fields[self._width :]).strip(PADDING)
         too_short = len(fields) < self._filled and not self._ragged and "".join(fields).strip(PADDING)
         if too_long or too_short:
-            cure = "Put quotes around a value that holds the separator" if too_long else "Complete the row"
+            hint = "Put quotes around a value that holds the separator" if too_long else "Complete the row"
             raise InputError(
                 f"{self}, line {line}: {len(fields)} field(s) where the table has {self._filled}, in "
-                f"{str(self.separator).join(fields)[:80]!r}. {cure}, or delete it. If {self.separator!r} is "
+                f"{str(self.separator).join(fields)[:80]!r}. {hint}, or delete it. If {self.separator!r} is "
                 f"not the separator, pass {option('separator', 'MARK')}."
             )
         return (fields + [""] * self._width)[: self._width]
@@ -198,10 +203,12 @@ class DelimitedTable(Table):
         if header := self._layout.header:
             extra["repeats the header"] = np.flatnonzero(_rows_equal_to(columns, header)).tolist()
         if not dropped.all():
-            top, bottom = int(dropped.argmin()), len(dropped) - 1 - int(dropped[::-1].argmin())
+            top = int(dropped.argmin())
+            bottom = len(dropped) - 1 - int(dropped[::-1].argmin())
             if not above and header and _is_units(_row(columns, top), _row(columns, bottom)):
                 extra["holds units"] = [top]
-            above, labels = _row(columns, top) if top < bottom else above, columns[0][top:bottom]
+            above = _row(columns, top) if top < bottom else above
+            labels = columns[0][top:bottom]
             if last and not self._ragged and _is_total(_row(columns, bottom), above, labels):
                 extra["holds totals"] = [bottom]
         for reason, rows in extra.items():

@@ -79,7 +79,8 @@ class Dialect:
         """The row and column of each value that runs on to the end of a row, and into a later one like it."""
         for place, column in enumerate(columns if len(columns) > 1 else ()):
             if is_text(column.type) and (bytes_of(column)[0] == ord("\n")).any():
-                fields, piece = [self._like(other) for other in columns], f"[^{self._ends}]*"
+                fields = [self._like(other) for other in columns]
+                piece = f"[^{self._ends}]*"
                 first = self._gap.join([piece, *fields[place + 1 :]])
                 last = self._gap.join([*fields[:place], piece])
                 rows = np.flatnonzero(matches(column, f"{first}\\n(?:.*\\n)*{last}"))
@@ -87,13 +88,18 @@ class Dialect:
 
     def records(self, lines: Lines) -> Iterator[tuple[int, list[str]]]:
         """The line number and the fields of each row of `prepared` lines, but for empty lines."""
-        text, line, at = lines.data.decode(), lines.first, 0
-        padding, ends = self._padding, self._ends
+        text = lines.data.decode()
+        line = lines.first
+        at = 0
+        padding = self._padding
+        ends = self._ends
         field = re.compile(f"(?:{padding}({self._quoted()}){padding}|([^{ends}]*))([{ends}])")
         while at < len(text):
-            start, end = at, text.index("\n", at)
+            start = at
+            end = text.index("\n", at)
             if not self.quotes or text.find('"', at, end) < 0:
-                fields, at = text[at:end].split(self.delimiter), end + 1
+                fields = text[at:end].split(self.delimiter)
+                at = end + 1
             else:
                 fields = []
                 for match in field.finditer(text, at):
@@ -137,7 +143,8 @@ class Dialect:
                 return field[0]
             return b"\\\\".join(part.replace(b'\\"', b'""') for part in field[0].split(b"\\\\"))
 
-        end, text = f"[{self._ends}]", r'[^"\\]*'
+        end = f"[{self._ends}]"
+        text = r'[^"\\]*'
         clean = f'{text}"(?:{end}"{text}")*'  # many fields at once, for speed
         escaped = rf'{text}(?:(?:\\.|""){text})*"'
         pattern = f'(?s)"(?<![^ {self._ends}]")(?:{clean}|{escaped})(?={self._padding}{end})'
@@ -200,7 +207,8 @@ def _fit(
         return None
     headless = options.header is not None and options.header is not True
     start = _first_row(rows, () if headless else known, headless)
-    (line, first), below = rows[start], [fields for _, fields in rows[start + 1 :]]
+    (line, first) = rows[start]
+    below = [fields for _, fields in rows[start + 1 :]]
     has_header = not headless and (options.header is True or _is_header(first, below, known))
     if isinstance(options.header, list | tuple):  # the names replace a header that is plainly one
         has_header = _count_known(first, {*known, *map(name_key, options.header)}) > 1 and not any(

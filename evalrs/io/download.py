@@ -62,7 +62,9 @@ class Transfer:
     """
 
     def __init__(self, url: str, part: Path, *, patience: float | None = None) -> None:
-        self.url, self.part, self.name = url, part, public_url(url)
+        self.url = url
+        self.part = part
+        self.name = public_url(url)
         self.patience = patience or ANSWER_SECONDS
         self.version: dict[str, str] = {}  # the host's ETag and Last-Modified
         self._state = part.with_name(f"{part.name}.json")
@@ -70,14 +72,17 @@ class Transfer:
 
     def run(self, *, unless: Mapping[str, str] | None = None) -> bool:
         """Complete `part` and return True, or return False if the host still has the version `unless`."""
-        deadline, failures, furthest = time.monotonic() + self.patience, 0, 0
+        deadline = time.monotonic() + self.patience
+        failures = 0
+        furthest = 0
         while True:
             wait = STALL_SECONDS if self._served else deadline - time.monotonic()
             try:
                 return self._attempt(unless or {}, wait)
             except (_TryAgain, requests.RequestException) as error:
                 if self._size() > furthest:
-                    failures, furthest = 0, self._size()
+                    failures = 0
+                    furthest = self._size()
                 late = not self._served and time.monotonic() + RETRY_PAUSES[-1] >= deadline
                 if late or failures == len(RETRY_PAUSES):
                     raise self._failure(_reason(error)) from None  # the cause would show the whole URL

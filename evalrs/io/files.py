@@ -29,18 +29,19 @@ StrPath = str | os.PathLike[str]
 
 MAX_CONFIG_BYTES = 1 << 20
 _RECORD_FORMAT = 1
-_UNICODE, _UNMARKED = ["utf_8", "utf_16", "utf_32"], ["utf_16_le", "utf_16_be"]
+_UNICODE = ["utf_8", "utf_16", "utf_32"]
+_UNMARKED = ["utf_16_le", "utf_16_be"]
 # With the other Latin code pages among them, Windows-1252 is often taken for 1250.
 _CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030", "big5"]
 
 
 @contextmanager
-def explained(action: str, cure: str = "Free some space, or choose another place.") -> Iterator[None]:
+def explained(action: str, hint: str = "Free some space, or choose another place.") -> Iterator[None]:
     """Turns a fault of the system into "Cannot ACTION: its reason. CURE"."""
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot {action}: {error.strerror or error}. {cure}") from error
+        raise InputError(f"Cannot {action}: {error.strerror or error}. {hint}") from error
 
 
 @contextmanager
@@ -80,7 +81,7 @@ def write_atomic(path: StrPath, content: str | bytes) -> Path:
 def save_as_new(stem: Path, save: Callable[[Path], Path]) -> Path:
     """Save as STEM.json, or else STEM-2.json and so on. The name is claimed first, so two runs never share one."""
     for number in itertools.count(1):
-        path = stem.with_name(f"{stem.name}{f'-{number}' * (number > 1)}.json")
+        path = stem.with_name(f"{stem.name}{f'-{number}' if number > 1 else ''}.json")
         with explained(f"write {path}"), suppress(FileExistsError):
             path.touch(exist_ok=False)
             break
@@ -131,7 +132,9 @@ def encoding_of(
 
     wide = b"\0" in content
     if not wide:  # it samples what it is given, and most lines of a table are ASCII
-        content = b"\n".join(it for at, it in enumerate(content.split(b"\n")) if not at or not it.isascii())
+        content = b"\n".join(
+            line for at, line in enumerate(content.split(b"\n")) if not at or not line.isascii()
+        )
     among = [*_UNICODE, *_UNMARKED * wide, *(code_pages if note else ())]
     found = from_bytes(content, cp_isolation=among, threshold=1.0, preemptive_behaviour=False)
     # On a tie it takes a word with one accent for Japanese.

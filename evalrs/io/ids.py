@@ -85,7 +85,8 @@ def _from_text(cells: Cells) -> pa.Array:
     text = cells.text()
     if (integers := exact_integers(text)) is not None:
         return integers
-    decided, key = cells.table.decided, (cells.name, "ids are floats")
+    decided = cells.table.decided
+    key = (cells.name, "ids are floats")
     if not decided.get(key) and not matches(text, r"(?s).*[.+\n].*").any():
         decided[key] = False
         return text
@@ -108,7 +109,8 @@ def _written_out(text: str) -> str | None:
     parts = re.fullmatch(_SCIENTIFIC, text)
     if parts is None:
         return text
-    decimals, exponent = len(parts[1] or ""), int(parts[2])
+    decimals = len(parts[1] or "")
+    exponent = int(parts[2])
     if exponent > max(decimals, 5 if decimals else 10):
         return None
     return f"{Decimal(text):.{max(1, decimals - exponent)}f}"

@@ -54,7 +54,8 @@ def number_text(cells: Cells) -> pa.Array:
 
 
 def _plain(cells: Cells) -> np.ndarray | None:
-    table, key = cells.table, (cells.name, "decimal")
+    table = cells.table
+    key = (cells.name, "decimal")
     decimal = table.options.decimal or table.decided.get(key)
     # Where fields end at semicolons, 1.234 is as likely to be a thousand and more.
     if not cells.are_text or decimal == "," or (decimal is None and table.separator == ";"):
@@ -89,7 +90,8 @@ def _spelled(cells: Cells) -> np.ndarray:
 
 
 def _decimal(cells: Cells, marked: np.ndarray) -> str:
-    table, key = cells.table, (cells.name, "decimal")
+    table = cells.table
+    key = (cells.name, "decimal")
     if decimal := table.options.decimal or table.decided.get(key):
         return decimal
     if not marked.any():

@@ -116,11 +116,12 @@ def _without_rows(cell: Any) -> Any:
 
 
 def _open_source(source: Source, options: ReadOptions, known: frozenset[str], ragged: bool) -> Table:
-    files, open_file = source.table_files(), partial(_open_file, known=known, ragged=ragged)
+    files = source.table_files()
+    open_file = partial(_open_file, known=known, ragged=ragged)
     if not files:
         inside = source.folders()
-        cure = f"Name one of its folders, such as {inside[0]}" if inside else "Check the path"
-        raise InputError(f"{source} holds no table. {cure}.")
+        hint = f"Name one of its folders, such as {inside[0]}" if inside else "Check the path"
+        raise InputError(f"{source} holds no table. {hint}.")
     if len(files) > 1 and not all(file.is_part or file.head(4) == _PARQUET for file in files):
         raise InputError(f"{source} holds {len(files)} files. Name the one to read, such as {files[0]}.")
     if unread := source.unread_folders():

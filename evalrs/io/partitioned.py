@@ -46,7 +46,10 @@ class PartitionedTable(Table):
         open_file: Opener,
     ) -> None:
         super().__init__(name, first.options)
-        self._first, self._files, self._partitions, self._open_file = first, files, partitions, open_file
+        self._first = first
+        self._files = files
+        self._partitions = partitions
+        self._open_file = open_file
         self._take_form_of(first)
         self.partition_names = list(self._partitions)
         self.set_names([*first.names, *self._partitions])
@@ -56,7 +59,7 @@ class PartitionedTable(Table):
         stored = [name for name in names if name not in self._partitions] or self._first.names[:1]
         for number in range(len(self._files)):
             for batch in self._part(number, stored).batches(stored):
-                made = {key: pa.repeat(it[number], len(batch)) for key, it in self._partitions.items()}
+                made = {key: pa.repeat(value[number], len(batch)) for key, value in self._partitions.items()}
                 arrays = batch.arrays | made
                 yield Batch(self, {name: arrays[name] for name in names}, batch.place)
 
@@ -78,7 +81,9 @@ class PartitionedTable(Table):
                 )
             for note in part.notes:
                 self.note(note)
-        part.notes, part.integer_columns, part.batch_rows = self.notes, self.integer_columns, self.batch_rows
+        part.notes = self.notes
+        part.integer_columns = self.integer_columns
+        part.batch_rows = self.batch_rows
         return part
 
 
@@ -89,7 +94,8 @@ def _partition_values(files: Sequence[Source]) -> dict[str, pa.Array]:
         return {}
     from pyarrow import dataset
 
-    hive, rows = dataset.HivePartitioning(pa.schema([(key, pa.string()) for key in keys])), []
+    hive = dataset.HivePartitioning(pa.schema([(key, pa.string()) for key in keys]))
+    rows = []
     for file in files:
         try:
             rows.append(dataset.get_partition_keys(hive.parse("/".join([*file.partitions, "file"]))))

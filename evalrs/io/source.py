@@ -271,7 +271,8 @@ def _too_large(name: object, limit: int) -> InputError:
 
 def read_ahead(parts: Iterable[Part]) -> Iterator[Part]:
     """`parts`, none of them None, with the next one made on a thread while this one is used."""
-    source, thread = iter(parts), ThreadPoolExecutor(1)
+    source = iter(parts)
+    thread = ThreadPoolExecutor(1)
     try:
         following = thread.submit(next, source, None)
         while (part := following.result()) is not None:

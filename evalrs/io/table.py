@@ -46,12 +46,14 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.separator in ("\\t", "tab"):
             object.__setattr__(self, "separator", "\t")
-        for name, (valid, cure) in self._checks().items():
+        for name, (valid, hint) in self._checks().items():
             if getattr(self, name) is not None and not valid:
-                raise InputError(f"{name} is {getattr(self, name)!r}. Give {cure}, or leave it out.")
+                raise InputError(f"{name} is {getattr(self, name)!r}. Give {hint}, or leave it out.")
 
     def _checks(self) -> dict[str, tuple[bool, str]]:
-        separator, header, dates = self.separator, self.header, self.date_format
+        separator = self.separator
+        header = self.header
+        dates = self.date_format
         return {
             "separator": (
                 isinstance(separator, str) and separator != "" and not set(separator) & set('"\r\n'),

@@ -31,13 +31,15 @@ def text_blocks(
     end: Callable[[bytes], int] | None = None,
 ) -> Iterator[Lines]:
     """The file in blocks of about `size` bytes. No block ends inside a quoted value, as `end` sees them."""
-    head, raw = source.head(4096), source.blocks(size or BLOCK_BYTES)
+    head = source.head(4096)
+    raw = source.blocks(size or BLOCK_BYTES)
     if head.startswith(codecs.BOM_UTF8):
         encoding = "utf-8"
     elif b"\0" in head and not _is_wide(encoding) and _is_wide(found := encoding_of(head, source, note)):
         encoding = found
     if encoding and _is_wide(encoding):  # its lines cannot be found before it is decoded
-        raw, encoding = _narrowed(raw, encoding, source), "utf-8"
+        raw = _narrowed(raw, encoding, source)
+        encoding = "utf-8"
     is_first = True
     for lines in _whole_lines(raw, source, end or last_record_end):
         data = lines.data
@@ -72,7 +74,9 @@ def _narrowed(blocks: Iterator[bytes], encoding: str, source: Source) -> Iterato
 
 
 def _whole_lines(blocks: Iterator[bytes], source: Source, end: Callable[[bytes], int]) -> Iterator[Lines]:
-    rest, line, after_return = b"", 1, False
+    rest = b""
+    line = 1
+    after_return = False
     for block in blocks:
         if after_return:
             block = block.removeprefix(b"\n")
@@ -85,7 +89,8 @@ def _whole_lines(blocks: Iterator[bytes], source: Source, end: Callable[[bytes],
         if len(data) - start > MAX_LINE_BYTES and data.find(b"\n", start, start + MAX_LINE_BYTES + 1) < 0:
             raise _too_long(source, line + rest.count(b"\n"))
         cut = end(data)
-        data, rest = data[:cut], data[cut:]
+        rest = data[cut:]
+        data = data[:cut]
         if data:
             yield Lines(data, line)
             line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))  # far quicker than bytes.count
@@ -110,7 +115,8 @@ def last_record_end(data: bytes) -> int:
         if quotes % 2 == 0:
             return cut
         earlier = data.rfind(b"\n", 0, cut - 1) + 1
-        quotes, cut = quotes - data.count(b'"', earlier, cut), earlier
+        quotes = quotes - data.count(b'"', earlier, cut)
+        cut = earlier
     return last
 
 

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 TEXT_WIDTH = 80  # of sentences
 DECIMALS = 4
-BEST, CLOSE = "best", "close"
+BEST = "best"
+CLOSE = "close"
 
 _TABLE_WIDTH = 100  # where there is no terminal. A wider table is cut into blocks.
 _NAME_WIDTH = 32  # a longer name gets a line of its own
@@ -41,7 +42,7 @@ class Cell:
     text: str
     figure: bool = True
     interval: tuple[str, str] | None = None
-    mark: str = ""  # BEST, or CLOSE for what cannot be told apart from the best
+    mark: str = ""  # BEST, or CLOSE for what is not significantly worse than the best
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class TextTable:
 
     def notes_with_key(self, best: str, close: str) -> list[str]:
         marks = {cell.mark for column in self.columns for cell in column.cells}
-        key = {BEST: f"{best} is the best value.", CLOSE: f"{close} cannot be told apart from it."}
+        key = {BEST: f"{best} is the best value.", CLOSE: f"{close} is not significantly worse."}
         used = " ".join(text for mark, text in key.items() if mark in marks)
         return [used, *self.notes] if used else list(self.notes)
 
@@ -202,7 +203,12 @@ def _tabular(table: TextTable) -> list[str]:
     for place, name in enumerate(table.names):
         indent = r"\quad " if name.startswith(" ") else ""
         lines.append(
-            row([indent + latex_text(name.strip()), *(_latex_cell(it.cells[place]) for it in table.columns)])
+            row(
+                [
+                    indent + latex_text(name.strip()),
+                    *(_latex_cell(column.cells[place]) for column in table.columns),
+                ]
+            )
         )
     return [*lines, r"\bottomrule", r"\end{tabular}%"]
 

@@ -17,7 +17,8 @@ from evalrs.io.table import Cells, matches, to_mask
 from evalrs.notes import info
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
+EXCEL_1970 = 25_569
+_EXCEL_2100 = 73_051
 _PACKED = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _A_PATTERN = "%d/%m/%Y %H:%M"
 _MAX_PATTERNS = 4
@@ -40,7 +41,8 @@ DAY_OR_MONTH = r"\d\d?[-/.] ?\d\d?[-/.] ?(?:\d{4}|\d\d)"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
-_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
 _CLOCK = (
     r"(?:(?:t|,? +|,? at |_)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
     r" ?(?P<half>[ap]m)?)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
@@ -49,7 +51,8 @@ _CLOCK = (
 
 def to_times(cells: Cells) -> np.ndarray:
     """Seconds as float64, exact to the microsecond. Small numbers, such as step counts, stay as they are."""
-    values, pattern = cells.values, cells.table.options.date_format or ""
+    values = cells.values
+    pattern = cells.table.options.date_format or ""
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
         _refuse_gaps(cells, values)
         return _seconds(values if pa.types.is_timestamp(values.type) else values.cast(pa.timestamp("s")))
@@ -92,7 +95,8 @@ def _iso(text: pa.Array) -> np.ndarray | None:
 
 
 def _from_numbers(cells: Cells, numbers: np.ndarray) -> np.ndarray:
-    table, key = cells.table, (cells.name, "time unit")
+    table = cells.table
+    key = (cells.name, "time unit")
     if not numbers.any():
         return numbers.astype(np.float64)
     unit = table.options.time_unit or table.decided.get(key) or _unit(cells, numbers)
@@ -114,7 +118,8 @@ def _from_numbers(cells: Cells, numbers: np.ndarray) -> np.ndarray:
 
 
 def _unit(cells: Cells, numbers: np.ndarray) -> str:
-    low, high = float(numbers.min()), float(numbers.max())
+    low = float(numbers.min())
+    high = float(numbers.max())
     if low >= EXCEL_1970 and high < _EXCEL_2100:
         raise cells.error(
             0,
@@ -123,7 +128,8 @@ def _unit(cells: Cells, numbers: np.ndarray) -> str:
         )
     for digits, pattern in _PACKED.items():
         if low >= 19 * 10 ** (digits - 2) and high < 21 * 10 ** (digits - 2):
-            month, day = numbers // 10 ** (digits - 6) % 100, numbers // 10 ** (digits - 8) % 100
+            month = numbers // 10 ** (digits - 6) % 100
+            day = numbers // 10 ** (digits - 8) % 100
             hour = numbers // 10 ** (digits - 10) % 100 if digits > 8 else 0
             if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31) & (hour < 24)).all():
                 cells.table.note(
@@ -156,7 +162,8 @@ def _strptime(text: str, pattern: str) -> float:
 
 def from_dates(cells: Cells, text: pa.Array) -> np.ndarray:
     """The seconds of `text`, which spells the dates of `cells` and has no nulls."""
-    table, key = cells.table, (cells.name, "date order")
+    table = cells.table
+    key = (cells.name, "date order")
     given = table.options.date_format
     order = given if given and "%" not in given else table.decided.get(key)
     if order is None and (open_to_doubt := matches(text, f"{DAY_OR_MONTH}.*")).any():

@@ -24,7 +24,9 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame | pa.Table, name: str, options: ReadOptions) -> None:
         super().__init__(name, options)
-        self._frame, self._rows, self.keeps_types = frame, len(frame), True
+        self._frame = frame
+        self._rows = len(frame)
+        self.keeps_types = True
         if isinstance(frame, pa.Table):
             names = list(frame.column_names)
         else:
@@ -36,14 +38,13 @@ class FrameTable(Table):
             and not self.has_header
             and len(options.header) == len(names)
         ):
-            names, self.has_header = list(options.header), True
+            names = list(options.header)
+            self.has_header = True
         self.set_names(names if self.has_header else [""] * len(names))
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Batch]:
-        wanted, places = (
-            self.names if names is None else names,
-            {name: at for at, name in enumerate(self.names)},
-        )
+        wanted = self.names if names is None else names
+        places = {name: at for at, name in enumerate(self.names)}
         columns = {name: self._column(places[name]) for name in wanted}
         step = self.batch_rows or max(1, BATCH_CELLS // 8 // max(1, len(wanted)))  # text is copied often
         for start in range(0, self._rows, step):
@@ -61,7 +62,8 @@ class FrameTable(Table):
 class ParquetTable(Table):
     def __init__(self, source: Source, options: ReadOptions) -> None:
         super().__init__(str(source), options)
-        self._source, self.keeps_types = source, True
+        self._source = source
+        self.keeps_types = True
         with opened_parquet(source) as file:
             stored = [
                 name for name in file.schema_arrow.names if not re.fullmatch(r"__index_level_\d+__", name)
@@ -74,7 +76,8 @@ class ParquetTable(Table):
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Batch]:
         fields = {name: self._fields.get(name, name) for name in (self.names if names is None else names)}
         with opened_parquet(self._source) as file:
-            ranges, start = _range_indexes(file), 0
+            ranges = _range_indexes(file)
+            start = 0
             stored = [field for field in fields.values() if field not in ranges]
             size = self.batch_rows or max(1, BATCH_CELLS // len(fields))
             for rows in file.iter_batches(size, columns=stored or None):

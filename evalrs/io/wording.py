@@ -17,7 +17,8 @@ def number(value: float | None, decimals: int = 5, *, signed: bool = False) -> s
     """With `decimals` places under 10, one fewer for each further digit, and two digits that count at least."""
     if value is None or not math.isfinite(value):
         return NO_VALUE
-    sign, size = "+" * signed, math.floor(math.log10(abs(value))) if value else 0
+    sign = "+" if signed else ""
+    size = math.floor(math.log10(abs(value))) if value else 0
     if not -6 < size < 9:
         return f"{value:{sign}.1e}"
     places = max(decimals - max(size, 0), 1 - size, 0)
@@ -96,7 +97,7 @@ def printable(text: str) -> str:
 
 def excerpt(text: str, *, limit: int = 2000) -> str:
     """The start of a stranger's text, as printable lines."""
-    return "\n".join(map(printable, text[:limit].split("\n"))) + "…" * (len(text) > limit)
+    return "\n".join(map(printable, text[:limit].split("\n"))) + ("…" if len(text) > limit else "")
 
 
 def spreadsheet_text(text: str) -> str:

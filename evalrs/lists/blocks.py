@@ -63,7 +63,7 @@ class MatrixBlock:
 
 @dataclass(frozen=True, eq=False)
 class ColumnBlock:
-    """All users' first picks, then all their second picks, and so on."""
+    """All users' first recommendations, then all their second recommendations, and so on."""
 
     users: pa.Array
     items: pa.Array
@@ -198,31 +198,39 @@ class RowBlock:
 
 
 def in_order(
-    picks: RowBlock, *, ranked: bool, trec: bool, scored: bool = False
+    recommended: RowBlock, *, ranked: bool, trec: bool, scored: bool = False
 ) -> tuple[RaggedBlock, dict[str, np.ndarray]]:
-    """The lists of `picks`, which has one run for each user; and for each oddity, the runs that have it.
+    """The lists of `recommended`, which has one run for each user; and for each oddity, the runs that have it.
 
     With `scored`, the last of its numbers is minus the score, which the lists then keep.
     """
-    items, numbers, starts = picks.items, picks.numbers, picks.starts
+    items = recommended.items
+    numbers = recommended.numbers
+    starts = recommended.starts
     within = np.ones(len(items) - 1, dtype=bool)  # whether a row and the next are one user's
     within[starts[1:-1] - 1] = False
-    oddities: dict[str, np.ndarray] = {}
+    anomalies: dict[str, np.ndarray] = {}
     if ((numbers[0][1:] <= numbers[0][:-1]) & within).any():
         if len(numbers) > 1 or ((numbers[0][1:] < numbers[0][:-1]) & within).any():
-            order = order_within(picks.starts, picks.numbers)
-            items, numbers = taken(items, order), tuple(column[order] for column in numbers)
+            order = order_within(recommended.starts, recommended.numbers)
+            items = taken(items, order)
+            numbers = tuple(column[order] for column in numbers)
         for column in numbers:
             within &= column[1:] == column[:-1]
         if within.any():
-            picks, oddities = _untied(RowBlock(picks.users, starts, items, numbers), within, trec)
-            items, numbers, starts = picks.items, picks.numbers, picks.starts
+            recommended, anomalies = _untied(
+                RowBlock(recommended.users, starts, items, numbers), within, trec
+            )
+            items = recommended.items
+            numbers = recommended.numbers
+            starts = recommended.starts
     if ranked:
-        top, bottom = numbers[0][starts[:-1]], numbers[0][starts[1:] - 1]
-        oddities["gaps"] = np.flatnonzero(
+        top = numbers[0][starts[:-1]]
+        bottom = numbers[0][starts[1:] - 1]
+        anomalies["gaps"] = np.flatnonzero(
             np.isfinite(bottom) & (bottom > np.minimum(top, 1) + np.diff(starts) - 1)
         )
-    return RaggedBlock(picks.users, starts, items, -numbers[-1] if scored else None), oddities
+    return RaggedBlock(recommended.users, starts, items, -numbers[-1] if scored else None), anomalies
 
 
 def order_within(starts: np.ndarray, keys: Sequence[np.ndarray]) -> np.ndarray:
@@ -246,24 +254,30 @@ def order_within(starts: np.ndarray, keys: Sequence[np.ndarray]) -> np.ndarray:
     return order
 
 
-def _untied(picks: RowBlock, with_next: np.ndarray, trec: bool) -> tuple[RowBlock, dict[str, np.ndarray]]:
+def _untied(
+    recommended: RowBlock, with_next: np.ndarray, trec: bool
+) -> tuple[RowBlock, dict[str, np.ndarray]]:
     """Order tied rows by item id, and drop a row that only repeats another."""
     with_last = np.append(False, with_next)
     tied = np.flatnonzero(with_last | np.append(with_next, False))
     ties = np.cumsum(~with_last[tied])
-    present = to_mask(picks.items.take(tied).is_valid())
-    tied, ties = tied[present], ties[present]
+    present = to_mask(recommended.items.take(tied).is_valid())
+    tied = tied[present]
+    ties = ties[present]
     if not len(tied):
-        return picks, {}
-    order = np.arange(len(picks.items))
-    order[tied] = tied[np.lexsort((tie_order(picks.items.take(tied), trec=trec), ties))]
-    items = picks.items.take(order[tied])
-    same_tie, same_item = ties[1:] == ties[:-1], are_equal(items[1:], items[:-1])
-    copies, rivals = tied[1:][same_tie & same_item], tied[1:][same_tie & ~same_item]
-    oddities = {
-        name: np.unique(np.searchsorted(picks.starts, rows, side="right") - 1)
+        return recommended, {}
+    order = np.arange(len(recommended.items))
+    order[tied] = tied[np.lexsort((tie_order(recommended.items.take(tied), trec=trec), ties))]
+    items = recommended.items.take(order[tied])
+    same_tie = ties[1:] == ties[:-1]
+    same_item = are_equal(items[1:], items[:-1])
+    copies = tied[1:][same_tie & same_item]
+    rivals = tied[1:][same_tie & ~same_item]
+    anomalies = {
+        name: np.unique(np.searchsorted(recommended.starts, rows, side="right") - 1)
         for name, rows in {"copies": copies, "ties": rivals}.items()
     }
-    order, starts = np.delete(order, copies), picks.starts - np.searchsorted(copies, picks.starts)
-    numbers = tuple(column[order] for column in picks.numbers)
-    return RowBlock(picks.users, starts, picks.items.take(order), numbers), oddities
+    order = np.delete(order, copies)
+    starts = recommended.starts - np.searchsorted(copies, recommended.starts)
+    numbers = tuple(column[order] for column in recommended.numbers)
+    return RowBlock(recommended.users, starts, recommended.items.take(order), numbers), anomalies

@@ -125,7 +125,8 @@ def hashes_of(ids: pa.Array, ends_only: bool = False) -> np.ndarray:
     """An integer's is itself; a string's is a hash, or its last 8 bytes. A null's is arbitrary."""
     if pa.types.is_integer(ids.type):
         return (ids.fill_null(-1) if ids.null_count else ids).to_numpy()
-    hashes, of = np.empty(len(ids), dtype=np.int64), _ends if ends_only else _hashed
+    hashes = np.empty(len(ids), dtype=np.int64)
+    of = _ends if ends_only else _hashed
     for start in range(0, len(ids), _STEP):
         hashes[start : start + _STEP] = of(*bytes_of(ids.slice(start, _STEP))).view(np.int64)
     return hashes
@@ -147,8 +148,10 @@ def _ends(letters: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 def _hashed(letters: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     padded = np.concatenate([letters, np.zeros(8, np.uint8)])
     words = np.ndarray(len(letters) + 1, "V8", padded, strides=(1,))  # one starts at every byte
-    starts, lengths = bounds[:-1] - bounds[0], np.diff(bounds)
-    shortest, longest = int(lengths.min()), int(lengths.max())
+    starts = bounds[:-1] - bounds[0]
+    lengths = np.diff(bounds)
+    shortest = int(lengths.min())
+    longest = int(lengths.max())
     hashes = np.zeros(len(starts), dtype=np.uint64)
     for done in range(0, min(longest, _MAX_BYTES), 8):
         if shortest == longest:
@@ -186,13 +189,16 @@ def join(
 ) -> np.ndarray:
     """For each of `wanted`, the position of an equal key in `ordered` that `same` confirms, or -1."""
     found = np.full(len(wanted), -1, dtype=np.int64)
-    asking, at = np.arange(len(wanted)), np.searchsorted(ordered, wanted)
+    asking = np.arange(len(wanted))
+    at = np.searchsorted(ordered, wanted)
     while len(asking) and len(ordered):
         equal = np.flatnonzero((ordered.take(at, mode="clip") == wanted[asking]) & (at < len(ordered)))
-        asking, at = asking[equal], at[equal]
+        asking = asking[equal]
+        at = at[equal]
         confirmed = same(at, asking)
         found[asking[confirmed]] = at[confirmed]
-        asking, at = asking[~confirmed], at[~confirmed] + 1
+        asking = asking[~confirmed]
+        at = at[~confirmed] + 1
     return found
 
 

@@ -16,14 +16,17 @@ _MESSAGES = {
     "surplus_users": "{count:,} lists are for {rows} {who} were not asked for; they are ignored.",
     "no_candidates": "{count:,} test cases have no candidates; each is a miss.",
     "outside_targets": "{count:,} targets are not among their candidates; each is a miss.",
-    "outside_picks": "{count:,} picks are not among their candidates; they were dropped before the lists were cut.",
-    "short_lists": "{count:,} lists have fewer than {depth} picks.",
-    "repeats": "{count:,} picks repeat an earlier pick; only the first can be a hit.",
-    "heard_items": "{count:,} picks are in the user's own train rows.",
-    "unknown_items": "{count:,} picks are not in the catalogue.",
+    "outside_picks": (
+        "{count:,} recommendations are not among their candidates; "
+        "they were dropped before the lists were cut."
+    ),
+    "short_lists": "{count:,} lists have fewer than {depth} recommendations.",
+    "repeats": "{count:,} recommendations repeat an earlier recommendation; only the first can be a hit.",
+    "heard_items": "{count:,} recommendations are in the user's own train rows.",
+    "unknown_items": "{count:,} recommendations are not in the catalogue.",
     "zero_padded_lists": "{count:,} lists end in a run of 0, which is a real item here and is scored. Pad with -1.",
-    "unordered_columns": "The columns are not in the order of their numbers. Picks are ranked left to right.",
-    "score_columns": "Columns of scores beside the picks are not used.",
+    "unordered_columns": "The columns are not in the order of their numbers. Recommendations are ranked left to right.",
+    "score_columns": "Columns of scores beside the recommendations are not used.",
     "fractional_ranks": "The ranks are fractions, and the lowest is put first. If they are scores, name them score.",
     "reordered_lists": "Lists are put in the order of the scores or ranks beside them, which is not their own.",
     "unused_numbers": "Lists keep their own order, not that of the numbers beside them. To go by those, name them score.",
@@ -61,7 +64,8 @@ def count_candidate_faults(
     lists: np.ndarray, truth: Truth, candidates: Candidates, *, depth: int, missing: int
 ) -> dict[str, int]:
     """A list that has all of a few candidates is not short, and nor is one of the `missing`."""
-    lengths, of_target = candidates.lengths, candidates[owners_of(truth.starts)]
+    lengths = candidates.lengths
+    of_target = candidates[owners_of(truth.starts)]
     outside = ~of_target.hold(truth.items[:, None])[:, 0] & (of_target.lengths > 0)
     short = (lists[:, :depth] != PAD).sum(axis=1) < np.minimum(lengths, depth)
     return {
@@ -71,10 +75,8 @@ def count_candidate_faults(
     }
 
 
-def count_heard(
-    lists: np.ndarray, users: np.ndarray, train_users: np.ndarray, train_items: np.ndarray
-) -> int:
-    """Picks that stand in their user's train rows. `users` holds the user code of each list."""
+def count_seen(lists: np.ndarray, users: np.ndarray, train_users: np.ndarray, train_items: np.ndarray) -> int:
+    """Recommendations that stand in their user's train rows. `users` holds the user code of each list."""
     if not len(train_items):
         return 0
     span = int(max(lists.max(), train_items.max())) + 2
@@ -83,10 +85,12 @@ def count_heard(
     rows = np.flatnonzero(gather(picked, train_items))
     if not len(rows):
         return 0
-    heard = np.sort(train_users[rows].astype(np.int64) * span + train_items[rows])
+    seen = np.sort(train_users[rows].astype(np.int64) * span + train_items[rows])
     # With both sides in order, the search walks through memory once.
-    picks = (users.astype(np.int64)[:, None] * span + np.sort(lists, axis=1)).ravel()
-    if 2 * len(heard) < len(picks) and (users[1:] > users[:-1]).all():  # look for the few among the many
-        heard = heard[np.append(True, heard[1:] != heard[:-1])]
-        return int((np.searchsorted(picks, heard, side="right") - np.searchsorted(picks, heard)).sum())
-    return int((heard.take(np.searchsorted(heard, picks), mode="clip") == picks).sum())
+    recommended = (users.astype(np.int64)[:, None] * span + np.sort(lists, axis=1)).ravel()
+    if 2 * len(seen) < len(recommended) and (users[1:] > users[:-1]).all():  # look for the few among the many
+        seen = seen[np.append(True, seen[1:] != seen[:-1])]
+        return int(
+            (np.searchsorted(recommended, seen, side="right") - np.searchsorted(recommended, seen)).sum()
+        )
+    return int((seen.take(np.searchsorted(seen, recommended), mode="clip") == recommended).sum())

@@ -72,10 +72,12 @@ def _with_many_targets(
 ) -> PossibleHits:
     """Each row has a small hash table, whose slots hold the numbers of its targets, from 1."""
     bits = max(1, len(targets) * _SLOTS_FOR_EACH_TARGET // len(counts)).bit_length()
-    tables, firsts = np.arange(len(counts)) << bits, np.cumsum(counts) - counts
+    tables = np.arange(len(counts)) << bits
+    firsts = np.cumsum(counts) - counts
     numbers = np.arange(1, len(targets) + 1) - np.repeat(firsts, counts)
     numbers = np.minimum(numbers, _CROWDED).astype(np.uint8)
-    wanted, hashes = truth.item_hashes(targets), lists.hashes(truth.ends_differ)
+    wanted = truth.item_hashes(targets)
+    hashes = lists.hashes(truth.ends_differ)
     homes = _slots(wanted, np.repeat(tables, counts), bits)
     slots = np.zeros(len(counts) << bits, dtype=np.uint8)
     slots[homes] = numbers
@@ -83,7 +85,8 @@ def _with_many_targets(
 
     entries = slots.take(_slots(hashes, lists.spread(tables), bits), mode="wrap")
     cells = np.flatnonzero(entries != 0)
-    (rows, places), entries = lists.locate(cells), entries.ravel()[cells]
+    (rows, places) = lists.locate(cells)
+    entries = entries.ravel()[cells]
     which = firsts[rows] + entries - 1
     if len(unsure := np.flatnonzero(entries == _CROWDED)):
         crowd = np.flatnonzero(slots[homes] == _CROWDED)
@@ -111,7 +114,8 @@ def _search(
     truth: Targets,
 ) -> np.ndarray:
     """For each of these cells, which of `targets` it holds, or -1."""
-    picked, wanted = lists.take(rows, places), truth.items.take(targets)
+    picked = lists.take(rows, places)
+    wanted = truth.items.take(targets)
     keys = pair_keys(owners, hashes_of(wanted))
     order = np.argsort(keys)
     found = join(

@@ -159,7 +159,8 @@ class Queries:
     def shows(self, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Whether the query at each of `rows` shows the item code beside it. The two broadcast."""
         shape = np.broadcast_shapes(rows.shape, items.shape)
-        found, items = np.zeros(shape, dtype=bool), np.broadcast_to(items, shape)
+        found = np.zeros(shape, dtype=bool)
+        items = np.broadcast_to(items, shape)
         rows = np.broadcast_to(rows, np.broadcast_shapes(rows.shape, (shape[0], *[1] * (len(shape) - 1))))
         width = int(self.shown.max(initial=0)) + 2  # the last column stands for all that no query shows
         for block in (
@@ -176,7 +177,8 @@ class Queries:
         from scipy.sparse import csr_matrix
 
         lengths = self.stops[rows] - self.starts[rows]
-        items, ends = self.shown[ranges(self.starts[rows], lengths)], np.append(0, np.cumsum(lengths))
+        items = self.shown[ranges(self.starts[rows], lengths)]
+        ends = np.append(0, np.cumsum(lengths))
         return csr_matrix((np.ones(len(items), dtype=bool), items, ends), shape=(len(lengths), n_items))
 
     def calls(self, order: np.ndarray | None = None) -> Iterator[np.ndarray]:
@@ -230,9 +232,9 @@ def _end_to_end(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 def _known_codes(ids: np.ndarray, known: Ids, column: str) -> np.ndarray:
     codes = known.codes(ids)
     if (codes == ABSENT).any():
-        stranger = ids[codes == ABSENT].tolist()[0]
+        unknown = ids[codes == ABSENT].tolist()[0]
         raise InputError(
-            f"The queries' column {column!r} has {stranger!r}, which the data lacks. Use the data's ids."
+            f"The queries' column {column!r} has {unknown!r}, which the data lacks. Use the data's ids."
         )
     return codes
 
@@ -259,7 +261,8 @@ def _cells(candidates: Candidates, catalogue: Ids) -> np.ndarray:
     unknown = [candidates.unknown_ids] if len(candidates.unknown_ids) else []
     ids = Ids(np.concatenate([catalogue.values, *unknown]))
     used, places = np.unique(candidates.lists, return_inverse=True)
-    each, cells = replace(candidates, lists=used), np.empty(len(used), dtype=object)
+    each = replace(candidates, lists=used)
+    cells = np.empty(len(used), dtype=object)
     if each.lengths.sum() > len(ids):  # all blocks then share one object for each id
         ids = Ids(ids.values.astype(object))
     for rows in each.blocks():

@@ -20,7 +20,7 @@ from evalrs.lists.comparable_ids import GAP, like, starts_of
 from evalrs.lists.outcomes import PAD
 
 MAX_K = 1000
-MAX_PICKS = 1_000_000_000  # a result holds its lists in memory
+MAX_RECOMMENDATIONS = 1_000_000_000  # a result holds its lists in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,21 +214,25 @@ def blank_lists(n_users: int, catalogue: Ids) -> Lists:
 
 
 def coded_block(
-    block: ListBlock, asked: np.ndarray, catalogue: Ids, depth: int, max_picks: float, where: object
+    block: ListBlock, asked: np.ndarray, catalogue: Ids, depth: int, max_recommendations: float, where: object
 ) -> Lists:
     """The lists of the rows that were `asked` for."""
     order: Any
     scores = None
     if isinstance(block, MatrixBlock) and catalogue.are_integers:
         order = "F" if block.by_column else "C"
-        ids, width = pa.array(block.items.ravel(order)), block.width
+        ids = pa.array(block.items.ravel(order))
+        width = block.width
     elif isinstance(block, ColumnBlock):
-        ids, order, width = block.items, "F", block.width
+        ids = block.items
+        order = "F"
+        width = block.width
     else:
-        lists, order = as_ragged(block), "C"
+        lists = as_ragged(block)
+        order = "C"
         lengths = np.minimum(lists.lengths, depth)
         width = max(int(lengths.max()), 1)
-        check_size(len(lengths) * width, max_picks, where)
+        check_size(len(lengths) * width, max_recommendations, where)
         cells = np.full(len(lengths) * width, -1)
         cells[ranges(np.arange(len(lengths)) * width, lengths)] = ranges(lists.starts[:-1], lengths)
         ids = lists.items.take(pa.array(cells, mask=cells < 0))
@@ -238,13 +242,15 @@ def coded_block(
     cells = np.flatnonzero(codes == ABSENT)
     cells = cells[asked[cells % len(asked) if order == "F" else cells // width]]
     cells = cells[to_mask(ids.take(cells).is_valid())]
-    strays, unknown = pd.factorize(ids.take(cells).to_numpy(zero_copy_only=False))
-    padding = r"|-1|-1\.0" + f"|0|{GAP}" * catalogue.are_integers  # unless the catalogue has such an id
+    unknown_codes, unknown = pd.factorize(ids.take(cells).to_numpy(zero_copy_only=False))
+    padding = r"|-1|-1\.0" + (
+        f"|0|{GAP}" if catalogue.are_integers else ""
+    )  # unless the catalogue has such an id
     meant = ~matches(pa.array(unknown, ids.type).cast(pa.string()), padding)
-    codes[cells] = np.where(meant, len(catalogue) + np.cumsum(meant) - 1, PAD)[strays]
+    codes[cells] = np.where(meant, len(catalogue) + np.cumsum(meant) - 1, PAD)[unknown_codes]
     unknown = unknown[meant] if catalogue.are_integers else unknown[meant].astype(str).astype(object)
     codes = codes.reshape((-1, width), order=order)
-    faults = {"surplus_users": int((~asked).sum()), "unknown_items": int(meant[strays].sum())}
+    faults = {"surplus_users": int((~asked).sum()), "unknown_items": int(meant[unknown_codes].sum())}
     if scores is not None:
         scores = scores[(codes != PAD) & asked[:, None]]
     return Lists(codes if asked.all() else codes[asked], unknown, faults, scores)
@@ -265,6 +271,8 @@ def codes_of(ids: pa.Array, known: Ids) -> np.ndarray:
     return np.append(codes, np.int32(ABSENT))[encoded.indices.fill_null(-1).to_numpy()]
 
 
-def check_size(picks: int, max_picks: float, where: object) -> None:
-    if picks > max_picks:
-        raise InputError(f"{where} has over {max_picks:,} picks. Give the test users' lists only, cut short.")
+def check_size(recommended: int, max_recommendations: float, where: object) -> None:
+    if recommended > max_recommendations:
+        raise InputError(
+            f"{where} has over {max_recommendations:,} recommendations. Give the test users' lists only, cut short."
+        )

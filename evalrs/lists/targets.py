@@ -58,7 +58,8 @@ class Targets:
         likely = self.users.slice(likely_first, len(users))
         if len(likely) == len(users) and are_equal(likely, users).all():
             return np.arange(likely_first, likely_first + len(users))
-        (known, owners), hashes = self.index, hashes_of(users)
+        (known, owners) = self.index
+        hashes = hashes_of(users)
         order = np.argsort(hashes)  # a search for keys in order stays in the processor's cache
         if pa.types.is_integer(users.type) and not users.null_count:
             wanted = hashes[order]

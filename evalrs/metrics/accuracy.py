@@ -76,7 +76,8 @@ def ideal_gain(outcomes: Outcomes, k: int) -> np.ndarray:
 
 def _summed_precision(outcomes: Outcomes, k: int) -> np.ndarray:
     hits = _hits_in_order(outcomes, k)
-    owners, ranks = outcomes.owners[hits], outcomes.ranks[hits]
+    owners = outcomes.owners[hits]
+    ranks = outcomes.ranks[hits]
     hits_so_far = np.arange(len(owners)) - np.searchsorted(owners, owners) + 1
     return np.bincount(owners, weights=hits_so_far / ranks, minlength=outcomes.n_users)
 

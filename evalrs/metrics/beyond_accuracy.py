@@ -18,31 +18,33 @@ _SERIES = np.array([80, -72, 48, -16]) / 81
 _BLOCK_FLOATS = 1 << 19
 
 
-def distinct_picks(lists: np.ndarray, k: int) -> np.ndarray:
+def distinct_items(lists: np.ndarray, k: int) -> np.ndarray:
     """The first k places of each list, with `PAD` wherever an item comes again."""
-    picks = lists[:, :k]
-    order = np.argsort(picks, axis=1, kind="stable")
-    ordered = np.take_along_axis(picks, order, axis=1)
+    recommended = lists[:, :k]
+    order = np.argsort(recommended, axis=1, kind="stable")
+    ordered = np.take_along_axis(recommended, order, axis=1)
     ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = PAD
     distinct = np.empty_like(ordered)
     np.put_along_axis(distinct, order, ordered, axis=1)
     return distinct
 
 
-def as_matrix(picks: np.ndarray, n_items: int) -> sparse.csr_matrix:
-    """Lists by items, true for each pick in the catalogue."""
-    known = in_catalogue(picks, n_items)
+def as_matrix(recommended: np.ndarray, n_items: int) -> sparse.csr_matrix:
+    """Lists by items, true for each recommendation in the catalogue."""
+    known = in_catalogue(recommended, n_items)
     starts = np.concatenate([[0], np.cumsum(known.sum(axis=1))])
-    return sparse.csr_matrix((np.ones(starts[-1], bool), picks[known], starts), shape=(len(picks), n_items))
+    return sparse.csr_matrix(
+        (np.ones(starts[-1], bool), recommended[known], starts), shape=(len(recommended), n_items)
+    )
 
 
-def coverage(picks: np.ndarray, n_items: int, units: np.ndarray | None = None) -> Pooled:
+def coverage(recommended: np.ndarray, n_items: int, units: np.ndarray | None = None) -> Pooled:
     """The share of the catalogue that is in at least one list.
 
     `units` numbers the user or session of each list. An item that only one of them gets is lost with it, however many
     of its lists have the item.
     """
-    theirs = as_matrix(picks, n_items) if units is None else _by_unit(picks, n_items, units, bool)
+    theirs = as_matrix(recommended, n_items) if units is None else _by_unit(recommended, n_items, units, bool)
     exposure = totals(theirs.indices, n_items)
     only_theirs = theirs @ (exposure == 1).astype(np.int32)
     covered = np.count_nonzero(exposure)
@@ -55,24 +57,28 @@ def coverage(picks: np.ndarray, n_items: int, units: np.ndarray | None = None) -
     return _by_list(Pooled(plain.estimate, plain.influence * np.sqrt(kept)), units)
 
 
-def exposure_gini(picks: np.ndarray, n_items: int, units: np.ndarray | None = None) -> Pooled:
+def exposure_gini(recommended: np.ndarray, n_items: int, units: np.ndarray | None = None) -> Pooled:
     """Σ over pairs of items of |difference in exposure| / (items × total exposure). Unpicked items count.
 
-    0 when all are picked equally often, 1 − 1/items when only one is picked; undefined with no picks.
+    0 when all are picked equally often, 1 − 1/items when only one is picked; undefined with no recommendations.
     """
-    exposure = _exposure(picks, n_items)
-    ordered, total = np.sort(exposure), exposure.sum()
+    exposure = _exposure(recommended, n_items)
+    ordered = np.sort(exposure)
+    total = exposure.sum()
     gaps = float(ordered @ (2.0 * np.arange(n_items) - n_items + 1))
-    # An item that loses a pick nears those below it and leaves the rest, but for its equals in the same list.
+    # An item that loses a recommendation nears those below it and leaves the rest, but for its equals in the same list.
     steps = n_items - 1 - 2 * np.searchsorted(ordered, np.arange(ordered[-1] + 1))
     if units is None:
-        theirs = _of_picks(exposure, picks)
-        change = _of_picks(steps[exposure], picks).sum(axis=1) - 2 * _equal_pairs(theirs)
+        theirs = _of_picks(exposure, recommended)
+        change = _of_picks(steps[exposure], recommended).sum(axis=1) - 2 * _equal_pairs(theirs)
         lost = np.count_nonzero(theirs, axis=1)
     else:  # each item goes down step by step as if alone, and the pairs within the unit are then put right
-        counts, climb = _by_unit(picks, n_items, units, np.int32), np.cumsum(steps + 1)
-        owners, before = owners_of(counts.indptr), exposure[counts.indices]
-        after, size = before - counts.data, counts.shape[0]
+        counts = _by_unit(recommended, n_items, units, np.int32)
+        climb = np.cumsum(steps + 1)
+        owners = owners_of(counts.indptr)
+        before = exposure[counts.indices]
+        after = before - counts.data
+        size = counts.shape[0]
         change = np.bincount(owners, climb[before] - climb[after], size)
         change = change + 2 * (_gaps_within(owners, before, size) + _gaps_within(owners, after, size))
         change -= _gaps_within(np.tile(owners, 2), np.append(before, after), size)
@@ -83,16 +89,17 @@ def exposure_gini(picks: np.ndarray, n_items: int, units: np.ndarray | None = No
 
 def _gaps_within(owners: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     """For each of `size` owners, Σ over the pairs of its values of |their difference|."""
-    span, counts = int(values.max(initial=0)) + 1, np.bincount(owners, minlength=size)
+    span = int(values.max(initial=0)) + 1
+    counts = np.bincount(owners, minlength=size)
     owners, values = np.divmod(np.sort(owners * span + values), span)
     middles = np.cumsum(counts) - (counts + 1) / 2
     return np.bincount(owners, 2 * (np.arange(len(values)) - middles[owners]) * values, size)
 
 
-def _by_unit(picks: np.ndarray, n_items: int, units: np.ndarray, kind: type) -> sparse.csr_matrix:
-    """Units by items: whether, or how often, each is picked."""
+def _by_unit(recommended: np.ndarray, n_items: int, units: np.ndarray, kind: type) -> sparse.csr_matrix:
+    """Units by items: whether, or how often, each is recommended."""
     members = sparse.csr_matrix((np.ones(len(units), kind), (units, np.arange(len(units)))))
-    return members @ as_matrix(picks, n_items)
+    return members @ as_matrix(recommended, n_items)
 
 
 def _by_list(of_units: Pooled, units: np.ndarray | None) -> Pooled:
@@ -103,9 +110,11 @@ def _by_list(of_units: Pooled, units: np.ndarray | None) -> Pooled:
     return Pooled(of_units.estimate, (of_units.influence * sizes.mean() / sizes)[units])
 
 
-def mean_over_picks(per_item: np.ndarray, picks: np.ndarray) -> np.ndarray:
-    """For each user, the mean over the picks that are in the catalogue; NaN where there is none."""
-    return ratio(_of_picks(per_item, picks).sum(axis=1), in_catalogue(picks, len(per_item)).sum(axis=1))
+def mean_over_lists(per_item: np.ndarray, recommended: np.ndarray) -> np.ndarray:
+    """For each user, the mean over the recommendations that are in the catalogue; NaN where there is none."""
+    return ratio(
+        _of_picks(per_item, recommended).sum(axis=1), in_catalogue(recommended, len(per_item)).sum(axis=1)
+    )
 
 
 def self_information(popularity: np.ndarray, n_users: int) -> np.ndarray:
@@ -131,46 +140,48 @@ def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return ratio(shared, (both != PAD).sum(axis=1) - shared)
 
 
-def in_catalogue(picks: np.ndarray, n_items: int) -> np.ndarray:
-    return (picks >= 0) & (picks < n_items)
+def in_catalogue(recommended: np.ndarray, n_items: int) -> np.ndarray:
+    return (recommended >= 0) & (recommended < n_items)
 
 
-def _exposure(picks: np.ndarray, n_items: int) -> np.ndarray:
-    return np.bincount(picks[in_catalogue(picks, n_items)], minlength=n_items)
+def _exposure(recommended: np.ndarray, n_items: int) -> np.ndarray:
+    return np.bincount(recommended[in_catalogue(recommended, n_items)], minlength=n_items)
 
 
-def _of_picks(per_item: np.ndarray, picks: np.ndarray) -> np.ndarray:
+def _of_picks(per_item: np.ndarray, recommended: np.ndarray) -> np.ndarray:
     """0 for padding and for ids outside the catalogue."""
-    return np.where(in_catalogue(picks, len(per_item)), per_item.take(picks, mode="clip"), 0)
+    return np.where(in_catalogue(recommended, len(per_item)), per_item.take(recommended, mode="clip"), 0)
 
 
 def _equal_pairs(counts: np.ndarray) -> np.ndarray:
     """For each row, the pairs of entries that are equal and not 0."""
-    ordered, places = np.sort(counts, axis=1), np.arange(counts.shape[1])
+    ordered = np.sort(counts, axis=1)
+    places = np.arange(counts.shape[1])
     starts_run = np.diff(ordered, axis=1, prepend=-1) != 0
     earlier_equals = places - np.maximum.accumulate(np.where(starts_run, places, 0), axis=1)
     return (earlier_equals * (ordered > 0)).sum(axis=1)
 
 
-def intra_list_diversity(vectors: ItemVectors, picks: np.ndarray) -> np.ndarray:
-    """For each user, the mean of 1 − cosine over the pairs of picks with a vector; NaN with no such pair."""
-    rows = vectors.rows_of(picks)
+def intra_list_diversity(vectors: ItemVectors, recommended: np.ndarray) -> np.ndarray:
+    """For each user, the mean of 1 − cosine over the pairs of recommendations with a vector; NaN with no such pair."""
+    rows = vectors.rows_of(recommended)
     count = (rows != NO_VECTOR).sum(axis=1)
-    sums = _sums_of_directions(vectors.matrix, rows, np.ones(picks.shape[1]))
+    sums = _sums_of_directions(vectors.matrix, rows, np.ones(recommended.shape[1]))
     # The squared length of a sum of unit vectors is their number plus the cosine of each ordered pair.
     return np.clip(1 - ratio(np.einsum("ud,ud->u", sums, sums) - count, count * (count - 1)), 0, 2)
 
 
 def target_similarity(
-    vectors: ItemVectors, picks: np.ndarray, targets: np.ndarray, outcomes: Outcomes, k: int
+    vectors: ItemVectors, recommended: np.ndarray, targets: np.ndarray, outcomes: Outcomes, k: int
 ) -> np.ndarray:
-    """For each target, the mean of cosine(pick, target) over k places, weighted by 1 / log2(1 + rank).
+    """For each target, the mean of cosine(recommendation, target) over k places, weighted by 1 / log2(1 + rank).
 
     A place without a vector scores −1, so a short list never gains. A target with no vector gets NaN.
     """
-    rows, wanted = vectors.rows_of(picks), vectors.rows_of(targets)
+    rows = vectors.rows_of(recommended)
+    wanted = vectors.rows_of(targets)
     weights = 1 / np.log2(np.arange(k) + 2.0)
-    weights = (weights / weights.sum())[: picks.shape[1]]
+    weights = (weights / weights.sum())[: recommended.shape[1]]
     empty = 1 - (rows != NO_VECTOR) @ weights
     sums = _sums_of_directions(vectors.matrix, rows, weights)[outcomes.owners]
     cosines = np.einsum("td,td->t", sums, _sums_of_directions(vectors.matrix, wanted[:, None], np.ones(1)))

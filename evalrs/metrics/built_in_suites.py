@@ -41,7 +41,7 @@ RANKING = Suite(
 
 def _by_item_tables(data: Dataset) -> list[RecTest]:
     """Only with vectors that were given, since training them can take longer than the model."""
-    names = ["QueryDistance", "QueryTargetDistance"] * (data.tables.load_vectors is not None)
+    names = ["QueryDistance", "QueryTargetDistance"] if data.tables.load_vectors is not None else []
     if "price" in data.shared_items and pd.api.types.is_numeric_dtype(data.shared_items["price"]):
         names.append("PriceGap(item.price)")
     return [find_test(name) for name in names]
@@ -51,11 +51,14 @@ def _of_queries(name: str, k: int, accuracy: str, *more: str | ByData) -> Suite:
     """Between them, these have what RecList ships for its three tasks."""
     families = [*accuracy.split(), "Coverage", "MeanPopularity"]
     possible = [*more, "WorstSlice(query_popularity:q4)", ByData(_by_item_tables), "SwapOverlap(item.brand)"]
-    tests = tuple(f"{it}@{k}" if isinstance(it, str) else it for it in [*possible, "ShuffleOverlap"])
+    tests = tuple(
+        f"{entry}@{k}" if isinstance(entry, str) else entry for entry in [*possible, "ShuffleOverlap"]
+    )
     return Suite([*(f"{family}@{k}" for family in families), WherePossible(tests)], name=name)
 
 
-_REPEATS, _BY_LENGTH = ("RepeatRecall", "ExploreRecall", "RepeatShare"), "WorstSlice(length:2/4/8)"
+_REPEATS = ("RepeatRecall", "ExploreRecall", "RepeatShare")
+_BY_LENGTH = "WorstSlice(length:2/4/8)"
 
 SESSION = _of_queries("session", 20, "MRR HR nDCG", *_REPEATS, _BY_LENGTH)
 BASKET = _of_queries(

@@ -20,9 +20,9 @@ from evalrs.metrics.measures import Mean, ratio
 from evalrs.metrics.metric_context import MetricContext
 
 
-def revenue(evidence: MetricContext, k: int, column: str) -> Mean:
+def revenue(context: MetricContext, k: int, column: str) -> Mean:
     """Return, for each query, the sum of a column over its held-out rows whose item is among the first k."""
-    held_out = evidence.held_out([column])
+    held_out = context.held_out([column])
     names = [name for name in held_out.frame if name_key(name) == name_key(column)]
     if not names:
         raise MissingInput(f"the held-out rows have no column {column!r}")
@@ -32,58 +32,56 @@ def revenue(evidence: MetricContext, k: int, column: str) -> Mean:
             f"{column} is empty in {(~np.isfinite(amounts)).sum():,} held-out row(s). Fill it in."
         )
 
-    outcomes = evidence.outcomes
-    of_targets = (outcomes.owners.astype(np.int64) << 32) + evidence.truth.items
+    outcomes = context.outcomes
+    of_targets = (outcomes.owners.astype(np.int64) << 32) + context.truth.items
     of_rows = (held_out.owners[held_out.relevant].astype(np.int64) << 32) + held_out.items[held_out.relevant]
     worth = np.bincount(np.searchsorted(of_targets, of_rows), amounts, len(of_targets))
     earned = worth * outcomes.found(k)
     return Mean(outcomes.sum_by_user(earned)).with_targets(outcomes, earned)
 
 
-def share(evidence: MetricContext, k: int, column: str, value: str) -> Mean:
+def share(context: MetricContext, k: int, column: str, value: str) -> Mean:
     """Return the share of each list's first k items that have a value. An empty list is left out."""
-    memberships, values = categories.memberships_and_names(whole_column(evidence, column))
+    memberships, values = categories.memberships_and_names(whole_column(context, column))
     is_wanted = _spelt_as(values, value)
     if not is_wanted.any():  # a misspelt value would pass any ceiling
         raise InputError(
             f"no item has {column} = {value}. Its values are {listed([str(name) for name in values])}."
         )
     has_value = memberships @ is_wanted.astype(np.float64) > 0
-    lists = evidence.predictions.returned[:, :k]
+    lists = context.predictions.returned[:, :k]
     return _share_of_places(has_value.take(lists, mode="clip") & in_catalogue(lists, len(has_value)), lists)
 
 
-def max_same(evidence: MetricContext, k: int, column: str) -> Mean:
+def max_same(context: MetricContext, k: int, column: str) -> Mean:
     """Return the most items of one value among each list's first k. An empty list is left out."""
     from scipy.sparse import csr_matrix
 
-    values = whole_column(evidence, column).astype(object)
+    values = whole_column(context, column).astype(object)
     values = values.map(
         lambda value: value.lower() if isinstance(value, str) else value
     )  # as `share` matches them
     memberships = categories.memberships(values).sign()
-    lists = evidence.predictions.returned[:, :k]
-    n_items = len(evidence.catalogue)
+    lists = context.predictions.returned[:, :k]
+    n_items = len(context.catalogue)
     rows, places = np.nonzero(in_catalogue(lists, n_items))
     mentions = csr_matrix((np.ones(len(rows)), (rows, lists[rows, places])), shape=(len(lists), n_items))
     most = (mentions @ memberships).max(axis=1).toarray().ravel()
     return Mean(np.where((lists != PAD).any(axis=1), most, np.nan))
 
 
-def invalid(evidence: MetricContext, k: int) -> Mean:
+def invalid(context: MetricContext, k: int) -> Mean:
     """Return the share of each list's first k items that are unknown, or outside the query's candidates."""
-    lists = evidence.predictions.returned[:, :k]
-    if candidates := evidence.queries.candidates:
-        marks = outside_candidates(
-            lists, evidence.predictions.unknown_ids, candidates, len(evidence.catalogue)
-        )
+    lists = context.predictions.returned[:, :k]
+    if candidates := context.queries.candidates:
+        marks = outside_candidates(lists, context.predictions.unknown_ids, candidates, len(context.catalogue))
     else:
-        marks = lists >= evidence.n_items
+        marks = lists >= context.n_items
     return _share_of_places(marks, lists)
 
 
-def no_list(evidence: MetricContext) -> Mean:
-    return Mean((evidence.predictions.returned == PAD).all(axis=1).astype(np.float64))
+def no_list(context: MetricContext) -> Mean:
+    return Mean((context.predictions.returned == PAD).all(axis=1).astype(np.float64))
 
 
 def _share_of_places(marks: np.ndarray, lists: np.ndarray) -> Mean:

@@ -32,15 +32,16 @@ _BINNED = re.compile(r"(.+):\s*(?:[qQ](\d{1,9})|([-+.\d][-+.\deE/ ]*))", re.DOTA
 
 _NAME = re.compile(r"([^(]*?)\s*(?:\((.*)\))?\s*(?:@\s*(-?[0-9]{1,30}))?", re.DOTALL)
 _LONGEST_NAME = 500
-_OPEN, _FROM_ZERO = (None, None), (0, None)
+_OPEN = (None, None)
+_FROM_ZERO = (0, None)
 
 
 # The names of these are read by `find_metric`, which the scorer of saved lists shares.
 _ACCURACY = {
-    "HR": "Hit rate: the share of lists that have a held-out item among their first k picks.",
+    "HR": "Hit rate: the share of lists that have a held-out item among their first k recommendations.",
     "MRR": "How early the first held-out item comes: first place counts in full, second place half, a miss nothing.",
     "P": "Precision: the share of the first k places that are filled by held-out items.",
-    "R": "Recall: the share of the held-out items that are among the first k picks.",
+    "R": "Recall: the share of the held-out items that are among the first k recommendations.",
     "AP": "Average precision: how many of the held-out items are found, and how few misses come before each.",
     "AP_capped": "Average precision, scaled so that a list that is full of held-out items scores 1.",
     "nDCG": "How near the top the held-out items are, from 0 if none is found to 1 for the best possible list.",
@@ -59,10 +60,8 @@ _HOW = (
 def _read_slicing(text: str) -> Read:
     bins: Any = None
     if parts := _BINNED.fullmatch(text):
-        text, bins = (
-            parts[1].strip(),
-            slicing.checked_bins(int(parts[2]) if parts[2] else parts[3].split("/")),
-        )
+        text = parts[1].strip()
+        bins = slicing.checked_bins(int(parts[2]) if parts[2] else parts[3].split("/"))
     table, _, column = text.partition(".")
     values: Any
     if text.lower() in _FACTS:
@@ -169,9 +168,9 @@ CATALOGUE: dict[str, tuple[Family, ...]] = {
     "accuracy": (
         *(Family(f"{name}@10", list_tests.accuracy, True, text) for name, text in _ACCURACY.items()),
         Family("HR@history", list_tests.hit_rate_within_history, True,
-               "The share of lists with a hit within as many picks as the user's history is long."),
+               "The share of lists with a hit within as many recommendations as the user's history is long."),
         Family("MRR@history", list_tests.mrr_within_history, True,
-               "How early the first hit comes, within as many picks as the user's history is long."),
+               "How early the first hit comes, within as many recommendations as the user's history is long."),
         Family("InvPopRecall@100", list_tests.inverse_popularity_recall, True,
                "The share of held-out items found, where a rare item counts for more than a popular one."),
     ),
@@ -207,20 +206,20 @@ CATALOGUE: dict[str, tuple[Family, ...]] = {
         Family("ExploreRecall@10", partial(repeats.recall_among, repeats=False), True,
                "The share found of the held-out items that are new to the user.", pooled=True),
         Family("RepeatShare@10", repeats.repeat_share, None,
-               "The share of picks that the user has had or seen before."),
+               "The share of recommendations that the user has had or seen before."),
     ),
     "catalogue": (
         Family("Coverage@10", list_tests.coverage, True,
                "The share of the catalogue that is in any list."),
         Family("Gini@10", list_tests.exposure_gini, False,
-               "How unequally the catalogue's items are picked: 0 is all alike."),
+               "How unequally the catalogue's items are recommended: 0 is all alike."),
         Family("Novelty@10", list_tests.novelty, True,
-               "How little known the picks are: one point more means items that half as many users have.",
+               "How little known the recommendations are: one point more means items that half as many users have.",
                limits=_FROM_ZERO),
         Family("MeanPopularity@10", list_tests.mean_popularity, None,
-               "How many users had the average pick in the train rows.", limits=_FROM_ZERO),
+               "How many users had the average recommendation in the train rows.", limits=_FROM_ZERO),
         Family("LongTail@10", list_tests.long_tail_share, True,
-               "The share of picks outside the most popular fifth of the items."),
+               "The share of recommendations outside the most popular fifth of the items."),
         Family("ILD@10", list_tests.intra_list_diversity, True,
                "Intra-list diversity: how unlike each other the items of one list are.", limits=(0, 2)),
     ),
@@ -246,25 +245,27 @@ CATALOGUE: dict[str, tuple[Family, ...]] = {
                "Whether users with more varied histories get more varied lists (Pearson's r).",
                _read_item_column, "item.artist_id", limits=(-1, 1)),
         Family("TargetSimilarity@10", list_tests.target_similarity, True,
-               "How similar the picks are to the held-out item, the first picks counting most.", limits=(-1, 1)),
+               ("How similar the recommendations are to the held-out "
+               "item, the first recommendations counting most."), limits=(-1, 1)),
         Family("Miscalibration(item.genre)@20", list_tests.miscalibration, False,
                "How far a list's mix of categories is from the history's: 0 is the same mix.", _read_item_column,
                limits=(0, MAX_MISCALIBRATION)),
         Family("TaxonomyDistance(item.genre/item.artist_id)", list_tests.taxonomy_distance, False,
-               "The steps through a tree from the target to the first pick.", _read_item_columns, limits=_FROM_ZERO),
+               ("The steps through a tree from the target "
+               "to the first recommendation."), _read_item_columns, limits=_FROM_ZERO),
         Family("Ratio(item.price)", list_tests.column_ratio, None,
-               "The first pick's value, such as its price, as a multiple of the held-out item's.",
+               "The first recommendation's value, such as its price, as a multiple of the held-out item's.",
                _read_item_column, limits=_FROM_ZERO),
         Family("LogRatio(item.price)", list_tests.column_log_ratio, None,
-               "How many doublings the first pick's value lies above the held-out item's: 0 is no drift.",
+               "How many doublings the first recommendation's value lies above the held-out item's: 0 is no drift.",
                _read_item_column, limits=_OPEN),
         Family("PriceGap(item.price)", list_tests.column_gap, False,
-               "How far the first pick's price is from the held-out item's: 0 is the same, 1 is tenfold.",
+               "How far the first recommendation's price is from the held-out item's: 0 is the same, 1 is tenfold.",
                _read_item_column, "item.price", limits=_FROM_ZERO),
         Family("QueryDistance", list_tests.query_distance, None,
-               "How unlike the last item shown the first pick is.", limits=(0, 2)),
+               "How unlike the last item shown the first recommendation is.", limits=(0, 2)),
         Family("QueryTargetDistance", list_tests.query_target_distance, None,
-               "How unlike the last item shown the held-out item is, as a perfect model's first pick would be.",
+               "How unlike the last item shown the held-out item is, as a perfect model's first recommendation would be.",
                limits=(0, 2)),
     ),
     "stability": (
@@ -315,7 +316,7 @@ def find_test(name: str) -> RecTest:
     family = parts and _FAMILIES.get(_plain(parts[1]))
     if not parts or not family:
         examples = {_plain(other): other for other in of_suites} | {
-            key: it.example for key, it in _FAMILIES.items()
+            key: family.example for key, family in _FAMILIES.items()
         }
         examples |= {"recall": "R@10", "precision": "P@10", "map": "AP@10", "diversity": "ILD@10"}
         near = difflib.get_close_matches(_plain(re.split(r"[(@]", name)[0]), examples, n=3, cutoff=0.65)
@@ -366,11 +367,11 @@ def look_up(name: object, keys: Mapping[str, str]) -> str | None:
             [metric.name] if (metric := find_metric(name)) else []
         )  # a bare name may mean the whole list
         wanted.append(find_test(name).info.key)
-    return next((it for key in wanted for it in keys if keys[it] == key), None)
+    return next((name for key in wanted for name in keys if keys[name] == key), None)
 
 
 def _as_spelt(name: str, known: Iterable[str]) -> str:
-    alike = [it for it in known if _plain(it) == _plain(name)]
+    alike = [spelling for spelling in known if _plain(spelling) == _plain(name)]
     return alike[0] if len(alike) == 1 else name
 
 
@@ -404,7 +405,8 @@ def catalogue_text(suites: Mapping[str, Iterable[RecTest]]) -> str:
     for kind, rows in sections.items():
         lines.append(kind)
         for name, description in rows:
-            head, indent = f"  {name}  ".ljust(_NAME_WIDTH), " " * _NAME_WIDTH
+            head = f"  {name}  ".ljust(_NAME_WIDTH)
+            indent = " " * _NAME_WIDTH
             if len(head) > _NAME_WIDTH:
                 lines.append(head.rstrip())
                 head = indent

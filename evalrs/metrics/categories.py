@@ -52,7 +52,7 @@ def impurity(shares: sparse.csr_matrix) -> np.ndarray:
     return np.where(np.diff(shares.indptr) > 0, np.round(1 - _row_sums(shares.power(2)), 12), np.nan)
 
 
-def miscalibration(history: sparse.csr_matrix, picks: sparse.csr_matrix) -> np.ndarray:
+def miscalibration(history: sparse.csr_matrix, recommended: sparse.csr_matrix) -> np.ndarray:
     """KL(p ‖ 0.99 q + 0.01 p) in bits, for the history's mix p and the list's q (Steck, RecSys 2018).
 
     From 0 to log2(100), which an empty list gets. NaN for an empty history.
@@ -60,8 +60,8 @@ def miscalibration(history: sparse.csr_matrix, picks: sparse.csr_matrix) -> np.n
     if not history.nnz:
         return np.full(history.shape[0], np.nan)
     wanted = history.tocoo()
-    picks.sort_indices()
-    given = np.asarray(picks[wanted.row, wanted.col]).ravel()
+    recommended.sort_indices()
+    given = np.asarray(recommended[wanted.row, wanted.col]).ravel()
     terms = wanted.data * np.log2(wanted.data / ((1 - SMOOTHING) * given + SMOOTHING * wanted.data))
     divergence = np.bincount(wanted.row, weights=terms, minlength=history.shape[0])
     return np.where(np.diff(history.indptr) > 0, np.maximum(divergence, 0), np.nan)

@@ -43,7 +43,8 @@ class Labels:
 
     def crossed(self, other: "Labels") -> tuple[np.ndarray | slice, np.ndarray]:
         """The row and the cell, in a table of these slices by the other's, of each pair of slices that a row is in."""
-        rows, theirs = self.rows, other.take(self.rows)
+        rows = self.rows
+        theirs = other.take(self.rows)
         pairs = theirs.rows
         cells = self.codes[pairs] * len(other.names) + theirs.codes
         return pairs if isinstance(rows, slice) else rows[pairs], cells

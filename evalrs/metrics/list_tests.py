@@ -12,108 +12,112 @@ from evalrs.metrics.measures import Correlation, Mean, Pooled, ratio
 from evalrs.metrics.metric_context import MetricContext
 
 
-def accuracy(evidence: MetricContext, metric: Metric) -> Mean:
-    return Mean(metric.per_user(evidence.outcomes))
+def accuracy(context: MetricContext, metric: Metric) -> Mean:
+    return Mean(metric.per_user(context.outcomes))
 
 
-def hit_rate_within_history(evidence: MetricContext) -> Mean:
-    return _within_history(evidence, lambda ranks: (ranks > 0).astype(np.float64))
+def hit_rate_within_history(context: MetricContext) -> Mean:
+    return _within_history(context, lambda ranks: (ranks > 0).astype(np.float64))
 
 
-def mrr_within_history(evidence: MetricContext) -> Mean:
-    return _within_history(evidence, lambda ranks: np.nan_to_num(ratio(1.0, ranks)))
+def mrr_within_history(context: MetricContext) -> Mean:
+    return _within_history(context, lambda ranks: np.nan_to_num(ratio(1.0, ranks)))
 
 
-def inverse_popularity_recall(evidence: MetricContext, k: int) -> Mean:
-    weights = 1 / np.maximum(evidence.popularity[evidence.truth.items], 1)
-    return _mean_over_targets(evidence, evidence.outcomes.found(k), weights)
+def inverse_popularity_recall(context: MetricContext, k: int) -> Mean:
+    weights = 1 / np.maximum(context.popularity[context.truth.items], 1)
+    return _mean_over_targets(context, context.outcomes.found(k), weights)
 
 
-def inverse_frequency_miss_rate(evidence: MetricContext, k: int) -> Mean:
-    plays = evidence.plays(evidence.fold.train_item_codes, len(evidence.catalogue))
-    weights = 1 / np.maximum(plays[evidence.truth.items], 1)
-    return _mean_over_targets(evidence, ~evidence.outcomes.found(k), weights)
+def inverse_frequency_miss_rate(context: MetricContext, k: int) -> Mean:
+    plays = context.plays(context.fold.train_item_codes, len(context.catalogue))
+    weights = 1 / np.maximum(plays[context.truth.items], 1)
+    return _mean_over_targets(context, ~context.outcomes.found(k), weights)
 
 
-def cold_user_hit_rate(evidence: MetricContext, k: int, at_most: int) -> Mean:
-    outcomes, cold = evidence.outcomes, evidence.history_lengths <= at_most
+def cold_user_hit_rate(context: MetricContext, k: int, at_most: int) -> Mean:
+    outcomes = context.outcomes
+    cold = context.history_lengths <= at_most
     found = np.where(cold[outcomes.owners], outcomes.found(k), np.nan)
     return Mean(outcomes.where_defined(np.where(cold, outcomes.hit(k), np.nan))).with_targets(outcomes, found)
 
 
-def cold_item_hit_rate(evidence: MetricContext, k: int, at_most: int) -> Mean:
-    cold = evidence.popularity[evidence.truth.items] <= at_most
-    return _mean_over_targets(evidence, evidence.outcomes.found(k), cold.astype(np.float64))
+def cold_item_hit_rate(context: MetricContext, k: int, at_most: int) -> Mean:
+    cold = context.popularity[context.truth.items] <= at_most
+    return _mean_over_targets(context, context.outcomes.found(k), cold.astype(np.float64))
 
 
-def coverage(evidence: MetricContext, k: int) -> Pooled:
-    return beyond_accuracy.coverage(evidence.picks(k), evidence.n_items, evidence.unit_codes)
+def coverage(context: MetricContext, k: int) -> Pooled:
+    return beyond_accuracy.coverage(context.top_k(k), context.n_items, context.unit_codes)
 
 
-def exposure_gini(evidence: MetricContext, k: int) -> Pooled:
-    return beyond_accuracy.exposure_gini(evidence.picks(k), evidence.n_items, evidence.unit_codes)
+def exposure_gini(context: MetricContext, k: int) -> Pooled:
+    return beyond_accuracy.exposure_gini(context.top_k(k), context.n_items, context.unit_codes)
 
 
-def novelty(evidence: MetricContext, k: int) -> Mean:
-    train_users = np.count_nonzero(np.diff(evidence.histories.indptr))
-    surprise = beyond_accuracy.self_information(evidence.popularity, int(train_users))
-    return Mean(beyond_accuracy.mean_over_picks(surprise, evidence.picks(k)))
+def novelty(context: MetricContext, k: int) -> Mean:
+    train_users = np.count_nonzero(np.diff(context.histories.indptr))
+    surprise = beyond_accuracy.self_information(context.popularity, int(train_users))
+    return Mean(beyond_accuracy.mean_over_lists(surprise, context.top_k(k)))
 
 
-def mean_popularity(evidence: MetricContext, k: int) -> Mean:
-    return Mean(beyond_accuracy.mean_over_picks(evidence.popularity, evidence.picks(k)))
+def mean_popularity(context: MetricContext, k: int) -> Mean:
+    return Mean(beyond_accuracy.mean_over_lists(context.popularity, context.top_k(k)))
 
 
-def long_tail_share(evidence: MetricContext, k: int) -> Mean:
+def long_tail_share(context: MetricContext, k: int) -> Mean:
     return Mean(
-        beyond_accuracy.mean_over_picks(beyond_accuracy.is_long_tail(evidence.popularity), evidence.picks(k))
+        beyond_accuracy.mean_over_lists(beyond_accuracy.is_long_tail(context.popularity), context.top_k(k))
     )
 
 
-def intra_list_diversity(evidence: MetricContext, k: int) -> Mean:
-    return Mean(beyond_accuracy.intra_list_diversity(evidence.vectors, evidence.picks(k)))
+def intra_list_diversity(context: MetricContext, k: int) -> Mean:
+    return Mean(beyond_accuracy.intra_list_diversity(context.vectors, context.top_k(k)))
 
 
-def target_similarity(evidence: MetricContext, k: int) -> Mean:
-    picks, outcomes = evidence.picks(k), evidence.outcomes
-    cosines = beyond_accuracy.target_similarity(evidence.vectors, picks, evidence.truth.items, outcomes, k)
+def target_similarity(context: MetricContext, k: int) -> Mean:
+    recommended = context.top_k(k)
+    outcomes = context.outcomes
+    cosines = beyond_accuracy.target_similarity(
+        context.vectors, recommended, context.truth.items, outcomes, k
+    )
     return Mean.of_targets(outcomes, cosines)
 
 
-def variety_agreement(evidence: MetricContext, k: int, column: str) -> Correlation:
-    return Correlation(*map(categories.impurity, _mixes(evidence, k, column)))
+def variety_agreement(context: MetricContext, k: int, column: str) -> Correlation:
+    return Correlation(*map(categories.impurity, _mixes(context, k, column)))
 
 
-def miscalibration(evidence: MetricContext, k: int, column: str) -> Mean:
-    return Mean(categories.miscalibration(*_mixes(evidence, k, column)))
+def miscalibration(context: MetricContext, k: int, column: str) -> Mean:
+    return Mean(categories.miscalibration(*_mixes(context, k, column)))
 
 
-def taxonomy_distance(evidence: MetricContext, columns: Sequence[str]) -> Mean:
-    paths = categories.tree_paths([whole_column(evidence, name) for name in columns])
-    picks, targets = _first_picks_and_targets(evidence, paths, absent=-1)
-    return Mean.of_targets(evidence.outcomes, categories.tree_distance(picks, targets))
+def taxonomy_distance(context: MetricContext, columns: Sequence[str]) -> Mean:
+    paths = categories.tree_paths([whole_column(context, name) for name in columns])
+    recommended, targets = _top_items_and_targets(context, paths, absent=-1)
+    return Mean.of_targets(context.outcomes, categories.tree_distance(recommended, targets))
 
 
-def column_ratio(evidence: MetricContext, column: str) -> Mean:
-    return Mean.of_targets(evidence.outcomes, _ratios(evidence, column))
+def column_ratio(context: MetricContext, column: str) -> Mean:
+    return Mean.of_targets(context.outcomes, _ratios(context, column))
 
 
-def column_log_ratio(evidence: MetricContext, column: str) -> Mean:
-    return Mean.of_targets(evidence.outcomes, np.log2(_ratios(evidence, column)))
+def column_log_ratio(context: MetricContext, column: str) -> Mean:
+    return Mean.of_targets(context.outcomes, np.log2(_ratios(context, column)))
 
 
-def column_gap(evidence: MetricContext, column: str) -> Mean:
-    return Mean.of_targets(evidence.outcomes, np.abs(np.log10(_ratios(evidence, column))))
+def column_gap(context: MetricContext, column: str) -> Mean:
+    return Mean.of_targets(context.outcomes, np.abs(np.log10(_ratios(context, column))))
 
 
-def query_distance(evidence: MetricContext) -> Mean:
-    pairs = np.column_stack([evidence.last_shown, evidence.lists[:, 0]])
-    return Mean(beyond_accuracy.intra_list_diversity(evidence.vectors, pairs))
+def query_distance(context: MetricContext) -> Mean:
+    pairs = np.column_stack([context.last_shown, context.lists[:, 0]])
+    return Mean(beyond_accuracy.intra_list_diversity(context.vectors, pairs))
 
 
-def query_target_distance(evidence: MetricContext) -> Mean:
-    pairs = np.column_stack([evidence.last_shown[evidence.outcomes.owners], evidence.truth.items])
-    return Mean.of_targets(evidence.outcomes, beyond_accuracy.intra_list_diversity(evidence.vectors, pairs))
+def query_target_distance(context: MetricContext) -> Mean:
+    pairs = np.column_stack([context.last_shown[context.outcomes.owners], context.truth.items])
+    return Mean.of_targets(context.outcomes, beyond_accuracy.intra_list_diversity(context.vectors, pairs))
 
 
 def as_numbers(values: pd.Series, what: str) -> np.ndarray:
@@ -125,48 +129,49 @@ def as_numbers(values: pd.Series, what: str) -> np.ndarray:
         raise InputError(f"{what} must hold numbers ({error}). Choose a numeric column.") from None
 
 
-def _within_history(evidence: MetricContext, worth: Callable[[np.ndarray], np.ndarray]) -> Mean:
-    evidence.require_shown()
-    outcomes, cuts = evidence.outcomes, np.maximum(evidence.history_lengths + evidence.queries.lengths, 1)
+def _within_history(context: MetricContext, worth: Callable[[np.ndarray], np.ndarray]) -> Mean:
+    context.require_shown()
+    outcomes = context.outcomes
+    cuts = np.maximum(context.history_lengths + context.queries.lengths, 1)
     of_users = worth(np.where(outcomes.first_rank <= cuts, outcomes.first_rank, 0))
     of_targets = worth(np.where(outcomes.ranks <= cuts[outcomes.owners], outcomes.ranks, 0))
     return Mean(outcomes.where_defined(of_users)).with_targets(outcomes, of_targets)
 
 
-def _mean_over_targets(evidence: MetricContext, values: np.ndarray, weights: np.ndarray) -> Mean:
+def _mean_over_targets(context: MetricContext, values: np.ndarray, weights: np.ndarray) -> Mean:
     """All targets are pooled: normalising by user would cancel the weight of a user's only target."""
-    outcomes = evidence.outcomes
+    outcomes = context.outcomes
     totals = outcomes.sum_by_user(weights)
     mean = Mean(ratio(outcomes.sum_by_user(values * weights), totals), totals)
     return mean.with_targets(outcomes, values, weights)
 
 
-def whole_column(evidence: MetricContext, name: str) -> pd.Series:
-    column = evidence.item_column(name, np.arange(len(evidence.catalogue)))
+def whole_column(context: MetricContext, name: str) -> pd.Series:
+    column = context.item_column(name, np.arange(len(context.catalogue)))
     if column.isna().all():
         raise MissingInput(f"the item column {name!r} is empty")
     return column
 
 
-def _mixes(evidence: MetricContext, k: int, column: str) -> tuple:
+def _mixes(context: MetricContext, k: int, column: str) -> tuple:
     """Those of the queries' histories and of their lists."""
-    memberships = categories.memberships(whole_column(evidence, column))
-    picks = beyond_accuracy.as_matrix(evidence.picks(k), len(evidence.catalogue))
-    return categories.mix(evidence.query_histories, memberships), categories.mix(picks, memberships)
+    memberships = categories.memberships(whole_column(context, column))
+    recommended = beyond_accuracy.as_matrix(context.top_k(k), len(context.catalogue))
+    return categories.mix(context.query_histories, memberships), categories.mix(recommended, memberships)
 
 
-def _first_picks_and_targets(
-    evidence: MetricContext, per_item: np.ndarray, *, absent: float
+def _top_items_and_targets(
+    context: MetricContext, per_item: np.ndarray, *, absent: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each target, the entry of its user's first pick, and its own."""
-    first = evidence.lists[evidence.outcomes.owners, 0]
-    picks = per_item.take(first, axis=0, mode="clip")
-    picks[~beyond_accuracy.in_catalogue(first, len(per_item))] = absent
-    return picks, per_item[evidence.truth.items]
+    """For each target, the entry of its user's first recommendation, and its own."""
+    first = context.lists[context.outcomes.owners, 0]
+    recommended = per_item.take(first, axis=0, mode="clip")
+    recommended[~beyond_accuracy.in_catalogue(first, len(per_item))] = absent
+    return recommended, per_item[context.truth.items]
 
 
-def _ratios(evidence: MetricContext, column: str) -> np.ndarray:
-    numbers = as_numbers(whole_column(evidence, column), f"item.{column}")
+def _ratios(context: MetricContext, column: str) -> np.ndarray:
+    numbers = as_numbers(whole_column(context, column), f"item.{column}")
     usable = np.where(np.isfinite(numbers) & (numbers > 0), numbers, np.nan)
-    picks, targets = _first_picks_and_targets(evidence, usable, absent=np.nan)
-    return picks / targets
+    recommended, targets = _top_items_and_targets(context, usable, absent=np.nan)
+    return recommended / targets

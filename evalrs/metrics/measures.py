@@ -199,19 +199,20 @@ class Sliced(PerUser):
 
     def sums_by(self, groups: np.ndarray, size: int) -> np.ndarray:
         """Columns: the misses overall and in each slice, then the rows overall and in each slice."""
-        counted, width = ~np.isnan(self.misses), len(self.labels.names) + 1
+        counted = ~np.isnan(self.misses)
+        width = len(self.labels.names) + 1
         groups = groups if self.starts is None else groups[owners_of(self.starts)]
         rows = self.labels.rows
         cells = (groups[rows] * width + self.labels.codes + 1)[counted[rows]]
         misses = self.misses[rows][counted[rows]]
         sums = np.stack(
-            [np.bincount(cells, it, size * width).reshape(size, width) for it in (misses, None)], 1
+            [np.bincount(cells, weights, size * width).reshape(size, width) for weights in (misses, None)], 1
         )
         if self.labels.starts is None:
             sums[..., 0] = sums.sum(axis=-1)
         else:
             sums[..., 0] = np.stack(
-                [np.bincount(groups[counted], it, size) for it in (self.misses[counted], None)], 1
+                [np.bincount(groups[counted], weights, size) for weights in (self.misses[counted], None)], 1
             )
         return sums.reshape(size, -1).astype(np.float64)
 

@@ -19,7 +19,7 @@ from evalrs.lists.outcomes import Outcomes
 from evalrs.lists.queries import TIME, Queries
 from evalrs.lists.ranked import Lists
 from evalrs.lists.truth import Truth
-from evalrs.metrics.beyond_accuracy import distinct_picks
+from evalrs.metrics.beyond_accuracy import distinct_items
 from evalrs.splits.split import Fold, is_relevant
 
 _Value = TypeVar("_Value")
@@ -31,11 +31,11 @@ class _of_the_fold(Generic[_Value]):
     def __init__(self, compute: Callable[[Any], _Value]) -> None:
         self._compute = compute
 
-    def __get__(self, evidence: "MetricContext", owner: type | None = None) -> _Value:
+    def __get__(self, context: "MetricContext", owner: type | None = None) -> _Value:
         name = self._compute.__name__
-        if name not in evidence.shared:
-            evidence.shared[name] = self._compute(evidence)
-        return evidence.shared[name]
+        if name not in context.shared:
+            context.shared[name] = self._compute(context)
+        return context.shared[name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +75,12 @@ class MetricContext:
 
     @classmethod
     def of(cls, fold: Fold, truth: Truth, predictions: Lists, seed: int, **more: Any) -> "MetricContext":
-        evidence = cls(truth, predictions, fold.dataset.tables.item_ids.values, seed, fold, **more)
-        queries = evidence.queries
-        evidence.key = queries.key
-        evidence.unit = queries.unit
-        evidence.units = queries.units
-        return evidence
+        context = cls(truth, predictions, fold.dataset.tables.item_ids.values, seed, fold, **more)
+        queries = context.queries
+        context.key = queries.key
+        context.unit = queries.unit
+        context.units = queries.units
+        return context
 
     @property
     def index(self) -> pd.Index:
@@ -228,7 +228,8 @@ class MetricContext:
         """A sparse matrix of all users by items, with a 1 for each pair that has a train row."""
         from scipy import sparse
 
-        users, items = self.fold.train_user_codes, self.fold.train_item_codes
+        users = self.fold.train_user_codes
+        items = self.fold.train_item_codes
         shape = (len(self.dataset.tables.user_ids), len(self.catalogue))
         return sparse.csr_matrix((np.ones(len(users), dtype=bool), (users, items)), shape=shape)
 
@@ -266,11 +267,11 @@ class MetricContext:
     def repeated_targets(self) -> np.ndarray:
         return self.are_repeats(self.outcomes.owners, self.truth.items)
 
-    def picks(self, k: int) -> np.ndarray:
+    def top_k(self, k: int) -> np.ndarray:
         """The first k places of each list, with padding wherever an item comes again."""
-        if ("picks", k) not in self.memo:
-            self.memo["picks", k] = distinct_picks(self.lists, k)
-        return self.memo["picks", k]
+        if ("top_k", k) not in self.memo:
+            self.memo["top_k", k] = distinct_items(self.lists, k)
+        return self.memo["top_k", k]
 
     def plays(self, codes: np.ndarray, size: int) -> np.ndarray:
         """The sum of the train rows' weights for each code, given a code for each train row."""

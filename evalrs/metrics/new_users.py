@@ -35,8 +35,8 @@ def names_by_kind_of_user(tests: Mapping[str, RecTestInfo]) -> list[str]:
     return [name for name, info in tests.items() if info.key.partition("(")[0] in _KINDS]
 
 
-def _among(metric: Metric, new: bool, evidence: MetricContext) -> Mean:
-    if evidence.unit != "user":
+def _among(metric: Metric, new: bool, context: MetricContext) -> Mean:
+    if context.unit != "user":
         raise MissingInput("these queries have no users")
-    is_new = evidence.history_lengths == 0
-    return Mean(np.where(is_new == new, metric.per_user(evidence.outcomes), np.nan))
+    is_new = context.history_lengths == 0
+    return Mean(np.where(is_new == new, metric.per_user(context.outcomes), np.nan))

@@ -30,7 +30,7 @@ class RecDataset:
     _y_test: Any = None
     _catalog: Any = None
     _y_preds: Any = None  # lists that are already known spare a second call of predict
-    _evidence: MetricContext | None = None
+    _context: MetricContext | None = None
 
     def __init__(self, force_download: bool = False) -> None:
         self.force_download = force_download
@@ -69,8 +69,10 @@ class RecList:
         self.name = type(self).__name__
         self.rec_model = model
         self.rec_dataset = dataset
-        self._x_train, self._y_train = dataset._x_train, dataset._y_train
-        self._x_test, self._y_test = dataset._x_test, dataset._y_test
+        self._x_train = dataset._x_train
+        self._y_train = dataset._y_train
+        self._x_test = dataset._x_test
+        self._y_test = dataset._y_test
         self.product_data = dataset._catalog
         if y_preds is None:
             y_preds = model.predict(dataset._x_test) if dataset._y_preds is None else dataset._y_preds
@@ -80,10 +82,10 @@ class RecList:
     @cached_property
     def _dense_repr(self) -> Any:
         """The item vectors, as gensim `KeyedVectors`."""
-        evidence = self.rec_dataset._evidence
-        if evidence is None:
+        context = self.rec_dataset._context
+        if context is None:
             raise MissingInput("it needs item vectors; call load_dense_repr(path) first")
-        ids, matrix = _vectors_by_id(evidence)
+        ids, matrix = _vectors_by_id(context)
         keyed = require_wheel("gensim.models", "_dense_repr").KeyedVectors(matrix.shape[1])
         keyed.add_vectors(ids.tolist(), matrix)
         return keyed
@@ -126,53 +128,54 @@ def marked_methods(suite: type) -> dict[str, Any]:
     return {name: member for name, member in members.items() if getattr(member, "is_test", False) is True}
 
 
-def instance_for(suite: type, evidence: MetricContext) -> Any:
+def instance_for(suite: type, context: MetricContext) -> Any:
     """The fold's one instance of `suite`, on frames of its own."""
-    if suite not in evidence.memo:
-        dataset = frames_of(evidence)
+    if suite not in context.memo:
+        dataset = frames_of(context)
         needs_lists = "y_preds" in inspect.signature(suite).parameters
-        instance = suite(evidence.trained, dataset, **({"y_preds": dataset._y_preds} if needs_lists else {}))
+        instance = suite(context.trained, dataset, **({"y_preds": dataset._y_preds} if needs_lists else {}))
         if isinstance(instance, RecList):
             vars(instance).setdefault("rec_dataset", dataset)  # its __init__ may not have called ours
-            _offer_vectors(instance, evidence)
-        evidence.memo[suite] = instance
-    return evidence.memo[suite]
+            _offer_vectors(instance, context)
+        context.memo[suite] = instance
+    return context.memo[suite]
 
 
-def _offer_vectors(instance: RecList, evidence: MetricContext) -> None:
+def _offer_vectors(instance: RecList, context: MetricContext) -> None:
     """A subclass may count on the runner to call `load_dense_repr`, its own or ours."""
     held = vars(instance).get("_dense_repr")
     if held is not None and not (isinstance(held, dict) and not held):
         return
     vars(instance).pop("_dense_repr", None)
-    if type(instance).load_dense_repr is not RecList.load_dense_repr and evidence.dataset.shared_vectors:
+    if type(instance).load_dense_repr is not RecList.load_dense_repr and context.dataset.shared_vectors:
         path = Path(tempfile.mkdtemp(prefix="evalrs-"), "song2vec.wv")
         weakref.finalize(
             instance, shutil.rmtree, path.parent, ignore_errors=True
         )  # it may open the file later
-        write_keyed_vectors(*_vectors_by_id(evidence), path)
+        write_keyed_vectors(*_vectors_by_id(context), path)
         instance.load_dense_repr(str(path))
 
 
-def _vectors_by_id(evidence: MetricContext) -> tuple[Any, Any]:
-    vectors = evidence.vectors
+def _vectors_by_id(context: MetricContext) -> tuple[Any, Any]:
+    vectors = context.vectors
     present = vectors.rows >= 0
-    return evidence.catalogue[present], vectors.matrix[vectors.rows[present]]
+    return context.catalogue[present], vectors.matrix[vectors.rows[present]]
 
 
-def frames_of(evidence: MetricContext) -> RecDataset:
-    view, source = FoldView(evidence), evidence.dataset
+def frames_of(context: MetricContext) -> RecDataset:
+    view = FoldView(context)
+    source = context.dataset
     dataset = RecDataset()
     dataset.load(
         x_train=view.train,
-        x_test=evidence.queries.frame(source.tables),
+        x_test=context.queries.frame(source.tables),
         y_test=_wide_targets(view.targets, source.columns.item),
         users=source.users(),
         items=view.items,
     )
     padding = -1 if source.tables.item_ids.are_integers else None
     dataset._y_preds = view.picks.reindex(columns=range(DEFAULT_K), fill_value=padding).rename(columns=str)
-    dataset._evidence = evidence
+    dataset._context = context
     return dataset
 
 

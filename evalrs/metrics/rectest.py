@@ -93,13 +93,15 @@ def rec_test(test_type: Any = None, display_type: Any = None, *, higher_is_bette
 
 
 def run_tests(
-    tests: Iterable[RecTest], evidence: MetricContext
+    tests: Iterable[RecTest], context: MetricContext
 ) -> tuple[dict[str, Measure], dict[str, str], dict[str, str]]:
     """The measures, the errors of the tests that failed, and the reasons of those that were skipped."""
-    measures, failed, skipped = {}, {}, {}
+    measures = {}
+    failed = {}
+    skipped = {}
     for test in tests:
         try:
-            measures[test.name] = storable(test.run(evidence))
+            measures[test.name] = storable(test.run(context))
         except MissingInput as reason:
             skipped[test.name] = str(reason)
         except (Exception, SystemExit) as error:

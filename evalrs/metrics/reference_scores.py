@@ -30,16 +30,18 @@ class _PopularRanks:
     sizes: np.ndarray  # the items that each query may list
 
 
-def yardsticks_of(evidence: MetricContext, metrics: Collection[Metric]) -> dict[str, dict[str, float]]:
+def reference_scores_of(context: MetricContext, metrics: Collection[Metric]) -> dict[str, dict[str, float]]:
     """For each metric's name, its `best`, `popular` and `random` value."""
     if not metrics:
         return {}
-    outcomes, standing = evidence.outcomes, _standing(evidence, max(it.depth for it in metrics))
-    best, popular = _best(outcomes, standing.offered), replace(outcomes, ranks=standing.ranks)
+    outcomes = context.outcomes
+    standing = _standing(context, max(metric.depth for metric in metrics))
+    best = _best(outcomes, standing.offered)
+    popular = replace(outcomes, ranks=standing.ranks)
     found = {}
     for metric in metrics:
         values = {"best": metric.per_user(best)}
-        if not evidence.queries.unseen:  # what a query shows may be barred
+        if not context.queries.unseen:  # what a query shows may be barred
             values["popular"] = metric.per_user(popular)
             by_chance = expected_by_chance(metric, outcomes, standing.allowed, standing.sizes)
             values["random"] = outcomes.where_defined(by_chance)
@@ -49,8 +51,11 @@ def yardsticks_of(evidence: MetricContext, metrics: Collection[Metric]) -> dict[
 
 def expected_by_chance(metric: Metric, truth: Outcomes, allowed: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Each query's exact mean over all orders of its `sizes` items, among which are the `allowed` targets."""
-    k, due, size = metric.depth, truth.sum_by_user(allowed), np.maximum(sizes, 1)
-    length, n_targets = np.minimum(sizes, k), np.maximum(truth.n_targets, 1)
+    k = metric.depth
+    due = truth.sum_by_user(allowed)
+    size = np.maximum(sizes, 1)
+    length = np.minimum(sizes, k)
+    n_targets = np.maximum(truth.n_targets, 1)
     ranks = np.arange(1.0, length.max() + 1)
 
     def up_to_length(terms: np.ndarray) -> np.ndarray:
@@ -64,13 +69,15 @@ def expected_by_chance(metric: Metric, truth: Outcomes, allowed: np.ndarray, siz
         return gain / size * up_to_length(1 / np.log2(ranks + 1)) / np.where(ideal > 0, ideal, 1)
     if metric.family in ("AP", "AP_capped"):
         # A hit at rank r adds 1 / r for itself, and as much for each hit above it.
-        harmonic, both = up_to_length(1 / ranks), due * (due - 1) / (size * np.maximum(size - 1, 1))
+        harmonic = up_to_length(1 / ranks)
+        both = due * (due - 1) / (size * np.maximum(size - 1, 1))
         summed = due / size * harmonic + both * (length - harmonic)
         return summed / (n_targets if metric.family == "AP" else np.minimum(n_targets, k))
     worth = {"HR": np.ones(len(ranks)), "MRR": 1 / ranks}[metric.family]
     kinds, of_query = np.unique((size.astype(np.int64) << 32) + due.astype(np.int64), return_inverse=True)
     size, due = np.divmod(kinds, 1 << 32)
-    total, none_yet = np.zeros(len(kinds)), np.ones(len(kinds))
+    total = np.zeros(len(kinds))
+    none_yet = np.ones(len(kinds))
     for above, value in enumerate(worth):
         first_here = none_yet * np.minimum(due / np.maximum(size - above, 1), 1)
         total += value * first_here
@@ -87,15 +94,19 @@ def _best(outcomes: Outcomes, offered: np.ndarray) -> Outcomes:
     return replace(outcomes, ranks=ranks)
 
 
-def _standing(evidence: MetricContext, depth: int) -> _PopularRanks:
+def _standing(context: MetricContext, depth: int) -> _PopularRanks:
     """A target's rank is its place among the items on offer, less the barred items above it."""
-    truth, parts = evidence.truth, []
-    place, n_train = _popular_places(evidence)
-    for rows, queries, barred in _blocks(evidence):
+    truth = context.truth
+    parts = []
+    place, n_train = _popular_places(context)
+    for rows, queries, barred in _blocks(context):
         starts = truth.starts[rows.start : rows.stop + 1]
-        owners, items = owners_of(starts), truth.items[starts[0] : starts[-1]]
+        owners = owners_of(starts)
+        items = truth.items[starts[0] : starts[-1]]
         if queries.candidates is None:
-            offered, above, sizes = place[items] < n_train, place[items], np.full(len(queries), n_train)
+            offered = place[items] < n_train
+            above = place[items]
+            sizes = np.full(len(queries), n_train)
             if len(queries.shown):  # what a user had is a train item in any case
                 barred.data = place[barred.indices] < n_train
                 barred.eliminate_zeros()
@@ -106,7 +117,8 @@ def _standing(evidence: MetricContext, depth: int) -> _PopularRanks:
             barred.data = _look_up(keys, lists[owners_of(barred.indptr)], place[barred.indices])[0]
             barred.eliminate_zeros()
             sizes = lengths[lists]
-        n_barred, allowed = np.diff(barred.indptr), offered.copy()
+        n_barred = np.diff(barred.indptr)
+        allowed = offered.copy()
         if len(items):
             allowed &= ~np.asarray(barred[owners, items], dtype=bool).ravel()
         near = np.flatnonzero(allowed & (above < depth + n_barred[owners]))
@@ -130,17 +142,19 @@ def _look_up(keys: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> tuple[n
     return np.append(keys, -1)[at] == wanted, at - np.searchsorted(keys, wanted - columns)
 
 
-def _popular_places(evidence: MetricContext) -> tuple[np.ndarray, int]:
+def _popular_places(context: MetricContext) -> tuple[np.ndarray, int]:
     """Each item code's place in the order of `models.Popular`, and how many are train items. The others follow by id."""
-    fold, ids = evidence.fold, evidence.catalogue
-    users = totals(fold.train_item_codes, len(ids)) if fold.dataset.columns.totals else evidence.popularity
+    fold = context.fold
+    ids = context.catalogue
+    users = totals(fold.train_item_codes, len(ids)) if fold.dataset.columns.totals else context.popularity
     in_train = users > 0
     if fold.dataset.columns.relevance:
         liked = is_relevant(fold.dataset, fold.train_rows)
         pairs = np.sort(_keys(fold.train_item_codes[liked], fold.train_user_codes[liked]))
         users = totals(pairs[np.diff(pairs, prepend=-1) != 0] >> 32, len(ids))
-    known, others = np.flatnonzero(in_train), np.flatnonzero(~in_train)
-    if (among := evidence.queries.candidates) and len(among.unknown_ids):
+    known = np.flatnonzero(in_train)
+    others = np.flatnonzero(~in_train)
+    if (among := context.queries.candidates) and len(among.unknown_ids):
         others = np.append(others, len(ids) + np.arange(len(among.unknown_ids)))
         others = others[np.argsort(np.append(ids, among.unknown_ids)[others], kind="stable")]
     order = np.append(known[np.argsort(-users[known], kind="stable")], others)
@@ -149,40 +163,45 @@ def _popular_places(evidence: MetricContext) -> tuple[np.ndarray, int]:
     return place, len(known)
 
 
-def _blocks(evidence: MetricContext) -> Iterator[tuple[slice, Queries, "csr_matrix"]]:
+def _blocks(context: MetricContext) -> Iterator[tuple[slice, Queries, "csr_matrix"]]:
     """Some queries at a time, with a cell for each item that a baseline leaves out of their lists."""
     from scipy.sparse import csr_matrix
 
-    queries, n_items = evidence.queries, len(evidence.catalogue)
+    queries = context.queries
+    n_items = len(context.catalogue)
     repeats = queries.may_repeat
     if repeats or (queries.users == ABSENT).any():
-        heard, users = csr_matrix((1, n_items), dtype=bool), np.zeros(len(queries), dtype=np.intp)
+        seen = csr_matrix((1, n_items), dtype=bool)
+        users = np.zeros(len(queries), dtype=np.intp)
     else:
-        heard, users = _heard(evidence)
+        seen, users = _seen(context)
     bars_shown = len(queries.shown) and not queries.attrs.get("shown_repeats", repeats)
-    cost = np.diff(heard.indptr)[users] + queries.lengths * bool(bars_shown)
+    cost = np.diff(seen.indptr)[users] + queries.lengths * bool(bars_shown)
     if among := queries.candidates:
         cost = cost + among.lengths // np.bincount(among.lists)[among.lists]
     for first, stop in pairwise(
         [0, *np.flatnonzero(np.diff(np.cumsum(cost) // _BLOCK_CELLS)) + 1, len(cost)]
     ):
-        some, barred = queries[first:stop], heard[users[first:stop]]
+        some = queries[first:stop]
+        barred = seen[users[first:stop]]
         if bars_shown:
             (shown := some.matrix(n_items)).sum_duplicates()
             barred = barred + shown
         yield slice(first, stop), some, barred
 
 
-def _heard(evidence: MetricContext) -> tuple["csr_matrix", np.ndarray]:
+def _seen(context: MetricContext) -> tuple["csr_matrix", np.ndarray]:
     """Users by items, and each query's row. Rows that are by user, with no pair twice, are that matrix already."""
     from scipy.sparse import csr_matrix
 
-    fold, users = evidence.fold, evidence.queries.users
+    fold = context.fold
+    users = context.queries.users
     if not fold.dataset.columns.totals or np.bincount(fold.train_segments.users, minlength=1).max() > 1:
-        return evidence.histories, users
-    segments, items = fold.train_segments, fold.train_item_codes
+        return context.histories, users
+    segments = fold.train_segments
+    items = fold.train_item_codes
     rows = np.full(len(fold.dataset.tables.user_ids), len(segments.users))  # an empty one, for cold users
     rows[segments.users] = np.arange(len(segments.users))
     starts = np.append(segments.starts, [len(items)] * 2)
-    shape = (len(starts) - 1, len(evidence.catalogue))
+    shape = (len(starts) - 1, len(context.catalogue))
     return csr_matrix((np.ones(len(items), dtype=bool), items, starts), shape=shape), rows[users]

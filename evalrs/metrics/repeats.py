@@ -10,17 +10,15 @@ from evalrs.metrics.measures import Mean, ratio
 from evalrs.metrics.metric_context import MetricContext
 
 
-def recall_among(evidence: MetricContext, k: int, repeats: bool) -> Mean:
+def recall_among(context: MetricContext, k: int, repeats: bool) -> Mean:
     """A query with no target of that kind is left out."""
-    outcomes = evidence.outcomes
-    return Mean.of_targets(
-        outcomes, np.where(evidence.repeated_targets == repeats, outcomes.found(k), np.nan)
-    )
+    outcomes = context.outcomes
+    return Mean.of_targets(outcomes, np.where(context.repeated_targets == repeats, outcomes.found(k), np.nan))
 
 
-def repeat_share(evidence: MetricContext, k: int) -> Mean:
-    """A query with no pick is left out. An id outside the catalogue is a pick, and no repeat."""
-    picks = evidence.picks(k)
-    known = in_catalogue(picks, len(evidence.catalogue))
-    again = evidence.are_repeats(np.arange(len(picks))[:, None], np.where(known, picks, 0)) & known
-    return Mean(ratio(again.sum(axis=1), (picks >= 0).sum(axis=1)))
+def repeat_share(context: MetricContext, k: int) -> Mean:
+    """A query with no recommendation is left out. An id outside the catalogue is a recommendation, and no repeat."""
+    recommended = context.top_k(k)
+    known = in_catalogue(recommended, len(context.catalogue))
+    again = context.are_repeats(np.arange(len(recommended))[:, None], np.where(known, recommended, 0)) & known
+    return Mean(ratio(again.sum(axis=1), (recommended >= 0).sum(axis=1)))

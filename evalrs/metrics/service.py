@@ -11,19 +11,19 @@ SERVICE_TESTS = ("Latency(p50)", "Latency(p95)", "Latency(p99)", "ErrorRate")
 _NO_SERVICE = "it needs a model that is asked over HTTP, as an Endpoint is"
 
 
-def latency(evidence: MetricContext, percentile: float) -> Fixed:
+def latency(context: MetricContext, percentile: float) -> Fixed:
     """Return a percentile of the calls' times in milliseconds.
 
     It has no interval. Load and network vary from run to run, which resampling one run's users would not show.
     """
-    seconds = evidence.predictions.seconds
+    seconds = context.predictions.seconds
     if seconds is None:
         raise MissingInput(_NO_SERVICE)
     return Fixed(1000 * float(np.percentile(seconds, percentile)))
 
 
-def error_rate(evidence: MetricContext) -> Mean:
-    failed = evidence.predictions.failed
+def error_rate(context: MetricContext) -> Mean:
+    failed = context.predictions.failed
     if failed is None:
         raise MissingInput(_NO_SERVICE)
     return Mean(failed.astype(np.float64))

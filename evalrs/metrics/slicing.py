@@ -100,9 +100,9 @@ def slice_test(
     return RecTest(name, run, RecTestInfo(description, higher_is_better, method))
 
 
-def sliced(evidence: MetricContext, k: int, slicing: Slicing, summary: str) -> Sliced:
-    outcomes = evidence.outcomes
-    labels = _labels(pd.Series(slicing.values(evidence)).reset_index(drop=True), slicing)
+def sliced(context: MetricContext, k: int, slicing: Slicing, summary: str) -> Sliced:
+    outcomes = context.outcomes
+    labels = _labels(pd.Series(slicing.values(context)).reset_index(drop=True), slicing)
     if slicing.of_items:
         return by_target(outcomes, k, labels, summary)
     return Sliced(outcomes.where_defined(1.0 - outcomes.hit(k)), labels, summary=summary)
@@ -114,56 +114,56 @@ def by_target(outcomes: Outcomes, k: int, labels: Labels, summary: str = "mred")
     return Sliced(1.0 - outcomes.found(k), labels, starts, summary)
 
 
-def user_column(evidence: MetricContext, name: str) -> pd.Series:
-    column = evidence.user_column(name)
+def user_column(context: MetricContext, name: str) -> pd.Series:
+    column = context.user_column(name)
     if name == "age" and pd.api.types.is_numeric_dtype(column):
         return column.where(column >= 0)  # -1 is a common way to write an unknown age
     return column
 
 
-def item_column(evidence: MetricContext, name: str) -> pd.Series:
-    return evidence.item_column(name, evidence.truth.items)
+def item_column(context: MetricContext, name: str) -> pd.Series:
+    return context.item_column(name, context.truth.items)
 
 
-def query_column(evidence: MetricContext, name: str) -> np.ndarray:
-    if name not in evidence.queries.columns:
+def query_column(context: MetricContext, name: str) -> np.ndarray:
+    if name not in context.queries.columns:
         raise MissingInput(f"the queries have no column {name!r}; name it in the split's context")
-    return evidence.queries.columns[name]
+    return context.queries.columns[name]
 
 
-def activity(evidence: MetricContext) -> np.ndarray:
-    evidence.require_train_users()
-    return evidence.history_lengths
+def activity(context: MetricContext) -> np.ndarray:
+    context.require_train_users()
+    return context.history_lengths
 
 
-def length(evidence: MetricContext) -> np.ndarray:
-    return np.where(evidence.last_shown == ABSENT, 0, evidence.queries.lengths)
+def length(context: MetricContext) -> np.ndarray:
+    return np.where(context.last_shown == ABSENT, 0, context.queries.lengths)
 
 
-def query_popularity(evidence: MetricContext) -> np.ndarray:
-    return evidence.query_popularity
+def query_popularity(context: MetricContext) -> np.ndarray:
+    return context.query_popularity
 
 
-def popularity(evidence: MetricContext) -> np.ndarray:
-    return evidence.popularity[evidence.truth.items]
+def popularity(context: MetricContext) -> np.ndarray:
+    return context.popularity[context.truth.items]
 
 
-def busiest_hour(evidence: MetricContext) -> np.ndarray:
+def busiest_hour(context: MetricContext) -> np.ndarray:
     """By the user table's shares of each hour if it has them, else by the train rows in UTC. Ties go earliest."""
-    dataset = evidence.dataset
+    dataset = context.dataset
     if set(_HOUR_COLUMNS) <= set(dataset.shared_users.columns):
-        shares = [as_numbers(evidence.user_column(name), name) for name in _HOUR_COLUMNS]
+        shares = [as_numbers(context.user_column(name), name) for name in _HOUR_COLUMNS]
         counts = np.nan_to_num(np.column_stack(shares))
-    elif (time := evidence.fold.dataset.columns.time) is None:
+    elif (time := context.fold.dataset.columns.time) is None:
         raise MissingInput("the data has no times")
     else:
-        evidence.require_train_users()
-        fold = evidence.fold
+        context.require_train_users()
+        fold = context.fold
         times = dataset.column(time, fold.train_rows)
         dated = np.isfinite(times)
         cells = fold.train_user_codes[dated] * np.int64(24) + (times[dated] // 3600 % 24).astype(np.int64)
         counts = np.bincount(cells, minlength=24 * len(dataset.tables.user_ids)).reshape(-1, 24)
-        counts = counts[evidence.user_codes]
+        counts = counts[context.user_codes]
     return np.where(counts.any(axis=1), counts.argmax(axis=1), np.nan)
 
 
@@ -220,15 +220,15 @@ def _binned(numbers: np.ndarray, bins: int | tuple[float, ...]) -> Labels:
     return Labels(np.where(blank, len(names), codes).astype(np.int32), (*names, UNLABELLED))
 
 
-def _from_function(function: Callable[[FoldView], Any], of_items: bool, evidence: MetricContext) -> pd.Series:
-    answer = function(FoldView(evidence))
+def _from_function(function: Callable[[FoldView], Any], of_items: bool, context: MetricContext) -> pd.Series:
+    answer = function(FoldView(context))
     answer = pd.Series(answer) if isinstance(answer, dict) else answer
-    kind = "item" if of_items else evidence.key
+    kind = "item" if of_items else context.key
     if not isinstance(answer, pd.Series) or not answer.index.is_unique:
         raise InputError(f"it must return a Series with one label for each {kind}, indexed by {kind} id.")
-    wanted = evidence.catalogue[evidence.truth.items] if of_items else ids_like(answer.index, evidence)
+    wanted = context.catalogue[context.truth.items] if of_items else ids_like(answer.index, context)
     # User ids and item ids are often the same small numbers, so a match alone proves nothing.
-    others = [USER, QUERY] if of_items else [evidence.dataset.columns.item] * (evidence.unit != "item")
+    others = [USER, QUERY] if of_items else ([context.dataset.columns.item] if context.unit != "item" else [])
     if answer.index.name in others or (len(answer) and not answer.index.isin(wanted).any()):
         raise InputError(f"its labels are not indexed by the fold's {kind} ids. Check the index, and of=.")
     return answer.reindex(wanted)

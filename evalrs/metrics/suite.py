@@ -98,7 +98,7 @@ class SuiteInfo:
 
     name: str
     headline: str
-    depth: int = DEFAULT_K  # a list with fewer picks is short
+    depth: int = DEFAULT_K  # a list with fewer recommendations is short
     added: tuple[str, ...] = ()  # the tests that were asked for beside it
     # Only files of 0.1.0 set these: a suite that is stored in them and not shown, and its tests.
     also: str = ""
@@ -143,7 +143,8 @@ def tests_of(
     tests: dict[str, RecTest] = {}
     for entry in dict.fromkeys(entries_of(wanted)):
         for test in _resolved(entry, data):
-            name, theirs = test.name, (beside or {}).get(test.name)
+            name = test.name
+            theirs = (beside or {}).get(test.name)
             if (theirs and theirs.info.key != test.info.key) or (name == STATS and not test.info.key):
                 name += " (custom)"
             if name in tests and not (test.info.key and test.info.key == tests[name].info.key):
@@ -192,12 +193,12 @@ def _resolved(entry: Any, data: Dataset | None) -> Collection[RecTest]:
     )
 
 
-def _run_function(function: Any, evidence: MetricContext) -> Measure:
-    return as_measure(function(FoldView(evidence)), evidence)
+def _run_function(function: Any, context: MetricContext) -> Measure:
+    return as_measure(function(FoldView(context)), context)
 
 
-def _run_method(suite: type, name: str, evidence: MetricContext) -> Measure:
-    answer = getattr(instance_for(suite, evidence), name)()
+def _run_method(suite: type, name: str, context: MetricContext) -> Measure:
+    answer = getattr(instance_for(suite, context), name)()
     if isinstance(answer, list) and any(isinstance(entry, str | list | tuple | dict) for entry in answer):
         return Fixed(plain(answer))  # in 2022 any JSON would do
-    return as_measure(answer, evidence)
+    return as_measure(answer, context)

@@ -18,7 +18,7 @@ from evalrs.errors import InputError
 from evalrs.io.progress import query_counter
 from evalrs.lists.outcomes import PAD, owners_of
 from evalrs.models.blas import loaded_blas, thread_limit
-from evalrs.models.history import History, best_stored, best_unheard, made_up, strongest
+from evalrs.models.history import History, best_stored, best_unseen, made_up, strongest
 from evalrs.models.model import RecModel
 from evalrs.models.query_batches import CodedQueries, QueryBatch
 from evalrs.models.session_items import Sessions
@@ -32,12 +32,12 @@ _USERS_PER_BATCH = 1024
 _FEW_ITEMS = 2**13  # with more, a full batch is over 32 MiB, and malloc gets new pages for each
 _MOST_THREADS = 8  # each holds a batch of scores
 _USERS_ASKED_FOR_BARS = 256
-_STAND_INS = 10
+_NEAREST_USERS = 10
 
 
 @dataclass(kw_only=True, eq=False)
 class Baseline(RecModel):
-    """Subclass it with `fit` and `scores`. Heard items are left out, and cold users get popular items.
+    """Subclass it with `fit` and `scores`. Seen items are left out, and cold users get popular items.
 
     A query that shows items is answered by `fold_in`, and one that shows none from its user's train rows. If the
     frame has `candidates`, only those are ranked. Ties go to the more popular item.
@@ -46,9 +46,9 @@ class Baseline(RecModel):
     items that are barred for all others, going by up to 256 of them.
 
     Args:
-        k: The length of a list. It is shorter only if the candidates are fewer, or nearly all items are heard or barred.
+        k: The length of a list. It is shorter only if the candidates are fewer, or nearly all items are seen or barred.
         seed: Fixes all that is random, so that the same rows give the same lists.
-        repeats: Whether heard items are listed. A frame's `attrs["repeats"]`, as `NextItem` sets it, overrules this.
+        repeats: Whether seen items are listed. A frame's `attrs["repeats"]`, as `NextItem` sets it, overrules this.
 
     Examples:
         >>> class Rarest(evalrs.models.Baseline):
@@ -94,7 +94,7 @@ class Baseline(RecModel):
         liked = self.history.liked.sign()
         alike = shown.counts().sign() @ liked.T
         alike.data /= np.sqrt(np.diff(liked.indptr))[alike.indices]
-        alike = strongest(alike, _STAND_INS)
+        alike = strongest(alike, _NEAREST_USERS)
         sums, weights = np.zeros((2, len(shown), shown.n_items), dtype=np.float32)
         for place in range(np.diff(alike.indptr).max()):
             rows = np.flatnonzero(np.diff(alike.indptr) > place)
@@ -123,7 +123,7 @@ class Baseline(RecModel):
         dtype = meanings.dtype
         if dtype.kind == "i" and questions.candidates is not None:
             dtype = np.dtype(np.int64)  # a candidate that the train rows lack may need more bits
-        picks = np.empty((len(user_ids), questions.k), dtype=dtype)
+        recommended = np.empty((len(user_ids), questions.k), dtype=dtype)
         if self._has_own_scores or questions.candidates is not None:
             size = self._batch_size
         else:
@@ -140,17 +140,17 @@ class Baseline(RecModel):
                 lists = model._lists(asked.ids, asked.shown.users, asked.barred)
             else:
                 lists = model._answer(asked)
-            picks[batch] = meanings.take(lists)
+            recommended[batch] = meanings.take(lists)
             for row, unknown in questions.unknown_candidates(batch, asked):
                 n_listed = int(np.count_nonzero(lists[row] != PAD))
-                model._add_unknown(picks[batch.start + row], n_listed, unknown, asked, row)
+                model._add_unknown(recommended[batch.start + row], n_listed, unknown, asked, row)
             count_queries(len(asked))
 
-        self._for_each(answer, [slice(start, start + size) for start in range(0, len(picks), size)])
+        self._for_each(answer, [slice(start, start + size) for start in range(0, len(recommended), size)])
         index = pd.Index(questions.ids, name=questions.key)
         columns = _column_names(questions.k).copy(deep=True)  # the caller may change it
         # With the dtype named, pandas keeps a pointer to each id and does not copy its text.
-        return pd.DataFrame(picks, index, columns, dtype=picks.dtype, copy=False)
+        return pd.DataFrame(recommended, index, columns, dtype=recommended.dtype, copy=False)
 
     def _add_unknown(
         self, listed: np.ndarray, n_listed: int, unknown: np.ndarray, asked: QueryBatch, row: int
@@ -213,9 +213,9 @@ class Baseline(RecModel):
         """For `_lists`."""
         return self._sparse_batch_size
 
-    def _lists(self, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix") -> np.ndarray:
-        """Users' unheard items, to which a model may know a quicker way."""
-        return self._answer(QueryBatch.of_users(ids, users, heard, self.k))
+    def _lists(self, ids: np.ndarray, users: np.ndarray, seen: "csr_matrix") -> np.ndarray:
+        """Users' unseen items, to which a model may know a quicker way."""
+        return self._answer(QueryBatch.of_users(ids, users, seen, self.k))
 
     def _answer(self, asked: QueryBatch) -> np.ndarray:
         from scipy.sparse import csr_matrix
@@ -238,7 +238,7 @@ class Baseline(RecModel):
         if isinstance(scores, np.ndarray):
             if asked.candidates is not None:
                 np.copyto(scores, -np.inf, where=~asked.allowed())
-            return best_unheard(scores, asked.barred, self.history.popular_rank, asked.k)
+            return best_unseen(scores, asked.barred, self.history.popular_rank, asked.k)
         fill = None
         if asked.candidates is not None:
             scores.data *= asked.allowed()[owners_of(scores.indptr), scores.indices]
@@ -258,9 +258,9 @@ class Baseline(RecModel):
         warm = np.flatnonzero(np.diff(self.history.liked.indptr))
         if not known.all() and len(warm):
             asked = warm[:: -(-len(warm) // min(_USERS_ASKED_FOR_BARS, self._batch_size))]
-            # A model may bar what each user has heard, which says nothing of a new user.
-            heard_by = np.bincount(self.history.heard[asked].indices, minlength=scores.shape[1])
-            scores[np.ix_(~known, self._bars(asked).all(axis=0) & (heard_by < len(asked)))] = -np.inf
+            # A model may bar what each user has seen, which says nothing of a new user.
+            seen_by = np.bincount(self.history.seen[asked].indices, minlength=scores.shape[1])
+            scores[np.ix_(~known, self._bars(asked).all(axis=0) & (seen_by < len(asked)))] = -np.inf
         return scores
 
     def _bars(self, users: np.ndarray) -> np.ndarray:
@@ -270,7 +270,8 @@ class Baseline(RecModel):
         """Ours to overwrite. They stay sparse only if all are finite, and the zeros rank last."""
         from scipy.sparse import csr_matrix, issparse
 
-        scores, shape = scores if issparse(scores) else np.asarray(scores), (rows, len(self.history.items))
+        scores = scores if issparse(scores) else np.asarray(scores)
+        shape = (rows, len(self.history.items))
         if scores.shape != shape:
             raise InputError(f"scores gave the shape {scores.shape}, but users by items is {shape}.")
         kind = np.result_type(scores.dtype, np.float32)
@@ -299,4 +300,6 @@ def _check(model: str, name: str, value: Any, default: Any) -> None:
     low = 1 if whole and name != "seed" else 0
     kind = numbers.Integral if whole else numbers.Real
     if isinstance(value, bool) or not isinstance(value, kind) or not low <= float(value) < math.inf:
-        raise InputError(f"{model}'s {name} is {value!r}. Give a {'whole ' * whole}number of at least {low}.")
+        raise InputError(
+            f"{model}'s {name} is {value!r}. Give a {'whole ' if whole else ''}number of at least {low}."
+        )

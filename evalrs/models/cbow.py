@@ -73,12 +73,14 @@ class _Sentences:
     def __init__(self, train_df: pd.DataFrame, history: History, seed: int) -> None:
         columns = Columns.of(train_df.columns)
         rows = train_df[liked_rows(train_df)]
-        users, items = history.users.codes(rows[USER]), history.items.codes(rows[columns.item])
+        users = history.users.codes(rows[USER])
+        items = history.items.codes(rows[columns.item])
         times = rows[columns.time].to_numpy() if columns.time else np.zeros(len(rows))
         if columns.order:  # the rows are sorted by it
             times = np.arange(len(rows))
         order = np.lexsort((items, times, users))
-        self.items, self.times = items[order], times[order]
+        self.items = items[order]
+        self.times = times[order]
         self.starts = np.searchsorted(users[order], np.arange(len(history.users) + 1))
         self.random = generator(seed, "sentences")
 

@@ -92,7 +92,7 @@ class Content(Baseline):
         self.features = unit_rows(row_of_item @ features)
         self._items_of_term = self.features.T.tocsr() if vectors is None else None
         self._is_blank = np.asarray(abs(self.features).sum(axis=1)).ravel() == 0
-        in_train = self.history.heard.indices
+        in_train = self.history.seen.indices
         if self._is_blank[in_train].all():
             source = "values in the item table" if vectors is None else "a vector"
             raise InputError(

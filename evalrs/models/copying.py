@@ -135,10 +135,13 @@ def deep_copy(model: Any, *, sharing: Iterable[object] = ()) -> Any:
         held = [gc.get_referents(cell) for cell in value.__closure__ or ()]  # empty for a name not bound yet
         held += [[default] for default in value.__defaults__ or ()]
         now = [
-            [copies.get(id(it), rebound(it) if isinstance(it, FunctionType) else it) for it in one]
+            [
+                copies.get(id(value), rebound(value) if isinstance(value, FunctionType) else value)
+                for value in one
+            ]
             for one in held
         ]
-        keywords = {key: copies.get(id(it), it) for key, it in (value.__kwdefaults__ or {}).items()}
+        keywords = {key: copies.get(id(value), value) for key, value in (value.__kwdefaults__ or {}).items()}
         same = [all(map(operator.is_, *pair)) for pair in zip(held, now, strict=True)]
         if not all(same) or not all(
             map(operator.is_, keywords.values(), (value.__kwdefaults__ or {}).values())

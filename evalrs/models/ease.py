@@ -55,12 +55,13 @@ class EASE(Baseline):
                 "Dataset.core(k), or use ItemKNN, RP3Beta or ALS."
             )
         liked = self.history.liked.sign().astype(np.float64)
-        self.likers, self.by_users = liked.T.tocsr(), users < items
+        self.likers = liked.T.tocsr()
+        self.by_users = users < items
         self.inverse = _ridge_inverse(liked if self.by_users else self.likers, self.regularization)
         if self.by_users:  # λP = I − Xᵀ inverse X
             blocks = (self.likers[start : start + _BLOCK] for start in range(0, items, _BLOCK))
             self.diagonal = 1 - np.concatenate(
-                [it.multiply(it @ self.inverse).sum(axis=1).A1 for it in blocks]
+                [block.multiply(block @ self.inverse).sum(axis=1).A1 for block in blocks]
             )
         else:
             self.diagonal = self.inverse.diagonal().copy()
@@ -88,7 +89,8 @@ def _ridge_inverse(rows: "csr_matrix", ridge: float) -> np.ndarray:
     """(rows rowsᵀ + ridge I)⁻¹, made in place. Single precision would lose it where the ridge is small."""
     from scipy.linalg.lapack import dpotrf, dpotri
 
-    size, columns = rows.shape[0], rows.T.tocsr()
+    size = rows.shape[0]
+    columns = rows.T.tocsr()
     square = np.zeros((size, size))
     blocks = [slice(start, start + _BLOCK) for start in range(0, size, _BLOCK)]
     for block in blocks:

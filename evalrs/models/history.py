@@ -1,4 +1,4 @@
-"""A train frame as a sparse matrix of users by items, and from a batch of scores to lists of unheard items."""
+"""A train frame as a sparse matrix of users by items, and from a batch of scores to lists of unseen items."""
 
 import math
 from dataclasses import dataclass
@@ -29,12 +29,12 @@ class History:
     """Rows and columns are codes: positions in `users` and `items`, which are sorted by id.
 
     A pair's strength is 1 + ln(its total weight), and at least 1; with no weight column each row weighs 1.
-    A pair that has no row among `liked_rows` is heard but not liked.
+    A pair that has no row among `liked_rows` is seen but not liked.
     """
 
     users: Ids
     items: Ids
-    heard: "csr_matrix"  # the strength of every pair, with a stored 0 for those not liked
+    seen: "csr_matrix"  # the strength of every pair, with a stored 0 for those not liked
     liked: "csr_matrix"  # the same without the zeros
     listeners: np.ndarray  # how many users like each item
     popular: np.ndarray  # the items, most listeners first
@@ -48,7 +48,8 @@ class History:
         columns = Columns.of(train_df.columns)
         if train_df.empty:
             raise InputError("The train frame has no rows.")
-        (users, rows), (items, cells) = _coded(train_df[USER]), _coded(train_df[columns.item])
+        (users, rows) = _coded(train_df[USER])
+        (items, cells) = _coded(train_df[columns.item])
         if np.size(extra_items):
             in_train = items.values
             items = _widened(items, extra_items)
@@ -57,17 +58,18 @@ class History:
         if columns.weight:
             np.fmax(train_df[columns.weight].to_numpy(dtype=np.float32, na_value=1), 1e-9, out=weights)
         weights *= liked_rows(train_df)
-        heard = csr_matrix((weights, (rows, cells)), shape=(len(users), len(items)))
-        is_liked, strengths = heard.data > 0, heard.data
+        seen = csr_matrix((weights, (rows, cells)), shape=(len(users), len(items)))
+        is_liked = seen.data > 0
+        strengths = seen.data
         np.log(np.maximum(strengths, 1, out=strengths), out=strengths)
         strengths += is_liked
-        liked = heard
+        liked = seen
         if not is_liked.all():
-            liked = heard.copy()
+            liked = seen.copy()
             liked.eliminate_zeros()
         listeners = np.bincount(liked.indices, minlength=len(items))
         popular = np.argsort(-listeners, kind="stable").astype(np.int32)
-        return cls(users, items, heard, liked, listeners, popular, np.argsort(popular).astype(np.int32))
+        return cls(users, items, seen, liked, listeners, popular, np.argsort(popular).astype(np.int32))
 
     @property
     def mean_length(self) -> float:
@@ -269,60 +271,64 @@ def without(scores: "csr_matrix", barred: "csr_matrix") -> "csr_matrix":
     return scores
 
 
-def best_stored(scores: "csr_matrix", heard: "csr_matrix", tie_ranks: np.ndarray, k: int) -> np.ndarray:
-    """As `best_unheard`, among the items whose score is above 0."""
-    scores = without(scores, heard)
+def best_stored(scores: "csr_matrix", seen: "csr_matrix", tie_ranks: np.ndarray, k: int) -> np.ndarray:
+    """As `best_unseen`, among the items whose score is above 0."""
+    scores = without(scores, seen)
     return in_order(scores.indptr, scores.indices, scores.data, k, tie_ranks)
 
 
-def best_unheard(scores: np.ndarray, heard: "csr_matrix", tie_ranks: np.ndarray, k: int) -> np.ndarray:
-    """The k best items of each row, ties going to the lower rank. Overwrites the heard items' scores."""
-    scores[owners_of(heard.indptr), heard.indices] = -np.inf
+def best_unseen(scores: np.ndarray, seen: "csr_matrix", tie_ranks: np.ndarray, k: int) -> np.ndarray:
+    """The k best items of each row, ties going to the lower rank. Overwrites the seen items' scores."""
+    scores[owners_of(seen.indptr), seen.indices] = -np.inf
     return in_order(*dense_shortlist(scores, k), k, tie_ranks)
 
 
-def popular_unheard(heard: "csr_matrix", history: History, k: int) -> np.ndarray:
-    users, width = heard.shape[0], len(history.popular)
-    rows, ranks = owners_of(heard.indptr), history.popular_rank.take(heard.indices)
+def popular_unseen(seen: "csr_matrix", history: History, k: int) -> np.ndarray:
+    users = seen.shape[0]
+    width = len(history.popular)
+    rows = owners_of(seen.indptr)
+    ranks = history.popular_rank.take(seen.indices)
     if not len(ranks):
         lists = np.full((users, k), PAD, dtype=np.int32)
         lists[:, :width] = history.popular[:k]
         return lists
-    for _ in range(3):  # a list ends within k places and its heard items, and those further down do not count
+    for _ in range(3):  # a list ends within k places and its seen items, and those further down do not count
         width = min(width, k + int(np.bincount(rows, minlength=1).max()))
         near = np.flatnonzero(ranks < width)
-        rows, ranks = rows[near], ranks[near]
-    is_heard = np.zeros((users, width), dtype=bool)
-    is_heard[rows, ranks] = True
-    places = np.argsort(is_heard, axis=1, kind="stable")[:, :k]
+        rows = rows[near]
+        ranks = ranks[near]
+    is_seen = np.zeros((users, width), dtype=bool)
+    is_seen[rows, ranks] = True
+    places = np.argsort(is_seen, axis=1, kind="stable")[:, :k]
     lists = np.full((users, k), PAD, dtype=np.int32)
-    lists[:, :width] = np.where(np.take_along_axis(is_heard, places, axis=1), PAD, history.popular[places])
+    lists[:, :width] = np.where(np.take_along_axis(is_seen, places, axis=1), PAD, history.popular[places])
     return lists
 
 
 def made_up(
-    lists: np.ndarray, heard: "csr_matrix", history: History, fill: np.ndarray | None = None
+    lists: np.ndarray, seen: "csr_matrix", history: History, fill: np.ndarray | None = None
 ) -> np.ndarray:
     """As `completed`, in place, for `lists` whose only fault can be gaps."""
     short = (lists == PAD).any(axis=1)
     if short.all():
-        lists[:] = completed(lists, heard, history, lists.shape[1], fill)
+        lists[:] = completed(lists, seen, history, lists.shape[1], fill)
     elif short.any():
         fill = None if fill is None else fill[short]
-        lists[short] = completed(lists[short], heard[short], history, lists.shape[1], fill)
+        lists[short] = completed(lists[short], seen[short], history, lists.shape[1], fill)
     return lists
 
 
 def completed(
-    lists: np.ndarray, heard: "csr_matrix", history: History, k: int, fill: np.ndarray | None = None
+    lists: np.ndarray, seen: "csr_matrix", history: History, k: int, fill: np.ndarray | None = None
 ) -> np.ndarray:
-    """`lists` without heard or repeated items, and made up to k from `fill`, or else with popular ones."""
-    picks = np.hstack([lists, popular_unheard(heard, history, k) if fill is None else fill])
-    rows, places = np.nonzero(picks != PAD)
-    items, size = picks[rows, places], np.int64(heard.shape[1])
-    # Heard pairs come first, so a pick is kept only if it is the first of its pair.
-    pairs = np.concatenate([owners_of(heard.indptr) * size + heard.indices, rows * size + items])
-    kept = np.sort(np.unique(pairs, return_index=True)[1])[heard.nnz :] - heard.nnz
+    """`lists` without seen or repeated items, and made up to k from `fill`, or else with popular ones."""
+    recommended = np.hstack([lists, popular_unseen(seen, history, k) if fill is None else fill])
+    rows, places = np.nonzero(recommended != PAD)
+    items = recommended[rows, places]
+    size = np.int64(seen.shape[1])
+    # Heard pairs come first, so a recommendation is kept only if it is the first of its pair.
+    pairs = np.concatenate([owners_of(seen.indptr) * size + seen.indices, rows * size + items])
+    kept = np.sort(np.unique(pairs, return_index=True)[1])[seen.nnz :] - seen.nnz
     return _padded(np.searchsorted(rows[kept], np.arange(len(lists) + 1)), items[kept], k)
 
 

@@ -33,7 +33,8 @@ class ImplicitBaseline(Baseline):
         super().train(train_df, **kwargs)
 
     def scores(self, users: np.ndarray) -> Any:
-        model, liked = self.model, self.history.liked[users]
+        model = self.model
+        liked = self.history.liked[users]
         if hasattr(model, "similarity"):
             return liked @ model.similarity
         if self._has_factors:
@@ -46,7 +47,8 @@ class ImplicitBaseline(Baseline):
     def fold_in(self, shown: Sessions) -> Any:
         from implicit.cpu.als import AlternatingLeastSquares
 
-        model, rows = self.model, shown.strengths()
+        model = self.model
+        rows = shown.strengths()
         if hasattr(model, "similarity"):
             return rows @ model.similarity
         if not self._has_factors:
@@ -76,17 +78,18 @@ class ImplicitBaseline(Baseline):
         twin.fitted = copy(self.model)  # shares the arrays, but a kNN gets its own scorer, which has a lock
         return twin
 
-    def _lists(self, ids: np.ndarray, users: np.ndarray, heard: Any) -> np.ndarray:
+    def _lists(self, ids: np.ndarray, users: np.ndarray, seen: Any) -> np.ndarray:
         lists = np.full((len(users), self.k), PAD, dtype=np.int32)
         warm = self.history.like_any(users)
         if warm.any():
-            way, n = way_of(self.model), min(self.k, heard.shape[1])
-            items, scores = way(self.model, users[warm], heard if warm.all() else heard[warm], n)
+            way = way_of(self.model)
+            n = min(self.k, seen.shape[1])
+            items, scores = way(self.model, users[warm], seen if warm.all() else seen[warm], n)
             # implicit pads with the lowest float, and lists items that nothing speaks for at 0.
             lists[warm, :n] = np.where((scores > np.finfo(np.float32).min) & (scores != 0), items, PAD)
             if way is recommended:  # it may list what it was asked not to
-                return completed(lists, heard, self.history, self.k)
-        return made_up(lists, heard, self.history)
+                return completed(lists, seen, self.history, self.k)
+        return made_up(lists, seen, self.history)
 
 
 @dataclass(eq=False)

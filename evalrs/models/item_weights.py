@@ -40,9 +40,9 @@ class ItemWeights(Baseline):
     def _scores_per_query(self) -> float:
         return self.history.mean_length * self.weights.nnz / self.weights.shape[0]
 
-    def _lists(self, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix") -> np.ndarray:
+    def _lists(self, ids: np.ndarray, users: np.ndarray, seen: "csr_matrix") -> np.ndarray:
         profiles = self.profiles(rows_of(self.history.liked, users))
         ranks = self.history.popular_rank
-        best = largest_products(profiles, self.weights, self.k, ranks, barred=heard)
+        best = largest_products(profiles, self.weights, self.k, ranks, barred=seen)
         lists = in_order(best.indptr, best.indices, best.data, self.k, ranks)
-        return made_up(lists, heard, self.history)
+        return made_up(lists, seen, self.history)

@@ -62,9 +62,9 @@ class QueryBatch:
     candidates: np.ndarray | None = None  # of `CodedCandidates`
 
     @classmethod
-    def of_users(cls, ids: np.ndarray, users: np.ndarray, heard: "csr_matrix", k: int) -> "QueryBatch":
+    def of_users(cls, ids: np.ndarray, users: np.ndarray, seen: "csr_matrix", k: int) -> "QueryBatch":
         starts = np.zeros(len(users) + 1, dtype=np.intp)
-        return cls(ids, Sessions(users, starts, starts[:0], heard.shape[1]), heard, k)
+        return cls(ids, Sessions(users, starts, starts[:0], seen.shape[1]), seen, k)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -115,8 +115,9 @@ class CodedQueries:
         self._last: tuple[Any, CodedCandidates] | None = None
 
     def __getitem__(self, batch: slice) -> QueryBatch:
-        ids, users = self.ids[batch], self.users[batch]
-        barred = rows_of(self.history.heard, np.full(len(users), ABSENT) if self.repeats else users)
+        ids = self.ids[batch]
+        users = self.users[batch]
+        barred = rows_of(self.history.seen, np.full(len(users), ABSENT) if self.repeats else users)
         shown = QueryBatch.of_users(ids, users, barred, self.k).shown
         if self.items is not None:
             codes = self.history.items.codes(list(chain.from_iterable(self.items[batch])))

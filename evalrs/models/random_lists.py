@@ -1,4 +1,4 @@
-"""What luck alone scores."""
+"""What chance alone scores."""
 
 import zlib
 from dataclasses import dataclass

@@ -15,7 +15,7 @@ from evalrs.models.neural import repeatable_torch
 from evalrs.models.session_items import Sessions
 from evalrs.models.wrapping import UNSCORED, Wrapper
 
-_PICKS_PER_CALL = 2**21  # RecTools gives a row of a frame for each
+_CELLS_PER_CALL = 2**21  # RecTools gives a row of a frame for each
 
 
 @dataclass(eq=False)
@@ -36,7 +36,8 @@ class RecTools(Wrapper):
     def fit(self, train_df: pd.DataFrame) -> None:
         from rectools.dataset import Dataset
 
-        self.dataset, self.fitted = Dataset.construct(_interactions(self._events(train_df))), self._seeded()
+        self.dataset = Dataset.construct(_interactions(self._events(train_df)))
+        self.fitted = self._seeded()
         if hasattr(self.fitted, "deterministic"):  # its networks draw from PyTorch's global generator
             with repeatable_torch(self.seed):
                 self.fitted.fit(self.dataset)
@@ -62,29 +63,30 @@ class RecTools(Wrapper):
         dataset = Dataset(*maps, Interactions.from_raw(_interactions(events), *maps))
         return self._ranks(np.arange(len(shown)), dataset)
 
-    def _lists(self, ids: np.ndarray, users: np.ndarray, heard: Any) -> np.ndarray:
-        liked = np.asarray((heard != 0).sum(axis=1)).ravel()
-        width = self.k + int((np.diff(heard.indptr) - liked).max())  # it knows nothing of the disliked
-        return completed(self._picks(users, self.dataset, width, unheard=True), heard, self.history, self.k)
+    def _lists(self, ids: np.ndarray, users: np.ndarray, seen: Any) -> np.ndarray:
+        liked = np.asarray((seen != 0).sum(axis=1)).ravel()
+        width = self.k + int((np.diff(seen.indptr) - liked).max())  # it knows nothing of the disliked
+        return completed(self._picks(users, self.dataset, width, unseen=True), seen, self.history, self.k)
 
     def _ranks(self, users: np.ndarray, dataset: Any) -> np.ndarray:
         """Scores from the order of whole lists, since a model's own need not descend."""
         size = len(self.history.items)
-        scores, step = np.full((len(users), size), UNSCORED), max(1, _PICKS_PER_CALL // size)
+        scores = np.full((len(users), size), UNSCORED)
+        step = max(1, _CELLS_PER_CALL // size)
         for start in range(0, len(users), step):
-            picks = self._picks(users[start : start + step], dataset, size, unheard=False)
-            rows, places = np.nonzero(picks != PAD)
-            scores[start + rows, picks[rows, places]] = -places
+            recommended = self._picks(users[start : start + step], dataset, size, unseen=False)
+            rows, places = np.nonzero(recommended != PAD)
+            scores[start + rows, recommended[rows, places]] = -places
         return np.maximum(scores, -size, out=scores)  # so that a mean of them stays finite
 
-    def _picks(self, users: np.ndarray, dataset: Any, k: int, *, unheard: bool) -> np.ndarray:
+    def _picks(self, users: np.ndarray, dataset: Any, k: int, *, unseen: bool) -> np.ndarray:
         distinct, rows = np.unique(users, return_inverse=True)
-        picks = np.full((len(distinct), k), PAD, dtype=np.int32)
+        recommended = np.full((len(distinct), k), PAD, dtype=np.int32)
         if len(known := distinct[np.isin(distinct, dataset.user_id_map.external_ids)]):
             n = min(k, dataset.item_id_map.size)
-            found = self.fitted.recommend(known, dataset, n, unheard, on_unsupported_targets="ignore")
-            picks[np.searchsorted(distinct, found["user_id"]), found["rank"] - 1] = found["item_id"]
-        return picks[rows]
+            found = self.fitted.recommend(known, dataset, n, unseen, on_unsupported_targets="ignore")
+            recommended[np.searchsorted(distinct, found["user_id"]), found["rank"] - 1] = found["item_id"]
+        return recommended[rows]
 
     def _seeded(self) -> Any:
         from rectools.models import ImplicitBPRWrapperModel, PureSVDModel

@@ -72,7 +72,8 @@ class SASRec(SessionBaseline):
             self.network.eval()
 
     def fold_in(self, shown: Sessions) -> np.ndarray:
-        lengths, states = np.minimum(shown.lengths, self.length), np.empty((len(shown), self.factors), "f4")
+        lengths = np.minimum(shown.lengths, self.length)
+        states = np.empty((len(shown), self.factors), "f4")
         with repeatable_torch(self.seed) as torch, torch.no_grad():
             for length in np.unique(lengths):
                 items = shown.items[shown.starts[1:][lengths == length, None] + np.arange(-length, 0)]
@@ -85,10 +86,8 @@ class SASRec(SessionBaseline):
             nn.TransformerEncoderLayer(width, 1, width, self.dropout, batch_first=True, norm_first=True)
             for _ in range(self.blocks)
         ]
-        items, places = (
-            nn.Embedding(self.sessions.n_items, width, sparse=True),
-            nn.Embedding(self.length, width),
-        )
+        items = nn.Embedding(self.sessions.n_items, width, sparse=True)
+        places = nn.Embedding(self.length, width)
         for embedding in (items, places):
             nn.init.normal_(embedding.weight, std=0.02)
         layers = {
@@ -100,15 +99,18 @@ class SASRec(SessionBaseline):
 
     def _states(self, torch: Any, items: Any) -> Any:
         """A vector for each place of each row, from the items up to it."""
-        network, length = self.network, items.shape[1]
+        network = self.network
+        length = items.shape[1]
         states = network["embed"](items) * self.factors**0.5 + network["places"].weight[:length]
-        states, later = network["dropout"](states), torch.ones(length, length, dtype=torch.bool).triu(1)
+        states = network["dropout"](states)
+        later = torch.ones(length, length, dtype=torch.bool).triu(1)
         for block in network["blocks"]:
             states = block(states, src_mask=later)
         return network["norm"](states)
 
     def _fit(self, torch: Any) -> None:
-        embed, batches = self.network["embed"], list(islice(self._batches(), self.max_batches))
+        embed = self.network["embed"]
+        batches = list(islice(self._batches(), self.max_batches))
         dense = [part for part in self.network.parameters() if part is not embed.weight]
         optimizers = torch.optim.SparseAdam([embed.weight]), torch.optim.Adam(dense)
         for step, (starts, lengths) in enumerate(batches):
@@ -116,7 +118,8 @@ class SASRec(SessionBaseline):
             # A short window is padded at its end, which no earlier place sees.
             items = torch.from_numpy(self.sessions.items.take(starts[:, None] + places, mode="clip"))
             real = torch.from_numpy(places[:-1] < lengths[:, None])
-            states, targets = self._states(torch, items[:, :-1])[real], items[:, 1:][real]
+            states = self._states(torch, items[:, :-1])[real]
+            targets = items[:, 1:][real]
             negatives = torch.randint(self.sessions.n_items, (self.negatives,))
             right = (states * embed(targets)).sum(dim=1, keepdim=True)
             wrong = (states @ embed(negatives).T).masked_fill(targets[:, None] == negatives, -torch.inf)
@@ -129,7 +132,8 @@ class SASRec(SessionBaseline):
 
     def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Windows of about one length: where each starts in the sessions' items, and how many items it predicts."""
-        sessions, random = self.sessions, generator(self.seed, "self-attention")
+        sessions = self.sessions
+        random = generator(self.seed, "self-attention")
         counts = -(-(sessions.lengths - 1) // self.length)
         stops = np.repeat(sessions.starts[1:] - 1, counts) - self.length * ranges(0 * counts, counts)
         starts = np.maximum(stops - self.length, np.repeat(sessions.starts[:-1], counts))

@@ -51,7 +51,8 @@ def followers(sessions: Sessions, step: int) -> Any:
     """Items by items: how often the second came `step` steps after the first."""
     from scipy.sparse import csr_matrix
 
-    owners, items = sessions.owners, sessions.items
+    owners = sessions.owners
+    items = sessions.items
     firsts = np.flatnonzero(owners[:-step] == owners[step:])
     cells = (items[firsts], items[firsts + step])
     return csr_matrix((np.ones(len(firsts)), cells), shape=(sessions.n_items, sessions.n_items))

@@ -57,23 +57,25 @@ class TwoTower(Baseline):
 
     def _vectors_of(self, liked: Any) -> np.ndarray:
         with repeatable_torch(self.seed) as torch:
-            pooled = torch.from_numpy(row_means(liked, self.heard_vectors))
+            pooled = torch.from_numpy(row_means(liked, self.seen_vectors))
             return _user_tower(torch, pooled, [torch.tensor(part) for part in self.weights]).numpy()
 
     def _fit(self, torch: Any) -> None:
-        nn, unit, width = torch.nn, torch.nn.functional.normalize, self.factors
-        heard, item_tower = (nn.Embedding(len(self.history.items), width, sparse=True) for _ in range(2))
-        for embedding in (heard, item_tower):
+        nn = torch.nn
+        unit = torch.nn.functional.normalize
+        width = self.factors
+        seen, item_tower = (nn.Embedding(len(self.history.items), width, sparse=True) for _ in range(2))
+        for embedding in (seen, item_tower):
             nn.init.normal_(embedding.weight, std=0.1)
         layers = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
         groups = [
-            {"params": [heard.weight, item_tower.weight]},
+            {"params": [seen.weight, item_tower.weight]},
             {"params": list(layers.parameters()), "lr": self.learning_rate / 10},
         ]
         optimizer = torch.optim.Adagrad(groups, lr=self.learning_rate)
         for batch in self._batches():
             users, items, negatives = map(torch.from_numpy, batch)
-            own = heard(items)
+            own = seen(items)
             others = torch.zeros_like(own).index_add(0, users, own)[users] - own
             queries = _user_tower(torch, others, list(layers.parameters())) / self.temperature
             right = (queries * unit(item_tower(items))).sum(dim=1, keepdim=True)
@@ -85,13 +87,14 @@ class TwoTower(Baseline):
         with torch.no_grad():
             # As arrays, so that a copy of the model answers users without importing torch.
             self.weights = [part.detach().numpy() for part in layers.parameters()]
-            self.heard_vectors = heard.weight.detach().numpy()
+            self.seen_vectors = seen.weight.detach().numpy()
             self.item_vectors = unit(item_tower.weight).numpy()
         self.user_vectors = self._vectors_of(self.history.liked)
 
     def _batches(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """The items of a few users at a time: each one's user (from 0), the items, and negatives."""
-        liked, random = self.history.liked, generator(self.seed, "two towers")
+        liked = self.history.liked
+        random = generator(self.seed, "two towers")
         sizes = np.diff(liked.indptr)
         for _ in range(self.epochs):
             users = random.permutation(np.flatnonzero(sizes > 1))
@@ -103,5 +106,6 @@ class TwoTower(Baseline):
 
 
 def _user_tower(torch: Any, pooled: Any, weights: list[Any]) -> Any:
-    unit, linear = torch.nn.functional.normalize, torch.nn.functional.linear
+    unit = torch.nn.functional.normalize
+    linear = torch.nn.functional.linear
     return unit(unit(pooled) + linear(linear(unit(pooled), *weights[:2]).relu(), *weights[2:]))

@@ -48,18 +48,20 @@ def introduction(subject: ReportedModel) -> str:
     split = "The lists were scored as they were saved" if subject.has_users else "The file names no split"
     if kind:
         split = f"The split held out {_HELD_OUT[kind]}" if kind in _HELD_OUT else f"The split is {kind}"
-    users, folds = subject.estimates.users, len(record.folds)
+    users = subject.estimates.users
+    folds = len(record.folds)
     size = count(users, "user") if users and subject.row == "user" else tested(record)
     return (
         f"The task is to {', '.join(filter(None, (task, ranked_among(record))))}. "
-        f"The data is {record.data.name}{sizes}. {split}, and the test has {size}{f' in {folds} folds' * (folds > 1)}."
+        f"The data is {record.data.name}{sizes}. "
+        f"{split}, and the test has {size}{f' in {folds} folds' if folds > 1 else ''}."
     )
 
 
 def protocol(subject: ReportedModel) -> dict[str, str]:
     return {
-        subject.worded(it.label): percent(it.value) if it.is_share else number(it.value)
-        for it in protocol_facts(subject.record)
+        subject.worded(fact.label): percent(fact.value) if fact.is_share else number(fact.value)
+        for fact in protocol_facts(subject.record)
     }
 
 
@@ -79,14 +81,17 @@ def _worded(chapter: Chapter, notes: list[Note]) -> list[str]:
 
 def how_run(chapter: Chapter) -> tuple[dict[str, str], dict[ReportedModel, dict[str, str]]]:
     """What holds for all models, and for each what does not."""
-    facts = {it: _facts(it) for it in chapter.ranked}
+    facts = {subject: _facts(subject) for subject in chapter.ranked}
     shared = {
         name: text
         for name, text in facts[chapter.first].items()
-        if all(it.get(name) == text for it in facts.values())
+        if all(own_facts.get(name) == text for own_facts in facts.values())
     }
-    own = {who: {name: text for name, text in it.items() if name not in shared} for who, it in facts.items()}
-    return shared, {who: it for who, it in own.items() if it}
+    own = {
+        who: {name: text for name, text in own_facts.items() if name not in shared}
+        for who, own_facts in facts.items()
+    }
+    return shared, {who: value for who, value in own.items() if value}
 
 
 def _facts(subject: ReportedModel) -> dict[str, str]:
@@ -100,7 +105,8 @@ def _facts(subject: ReportedModel) -> dict[str, str]:
             and not (subject.private and isinstance(value, list | tuple | dict))
         )
 
-    record, (train, predict) = subject.record, subject.setting.seconds(subject.name)
+    record = subject.record
+    (train, predict) = subject.setting.seconds(subject.name)
     started = datetime.fromtimestamp(record.created, timezone.utc)
     facts = {
         "Data": record.data.name + (f" (content {record.data.hash[:12]})" if record.data.hash else ""),

@@ -10,7 +10,7 @@ from evalrs.reports.background import rate_of
 from evalrs.reports.chapters import Change, Chapter
 from evalrs.reports.reported_model import ReportedModel, SlicedHitRates, number, p_text, points
 from evalrs.results.estimates import SliceEstimate
-from evalrs.results.protocol import yardstick
+from evalrs.results.protocol import reference_scores
 from evalrs.results.result import scores_of
 from evalrs.results.slice_attributes import HISTORY, POPULARITY
 from evalrs.results.weak_slices import WeakGroup
@@ -36,8 +36,9 @@ class Scale:
     @classmethod
     def over(cls, lanes: Iterable["PlottedValue"], *, centred: bool = False, zero: bool = True) -> "Scale":
         """With `zero`, no small difference looks large."""
-        numbers = [each for lane in lanes for each in lane.numbers] + [0.0] * zero
-        low, high = min(numbers), max(numbers)
+        numbers = [each for lane in lanes for each in lane.numbers] + ([0.0] if zero else [])
+        low = min(numbers)
+        high = max(numbers)
         return cls(min(low, -high), max(high, -low)) if centred else cls(low, high)
 
     def at(self, value: float) -> float:
@@ -97,7 +98,9 @@ class Panel:
 
 def ranking(chapter: Chapter) -> list[BarRow]:
     """The headline of each model, and of the lists that need none."""
-    test, known, ranks = chapter.headline, yardstick(chapter.first.record), len(chapter.subjects) > 2
+    test = chapter.headline
+    known = reference_scores(chapter.first.record)
+    ranks = len(chapter.subjects) > 2
     rows = []
     for place, subject in enumerate(chapter.ranked, start=1):
         note = _told_apart(chapter, subject) if ranks else ""
@@ -113,7 +116,7 @@ def pair_rows(chapter: Chapter) -> list[BarRow]:
     """Each pair on the headline, as the higher in the ranking less the lower. Neighbours come first."""
     pairs = list(chapter.standing().pairs.values())
     places = {pair: sorted(map(chapter.place, (pair.model, pair.against))) for pair in pairs}
-    kept = sorted(pairs, key=lambda it: (places[it][1] - places[it][0], places[it][0]))[:MAX_PAIRS_SHOWN]
+    kept = sorted(pairs, key=lambda key: (places[key][1] - places[key][0], places[key][0]))[:MAX_PAIRS_SHOWN]
     rows = []
     for pair in sorted(kept, key=places.__getitem__):
         pair = pair.seen_from(chapter.ranked[places[pair][0] - 1].name)
@@ -122,7 +125,7 @@ def pair_rows(chapter: Chapter) -> list[BarRow]:
             [
                 typeset_lift(pair.lift),
                 p_text(pair.p_adjusted),
-                f"could show {number(least)}" * (least is not None),
+                f"detectable: {number(least)}" if least is not None else "",
             ]
         )
         lane = PlottedValue(
@@ -135,11 +138,9 @@ def pair_rows(chapter: Chapter) -> list[BarRow]:
 def score_rows(chapter: Chapter) -> list[BarRow]:
     rows = []
     for score in scores_of(chapter.first.record, only_shown=True):
-        lanes, caveat = (
-            [_test_lane(it, score.name) for it in chapter.featured],
-            score.caveat(chapter.first.record),
-        )
-        lanes = [replace(it, note=_joined([*it.note.split("; "), caveat])) for it in lanes]
+        lanes = [_test_lane(subject, score.name) for subject in chapter.featured]
+        caveat = score.caveat(chapter.first.record)
+        lanes = [replace(lane, note=_joined([*lane.note.split("; "), caveat])) for lane in lanes]
         about = meaning_of(chapter.first, chapter.tests[score.name])
         rows.append(BarRow(score.name[:1].upper() + score.name[1:], about, lanes))
     return rows
@@ -148,9 +149,11 @@ def score_rows(chapter: Chapter) -> list[BarRow]:
 def rows_of_tests(subjects: Sequence[ReportedModel], only: str = "") -> list[BarRow]:
     """Without those that have nothing to show for any model."""
     rows = []
-    for name, info in {name: info for it in subjects for name, info in it.tests.items()}.items():
+    for name, info in {name: info for subject in subjects for name, info in subject.tests.items()}.items():
         lanes = [_test_lane(subject, name) for subject in subjects]
-        if only in ("", name) and any(it.value is not None or _stated(it.subject, name) for it in lanes):
+        if only in ("", name) and any(
+            lane.value is not None or _stated(lane.subject, name) for lane in lanes
+        ):
             rows.append(BarRow(name, meaning_of(subjects[0], info), lanes, Scale.over(lanes)))
     return rows
 
@@ -161,36 +164,47 @@ def meaning_of(subject: ReportedModel, info: RecTestInfo) -> str:
 
 def difference_rows(change: Change) -> list[BarRow]:
     rows = []
-    for test, it in change.differences.items():
+    for test, difference in change.differences.items():
         values = " → ".join(number(side.estimate(test).value) for side in (change.old, change.new))
-        note = _joined([values, typeset_lift(it.lift), p_text(it.p_adjusted)])
+        note = _joined([values, typeset_lift(difference.lift), p_text(difference.p_adjusted)])
         lane = PlottedValue(
-            change.new, it.difference, it.low, it.high, note=note, flag=it.verdict, show=signed
+            change.new,
+            difference.difference,
+            difference.low,
+            difference.high,
+            note=note,
+            flag=difference.verdict,
+            show=signed,
         )
         rows.append(BarRow(test, "", [lane], Scale.over([lane], centred=True)))
     return rows
 
 
 def hurt_rows(change: Change) -> list[BarRow]:
-    def note(it: WeakGroup) -> str:
-        before = it.baseline or 0.0
-        return f"{number(before)} → {number(round(before + it.value, 12))}; the rest {signed(it.rest)}"
+    def note(group: WeakGroup) -> str:
+        before = group.baseline or 0.0
+        return f"{number(before)} → {number(round(before + group.value, 12))}; the rest {signed(group.rest)}"
 
     return _group_rows(change.new, change.hurt.groups if change.hurt else [], note, signed)
 
 
 def weak_rows(subject: ReportedModel) -> list[BarRow]:
-    def note(it: WeakGroup) -> str:
-        return f"{percent(it.value)} against {percent(it.rest)}"
+    def note(group: WeakGroup) -> str:
+        return f"{percent(group.value)} against {percent(group.rest)}"
 
     return _group_rows(subject, subject.weak.groups if subject.weak else [], note, points)
 
 
 def slice_panels(subjects: Sequence[ReportedModel]) -> list[Panel]:
     """A single slice has nothing to be set against."""
-    keys = (key for it in subjects for key, slicing in it.slicings.items() if len(slicing.found.slices) > 1)
+    keys = (
+        key
+        for subject in subjects
+        for key, slicing in subject.slicings.items()
+        if len(slicing.found.slices) > 1
+    )
     return [
-        _slice_panel({it: it.slicings[key] for it in subjects if key in it.slicings})
+        _slice_panel({subject: subject.slicings[key] for subject in subjects if key in subject.slicings})
         for key in dict.fromkeys(keys)
     ]
 
@@ -209,24 +223,28 @@ def _told_apart(chapter: Chapter, subject: ReportedModel) -> str:
     )
     if subject.name not in chapter.standing().models:
         return "no value"
-    return f"cannot be told from {spans(close)}" if close else "stands apart"
+    return f"no significant difference from {spans(close)}" if close else "stands apart"
 
 
 def _effort(subject: ReportedModel) -> str:
-    setting, trainings = subject.setting, len(subject.trainings)
-    seconds = sum(it or 0.0 for it in setting.seconds(subject.name))
+    setting = subject.setting
+    trainings = len(subject.trainings)
+    seconds = sum(seconds or 0.0 for seconds in setting.seconds(subject.name))
     parts = [
         "the same for any seed"
         if subject.name in setting.steady
         else count(trainings, "seed") * (trainings > 1),
-        f"tuned in {count(setting.tuned.get(subject.name, 0), 'trial')}" * (subject.name in setting.tuned),
-        f"{number(round(seconds, 3), decimals=1)} s" * bool(seconds),
+        f"tuned in {count(setting.tuned.get(subject.name, 0), 'trial')}"
+        if subject.name in setting.tuned
+        else "",
+        f"{number(round(seconds, 3), decimals=1)} s" if seconds else "",
     ]
     return " · ".join(filter(None, parts))
 
 
 def _test_lane(subject: ReportedModel, name: str) -> PlottedValue:
-    record, found = subject.record, subject.estimate(name)
+    record = subject.record
+    found = subject.estimate(name)
     if found.value is None:
         why = "failed" if name in record.failed else "skipped" if name in record.skipped else "no value"
         return PlottedValue(subject, None, note=_stated(subject, name) or why)
@@ -250,17 +268,25 @@ def _group_rows(
     show: Callable[[float | None], str],
 ) -> list[BarRow]:
     rows = []
-    for it in groups[:MAX_GROUPS_SHOWN]:
+    for group in groups[:MAX_GROUPS_SHOWN]:
         lane = PlottedValue(
-            subject, it.gap, it.low, it.high, note=f"{note(it)}; {p_text(it.p_adjusted)}", show=show
+            subject,
+            group.gap,
+            group.low,
+            group.high,
+            note=f"{note(group)}; {p_text(group.p_adjusted)}",
+            show=show,
         )
-        per = "held-out item" if it.by_target else subject.row
-        rows.append(BarRow(it.title(subject.unit), f"{count(it.users, subject.unit)}; by {per}", [lane]))
+        per = "held-out item" if group.by_target else subject.row
+        rows.append(
+            BarRow(group.title(subject.unit), f"{count(group.users, subject.unit)}; by {per}", [lane])
+        )
     return on_one_scale(rows)
 
 
 def _slice_panel(slicings: dict[ReportedModel, SlicedHitRates]) -> Panel:
-    (subject, first), rows = next(iter(slicings.items())), dict[str, BarRow]()
+    (subject, first) = next(iter(slicings.items()))
+    rows = dict[str, BarRow]()
     for who, slicing in slicings.items():
         for part in slicing.found.slices:
             size = f"{part.size:,} {plural('item' if slicing.of_targets else subject.row)}"
@@ -268,7 +294,8 @@ def _slice_panel(slicings: dict[ReportedModel, SlicedHitRates]) -> Panel:
                 size = count(part.users, "user")  # one may be tested in several folds
             row = rows.setdefault(part.name, BarRow(slicing.name(part, subject.unit), size, []))
             row.lanes.append(_slice_lane(who, part, slicing.found.overall))
-    names, notes = list(rows), [subject.worded(_COUNTS.get(first.title, "") * (not first.test))]
+    names = list(rows)
+    notes = [subject.worded(_COUNTS.get(first.title, "") * (not first.test))]
     if all(name.isdecimal() and len(name) < 20 for name in names if not name.startswith("(")):
         names.sort(key=lambda name: (name.startswith("("), len(name), name))
     if len(names) > MAX_SLICES_SHOWN:
@@ -276,23 +303,24 @@ def _slice_panel(slicings: dict[ReportedModel, SlicedHitRates]) -> Panel:
         names = sorted(names, key=lambda name: min(map(_room_below, rows[name].lanes)))[:MAX_SLICES_SHOWN]
     # The bands say what is large here, and would be too thin to see on a scale from zero.
     shown = on_one_scale([rows[name] for name in names], zero=False)
-    notes += ["Q1 is the lowest quantile."] * ("Q1" in names)
+    notes += ["Q1 is the lowest quantile."] if "Q1" in names else []
     notes.append(f"The scale runs from {percent(shown[0].scale.low)} to {percent(shown[0].scale.high)}.")
-    longest = max(slicings, key=lambda it: it.length)
+    longest = max(slicings, key=lambda subject: subject.length)
     about = rate_of(longest, of_targets=first.of_targets, k=first.k)
     return Panel(first.title, about, shown, list(_chance_lines(slicings)), " ".join(notes).strip())
 
 
 def _chance_lines(slicings: dict[ReportedModel, SlicedHitRates]) -> Iterator[tuple[ReportedModel, str]]:
-    for who, it in slicings.items():
-        if it.test and it.found.chance is not None:
-            chance = f"by chance {number(it.found.chance)} ({p_text(it.found.p_value)})"
-            yield who, f"{it.test} is {number(it.found.value)}, {chance}"
+    for who, slicing in slicings.items():
+        if slicing.test and slicing.found.chance is not None:
+            chance = f"by chance {number(slicing.found.chance)} ({p_text(slicing.found.p_value)})"
+            yield who, f"{slicing.test} is {number(slicing.found.value)}, {chance}"
 
 
 def _slice_lane(subject: ReportedModel, part: SliceEstimate, overall: float | None) -> PlottedValue:
     side = "below" if part.hit_rate < part.chance_low else "above" if part.hit_rate > part.chance_high else ""
-    band, note = (part.chance_low, part.chance_high), f"{side} its band" * bool(side)
+    band = (part.chance_low, part.chance_high)
+    note = f"{side} its band" if side else ""
     return PlottedValue(subject, part.hit_rate, part.low, part.high, band, overall, note, show=percent)
 
 

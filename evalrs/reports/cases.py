@@ -31,7 +31,7 @@ class ExampleUser(pydantic.BaseModel):
     picks: list[str]
     rank: int
     n_targets: int = 0  # not known in a file of 0.1.0
-    n_found: int | None = None  # among the picks that are shown
+    n_found: int | None = None  # among the recommendations that are shown
     shown: bool = False  # the history is what the query shows
 
     def is_hit(self, place: int) -> bool:
@@ -43,7 +43,7 @@ class Case:
     fold: int  # from 1
     sample: ExampleUser
     answers: list[tuple[ReportedModel, ExampleUser]] = field(default_factory=list)
-    traits: str = ""
+    attributes: str = ""
 
 
 @dataclass(frozen=True)
@@ -95,31 +95,32 @@ def sampled(subjects: Sequence[ReportedModel]) -> list[Case]:
 def most_moved(change: Change, way: str) -> list[Case]:
     """Those who "lost" or "gained" most in the test that was searched. Of equals, those whose hit moved furthest."""
     both = change.old, change.new
-    if change.hurt is None or not all(it.has_lists for it in both):
+    if change.hurt is None or not all(subject.has_lists for subject in both):
         return []
     table = moved_values([change.old.record], [change.new.record], change.hurt.test)
     folds = change.old.record.folds
     ranks = (
-        np.concatenate([fold.outcomes.first_rank for fold in it.record.folds if fold.outcomes]) for it in both
+        np.concatenate([fold.outcomes.first_rank for fold in subject.record.folds if fold.outcomes])
+        for subject in both
     )
-    before, after = (np.where(it > 0, 1 / np.maximum(it, 1), 0)[table.index] for it in ranks)
+    before, after = (
+        np.where(own_ranks > 0, 1 / np.maximum(own_ranks, 1), 0)[table.index] for own_ranks in ranks
+    )
     table = table.assign(
         size=table["difference"].abs(),
         shift=np.abs(after - before),
-        unit=np.concatenate([np.asarray(it.units) for it in folds])[table.index],
+        unit=np.concatenate([np.asarray(fold.units) for fold in folds])[table.index],
     )
     table = table[table["change"] == way].sort_values(["size", "shift"], ascending=False, kind="stable")
-    rows, starts = (
-        table.drop_duplicates("unit").index[:MOVED],
-        np.cumsum([0, *(it.test_users for it in folds)]),
-    )
+    rows = table.drop_duplicates("unit").index[:MOVED]
+    starts = np.cumsum([0, *(fold.test_users for fold in folds)])
     places = np.searchsorted(starts, rows, side="right") - 1
     return [_case(both, place, row - starts[place]) for place, row in zip(places, rows, strict=True)]
 
 
 def named(subjects: Sequence[ReportedModel], user: str) -> list[Case | SessionExample]:
     """Return the first cases of the user, the session or the item with this id. A session is shown step by step."""
-    if not (subjects := [it for it in subjects if it.has_lists]):
+    if not (subjects := [subject for subject in subjects if subject.has_lists]):
         return []
     found: list[Case | SessionExample] = []
     for place, fold in enumerate(subjects[0].record.folds):
@@ -151,26 +152,30 @@ def _visit(subjects: Sequence[ReportedModel], place: int, rows: np.ndarray) -> S
 
 
 def _case(subjects: Sequence[ReportedModel], place: int, row: int) -> Case:
-    answers = [(it, _answer(it, it.record.folds[place], row)) for it in subjects]
+    answers = [(subject, _answer(subject, subject.record.folds[place], row)) for subject in subjects]
     fold = subjects[0].record.folds[place]
-    traits = [
-        f"{name} = {', '.join(it.names[code] for code in it.take(np.array([row])).codes if code >= 0)}"
-        for name, it in fold.user_traits.items()
+    attributes = [
+        f"{name} = {', '.join(labels.names[code] for code in labels.take(np.array([row])).codes if code >= 0)}"
+        for name, labels in fold.user_attributes.items()
     ]
-    return Case(fold.number + 1, answers[0][1], answers, "; ".join(traits[:SHOWN_ITEMS]))
+    return Case(fold.number + 1, answers[0][1], answers, "; ".join(attributes[:SHOWN_ITEMS]))
 
 
 def _answer(subject: ReportedModel, fold: FoldRecord, row: int) -> ExampleUser:
-    record, truth, lists = subject.record, fold.truth, fold.predictions
+    record = subject.record
+    truth = fold.truth
+    lists = fold.predictions
     assert truth and lists and fold.outcomes and record.catalogue is not None
     own = slice(truth.starts[row], truth.starts[row + 1])
-    picks, ranks = lists.codes[row, :SHOWN_ITEMS], fold.outcomes.ranks[own]
+    recommended = lists.codes[row, :SHOWN_ITEMS]
+    ranks = fold.outcomes.ranks[own]
     found_first = np.argsort(np.where(ranks > 0, ranks, np.inf), kind="stable")[:SHOWN_ITEMS]
     targets, names = (
         item_names(codes, record.titles, record.catalogue, lists, whole=record.data.whole_catalogue)
-        for codes in (truth.items[own][found_first], picks[picks >= 0])
+        for codes in (truth.items[own][found_first], recommended[recommended >= 0])
     )
-    user, rank = str(np.asarray(fold.units)[row]), int(fold.outcomes.first_rank[row])
+    user = str(np.asarray(fold.units)[row])
+    rank = int(fold.outcomes.first_rank[row])
     found = int(np.count_nonzero((ranks > 0) & (ranks <= SHOWN_ITEMS)))
     return ExampleUser(
         user=user,

@@ -47,7 +47,10 @@ class Chapter:
     @cached_property
     def tests(self) -> dict[str, RecTestInfo]:
         """The tests, and then the scores."""
-        parts = [*(it.tests for it in self.subjects), *(it.scores for it in self.subjects)]
+        parts = [
+            *(subject.tests for subject in self.subjects),
+            *(subject.scores for subject in self.subjects),
+        ]
         return {name: info for part in parts for name, info in part.items()}
 
     @property
@@ -62,17 +65,17 @@ class Chapter:
     def ranked(self) -> list[ReportedModel]:
         if len(self.subjects) < 2:
             return self.subjects
-        by_name = {it.name: it for it in self.subjects}
+        by_name = {subject.name: subject for subject in self.subjects}
         return [by_name[name] for name in self.standing().in_order(list(by_name))]
 
     def place(self, name: str) -> int:
-        return [it.name for it in self.ranked].index(name) + 1
+        return [subject.name for subject in self.ranked].index(name) + 1
 
     @cached_property
     def featured(self) -> list[ReportedModel]:
         """Those that are looked at closely: the first, and the best of the others."""
-        others = [it for it in self.ranked if it is not self.first][: MAX_FEATURED - 1]
-        return [it for it in self.subjects if it is self.first or it in others]
+        others = [subject for subject in self.ranked if subject is not self.first][: MAX_FEATURED - 1]
+        return [subject for subject in self.subjects if subject is self.first or subject in others]
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -89,7 +92,11 @@ class Chapter:
     @property
     def changes_in_detail(self) -> list[Change]:
         """Those to the featured models, and to any other that hurt a group."""
-        return [it for it in self.changes if it.new in self.featured or (it.hurt and it.hurt.groups)]
+        return [
+            change
+            for change in self.changes
+            if change.new in self.featured or (change.hurt and change.hurt.groups)
+        ]
 
     @property
     def failed(self) -> dict[str, str]:

@@ -32,17 +32,20 @@ class Axis:
 
     @classmethod
     def from_zero(cls, title: str, values: Sequence[float], *, shares: bool = False) -> "Axis":
-        low, high = min(*values, 0.0), max(*values, 0.0)
+        low = min(*values, 0.0)
+        high = max(*values, 0.0)
         fifth = high / 5 - low / 5 or 0.002
         unit = 10.0 ** math.floor(math.log10(fifth))
         step = next(unit * size for size in (1, 2, 5, 10, 20) if unit * size >= fifth * (1 - 1e-9))
         first = math.floor(low / step + 1e-9)
-        ticks = [step * it for it in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
-        return cls(title, {it: f"{100 * it:g}%" if shares else f"{it:g}" for it in ticks})
+        ticks = [
+            step * multiple for multiple in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)
+        ]
+        return cls(title, {tick: f"{100 * tick:g}%" if shares else f"{tick:g}" for tick in ticks})
 
     def at(self, value: float) -> float:
         low, high, value = (
-            math.log(it) if self.log else it for it in (min(self.ticks), max(self.ticks), value)
+            math.log(number) if self.log else number for number in (min(self.ticks), max(self.ticks), value)
         )
         return round(100 * (value - low) / (high - low), 2)
 
@@ -75,18 +78,18 @@ class Chart:
 
     def path(self, subject: ReportedModel | Series, field: str) -> list[str]:
         """The points of a line through each dot's `value`, `low` or `high`."""
-        heights = ((it.x, getattr(it.lane, field)) for it in self.dots[subject])
+        heights = ((dot.x, getattr(dot.lane, field)) for dot in self.dots[subject])
         return [f"{self.x.at(x)},{100 - self.y.at(y):.2f}" for x, y in heights if y is not None]
 
 
 def by_length(subjects: Sequence[ReportedModel]) -> Chart | None:
-    dots = {it: _by_length(it) for it in subjects if it.has_users}
-    if (longest := max((it.length for it in dots), default=1)) == 1:
+    dots = {subject: _by_length(subject) for subject in subjects if subject.has_users}
+    if (longest := max((subject.length for subject in dots), default=1)) == 1:
         return None
     cuts = [k for k in CUTS if k * 1.4 <= longest] + [longest]
-    x = Axis("k, the number of picks", {k: str(k) for k in cuts}, log=True)
+    x = Axis("k, the number of recommendations", {k: str(k) for k in cuts}, log=True)
     y = Axis.from_zero(
-        f"Share of {plural(subjects[0].row)} with a hit within k picks", _heights(dots), shares=True
+        f"Share of {plural(subjects[0].row)} with a hit within k recommendations", _heights(dots), shares=True
     )
     return Chart("Hit rate by length of list", x, y, dots)
 
@@ -96,17 +99,22 @@ def trade_offs(chapter: Chapter) -> Iterator[Chart]:
     measured = next((name for name, info in chapter.tests.items() if info.key.startswith("Coverage@")), None)
     k = (measured and chapter.tests[measured].k) or chapter.first.k
     reach = _placed(
-        chapter, lambda it: it.estimate(measured).value if measured else _coverage(it, k), percent
+        chapter,
+        lambda subject: subject.estimate(measured).value if measured else _coverage(subject, k),
+        percent,
     )
     if len(reach) > 1:
-        title = f"Share of the catalogue in anyone's first {min(k, max(it.length for it in reach))} picks"
-        x = Axis.from_zero(title, [it.x for (it,) in reach.values()], shares=True)
+        title = (
+            "Share of the catalogue in anyone's first "
+            f"{min(k, max(subject.length for subject in reach))} recommendations"
+        )
+        x = Axis.from_zero(title, [dot.x for (dot,) in reach.values()], shares=True)
         yield Chart("Accuracy against coverage", x, Axis.from_zero(chapter.headline, _heights(reach)), reach)
     cost = _placed(chapter, _seconds, lambda seconds: f"{number(seconds, decimals=1)} s")
     if len(cost) > 1:
-        powers = [math.log10(it.x) for (it,) in cost.values()]
-        ticks = [10.0**it for it in range(math.floor(min(powers)), math.floor(max(powers)) + 2)]
-        x = Axis("Seconds to train and predict", {it: f"{it:g}" for it in ticks}, log=True)
+        powers = [math.log10(dot.x) for (dot,) in cost.values()]
+        ticks = [10.0**power for power in range(math.floor(min(powers)), math.floor(max(powers)) + 2)]
+        x = Axis("Seconds to train and predict", {tick: f"{tick:g}" for tick in ticks}, log=True)
         yield Chart("Accuracy against time", x, Axis.from_zero(chapter.headline, _heights(cost)), cost)
 
 
@@ -159,14 +167,17 @@ def _placed(
 ) -> dict[ReportedModel, list[Dot]]:
     dots = {}
     for place, subject in enumerate(chapter.ranked, start=1):
-        x, it = x_of(subject), subject.estimate(chapter.headline)
-        if x is not None and it.value is not None:
-            dots[subject] = [Dot(x, show(x), PlottedValue(subject, it.value, it.low, it.high), place)]
+        x = x_of(subject)
+        estimated = subject.estimate(chapter.headline)
+        if x is not None and estimated.value is not None:
+            dots[subject] = [
+                Dot(x, show(x), PlottedValue(subject, estimated.value, estimated.low, estimated.high), place)
+            ]
     return dots
 
 
 def _seconds(subject: ReportedModel) -> float | None:
-    seconds = sum(it or 0.0 for it in subject.setting.seconds(subject.name))
+    seconds = sum(seconds or 0.0 for seconds in subject.setting.seconds(subject.name))
     return max(seconds, 0.001) if seconds else None
 
 
@@ -175,15 +186,13 @@ def _coverage(subject: ReportedModel, k: int) -> float | None:
     record = subject.record
     if record.catalogue is None or not subject.has_lists or not record.data.whole_catalogue:
         return None
-    size, lists = (
-        len(record.catalogue),
-        (it.predictions.codes[:, :k] for it in record.folds if it.predictions),
-    )
-    return fmean(coverage(np.where(it < size, it, PAD), size).value or 0.0 for it in lists)
+    size = len(record.catalogue)
+    lists = (fold.predictions.codes[:, :k] for fold in record.folds if fold.predictions)
+    return fmean(coverage(np.where(codes < size, codes, PAD), size).value or 0.0 for codes in lists)
 
 
 def _heights(dots: Mapping[Any, list[Dot]]) -> list[float]:
-    return [value for own in dots.values() for it in own for value in it.lane.numbers]
+    return [value for own in dots.values() for dot in own for value in dot.lane.numbers]
 
 
 def _by_length(subject: ReportedModel) -> list[Dot]:
@@ -194,6 +203,10 @@ def _by_length(subject: ReportedModel) -> list[Dot]:
         if fold.outcomes
     ]
     return [
-        Dot(int(k), f"k = {k}", PlottedValue(subject, it.value, it.low, it.high, show=percent))
-        for k, it in estimate(Resampled(measures)).tests.items()
+        Dot(
+            int(k),
+            f"k = {k}",
+            PlottedValue(subject, estimated.value, estimated.low, estimated.high, show=percent),
+        )
+        for k, estimated in estimate(Resampled(measures)).tests.items()
     ]

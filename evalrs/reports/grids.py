@@ -15,7 +15,7 @@ _SIGNS = {"better": "+", "worse": "−", "unclear": "·", "untested": "·", "dif
 class GridCell:
     text: str = ""
     detail: str = ""
-    kind: str = ""  # a verdict; or "best", or "close" for what cannot be told from it
+    kind: str = ""  # a verdict; or "best", or "close" for what is not significantly worse
 
 
 @dataclass(frozen=True)
@@ -39,28 +39,29 @@ def pairs(chapter: Chapter, test: str) -> Grid:
         if not (pair := chapter.standing(test).pairs.get(frozenset((row.name, column.name)))):
             return GridCell()
         pair = pair.seen_from(row.name)
-        sure = f" ({signed(pair.low)} to {signed(pair.high)})" * (pair.low is not None)
+        sure = f" ({signed(pair.low)} to {signed(pair.high)})" if pair.low is not None else ""
         return GridCell(
             _SIGNS[pair.verdict], f"{pair.verdict}: {signed(pair.difference)}{sure}", pair.verdict
         )
 
     ranked = list(enumerate(chapter.ranked, start=1))
     lines = [
-        GridRow(it.name, [cell(it, other) for other in chapter.ranked], place, it) for place, it in ranked
+        GridRow(subject.name, [cell(subject, other) for other in chapter.ranked], place, subject)
+        for place, subject in ranked
     ]
     return Grid([str(place) for place, _ in ranked], lines)
 
 
 def by_test(chapter: Chapter) -> list[Grid]:
     """In blocks of even width."""
-    tests = [test for test, it in chapter.setting.standings.items() if it.models]
+    tests = [test for test, standing in chapter.setting.standings.items() if standing.models]
     blocks = -(-len(tests) // COLUMNS)
     return [
         Grid(
             block := tests[n * len(tests) // blocks : (n + 1) * len(tests) // blocks],
             [
-                GridRow(it.name, [_value(chapter, it.name, test) for test in block], place, it)
-                for place, it in enumerate(chapter.ranked, start=1)
+                GridRow(subject.name, [_value(chapter, subject.name, test) for test in block], place, subject)
+                for place, subject in enumerate(chapter.ranked, start=1)
             ],
         )
         for n in range(blocks)
@@ -69,13 +70,13 @@ def by_test(chapter: Chapter) -> list[Grid]:
 
 def by_setting(chapters: Sequence[Chapter]) -> list[Grid]:
     """Each setting's headline, in the order of the first's ranking."""
-    names = [it.name for chapter in chapters for it in chapter.ranked]
+    names = [subject.name for chapter in chapters for subject in chapter.ranked]
     names += [name for chapter in chapters for name in chapter.failed]
     return [
         Grid(
-            [f"{it.setting.title}: {it.headline}" for it in block],
+            [f"{chapter.setting.title}: {chapter.headline}" for chapter in block],
             [
-                GridRow(name, [_value(it, name, it.headline, placed=True) for it in block])
+                GridRow(name, [_value(chapter, name, chapter.headline, placed=True) for chapter in block])
                 for name in dict.fromkeys(names)
             ],
         )
@@ -88,5 +89,5 @@ def _value(chapter: Chapter, name: str, test: str, *, placed: bool = False) -> G
     if (found := standing.estimate(name)).value is None:
         return GridCell("failed" if name in chapter.failed else "no value")
     kind = "best" if name in standing.best else "close" if name in standing.close else ""
-    interval = f"{number(found.low)} to {number(found.high)}" * (found.low is not None)
-    return GridCell(f"#{chapter.place(name)}\u2002" * placed + number(found.value), interval, kind)
+    interval = f"{number(found.low)} to {number(found.high)}" if found.low is not None else ""
+    return GridCell((f"#{chapter.place(name)}\u2002" if placed else "") + number(found.value), interval, kind)

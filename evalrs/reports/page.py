@@ -14,7 +14,7 @@ from evalrs.reports.html import templates
 from evalrs.results import experiment_text
 from evalrs.results.experiment import Experiment, Setting
 from evalrs.results.experiment_folder import INDEX, load_experiment
-from evalrs.results.model_runs import ModelRuns, contenders, unpicked
+from evalrs.results.model_runs import ModelRuns, model_runs_of, unpicked
 from evalrs.results.pairing import why_other_candidates, why_unpaired
 from evalrs.results.policy_estimate import PolicyEstimate
 from evalrs.results.result import Result
@@ -31,8 +31,8 @@ def write_report(shown: Experiment | Sequence[Result], path: StrPath, *, users: 
     """Of several results, the first is the baseline."""
     if not isinstance(shown, Experiment):
         _check(len(shown), path)
-        return _write_sides([ModelRuns([it], it.model) for it in shown], path, users)
-    _check(max((len(it.models) for it in shown.settings), default=0), path)
+        return _write_sides([ModelRuns([side], side.model) for side in shown], path, users)
+    _check(max((len(setting.models) for setting in shown.settings), default=0), path)
     return _write(shown.settings, path, users, study=shown)
 
 
@@ -42,17 +42,17 @@ def write_report_of_files(files: Sequence[Path], path: Path, *, users: Users = N
     check_output(path, inputs=files)
     if len(files) == 1 and (files[0].is_dir() or files[0].name == INDEX):
         return write_report(load_experiment(files[0]), path, users=users)
-    sides = [side for file in files for side in contenders(file, several=True)]
+    sides = [side for file in files for side in model_runs_of(file, several=True)]
     _check(len(sides), path)
     return _write_sides(sides, path, users)
 
 
-def notebook_html(record: Result) -> str:
+def notebook_html(result: Result) -> str:
     """The verdict and the tests, with styles that reach nothing else in the notebook."""
-    if isinstance(record, PolicyEstimate):
-        return _render("estimate_cell.html", section=PolicySection(record))
-    name = record.model or "unnamed model"
-    return _render("notebook.html", chapter=Chapter(Setting(record.data.name, "", {name: [record]}), [name]))
+    if isinstance(result, PolicyEstimate):
+        return _render("estimate_cell.html", section=PolicySection(result))
+    name = result.model or "unnamed model"
+    return _render("notebook.html", chapter=Chapter(Setting(result.data.name, "", {name: [result]}), [name]))
 
 
 def _check(models: int, path: StrPath) -> None:
@@ -70,11 +70,14 @@ def _write_sides(sides: Sequence[ModelRuns], path: StrPath, users: Users) -> Pat
     if any(isinstance(side.record, PolicyEstimate) for side in sides):
         return _write_estimates(sides, path, users)
     settings: list[Setting] = []
-    reasons, names = [], _names(sides)
+    reasons = []
+    names = _names(sides)
     for name, side in zip(names, sides, strict=True):
         if side is not sides[0] and (reason := why_other_candidates(sides[0].record, side.record)):
             raise InputError(wording.printable(f"{names[0]} and {name} cannot share a report: {reason}."))
-        setting = next((it for it in settings if not why_unpaired(it.records[0], side.record)), None)
+        setting = next(
+            (setting for setting in settings if not why_unpaired(setting.records[0], side.record)), None
+        )
         if setting is None:
             if settings:
                 reasons.append((name, names[0], why_unpaired(sides[0].record, side.record)))
@@ -103,7 +106,8 @@ def _write_estimates(sides: Sequence[ModelRuns], path: StrPath, users: Users) ->
 
 def _names(sides: Sequence[ModelRuns]) -> list[str]:
     """Where models have the same name, their files or their places tell them apart."""
-    models, names = [it.model for it in sides], list[str]()
+    models = [side.model for side in sides]
+    names = list[str]()
     for number, side in enumerate(sides, start=1):
         name = (side.model if models.count(side.model) == 1 else "") or side.place or side.model
         name = name or "unnamed model"
@@ -122,8 +126,8 @@ def _write(
 ) -> Path:
     private = users is not True
     ids = _ids(users)
-    everyone = list(dict.fromkeys(name for it in settings for name in it.models))
-    chapters = [Chapter(it, everyone, private=private) for it in settings if it.records]
+    everyone = list(dict.fromkeys(name for setting in settings for name in setting.models))
+    chapters = [Chapter(setting, everyone, private=private) for setting in settings if setting.records]
     if not chapters:
         raise InputError("Every model of the experiment failed, so there is nothing to report.")
     page = _render(
@@ -135,8 +139,8 @@ def _write(
         labels=cases.UserLabels(ids, show_all=users is True),
         named=_named(chapters, ids),
         experiment=study is not None,
-        orders=experiment_text.orders(study, [it.headline for it in chapters]) if study else [],
-        empty=[it for it in settings if not it.records],
+        orders=experiment_text.orders(study, [chapter.headline for chapter in chapters]) if study else [],
+        empty=[setting for setting in settings if not setting.records],
         reasons=reasons,
     )
     return write_output(path, page)
@@ -153,15 +157,15 @@ def _ids(users: Users) -> list[str]:
 def _named(
     chapters: Sequence[Chapter], ids: Sequence[str]
 ) -> dict[Chapter, list[cases.Case | cases.SessionExample]]:
-    found: dict[Chapter, list[cases.Case | cases.SessionExample]] = {it: [] for it in chapters}
+    found: dict[Chapter, list[cases.Case | cases.SessionExample]] = {chapter: [] for chapter in chapters}
     for user in ids:
-        own = {it: cases.named(it.featured, user) for it in chapters}
+        own = {chapter: cases.named(chapter.featured, user) for chapter in chapters}
         if not any(own.values()):
             first = chapters[0].first
-            cure = f"Name a {first.unit} that was tested: result.outcomes() lists them."
+            hint = f"Name a {first.unit} that was tested: result.outcomes() lists them."
             raise InputError(
                 wording.printable(
-                    f"No list is kept for {user[:100]!r}. {cure if first.has_lists else first.lack}"
+                    f"No list is kept for {user[:100]!r}. {hint if first.has_lists else first.lack}"
                 )
             )
         for chapter, more in own.items():

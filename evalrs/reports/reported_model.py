@@ -16,7 +16,7 @@ from evalrs.metrics.slicing import by_target
 from evalrs.results.estimates import Estimate, Estimates, Resampled, SliceEstimate
 from evalrs.results.experiment import Setting
 from evalrs.results.intervals import estimate, shown_estimates
-from evalrs.results.per_query import traits_of
+from evalrs.results.per_query import slice_attributes_of
 from evalrs.results.result import Result, scores_of, shown
 from evalrs.results.slice_attributes import HISTORY, POPULARITY, with_unit
 from evalrs.results.weak_slices import WeakGroups, has_columns, weak_groups
@@ -26,7 +26,7 @@ FEWEST_NAMELESS = 5  # the name of a slice of fewer users may be an id
 
 _NAMED_SLICING = re.compile(r"(?:\w+\((.{1,500}?)(:[-+./\deq]+)?\)|PopularityGini)(?:@(\d+))?")
 # The built-in suites' quartiles are drawn in the bins of the searches, so that a page bins each count in one way.
-_TRAITS = {"activity:q4": HISTORY, "popularity:q4": POPULARITY, "query_popularity:q4": "query popularity"}
+_ATTRIBUTES = {"activity:q4": HISTORY, "popularity:q4": POPULARITY, "query_popularity:q4": "query popularity"}
 
 number = partial(typeset, decimals=4)
 
@@ -47,7 +47,7 @@ def slicing_title(test: str, info: RecTestInfo, *, usual_k: int = DEFAULT_K) -> 
     if info.slicing or not parts:
         return info.slicing or test
     k = int(parts[3] or DEFAULT_K)
-    return (parts[1] or "popularity quintile") + f" at k = {k}" * (k != usual_k)
+    return (parts[1] or "popularity quintile") + (f" at k = {k}" if k != usual_k else "")
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,8 @@ class ReportedModel:
     @cached_property
     def scores(self) -> dict[str, RecTestInfo]:
         return {
-            it.name: RecTestInfo(it.description or "A score of this suite, from its tests.")
-            for it in scores_of(self.record, only_shown=True)
+            score.name: RecTestInfo(score.description or "A score of this suite, from its tests.")
+            for score in scores_of(self.record, only_shown=True)
         }
 
     @cached_property
@@ -118,14 +118,14 @@ class ReportedModel:
     def length(self) -> int:
         """Of its longest list, as far as that is known."""
         folds = self.record.folds
-        ends = [int(it.outcomes.ranks.max(initial=0)) for it in folds if it.outcomes]
-        for lists in (it.predictions for it in folds):
+        ends = [int(fold.outcomes.ranks.max(initial=0)) for fold in folds if fold.outcomes]
+        for lists in (fold.predictions for fold in folds):
             used = np.flatnonzero((lists.codes >= 0).any(axis=0)) + 1 if lists else [self.record.suite.depth]
             ends.append(int(max(used, default=1)))
         return min(max(ends), MAX_K)
 
     def within(self, k: int | None = None) -> str:
-        return f"within {count(min(k or self.k, self.length if self.has_lists else MAX_K), 'pick')}"
+        return f"within {count(min(k or self.k, self.length if self.has_lists else MAX_K), 'recommendation')}"
 
     @property
     def unit(self) -> str:
@@ -165,7 +165,9 @@ class ReportedModel:
         """Those of its tests, each once, and one by popularity."""
         found = {}
         for key, slicing in self._slicings():
-            parts = [it for it in slicing.found.slices if not self.private or it.users >= FEWEST_NAMELESS]
+            parts = [
+                part for part in slicing.found.slices if not self.private or part.users >= FEWEST_NAMELESS
+            ]
             if parts and key not in found:
                 found[key] = replace(slicing, found=replace(slicing.found, slices=parts))
         return found
@@ -175,33 +177,42 @@ class ReportedModel:
         for test, found in self.estimates.tests.items():
             if not found.slices:
                 continue
-            info, parts = self.tests[test], _NAMED_SLICING.fullmatch(test)
+            info = self.tests[test]
+            parts = _NAMED_SLICING.fullmatch(test)
             by, k = (
                 (f"{parts[1]}{parts[2] or ''}", int(parts[3] or DEFAULT_K)) if parts else (test, DEFAULT_K)
             )
             titles.append(title := slicing_title(test, info, usual_k=self.k).removeprefix("user."))
-            if k == self.k and (own := self._by_trait(_TRAITS.get(by, ""))):
+            if k == self.k and (own := self._by_attribute(_ATTRIBUTES.get(by, ""))):
                 yield own.title, own
             else:
-                of_targets = any(getattr(it, "starts", None) is not None for it in self.record.measures(test))
+                of_targets = any(
+                    getattr(measure, "starts", None) is not None for measure in self.record.measures(test)
+                )
                 yield f"{by}@{k}", SlicedHitRates(title, found, of_targets, k, test, info.slice_titles)
-        if not any(re.search(r"(^|item )popularity", it) for it in titles) and (
-            own := self._by_trait(POPULARITY)
+        if not any(re.search(r"(^|item )popularity", title) for title in titles) and (
+            own := self._by_attribute(POPULARITY)
         ):
             yield own.title, own
 
-    def _by_trait(self, trait: str) -> SlicedHitRates | None:
-        (users, targets), folds = traits_of(self.record), self.record.folds
-        if not (labelled := users.get(trait) or targets.get(trait)):
+    def _by_attribute(self, attribute: str) -> SlicedHitRates | None:
+        (users, targets) = slice_attributes_of(self.record)
+        folds = self.record.folds
+        if not (labelled := users.get(attribute) or targets.get(attribute)):
             return None
         measures = [
             Sliced(fold.outcomes.where_defined(1.0 - fold.outcomes.hit(self.k)), labels)
-            if trait in users
+            if attribute in users
             else by_target(fold.outcomes, self.k, labels)
             for fold, labels in zip(folds, labelled, strict=True)
             if fold.outcomes
         ]
-        run = Resampled([(fold.units, {trait: it}) for fold, it in zip(folds, measures, strict=True)])
+        run = Resampled(
+            [(fold.units, {attribute: measure}) for fold, measure in zip(folds, measures, strict=True)]
+        )
         return SlicedHitRates(
-            trait, estimate(run).tests[trait], any(it.starts is not None for it in measures), self.k
+            attribute,
+            estimate(run).tests[attribute],
+            any(measure.starts is not None for measure in measures),
+            self.k,
         )

@@ -16,30 +16,38 @@ from evalrs.results.result import Result, ranked_among, shown
 from evalrs.results.words import tested
 
 
-def result_text(record: Result) -> str:
-    if isinstance(record, PolicyEstimate):
-        return estimate_text(record)
-    facts = [count(len(record.folds), "fold"), tested(record), ranked_among(record)]
-    if record.seed is not None:
-        facts.insert(2, f"seed {record.seed}")
-    title = f"{record.model} on {record.data.name}: {', '.join(filter(None, facts))}"
-    estimates = shown_estimates(record)
-    names = [*shown(record, record.tests), *estimates.scores]
+def result_text(result: Result) -> str:
+    if isinstance(result, PolicyEstimate):
+        return estimate_text(result)
+    facts = [count(len(result.folds), "fold"), tested(result), ranked_among(result)]
+    if result.seed is not None:
+        facts.insert(2, f"seed {result.seed}")
+    title = f"{result.model} on {result.data.name}: {', '.join(filter(None, facts))}"
+    estimates = shown_estimates(result)
+    names = [*shown(result, result.tests), *estimates.scores]
     found = [estimates.both.get(name) or Estimate(None) for name in names]
     values = [
         Cell(number(estimate.value))
         if name in estimates.both
-        else words("failed" if name in record.failed else "skipped")
+        else words("failed" if name in result.failed else "skipped")
         for name, estimate in zip(names, found, strict=True)
     ]
     columns = [Column("value", values), Column("95% interval", list(map(_interval, found)))]
     if any(estimate.chance is not None for estimate in found):
         columns.append(
-            Column("by chance", [Cell("" if it.chance is None else number(it.chance)) for it in found])
+            Column(
+                "by chance",
+                [Cell("" if estimate.chance is None else number(estimate.chance)) for estimate in found],
+            )
         )
-        columns.append(Column("p", [Cell("" if it.p_value is None else f"{it.p_value:.3f}") for it in found]))
-    notes = remarks(record)
-    below = [*_worst_slices(record, estimates), *infos_among(notes), *_estimate_remarks(estimates)]
+        columns.append(
+            Column(
+                "p",
+                [Cell("" if estimate.p_value is None else f"{estimate.p_value:.3f}") for estimate in found],
+            )
+        )
+    notes = remarks(result)
+    below = [*_worst_slices(result, estimates), *infos_among(notes), *_estimate_remarks(estimates)]
     return to_terminal([TextTable(title, "test", names, columns, below, warnings_among(notes))])
 
 
@@ -47,18 +55,20 @@ def _interval(estimate: Estimate) -> Cell:
     return Cell("" if estimate.low is None else f"{number(estimate.low)} to {number(estimate.high):>8}")
 
 
-def _worst_slices(record: Result, estimates: Estimates) -> Iterator[str]:
+def _worst_slices(result: Result, estimates: Estimates) -> Iterator[str]:
     """The table gives the lowest hit rate. This says whose it is."""
     for name, found in estimates.tests.items():
-        if len(found.slices) > 1 and getattr(record.measures(name)[0], "summary", "") == "worst":
-            low, high = (pick(found.slices, key=lambda part: part.hit_rate) for pick in (min, max))
+        if len(found.slices) > 1 and getattr(result.measures(name)[0], "summary", "") == "worst":
+            low, high = (
+                recommendation(found.slices, key=lambda part: part.hit_rate) for recommendation in (min, max)
+            )
             ends = [
-                f"{percent(it.hit_rate)} for {it.name} ({count(it.users, estimates.unit)})"
-                for it in (low, high)
+                f"{percent(part.hit_rate)} for {part.name} ({count(part.users, estimates.unit)})"
+                for part in (low, high)
             ]
-            lowest = " Q1 is the lowest quantile." * (re.fullmatch(r"Q\d+", low.name) is not None)
+            lowest = " Q1 is the lowest quantile." if re.fullmatch(r"Q\d+", low.name) is not None else ""
             if low is not high:
-                yield f"By {slicing_title(name, record.tests[name])}, hit rates run from {' to '.join(ends)}.{lowest}"
+                yield f"By {slicing_title(name, result.tests[name])}, hit rates run from {' to '.join(ends)}.{lowest}"
 
 
 def _estimate_remarks(estimates: Estimates) -> list[str]:

@@ -14,37 +14,42 @@ from evalrs.results.intervals import shown_estimates
 from evalrs.results.result import Result, ranked_among
 
 _ENDS = {"value": "", "low": "_low", "high": "_high"}
-_LONGEST_NAME, _LONGEST_TAG = 230, 5000  # MLflow takes names of 250 characters
+_LONGEST_NAME = 230
+_LONGEST_TAG = 5000  # MLflow takes names of 250 characters
 
 
-def log_to_mlflow(record: Result, step: int, report: bool) -> str:
+def log_to_mlflow(result: Result, step: int, report: bool) -> str:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # it is read on import, and at each call
     mlflow = require("mlflow", extra="mlflow")
-    absent = {**dict.fromkeys(record.skipped, "skipped"), **dict.fromkeys(record.failed, "failed")}
+    absent = {**dict.fromkeys(result.skipped, "skipped"), **dict.fromkeys(result.failed, "failed")}
     facts = {
-        "model": record.model,
-        "data": record.data.name + " (synthetic)" * record.data.synthetic,
-        "data_hash": record.data.hash,
-        "filters": ", ".join(record.data.filters),
-        "split": json.dumps(record.split),
-        "candidates": ranked_among(record),
-        "seed": record.seed,
-        "limit": record.limit or None,
+        "model": result.model,
+        "data": result.data.name + (" (synthetic)" if result.data.synthetic else ""),
+        "data_hash": result.data.hash,
+        "filters": ", ".join(result.data.filters),
+        "split": json.dumps(result.split),
+        "candidates": ranked_among(result),
+        "seed": result.seed,
+        "limit": result.limit or None,
         "absent": json.dumps(absent) if absent else None,
     }
     # As tags, since a run's parameters cannot change and one run may log a result at each step.
-    tags = {f"evalrs.{name}": str(it)[:_LONGEST_TAG] for name, it in facts.items() if it not in (None, "")}
+    tags = {
+        f"evalrs.{name}": str(value)[:_LONGEST_TAG]
+        for name, value in facts.items()
+        if value not in (None, "")
+    }
     try:
         active = mlflow.active_run()
         with (
-            nullcontext(active) if active else mlflow.start_run(run_name=record.model[:_LONGEST_NAME]) as run
+            nullcontext(active) if active else mlflow.start_run(run_name=result.model[:_LONGEST_NAME]) as run
         ):
-            mlflow.log_metrics(metrics_of(record), step=step)
+            mlflow.log_metrics(metrics_of(result), step=step)
             mlflow.set_tags(tags)
             if report:
                 with TemporaryDirectory() as folder:
                     page = Path(folder, f"report-{step}.html" if step else "report.html")
-                    mlflow.log_artifact(str(write_report([record], page, users=False)))
+                    mlflow.log_artifact(str(write_report([result], page, users=False)))
             return str(run.info.run_id)
     except mlflow.exceptions.MlflowException as error:
         raise InputError(
@@ -52,10 +57,11 @@ def log_to_mlflow(record: Result, step: int, report: bool) -> str:
         ) from error
 
 
-def metrics_of(record: Result) -> dict[str, float]:
+def metrics_of(result: Result) -> dict[str, float]:
     """Under names that MLflow takes. Names that would be alike there are numbered, so that none hides another."""
-    metrics, taken = dict[str, float](), set[str]()
-    for test, estimate in shown_estimates(record).both.items():
+    metrics = dict[str, float]()
+    taken = set[str]()
+    for test, estimate in shown_estimates(result).both.items():
         name = stem = "_".join(re.findall(r"[\w-]+", test.replace("@", " at ")))[:_LONGEST_NAME] or "test"
         count = 1
         while taken & (keys := {(name + end).casefold() for end in _ENDS.values()}):

@@ -8,8 +8,8 @@ from evalrs.reports.chapters import Change, Chapter
 from evalrs.reports.reported_model import ReportedModel, SlicedHitRates, number
 from evalrs.results import comparison_text, experiment_text
 from evalrs.results.estimates import Estimate
-from evalrs.results.pairing import movers
-from evalrs.results.protocol import yardstick
+from evalrs.results.pairing import hit_changes
+from evalrs.results.protocol import reference_scores
 from evalrs.results.result import ranked_among
 from evalrs.stats.gaps import holm
 from evalrs.stats.means import ALPHA
@@ -17,7 +17,7 @@ from evalrs.stats.means import ALPHA
 _RELATIONS = {
     "better": "is better than",
     "worse": "is worse than",
-    "unclear": "cannot be told from",
+    "unclear": "does not differ significantly from",
     "differs": "differs from",
 }
 _MOST_HARMFUL = 4  # models whose hurt groups the opening names
@@ -34,33 +34,42 @@ class Statement:
 
 def outcome(chapter: Chapter, test: str) -> str:
     """One sentence on how the models stand."""
-    on = f"on {'the ' * (test in chapter.first.scores)}{test}"
-    valued = [it for it in chapter.subjects if it.estimate(test).value is not None]
+    on = f"on {'the ' if test in chapter.first.scores else ''}{test}"
+    valued = [subject for subject in chapter.subjects if subject.estimate(test).value is not None]
     if not valued:
         return f"There is no value {on}."
     if len(valued) == 1:
         return f"{valued[0].name} scores {_figure(valued[0].estimate(test))} {on}."
     if len(chapter.subjects) == 2:
-        (old, new), found = valued, chapter.changes[0].differences.get(test)
+        (old, new) = valued
+        found = chapter.changes[0].differences.get(test)
         relation = _RELATIONS.get(found.verdict if found and found.low is not None else "")
         values = f"{_figure(new.estimate(test))} against {_figure(old.estimate(test))}"
         if found and (lift := typeset_lift(found.lift)):
             values += f", a change of {lift}"
         return f"{new.name} {relation or 'cannot be tested against'} {old.name} {on}: {values}."
-    standing, models = chapter.standing(test), count(len(valued), "model")
+    standing = chapter.standing(test)
+    models = count(len(valued), "model")
     if not standing.best:
         return f"The {models} are not ranked, since neither way is better {on}."
-    (best, *tied), close = standing.best, standing.in_order(list(standing.close))
+    (best, *tied) = standing.best
+    close = standing.in_order(list(standing.close))
     figure = _figure(standing.estimate(best))
     if not (tied or close):
         return f"{best} is clearly the best of {models} {on}, with {figure}."
-    return f"{best} leads {models} {on} with {figure}, but cannot be told from {_some([*tied, *close])}."
+    return f"{best} leads {models} {on} with {figure}, but does not differ significantly from {_some([*tied, *close])}."
 
 
 def opening(chapter: Chapter, *, search: bool = True) -> list[Statement]:
     """What follows the headline. `search` also looks at slices, which takes a moment."""
-    leader, changes = chapter.ranked[0], chapter.changes
-    points = [*_repeats(leader), *_yardstick(leader, chapter.headline), *_hurt(changes), *_hit_rate(leader)]
+    leader = chapter.ranked[0]
+    changes = chapter.changes
+    points = [
+        *_repeats(leader),
+        *_reference_scores(leader, chapter.headline),
+        *_hurt(changes),
+        *_hit_rate(leader),
+    ]
     points += [point for subject in chapter.ranked[1:] for point in _repeats(subject) if point.alarming]
     if changes:
         points += [*_enough(chapter, changes[0]), *_other_tests(chapter, changes[0])]
@@ -75,8 +84,10 @@ def fairness(subject: ReportedModel) -> list[Statement]:
 
 
 def moved(change: Change) -> str:
-    old, new = change.old, change.new
-    counts, longer = movers(old.record, new.record, old.k), max(old, new, key=lambda it: it.length)
+    old = change.old
+    new = change.new
+    counts = hit_changes(old.record, new.record, old.k)
+    longer = max(old, new, key=lambda subject: subject.length)
     cases = count(
         sum(vars(counts).values()),
         "test case" if old.row == "user" and len(old.record.folds) > 1 else old.row,
@@ -85,7 +96,9 @@ def moved(change: Change) -> str:
 
 
 def _figure(found: Estimate) -> str:
-    return number(found.value) + f" ({number(found.low)} to {number(found.high)})" * (found.low is not None)
+    return number(found.value) + (
+        f" ({number(found.low)} to {number(found.high)})" if found.low is not None else ""
+    )
 
 
 def _some(names: list[str]) -> str:
@@ -93,15 +106,17 @@ def _some(names: list[str]) -> str:
     return listed(names) if len(names) <= 2 else f"{len(names)} others"
 
 
-def _yardstick(subject: ReportedModel, test: str) -> Iterator[Statement]:
-    known, found = yardstick(subject.record, test), subject.estimate(test)
+def _reference_scores(subject: ReportedModel, test: str) -> Iterator[Statement]:
+    known = reference_scores(subject.record, test)
+    found = subject.estimate(test)
     if known.popular is None or found.value is None:
         return
     text = f"The most popular items score {number(known.popular)}, and random ones {number(known.random)}."
     depth = subject.tests[test].k or subject.record.suite.depth
     if subject.has_lists and subject.length < depth and not ranked_among(subject.record):
         yield Statement(
-            "Yardstick:", f"{text} That is with {depth} picks, where {subject.name} makes {subject.length}."
+            "Yardstick:",
+            f"{text} That is with {depth} recommendations, where {subject.name} makes {subject.length}.",
         )
     elif found.low is None or found.high is None:
         yield Statement("Yardstick:", text)
@@ -142,7 +157,7 @@ def _repeats(subject: ReportedModel) -> Iterator[Statement]:
 
 def _hit_rate(subject: ReportedModel) -> Iterator[Statement]:
     if subject.hit_rate and (found := subject.estimate(subject.hit_rate)).value is not None:
-        sure = f" ({percent(found.low)} to {percent(found.high)})" * (found.low is not None)
+        sure = f" ({percent(found.low)} to {percent(found.high)})" if found.low is not None else ""
         share = f"{percent(found.value)} of {plural(subject.row)}{sure}"
         yield Statement("Hits:", f"{subject.name} finds a held-out item {subject.within()} for {share}.")
 
@@ -163,8 +178,8 @@ def _hurt(changes: list[Change]) -> Iterator[Statement]:
 
 
 def _enough(chapter: Chapter, change: Change) -> Iterator[Statement]:
-    """For the two models that come first, if they cannot be told apart."""
-    names = [it.name for it in chapter.ranked[:2]]
+    """For the two models that come first, if they do not differ significantly."""
+    names = [subject.name for subject in chapter.ranked[:2]]
     pair = chapter.standing().pairs.get(frozenset(names))
     if pair and pair.verdict == "unclear":
         why = experiment_text.enough(pair.seen_from(names[0]), change.old.unit)
@@ -173,8 +188,8 @@ def _enough(chapter: Chapter, change: Change) -> Iterator[Statement]:
 
 def _other_tests(chapter: Chapter, change: Change) -> Iterator[Statement]:
     others = {
-        test: it
-        for test, it in change.differences.items()
+        test: difference
+        for test, difference in change.differences.items()
         if test not in (chapter.headline, *change.old.scores)
     }
     sentences = [
@@ -193,25 +208,25 @@ def _missing(chapter: Chapter) -> Iterator[Statement]:
     for subject in chapter.featured:
         if not subject.has_lists:
             yield Statement("Not on this page:", subject.lack)
-    records = [it.record for it in chapter.subjects]
-    failed = [test for test in chapter.tests if any(test in it.failed for it in records)]
-    skipped = sum(any(test in it.skipped for it in records) for test in chapter.tests)
-    parts = [f"{listed(failed)} failed"] * bool(failed) + [f"{count(skipped, 'test')} could not run"] * bool(
-        skipped
+    records = [subject.record for subject in chapter.subjects]
+    failed = [test for test in chapter.tests if any(test in run.failed for run in records)]
+    skipped = sum(any(test in run.skipped for run in records) for test in chapter.tests)
+    parts = ([f"{listed(failed)} failed"] if failed else []) + (
+        [f"{count(skipped, 'test')} could not run"] if skipped else []
     )
     if parts:
         yield Statement("Not measured:", f"{', and '.join(parts)}. The warnings and the remarks say why.")
 
 
 def _evenness(subject: ReportedModel) -> Iterator[Statement]:
-    split = {key: it for key, it in subject.slicings.items() if len(it.found.slices) > 1}
-    if subject.slicings and not any(it.found.overall for it in subject.slicings.values()):
+    split = {key: slicing for key, slicing in subject.slicings.items() if len(slicing.found.slices) > 1}
+    if subject.slicings and not any(slicing.found.overall for slicing in subject.slicings.values()):
         yield Statement("No hits,", "so the slices have nothing to tell apart.")
         return
-    uneven = _beyond_chance({key: it.found.p_value or 1.0 for key, it in split.items()})
+    uneven = _beyond_chance({key: slicing.found.p_value or 1.0 for key, slicing in split.items()})
     for key in uneven:
         yield Statement(f"Uneven by {split[key].title},", f"beyond chance{_span(subject, split[key])}.")
-    if even := [it.title for key, it in split.items() if key not in uneven]:
+    if even := [slicing.title for key, slicing in split.items() if key not in uneven]:
         yield Statement("No clear gap", f"by {listed(even)}.")
 
 
@@ -224,7 +239,8 @@ def _beyond_chance(p_values: dict[str, float]) -> list[str]:
 def _span(subject: ReportedModel, slicing: SlicedHitRates) -> str:
     # By their bounds, so that a slice of three users is not the one that is quoted.
     parts = slicing.found.slices
-    low, high = min(parts, key=lambda part: part.high), max(parts, key=lambda part: part.low)
+    low = min(parts, key=lambda part: part.high)
+    high = max(parts, key=lambda part: part.low)
     if low.hit_rate >= high.hit_rate:
         return ""
     return (
@@ -239,10 +255,14 @@ def _of(subject: ReportedModel, of_targets: bool) -> str:
 
 def _weakest(subject: ReportedModel) -> Iterator[Statement]:
     if subject.weak and subject.weak.groups:
-        it = subject.weak.groups[0]
-        rates = f"{percent(it.value)} {_of(subject, it.by_target)}, against {percent(it.rest)} for the rest"
+        weakest = subject.weak.groups[0]
+        rates = (
+            f"{percent(weakest.value)} {_of(subject, weakest.by_target)}, "
+            f"against {percent(weakest.rest)} for the rest"
+        )
         yield Statement(
-            "Weakest group:", f"{it.title(subject.unit)} ({count(it.users, subject.unit)}), where {rates}."
+            "Weakest group:",
+            f"{weakest.title(subject.unit)} ({count(weakest.users, subject.unit)}), where {rates}.",
         )
     elif subject.weak and subject.weak.searched:
         yield Statement("No weak group", f"was found among {subject.weak.searched:,} searched.")

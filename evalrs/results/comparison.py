@@ -12,13 +12,13 @@ from evalrs.io.wording import listed, printable
 from evalrs.notes import Note
 from evalrs.results import comparison_text
 from evalrs.results.differences import Difference, depends_on_size
-from evalrs.results.model_runs import ModelRuns, Source, contenders, differences_of, unpicked
+from evalrs.results.model_runs import ModelRuns, Source, differences_of, model_runs_of, unpicked
 from evalrs.results.pairing import (
     HitChanges,
+    hit_changes,
     hit_depth,
     moved_users,
     moved_values,
-    movers,
     require_comparable,
 )
 from evalrs.results.per_query import named_slices, per_query_test
@@ -47,14 +47,14 @@ COLUMNS = (
 class Comparison:
     """What `compare` returns: each later run against the first. `print` it, or take a table.
 
-    `records` has the first training of each, and `movers` counts in those.
+    `records` has the first training of each, and `hit_changes` counts in those.
     Text shows what the results show. `table`, `to_csv` and `differences` also have the tests that are only stored.
     """
 
     names: list[str]
     records: list[Result]
     differences: list[Difference]
-    movers: dict[str, HitChanges]
+    hit_changes: dict[str, HitChanges]
     notes: list[str]
     _hidden: frozenset[str] = frozenset()
     paired: bool = True
@@ -76,7 +76,7 @@ class Comparison:
     def users(self, test: str | None = None) -> pd.DataFrame:
         """The users or queries that gained or lost a hit, with the rank before and after (0: not in the list).
 
-        A hit counts as far down as the suite looks, or within 100 picks if the challenge's tests ran.
+        A hit counts as far down as the suite looks, or within 100 recommendations if the challenge's tests ran.
 
         Args:
             test: Any with a value for each user. The rows are then those whose value changed, with `baseline`,
@@ -84,12 +84,18 @@ class Comparison:
                 given; with several trainings, which have no one rank, the headline.
         """
         self._require_pairs("who gained and lost")
-        (first, *rest), test = self._trainings, test or self._test
-        if test is None and any(len(it) > 1 for it in self._trainings):
-            test = searchable_test([it for side in self._trainings for it in side]) or first[0].suite.headline
+        (first, *rest) = self._trainings
+        test = test or self._test
+        if test is None and any(len(trainings) > 1 for trainings in self._trainings):
+            test = (
+                searchable_test([result for side in self._trainings for result in side])
+                or first[0].suite.headline
+            )
         tables = [
-            moved_values(first, it, test) if test else moved_users(first[0], it[0], hit_depth(self.records))
-            for it in rest
+            moved_values(first, each_test, test)
+            if test
+            else moved_users(first[0], each_test[0], hit_depth(self.records))
+            for each_test in rest
         ]
         return _by_model(self.names[1:], tables)
 
@@ -187,20 +193,20 @@ class Comparison:
         if not self.paired or is_estimate(self.records[0]):
             return [""]
         several = max(len(self._trainings[0]), len(self._side(name))) > 1
-        moved = comparison_text.moved(*self._shown_movers(name), row_of(self.records[0]), several)
+        moved = comparison_text.moved(*self._shown_hit_changes(name), row_of(self.records[0]), several)
         return [moved, self.who_was_hurt(name)]
 
-    def _shown_movers(self, name: str) -> tuple[HitChanges, int]:
+    def _shown_hit_changes(self, name: str) -> tuple[HitChanges, int]:
         """And how far down they count a hit: as far as the tests beside them."""
         k = hit_depth(self.records, only_shown=True)
-        return movers(self.records[0], self._side(name)[0], k), k
+        return hit_changes(self.records[0], self._side(name)[0], k), k
 
 
 def _by_model(names: Sequence[str], tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     named = [
         table.assign(model=name)[["model", *table.columns]] for name, table in zip(names, tables, strict=True)
     ]
-    return pd.concat([it for it in named if len(it)] or named[:1], ignore_index=True)
+    return pd.concat([name for name in named if len(name)] or named[:1], ignore_index=True)
 
 
 def compare(
@@ -213,7 +219,7 @@ def compare(
     """The difference of each later result from the first, for every test, slice and score.
 
     The headline is corrected only for the number of pairs of models. The other tests and the slices are corrected
-    as a family each. Where a model has several trainings, the intervals also allow for the luck of training.
+    as a family each. Where a model has several trainings, the intervals also allow for seed variance.
 
     Args:
         results: Two or more, each a `Result`, an `Experiment`, or the path of a saved one. One model of an
@@ -235,22 +241,27 @@ def compare(
     """
     sides = [
         side
-        for place, it in enumerate(results)
-        for side in contenders(it, several=place > 0 or len(results) == 1)
+        for place, source in enumerate(results)
+        for side in model_runs_of(source, several=place > 0 or len(results) == 1)
     ]
     if len(sides) < 2:
         raise InputError("Give two results or more to compare: the baseline, and then the others.")
-    names, records = _names(sides, names), [side.record for side in sides]
+    names = _names(sides, names)
+    records = [side.record for side in sides]
     for name, record in zip(names[1:], records[1:], strict=True):
         require_comparable(records[0], record, f"{names[0]} and {name}", paired=paired)
     slices = {}
     if test or by or is_estimate(records[0]):
         test = per_query_test(records[0], test or records[0].suite.headline)
         slices[test] = named_slices(records[0], test, [by] if isinstance(by, str) else by)
-    hidden = frozenset({name for it in records for name in (*it.tests, *it.scores)}) - {
+    hidden = frozenset({name for run in records for name in (*run.tests, *run.scores)}) - {
         name
-        for it in records
-        for name in (*shown(it, it.tests), *(score.name for score in scores_of(it, only_shown=True)), *slices)
+        for run in records
+        for name in (
+            *shown(run, run.tests),
+            *(score.name for score in scores_of(run, only_shown=True)),
+            *slices,
+        )
     }
     trainings = [side.trainings for side in sides]
     named = dict(zip(names, sides, strict=True))
@@ -261,8 +272,8 @@ def compare(
         for row in differences.between(name, names[0]):
             rows += [row, *(part for part in of_slices if (part.model, part.test) == (name, row.test))]
     others = zip(names[1:], records[1:], strict=True) if paired and not is_estimate(records[0]) else ()
-    moved = {name: movers(records[0], record, hit_depth(records)) for name, record in others}
-    notes = _notes(named, [it for it in rows if it.test not in hidden], paired)
+    moved = {name: hit_changes(records[0], record, hit_depth(records)) for name, record in others}
+    notes = _notes(named, [row for row in rows if row.test not in hidden], paired)
     return Comparison(names, records, rows, moved, notes, hidden, paired, trainings, test)
 
 
@@ -271,31 +282,34 @@ def _names(sides: Sequence[ModelRuns], given: Sequence[str] | None) -> list[str]
         if isinstance(given, str) or not len(given) == len(set(map(str, given))) == len(sides):
             raise InputError(f"names is {given!r}. Give {len(sides)} different names, one for each result.")
         return list(map(str, given))
-    models, places = [it.model for it in sides], [it.place for it in sides]
-    both = [f"{it.place}:{it.model}" * bool(it.place and it.model) for it in sides]
+    models = [side.model for side in sides]
+    places = [side.place for side in sides]
+    both = [(f"{side.place}:{side.model}" if side.place and side.model else "") for side in sides]
     numbered = [f"{model} ({place})" for place, model in enumerate(models, start=1)]
-    return next(it for it in (models, places, both, numbered) if all(it) and len(set(it)) == len(it))
+    return next(
+        option
+        for option in (models, places, both, numbered)
+        if all(option) and len(set(option)) == len(option)
+    )
 
 
 def method_notes(sides: dict[str, ModelRuns], *, paired: bool) -> list[str]:
     """What the intervals come from, and what they leave out."""
-    records, once = (
-        [it.record for it in sides.values()],
-        [name for name, it in sides.items() if not it.shows_luck],
-    )
+    records = [side.record for side in sides.values()]
+    once = [name for name, side in sides.items() if not side.shows_seed_variance]
     unit = unit_of(records[0])
-    luck = "leave out the luck of training"
+    coverage = "leave out seed variance"
     if len(once) < len(sides):
         counts = [
             f"{name} does not change with its seed"
-            if it.steady
-            else f"{name} has {len(it.trainings)} trainings"
-            for name, it in sides.items()
-            if it.shows_luck
+            if side.steady
+            else f"{name} has {len(side.trainings)} trainings"
+            for name, side in sides.items()
+            if side.shows_seed_variance
         ]
-        luck = f"allow for the luck of training: {listed(counts)}"
-        luck += f". They leave it out for {listed(once)}, trained once" * bool(once)
-    notes = [f"They come from resampling {unit}s, and {luck}."]
+        coverage = f"allow for seed variance: {listed(counts)}"
+        coverage += f". They leave it out for {listed(once)}, trained once" if once else ""
+    notes = [f"They come from resampling {unit}s, and {coverage}."]
     if is_estimate(records[0]):
         notes = [f"They allow for rare rewards and heavy weights, and take each {unit} as independent."]
     if not paired:
@@ -303,7 +317,7 @@ def method_notes(sides: dict[str, ModelRuns], *, paired: bool) -> list[str]:
             f"Unpaired: each result is taken as its own sample of {unit}s. A difference holds whatever changed "
             "between the test periods, and not only the model."
         )
-        if len({str(it.split.get("kind")) for it in records}) > 1:
+        if len({str(run.split.get("kind")) for run in records}) > 1:
             notes.append("Their splits are of different kinds, which alone can make a difference.")
     return notes
 
@@ -317,7 +331,7 @@ def _notes(sides: dict[str, ModelRuns], rows: Sequence[Difference], paired: bool
         f"The 95% intervals and the p-values judge {baseline.suite.headline} alone, the other tests together and "
         f"the slices together{pairs}. {source}"
     )
-    failed = dict.fromkeys(model for it in sides.values() for model in it.beside_failed)
+    failed = dict.fromkeys(model for side in sides.values() for model in side.beside_failed)
     notes += [f"{model} failed in the experiment, and is left out." for model in failed]
     scores = scores_of(baseline, only_shown=True)
     notes += [f"The {score.name} is {caveat}." for score in scores if (caveat := score.caveat(baseline))]
@@ -332,6 +346,6 @@ def _notes(sides: dict[str, ModelRuns], rows: Sequence[Difference], paired: bool
         elif row.verdict == "untested" and depends_on_size(row.test, baseline, sides[row.model].record):
             reasons[row.test] = "it depends on the number of lists, which differs"
         elif row.verdict == "untested":
-            gated = ", or a run is under its gate" * any(row.test == score.name for score in scores)
+            gated = ", or a run is under its gate" if any(row.test == score.name for score in scores) else ""
             reasons[row.test] = f"it has no interval{gated}"
     return notes + [f"{test} is untested: {reason}." for test, reason in reasons.items()]

@@ -12,8 +12,8 @@ from evalrs.results.weak_slices import WeakGroups
 
 def moved(counts: HitChanges, k: int, row: str, first_training: bool) -> str:
     return (
-        f"{plural(row).title()}, once for each fold{' of the first training' * first_training}: "
-        f"{counts.gained:,} gained a hit within {k} picks, "
+        f"{plural(row).title()}, once for each fold{' of the first training' if first_training else ''}: "
+        f"{counts.gained:,} gained a hit within {k} recommendations, "
         f"{counts.lost:,} lost one, {counts.both:,} have one under both and {counts.neither:,} under neither."
     )
 
@@ -30,19 +30,20 @@ def hurt(found: WeakGroups, model: str, overall: Difference | None, most: int = 
     if not found.groups:
         return printable(f"No group was clearly hurt in {found.test}, of {found.searched:,} tried.")
     sentences: list[str] = []
-    for it in found.groups[:most]:
-        assert it.baseline is not None
-        if found.is_rate and not it.by_target:
-            before, after = percent(it.baseline), percent(max(it.baseline + it.value, 0.0))
-            rest = f"{100 * it.rest:+.1f} points"
+    for group in found.groups[:most]:
+        assert group.baseline is not None
+        if found.is_rate and not group.by_target:
+            before = percent(group.baseline)
+            after = percent(max(group.baseline + group.value, 0.0))
+            rest = f"{100 * group.rest:+.1f} points"
         else:
             before, after = (
-                number(value, DECIMALS) for value in (it.baseline, round(it.baseline + it.value, 12))
+                number(value, DECIMALS) for value in (group.baseline, round(group.baseline + group.value, 12))
             )
-            rest = number(it.rest, DECIMALS, signed=True)
+            rest = number(group.rest, DECIMALS, signed=True)
         sentences.append(
-            f"{'It also' if sentences else model} hurt {it.title(found.unit)} ({count(it.users, found.unit)}): "
-            f"{found.test}{' by target' * it.by_target} {'fell' if it.value < 0 else 'rose'} "
+            f"{'It also' if sentences else model} hurt {group.title(found.unit)} ({count(group.users, found.unit)}): "
+            f"{found.test}{' by target' if group.by_target else ''} {'fell' if group.value < 0 else 'rose'} "
             f"from {before} to {after}, against {rest} for the rest."
         )
     if more := len(found.groups[most:]):

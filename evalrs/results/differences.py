@@ -173,7 +173,8 @@ class Differences:
         new = after.tests.get(test)
         if old and new and old.basis != new.basis:  # a score over other tests is another measure
             old = None
-        first, second = self._models[against][0], self._models[model][0]
+        first = self._models[against][0]
+        second = self._models[model][0]
         gap = None
         if old and new and not depends_on_size(test, first, second):
             gap = new.gap_from(old, paired=self._paired)
@@ -214,7 +215,8 @@ def judged(rows: Sequence[Difference], families: Sequence[object]) -> list[Diffe
             low, high = gap.interval(level)
             if low <= 0 <= high or adjusted >= ALPHA:
                 adjusted = max(adjusted, ALPHA)
-                low, high = min(low, 0.0), max(high, 0.0)
+                low = min(low, 0.0)
+                high = max(high, 0.0)
             verdict = "unclear" if adjusted >= ALPHA else _direction(low > 0, rows[place].higher_is_better)
             found[place] = replace(
                 rows[place],

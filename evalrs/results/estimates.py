@@ -37,7 +37,7 @@ from evalrs.stats.slices import SlicedSample, Summary
 
 COVERS = (
     "95% intervals come from resampling the test users, with the trained models held fixed. "
-    "They leave out the luck of training."
+    "They leave out seed variance."
 )
 CHANCE = "By chance: what a model that serves all slices alike would get. p: how often it does this badly."
 NOT_BY_USER = "no interval: nothing is kept by user"
@@ -128,7 +128,8 @@ class Resampled:
         unit: str = "user",
     ) -> None:
         self.unit = unit
-        self.folds, self.scores = [measures for _, measures in folds], scores
+        self.folds = [measures for _, measures in folds]
+        self.scores = scores
         self.measures = by_test(self.folds)
         self._infos = infos or {}
         self.pooled = {
@@ -136,12 +137,13 @@ class Resampled:
             for name, measures in self.measures.items()
             if name in self._infos and _is_pooled(measures, name in pooled or self._infos[name].pooled)
         }
-        self.values = {name: run_value(it, name in self.pooled) for name, it in self.measures.items()}
+        self.values = {name: run_value(own, name in self.pooled) for name, own in self.measures.items()}
         self._users = [users for users, _ in folds if users is not None]
 
     def bounds(self, name: str) -> Bounds:
         """The values that a test can take."""
-        own, stated = self.measures[name][0].bounds, self._infos.get(name, RecTestInfo()).bounds
+        own = self.measures[name][0].bounds
+        stated = self._infos.get(name, RecTestInfo()).bounds
         return max(own[0], stated[0]), min(own[1], stated[1])
 
     @cached_property
@@ -165,7 +167,8 @@ class Resampled:
         return {
             name: SlicedSample(measures, resampler)
             for name, measures, resampler in self._by_user(sliced=True)
-            if len(measures) * len({it for measure in measures for it in measure.labels.names}) <= MAX_CELLS
+            if len(measures) * len({label for measure in measures for label in measure.labels.names})
+            <= MAX_CELLS
         }
 
     @cached_property
@@ -173,7 +176,7 @@ class Resampled:
         """For each test of slices, the draws of its own summary and of those that the scores need."""
         found = {}
         for name, sample in self.sliced.items():
-            wanted = [it.summaries[name] for it in self.scores if name in it.summaries]
+            wanted = [score.summaries[name] for score in self.scores if name in score.summaries]
             summaries = [SUMMARIES[sample.measures[0].summary], *wanted]
             found[name] = dict(zip(summaries, sample.draws(*summaries), strict=True))
         return found
@@ -191,15 +194,16 @@ class Resampled:
 
     def _influence(self, name: str, resampler: Resampler) -> np.ndarray | None:
         """How far each user moves a mean whose values have no known end."""
-        means, pooled = self.measures[name], name in self.pooled
+        means = self.measures[name]
+        pooled = name in self.pooled
         if type(means[0]) is not Mean or np.isfinite(self.bounds(name)).all():
             return None
-        if not any((np.abs(it.values - 0.5) > 0.5).any() for it in means):  # shares, from 0 to 1
+        if not any((np.abs(mean.values - 0.5) > 0.5).any() for mean in means):  # shares, from 0 to 1
             return None
-        centres = [(self.values[name] if pooled else it.value) or 0.0 for it in means]
+        centres = [(self.values[name] if pooled else mean.value) or 0.0 for mean in means]
         parts = zip(means, centres, shares_in_run(means, pooled), strict=True)
         return resampler.sum_by_user(
-            [np.nan_to_num(it.values - centre) * shares for it, centre, shares in parts]
+            [np.nan_to_num(mean.values - centre) * shares for mean, centre, shares in parts]
         )
 
     def _by_user(self, *, sliced: bool) -> Iterator[tuple[str, list[Any], Resampler]]:
@@ -216,19 +220,23 @@ def by_test(folds: Sequence[Mapping[str, Measure]]) -> dict[str, list[Any]]:
 
 
 def is_by_user(measures: Sequence[Measure]) -> bool:
-    return isinstance(measures[0], PerUser) and all(type(it) is type(measures[0]) for it in measures)
+    return isinstance(measures[0], PerUser) and all(
+        type(measure) is type(measures[0]) for measure in measures
+    )
 
 
 def _is_pooled(measures: Sequence[Any], asked: bool | None) -> bool:
-    if any(type(it) is not Mean for it in measures):
+    if any(type(measure) is not Mean for measure in measures):
         return False
-    return any(np.isnan(it.values).any() for it in measures) if asked is None else asked
+    return any(np.isnan(measure.values).any() for measure in measures) if asked is None else asked
 
 
 def run_value(measures: Sequence[Any], pooled: bool = False) -> float | None:
     if pooled:
-        return finite_or_none(over_folds(measures, [it.sums for it in measures], pooled))
-    return finite_or_none(measures[0].combine(np.array([it.value for it in measures], dtype=np.float64)))
+        return finite_or_none(over_folds(measures, [measure.sums for measure in measures], pooled))
+    return finite_or_none(
+        measures[0].combine(np.array([measure.value for measure in measures], dtype=np.float64))
+    )
 
 
 def smooth_draws(measures: Sequence[PerUser], resampler: Resampler, pooled: bool = False) -> BootstrapSamples:
@@ -332,8 +340,8 @@ class StoredScore(SuiteScore):
             tests = sorted(set(read.values()) or known)
             if value is None or not set(tests) <= set(run.tests):
                 return cls(name, value, tests, note="no finite value" if value is None else NOT_BY_USER)
-            truths = np.vectorize(at)(*(it.truths for it in run.tests.values()))
-            replicates = np.vectorize(at)(*(it.replicates for it in run.tests.values()))
+            truths = np.vectorize(at)(*(samples.truths for samples in run.tests.values()))
+            replicates = np.vectorize(at)(*(samples.replicates for samples in run.tests.values()))
             limits = _limits(at, run, tests, replicates)
         except Exception as error:  # the folds are done, and must not be lost
             return cls(name, None, note=f"failed: {one_line(error)}")
@@ -364,8 +372,8 @@ def _limits(at: Callable[..., float], run: Resampled, tests: list[str], seen: np
         return None
     far = 1e30
     ends = [
-        np.clip(run.bounds(name), -far, far) if name in tests else [it.value]
-        for name, it in run.tests.items()
+        np.clip(run.bounds(name), -far, far) if name in tests else [samples.value]
+        for name, samples in run.tests.items()
     ]
     with np.errstate(all="ignore"), suppress(Exception):  # it need not be defined at such ends
         found = np.append([at(*corner) for corner in product(*ends)], seen[np.isfinite(seen)])

@@ -116,8 +116,8 @@ class Setting:
         if not (own := self.trainings.get(model)):
             return None, None
         folds = [fold for record in own for fold in record.folds]
-        return sum(it.train_seconds for it in folds) / len(own), sum(
-            it.predict_seconds for it in folds
+        return sum(fold.train_seconds for fold in folds) / len(own), sum(
+            fold.predict_seconds for fold in folds
         ) / len(own)
 
     def note(self, model: str, test: str) -> str:
@@ -125,8 +125,8 @@ class Setting:
         if model in self.failed:
             return f"failed: {self.failed[model]}"
         own = self.trainings[model]
-        reasons = [f"failed: {it.failed[test]}" for it in own if test in it.failed]
-        reasons += [f"skipped: {it.skipped[test]}" for it in own if test in it.skipped]
+        reasons = [f"failed: {setting.failed[test]}" for setting in own if test in setting.failed]
+        reasons += [f"skipped: {setting.skipped[test]}" for setting in own if test in setting.skipped]
         if not (seeds := self.seeds(model, test)):
             return reasons[0] if reasons else "no value"
         if seeds < len(own):
@@ -136,7 +136,7 @@ class Setting:
 
 @dataclass(eq=False, repr=False)
 class Experiment:
-    """What `experiment` returns. `print` shows the models by the tests, and who cannot be told apart.
+    """What `experiment` returns. `print` shows the models by the tests, and which do not differ significantly.
 
     Examples:
         >>> study = evalrs.experiment([evalrs.models.Popular(), evalrs.models.Random()], data, verbose=False)
@@ -185,7 +185,7 @@ class Experiment:
         What failed or was skipped has no value, and 0 `seeds`.
 
         Args:
-            details: Add `best`, `close` (cannot be told apart from the best), `steady` (the lists did not change
+            details: Add `best`, `close` (is not significantly worse than the best), `steady` (the lists did not change
                 with the seed), `trials` of tuning, `train_seconds`, `predict_seconds` and `note`.
         """
         return _frame(self._table(), TABLE + TABLE_DETAILS * details)
@@ -198,7 +198,7 @@ class Experiment:
 
         Args:
             details: Add `lift` (the difference as a share of `against`'s value), `p_value`, `p_adjusted`, and for an
-                unclear verdict `detectable` (the least difference that this run could have shown with 80% power)
+                unclear verdict `detectable` (the minimum detectable difference at 80% power)
                 and `noise` (the larger source, `users` or `seeds`).
         """
         return _frame(self._pairs(details), PAIRS + PAIRS_DETAILS * details)
@@ -214,7 +214,11 @@ class Experiment:
         for test in tests:
             for first, second, found in self.agreements(test):
                 turned = [
-                    [(it.model, it.against) for it in found.reversals if it.clear >= clear]
+                    [
+                        (reversal.model, reversal.against)
+                        for reversal in found.reversals
+                        if reversal.clear >= clear
+                    ]
                     for clear in (0, 1)
                 ]
                 cells = (
@@ -232,7 +236,9 @@ class Experiment:
 
     def agreements(self, test: str) -> Iterator[tuple[Setting, Setting, Agreement]]:
         """For each two settings that have the test for two of the same models or more."""
-        for first, second in combinations([it for it in self.settings if test in it.standings], 2):
+        for first, second in combinations(
+            [setting for setting in self.settings if test in setting.standings], 2
+        ):
             if (found := agreement(first.standings[test], second.standings[test])).models > 1:
                 yield first, second, found
 
@@ -282,7 +288,7 @@ class Experiment:
 
     def _table(self) -> Iterator[Row]:
         for setting in self.settings:
-            marks = {test: (it.best, it.close) for test, it in setting.standings.items()}
+            marks = {test: (standing.best, standing.close) for test, standing in setting.standings.items()}
             for model in setting.models:
                 own = model in setting.steady, setting.tuned.get(model, 0), *setting.seconds(model)
                 for test, (best, close) in marks.items():

@@ -19,7 +19,10 @@ from evalrs.results.result import Result
 from evalrs.results.saving import encode_result
 
 FORMAT_VERSION = 1
-INDEX, RECIPE, REPORT, RESULTS = "study.json", "recipe.toml", "report.html", "results"
+INDEX = "study.json"
+RECIPE = "recipe.toml"
+REPORT = "report.html"
+RESULTS = "results"
 WORK = ".evalrs"  # the lock, the folds of unfinished trainings, and results that the index no longer lists
 
 _NAME = r"[\w.-]*-[0-9a-f]{16}\.json"
@@ -53,7 +56,8 @@ def folder_of(path: StrPath) -> Path:
 
 def load_experiment(folder: StrPath) -> Experiment:
     """`folder` may also be its `study.json`."""
-    folder, settings = folder_of(folder), []
+    folder = folder_of(folder)
+    settings = []
     for stored in _index(folder).settings:
         trainings = {
             model: [load_result(folder / RESULTS / name) for name in names]
@@ -78,7 +82,7 @@ def _index(folder: Path) -> _Index:
     try:
         return _Index.model_validate_json(text)
     except pydantic.ValidationError as error:
-        faults = {".".join(str(part)[:60] for part in it["loc"]): it for it in error.errors()}
+        faults = {".".join(str(part)[:60] for part in fault["loc"]): fault for fault in error.errors()}
         version = faults.get("format_version", {"input": None})["input"]
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(
@@ -86,7 +90,7 @@ def _index(folder: Path) -> _Index:
             ) from None
         place, fault = next(iter(faults.items()))
         raise InputError(
-            f"{path} does not describe an experiment: {f'at {place}: ' * bool(place)}{fault['msg']}. "
+            f"{path} does not describe an experiment: {f'at {place}: ' if place else ''}{fault['msg']}. "
             "Use the file as it was written, or name another folder."
         ) from None
 
@@ -126,7 +130,8 @@ def result_name(model: str, repeat: int, key: str) -> str:
 
 def kept_result(folder: Path, name: str) -> Path | None:
     """A result that an earlier experiment in the folder had, even one that the last did not list."""
-    path, earlier = folder / RESULTS / name, folder / WORK / RESULTS / name
+    path = folder / RESULTS / name
+    earlier = folder / WORK / RESULTS / name
     if earlier.is_file():
         _move(earlier, path)
     return path if path.is_file() else None
@@ -149,7 +154,8 @@ def write_experiment(
 
 def _write_results(study: Experiment, folder: Path, written: Mapping[Result, str]) -> None:
     """The index comes last, so that it never lists a file that is not there."""
-    names, settings = dict(written), []
+    names = dict(written)
+    settings = []
     for setting in study.settings:
         for model, records in setting.trainings.items():
             for repeat, record in enumerate(records):
@@ -163,7 +169,10 @@ def _write_results(study: Experiment, folder: Path, written: Mapping[Result, str
     index = {"format": "evalrs-experiment", "format_version": FORMAT_VERSION, "settings": settings}
     write_atomic(folder / INDEX, json.dumps(index, indent=1))
     listed = {
-        names[record] for it in study.settings for records in it.trainings.values() for record in records
+        names[record]
+        for setting in study.settings
+        for records in setting.trainings.values()
+        for record in records
     }
     for path in list((folder / RESULTS).glob("*.json")):
         if path.name not in listed and re.fullmatch(_NAME, path.name):

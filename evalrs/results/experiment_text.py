@@ -47,7 +47,9 @@ def joint_table(
     """Return one table for a paper, with a group of columns for each setting, and only the notes on its method."""
     parts, _ = tables(study, tests, intervals=intervals, times=times)
     models = list(dict.fromkeys(name for part in parts for name in part.names))
-    varies = [name for name in ("data", "split") if len({getattr(it, name) for it in study.settings}) > 1]
+    varies = [
+        name for name in ("data", "split") if len({getattr(setting, name) for setting in study.settings}) > 1
+    ]
     columns = []
     for setting, part in zip(study.settings, parts, strict=True):
         group = ", ".join(getattr(setting, name) for name in varies)
@@ -166,7 +168,7 @@ def _verdicts(standing: Standing, setting: "Setting") -> Iterator[str]:
     pairs.sort(key=lambda pair: pair.model not in best and pair.against not in best)
     for pair in pairs[:MOST_LISTED]:
         why = enough(pair, unit_of(setting.records[0]))
-        yield f"On {standing.test}, {pair.model} against {pair.against} is unclear: {why}."
+        yield f"On {standing.test}, {pair.model} and {pair.against} do not differ significantly: {why}."
     if len(pairs) > MOST_LISTED:
         yield f"{len(pairs):,} pairs are unclear on {standing.test}. pairs(details=True) has them all."
 
@@ -182,7 +184,10 @@ def enough(pair: Difference, unit: str) -> str:
         else "all the noise seen is the users'"
     )
     shown = "no difference" if math.isinf(least) else number(least, DECIMALS)
-    return f"they differ by {change_text(pair)}, and this run could show {shown} with 80% power; {about(noise, unit)}"
+    return (
+        f"the gap is {change_text(pair)}, and the minimum detectable "
+        f"difference is {shown} (80% power); {about(noise, unit)}"
+    )
 
 
 def _of_models(setting: "Setting") -> Iterator[str]:
@@ -192,7 +197,7 @@ def _of_models(setting: "Setting") -> Iterator[str]:
     if setting.tuned:
         tuned = [f"{name} ({count(trials, 'trial')})" for name, trials in setting.tuned.items()]
         rest = [name for name in setting.models if name not in setting.tuned and name not in setting.failed]
-        yield f"Tuned: {listed(tuned)}." + f" Not tuned: {listed(rest)}." * bool(rest)
+        yield f"Tuned: {listed(tuned)}." + (f" Not tuned: {listed(rest)}." if rest else "")
 
 
 def _of_tests(setting: "Setting", tests: list[str]) -> Iterator[str]:
@@ -205,26 +210,29 @@ def _of_tests(setting: "Setting", tests: list[str]) -> Iterator[str]:
         notes = {name: setting.note(name, test) for name in trained}
         for note in filter(None, dict.fromkeys(notes.values())):
             names = [name for name in trained if notes[name] == note]
-            subjects.setdefault(note, []).append(test + f" of {listed(names)}" * (names != trained))
+            subjects.setdefault(note, []).append(test + (f" of {listed(names)}" if names != trained else ""))
     yield from (f"{', '.join(names)}: {note.rstrip('.')}." for note, names in subjects.items())
     for record in setting.records[:1]:
-        scores = [it for it in scores_of(record, only_shown=True) if it.name in tests]
-        yield from (f"The {it.name} is {caveat}." for it in scores if (caveat := it.caveat(record)))
+        scores = [score for score in scores_of(record, only_shown=True) if score.name in tests]
+        yield from (f"The {score.name} is {caveat}." for score in scores if (caveat := score.caveat(record)))
 
 
 def method(setting: "Setting") -> list[str]:
     if not setting.records:
         return []
-    record, trained = setting.records[0], [name for name, own in setting.trainings.items() if own]
+    record = setting.records[0]
+    trained = [name for name, own in setting.trainings.items() if own]
     once = [name for name in trained if len(setting.trainings[name]) == 1 and name not in setting.steady]
     covers = about("95% intervals and verdicts cover the choice of users", unit_of(record))
     if once == trained:
-        covers += ". With one training of each model, they leave out the luck of training."
+        covers += ". With one training of each model, they leave out seed variance."
     else:
         seeds = max(len(own) for own in setting.trainings.values())
-        covers += f" and the luck of training, over {count(seeds, 'seed')}."
-        covers += f" They leave out that luck for {listed(once)}, trained only once." * bool(once)
-    return [covers + " Verdicts allow for all pairs of models, by Holm's method." * (len(trained) > 2)]
+        covers += f" and seed variance, over {count(seeds, 'seed')}."
+        covers += f" They leave out seed variance for {listed(once)}, trained only once." if once else ""
+    return [
+        covers + (" Verdicts allow for all pairs of models, by Holm's method." if len(trained) > 2 else "")
+    ]
 
 
 def orders(study: "Experiment", tests: list[str]) -> list[str]:

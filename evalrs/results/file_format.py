@@ -66,7 +66,8 @@ class Block(BaseModel):
 def pack(array: np.ndarray) -> Block:
     dtype: Dtype
     if array.dtype.kind in "OU":
-        dtype, raw = "text", json.dumps(array.tolist()).encode()
+        dtype = "text"
+        raw = json.dumps(array.tolist()).encode()
     else:
         dtype = "<f8" if array.dtype.kind == "f" else "<i4" if np.can_cast(array.dtype, np.int32) else "<i8"
         numbers = np.ascontiguousarray(array, dtype=dtype)

@@ -10,43 +10,44 @@ from evalrs.metrics.suite import Suite
 from evalrs.results.estimates import StoredScore
 from evalrs.results.intervals import estimates_of
 from evalrs.results.result import Result, resampled, scores_of
-from evalrs.results.slice_attributes import add_traits
+from evalrs.results.slice_attributes import add_slice_attributes
 from evalrs.results.titles import add_titles
 from evalrs.splits.split import Split
 
 
 def finish(
-    record: Result, dataset: Dataset | None, split: Split | None, suite: Suite | None = None
+    result: Result, dataset: Dataset | None, split: Split | None, suite: Suite | None = None
 ) -> Result:
     """Return the finished result. With `suite`, that suite's own scores are computed and stored."""
-    record = _without_idle_tests(record)
+    result = _without_idle_tests(result)
     with ThreadPoolExecutor(1) as thread:
-        labelling = [thread.submit(add, record, dataset) for add in (add_traits, add_titles)]
+        labelling = [thread.submit(add, result, dataset) for add in (add_slice_attributes, add_titles)]
         if suite:
-            run, keys = resampled(record), {name: info.key for name, info in record.tests.items()}
-            record.stored_scores = [
+            run = resampled(result)
+            keys = {name: info.key for name, info in result.tests.items()}
+            result.stored_scores = [
                 StoredScore.of(name, formula, run, keys) for name, formula in suite.scores.items()
             ]
-        record.estimates = estimates_of(record).as_json([score.key for score in scores_of(record)])
+        result.estimates = estimates_of(result).as_json([score.key for score in scores_of(result)])
     for labelled in labelling:
         labelled.result()
-    return replace(record, _dataset=dataset, _split=split)
+    return replace(result, _dataset=dataset, _split=split)
 
 
-def _without_idle_tests(record: Result) -> Result:
+def _without_idle_tests(result: Result) -> Result:
     """The record itself keeps them, since a run that is resumed must have the same tests."""
-    values = record.values
+    values = result.values
     idle = {
         name
-        for name, info in record.tests.items()
-        if info.optional and values.get(name) is None and name not in {*record.failed, record.suite.headline}
+        for name, info in result.tests.items()
+        if info.optional and values.get(name) is None and name not in {*result.failed, result.suite.headline}
     }
-    by_kind_of_user = set(names_by_kind_of_user(record.tests))
+    by_kind_of_user = set(names_by_kind_of_user(result.tests))
     if idle & by_kind_of_user:  # with users of one kind, the other test is the headline again
         idle |= by_kind_of_user
 
     def kept(by_test: dict[str, Any]) -> dict[str, Any]:
         return {name: entry for name, entry in by_test.items() if name not in idle}
 
-    folds = [replace(it, measures=kept(it.measures), skipped=kept(it.skipped)) for it in record.folds]
-    return replace(record, tests=kept(record.tests), folds=folds) if idle else record
+    folds = [replace(fold, measures=kept(fold.measures), skipped=kept(fold.skipped)) for fold in result.folds]
+    return replace(result, tests=kept(result.tests), folds=folds) if idle else result

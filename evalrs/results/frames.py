@@ -37,7 +37,7 @@ def outcome_frame(result: Result) -> pd.DataFrame:
     table = pd.concat([_outcome_table(fold) for fold in result.folds], ignore_index=True)
     run = resampled(result)
     for name, means in run.measures.items():
-        if all(isinstance(it, Mean) for it in means) and any(it.weights is not None for it in means):
+        if all(isinstance(mean, Mean) for mean in means) and any(mean.weights is not None for mean in means):
             weights = np.concatenate(shares_in_run(means, name in run.pooled))
             table.insert(list(table).index(name) + 1, f"{name} weight", weights * len(means))
     return table

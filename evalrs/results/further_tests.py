@@ -22,17 +22,17 @@ def with_tests(result: Result, tests: Any, data: Dataset | None, split: Split | 
     if data is not None and data.content_hash != result.data.hash:
         raise InputError(
             f"This result is from {result.data.name}, and {data.name} has other content. Pass the same"
-            f"{', with the same candidates' * bool(ranked_among(result) or data.tables.candidates)}."
+            f"{', with the same candidates' if ranked_among(result) or data.tables.candidates else ''}."
         )
     split = as_split(split)
     if data is not None and split is None and result.split:
         split = split_from_description(result.split)
-    fixed = {it.name: it for suite in suites_of(result) for it in suite.tests if it.required}
+    fixed = {test.name: test for suite in suites_of(result) for test in suite.tests if test.required}
     named = tests_of(tests, data, beside=fixed)
     added = {name: test for name, test in named.items() if name not in fixed}
     folds = []
     for fold in result.folds:
-        found: Any = run_tests(added.values(), evidence_of(result, fold, data, split))
+        found: Any = run_tests(added.values(), context_of(result, fold, data, split))
         parts: dict[str, Any] = {
             name: {key: value for key, value in getattr(fold, name).items() if key not in added} | part
             for name, part in zip(("measures", "failed", "skipped"), found, strict=True)
@@ -43,7 +43,7 @@ def with_tests(result: Result, tests: Any, data: Dataset | None, split: Split | 
     return finish(replace(result, tests=infos, folds=folds, suite=suite), data, split)
 
 
-def evidence_of(result: Result, fold: FoldRecord, data: Dataset | None, split: Split | None) -> MetricContext:
+def context_of(result: Result, fold: FoldRecord, data: Dataset | None, split: Split | None) -> MetricContext:
     """Return what tests can know of a stored fold. With the data and the split, that includes its train rows."""
     if fold.truth is None or fold.predictions is None or result.catalogue is None:
         raise InputError(

@@ -20,7 +20,7 @@ from evalrs.results.differences import Difference, Differences, depends_on_size
 from evalrs.results.estimates import Estimate
 from evalrs.results.gate_rules import Rule, read_rules, suggestion
 from evalrs.results.intervals import estimates_of
-from evalrs.results.model_runs import ModelRuns, Source, contenders, differences_of, unpicked
+from evalrs.results.model_runs import ModelRuns, Source, differences_of, model_runs_of, unpicked
 from evalrs.results.pairing import require_comparable
 from evalrs.results.per_query import EVERY, PerQuery, Slice, is_per_query, narrowed
 from evalrs.results.regression import FAIL, INCONCLUSIVE, PASS, judge
@@ -39,7 +39,8 @@ _DEFAULT_RULES = (Rule(EVERY, max_regression="5%"), Rule(EVERY, EVERY, max_regre
 _SEVERITY = (PASS, UNDECIDED, INCONCLUSIVE, FAIL)
 _LABELS = {PASS: "pass", FAIL: "FAIL", INCONCLUSIVE: "INCONCLUSIVE", UNDECIDED: "undecided"}
 _SLACK = 1e-12  # 1 − 0.8 is a hair under 0.2
-_NEW, _OLD = "the result", "the baseline"
+_NEW = "the result"
+_OLD = "the baseline"
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ def check(
         raise InputError(
             "There is nothing to check. Give --rules FILE (rules=), --against BASELINE (against=), or both."
         )
-    (new,) = contenders(result)
+    (new,) = model_runs_of(result)
     record = new.record
     given = (
         [] if rules is None else read_rules(rules, lambda test: is_per_query(record, name_in(record, test)))
@@ -154,7 +155,7 @@ def check(
     checks = Checks(found for rule in bounded for found in _bounds(rule, new.trainings))
     checks.warnings = warnings_on({"The result": new.trainings})
     if against is not None:
-        (old,) = contenders(against)
+        (old,) = model_runs_of(against)
         checks.warnings = warnings_on({"The result": new.trainings, "The baseline": old.trainings})
         require_comparable(old.record, record, "The result and its baseline", paired=paired)
         differences = differences_of({_OLD: old, _NEW: new}, paired=paired)
@@ -178,7 +179,9 @@ def _notes(
     if paired and (test := searchable_test([*old.trainings, *new.trainings])):
         found = hurt_groups(old.trainings, new.trainings, test)
         yield hurt(found, "The change", differences.of(test, _NEW, _OLD))
-        if singles := [it.group for it in found.groups if PerQuery.of(new.record, test).slices(it.group)]:
+        if singles := [
+            weak.group for weak in found.groups if PerQuery.of(new.record, test).slices(weak.group)
+        ]:
             rule = f'test = "{test}", slice = "{singles[0]}", max_regression = 0'
             yield f"That search fails nothing. A rule for it: {rule}."
     source, *more = method_notes({_OLD: old, _NEW: new}, paired=paired)
@@ -194,7 +197,7 @@ def _notes(
 
 def _subjects(rule: Rule, test: str, trainings: Sequence[Result]) -> dict[Subject, Estimate] | str:
     """What the rule is about in one test, as the first training has it, or why there is nothing."""
-    if reason := next(filter(None, (_why_absent(test, it) for it in trainings)), None):
+    if reason := next(filter(None, (_why_absent(test, training) for training in trainings)), None):
         return reason
     record = trainings[0]
     whole = estimates_of(record).both[test]
@@ -204,31 +207,33 @@ def _subjects(rule: Rule, test: str, trainings: Sequence[Result]) -> dict[Subjec
         values = PerQuery.of(record, test)
         named = values.estimates(values.slices(rule.slice))
         others = named or values.estimates(values.slices(f"{rule.slice.partition('=')[0]} = {EVERY}"))
-        chosen = {it.slice: Estimate(it.value, it.low, it.high) for it in named if it.users >= rule.min_users}
-        sizes = {str(it.slice): it.users for it in others}
+        chosen = {
+            mean.slice: Estimate(mean.value, mean.low, mean.high)
+            for mean in named
+            if mean.users >= rule.min_users
+        }
+        sizes = {str(mean.slice): mean.users for mean in others}
         otherwise = f'{values.choices}. Write slice = "COLUMN = VALUE" or "COLUMN = *"'
     else:
         chosen = {
-            Slice("", it.name): Estimate(it.hit_rate, it.low, it.high)
-            for it in whole.slices
-            if rule.slice in (EVERY, it.name) and it.users >= rule.min_users
+            Slice("", part.name): Estimate(part.hit_rate, part.low, part.high)
+            for part in whole.slices
+            if rule.slice in (EVERY, part.name) and part.users >= rule.min_users
         }
-        sizes, otherwise = (
-            {it.name: it.users for it in whole.slices},
-            "The test has none that are kept by user",
-        )
+        sizes = {part.name: part.users for part in whole.slices}
+        otherwise = "The test has none that are kept by user"
     if not chosen:
         known = ", ".join([f"{name} ({count(users, unit_of(record))})" for name, users in sizes.items()][:30])
         return f"no slice fits the rule. {f'The test has {known}' if known else otherwise}"
     return {(test, part): found for part, found in chosen.items()}
 
 
-def _why_absent(test: str, record: Result) -> str | None:
-    estimates = estimates_of(record).both
+def _why_absent(test: str, result: Result) -> str | None:
+    estimates = estimates_of(result).both
     if test in estimates and estimates[test].value is not None:
         return None
-    if reason := record.failed.get(test) or record.skipped.get(test):
-        return f"the test {'failed' if test in record.failed else 'was skipped'}: {reason}"
+    if reason := result.failed.get(test) or result.skipped.get(test):
+        return f"the test {'failed' if test in result.failed else 'was skipped'}: {reason}"
     if test in estimates:
         return "the test has no value that is a number"
     return f"the result has no such test.{suggestion(test, estimates)} It has {', '.join(estimates)}"
@@ -236,17 +241,19 @@ def _why_absent(test: str, record: Result) -> str | None:
 
 def _over_trainings(subjects: Sequence[Subject], trainings: Sequence[Result]) -> Iterator[Estimate]:
     """The subjects are of one test: its whole, or some of its slices."""
-    whole, test, parts = Trainings(trainings), subjects[0][0], [part for _, part in subjects if part]
-    narrow = zip(*(narrowed(it, test, parts) for it in trainings), strict=True)
-    for side in (Trainings(it, resampler=whole.resampler) for it in narrow) if parts else [whole]:
+    whole = Trainings(trainings)
+    test = subjects[0][0]
+    parts = [part for _, part in subjects if part]
+    narrow = zip(*(narrowed(training, test, parts) for training in trainings), strict=True)
+    for side in (Trainings(results, resampler=whole.resampler) for results in narrow) if parts else [whole]:
         found = side.tests[test].estimate
         yield replace(
             found, note="; ".join(filter(None, (f"mean of {len(trainings)} trainings", found.note)))
         )
 
 
-def _title(test: str, part: Slice | str | None, record: Result) -> str:
-    return test if part is None else f"{test} [{part}]{' hit rate' * (not is_per_query(record, test))}"
+def _title(test: str, part: Slice | str | None, result: Result) -> str:
+    return test if part is None else f"{test} [{part}]{' hit rate' if not is_per_query(result, test) else ''}"
 
 
 def _bounds(rule: Rule, trainings: Sequence[Result]) -> Iterator[Check]:
@@ -411,15 +418,17 @@ def _every_test(rule: Rule, baseline: Result) -> list[str]:
     """Those that can regress in the baseline, so that one which the result has dropped is noticed."""
     estimates = estimates_of(baseline).tests
     if rule.slice is not None and is_estimate(baseline):
-        return [SNIPS] if baseline.folds[0].user_traits else []
+        return [SNIPS] if baseline.folds[0].user_attributes else []
     if rule.slice is not None:
         return [
-            name for name, it in estimates.items() if any(part.users >= rule.min_users for part in it.slices)
+            name
+            for name, estimate in estimates.items()
+            if any(part.users >= rule.min_users for part in estimate.slices)
         ]
     tests = [
         name
-        for name, it in estimates.items()
-        if it.value is not None
+        for name, estimate in estimates.items()
+        if estimate.value is not None
         and baseline.tests[name].higher_is_better is not None
         and not is_latency(baseline.tests[name])
     ]

@@ -44,9 +44,11 @@ class Rule:
 def read_rules(source: StrPath | Mapping[str, Any], per_query: Callable[[str], bool]) -> list[Rule]:
     """`per_query` says whether a test has a value for each query."""
     if isinstance(source, Mapping):
-        name, document = "rules", source
+        name = "rules"
+        document = source
     elif isinstance(source, str | os.PathLike):
-        name, document = str(source), read_toml(source)
+        name = str(source)
+        document = read_toml(source)
     else:
         raise InputError(
             'Pass the rules as the path of a TOML file, or as {"rule": [{"test": ..., "min": ...}]}.'
@@ -58,7 +60,7 @@ def read_rules(source: StrPath | Mapping[str, Any], per_query: Callable[[str], b
     if (
         not entries
         or not isinstance(entries, list | tuple)
-        or not all(isinstance(it, Mapping) for it in entries)
+        or not all(isinstance(entry, Mapping) for entry in entries)
     ):
         raise InputError(f"{name} has no list of rules. {_EXAMPLE}")
     if len(entries) > MAX_RULES:
@@ -74,11 +76,11 @@ def suggestion(word: str, known: Collection[str]) -> str:
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
 
 
-def _refuse_unknown(entry: Mapping[str, Any], known: Collection[str], place: str, cure: str) -> None:
+def _refuse_unknown(entry: Mapping[str, Any], known: Collection[str], place: str, hint: str) -> None:
     for key in entry:
         if key not in known:
             raise InputError(
-                f"{place}: there is no key {str(key)[:60]!r}.{suggestion(str(key), known)} {cure}"
+                f"{place}: there is no key {str(key)[:60]!r}.{suggestion(str(key), known)} {hint}"
             )
 
 

@@ -36,26 +36,26 @@ TOO_MANY = f"no interval: folds × slices is over {MAX_CELLS:,}"
 _known: WeakKeyDictionary[FoldRecord, tuple[list[Any], Estimates]] = WeakKeyDictionary()
 
 
-def estimates_of(record: Result) -> Estimates:
+def estimates_of(result: Result) -> Estimates:
     """Always from the per-user measures: what a file states under `estimates` is never read."""
-    measures: list[Any] = [entry for fold in record.folds for entry in fold.measures.items()] + [
-        *scores_of(record)
+    measures: list[Any] = [entry for fold in result.folds for entry in fold.measures.items()] + [
+        *scores_of(result)
     ]
-    known = _known.get(record.folds[0])
+    known = _known.get(result.folds[0])
     if known is None or known[0] != measures:  # measures compare by identity
-        known = _known[record.folds[0]] = (measures, estimate(resampled(record)))
+        known = _known[result.folds[0]] = (measures, estimate(resampled(result)))
     return known[1]
 
 
-def shown_estimates(record: Result) -> Estimates:
+def shown_estimates(result: Result) -> Estimates:
     """Without the suite that is only stored, and with each score's caveat among its notes."""
-    found = estimates_of(record)
-    caveats = {score.name: score.caveat(record) for score in scores_of(record, only_shown=True)}
+    found = estimates_of(result)
+    caveats = {score.name: score.caveat(result) for score in scores_of(result, only_shown=True)}
     scores = {
         name: replace(found.scores[name], note="; ".join(filter(None, (found.scores[name].note, caveat))))
         for name, caveat in caveats.items()
     }
-    return replace(found, tests=shown(record, found.tests), scores=scores)
+    return replace(found, tests=shown(result, found.tests), scores=scores)
 
 
 def estimate(run: Resampled) -> Estimates:
@@ -68,7 +68,7 @@ def estimate(run: Resampled) -> Estimates:
     scores = {score.name: score.estimate(run, tests) for score in run.scores}
     if run.resampler is None:
         return Estimates(tests, scores, 0, 0)
-    tests = {name: replace(it, note=about(it.note, run.unit)) for name, it in tests.items()}
+    tests = {name: replace(found, note=about(found.note, run.unit)) for name, found in tests.items()}
     return Estimates(tests, scores, run.resampler.n_users, run.resampler.resamples, run.unit)
 
 
@@ -79,7 +79,8 @@ def _off_policy(sample: WeightedSample) -> Estimate:
 
 
 def _test(run: Resampled, name: str) -> Estimate:
-    value, measures = run.values[name], run.measures[name]
+    value = run.values[name]
+    measures = run.measures[name]
     if name not in run.tests or run.resampler is None or value is None:
         why = TOO_MANY if run.resampler and is_by_user(measures) else NOT_BY_USER
         return Estimate(value, note="no value" if value is None else why)
@@ -107,15 +108,19 @@ def _mean_interval(
     if alike and moments.count == users:
         return moments.interval(draws.margins)  # independent users: the spread is known exactly
     if resampler.nested and users > 1:
-        sizes = resampler.sum_by_user([~np.isnan(it.values) for it in measures])
+        sizes = resampler.sum_by_user([~np.isnan(measure.values) for measure in measures])
         sizes = sizes[sizes > 0]
         seen = variance / error**2 if error and variance else moments.count**2 / (sizes @ sizes)
         fewer = cautious(np.array([seen]), sizes, np.zeros(users, dtype=np.intp)).item()
-        count, error = round(min(fewer, moments.count)), error * (seen / fewer) ** 0.5
+        count = round(min(fewer, moments.count))
+        error = error * (seen / fewer) ** 0.5
     weights = resampler.sum_by_user(shares_in_run(measures, pooled))
     weights = weights[weights > 0]
-    if any(it.weights is not None for it in measures) and tail_margins(1, weights - weights.mean())[1]:
-        # A few users hold most of the weight, and may agree by luck. The sample is no larger than Kish's.
+    if (
+        any(measure.weights is not None for measure in measures)
+        and tail_margins(1, weights - weights.mean())[1]
+    ):
+        # A few users hold most of the weight, and may agree by chance. The sample is no larger than Kish's.
         count = min(count, round(1 / (weights @ weights)))
     count = max(count, min(users, 2))
     return replace(moments, count=count, mean=draws.value, squares=(error * count) ** 2).interval(
@@ -125,7 +130,8 @@ def _mean_interval(
 
 def _sliced(value: float, draws: BootstrapSamples, sample: SlicedSample) -> Estimate:
     summary = sample.measures[0].summary
-    (lowest, highest), sign = sample.measures[0].bounds, _SIGNS[summary]
+    (lowest, highest) = sample.measures[0].bounds
+    sign = _SIGNS[summary]
     by_chance = sample.by_chance(SUMMARIES[summary])
     by_chance = by_chance[np.isfinite(by_chance)]
     p_value = float(np.count_nonzero(sign * (by_chance - value) >= -1e-12) + 1) / (len(by_chance) + 1)
@@ -164,7 +170,8 @@ def _highest_worst(sample: SlicedSample) -> float:
     from scipy.special import betaincinv
 
     used = np.flatnonzero(sample.pooled.rows[1:]) + 1
-    sizes, misses = sample.pooled.effective[used], sample.pooled.means[used]
+    sizes = sample.pooled.effective[used]
+    misses = sample.pooled.means[used]
     highs = betaincinv(sizes * (1 - misses) + 1, sizes * misses, 1 - ALPHA / len(used))
     return float(np.nanmin(highs, initial=1.0))
 
@@ -180,10 +187,12 @@ def _unseen_gaps(summary: Summary, slices: Sequence[SliceEstimate], overall: flo
 def _slices(sample: SlicedSample, overall: float) -> list[SliceEstimate]:
     from scipy.special import bdtrik
 
-    groups, slices = sample.pooled, []
+    groups = sample.pooled
+    slices = []
     for cell, name in enumerate(sample.names, start=1):
         if groups.rows[cell]:
-            rate, size = 1 - float(groups.means[cell]), max(round(groups.effective[cell]), 1)
+            rate = 1 - float(groups.means[cell])
+            size = max(round(groups.effective[cell]), 1)
             counts = (
                 np.ceil(np.nan_to_num(bdtrik(TAILS, size, overall))) if 0 < overall < 1 else size * overall
             )

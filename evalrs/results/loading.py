@@ -49,7 +49,7 @@ from evalrs.stats.resampling import RESAMPLES
 MAX_FILE_BYTES = 2 << 30
 MAX_UNPACKED_BYTES = 8 << 30
 
-_CURE = "Use the file as the run wrote it."
+_HINT = "Use the file as the run wrote it."
 
 
 class EditedResult(InputError):
@@ -94,9 +94,9 @@ def _json(content: bytes, name: str) -> dict[str, Any]:
     except ValueError as error:
         place = "".join(re.findall(r" at line \d+", str(error)))
         fault = "it is nested too deeply" if "recursion" in str(error) else f"it is not JSON{place}"
-        raise InputError(f"{name} is not a result file: {fault}. {_CURE}") from None
+        raise InputError(f"{name} is not a result file: {fault}. {_HINT}") from None
     if not isinstance(document, dict):
-        raise InputError(f"{name} is not a result file: it is not a JSON object. {_CURE}")
+        raise InputError(f"{name} is not a result file: it is not a JSON object. {_HINT}")
     return document
 
 
@@ -112,33 +112,34 @@ def _faults_named(name: str) -> Iterator[None]:
         fault = (
             f"it has no {place}" if first["type"] == "missing" else f"its {place} is not as a run writes it"
         )
-        raise InputError(f"{name} is not a result file: {fault}. {_CURE}") from None
+        raise InputError(f"{name} is not a result file: {fault}. {_HINT}") from None
     except (ValueError, RecursionError, OverflowError) as error:
-        raise InputError(f"{name} is damaged: {error}. {_CURE}") from None
+        raise InputError(f"{name} is damaged: {error}. {_HINT}") from None
 
 
-def _checked(record: Result) -> Result:
-    if record.suite.headline not in record.tests and record.suite != _suite_of_old_files():
+def _checked(result: Result) -> Result:
+    if result.suite.headline not in result.tests and result.suite != _suite_of_old_files():
         raise ValueError("its headline is not among its tests")
-    for suite in suites_of(record):
-        suite.check(record)
-    return _as_estimate(record) if is_estimate(record) else record
+    for suite in suites_of(result):
+        suite.check(result)
+    return _as_estimate(result) if is_estimate(result) else result
 
 
-def _as_estimate(record: Result) -> PolicyEstimate:
-    fold, *others = record.folds
+def _as_estimate(result: Result) -> PolicyEstimate:
+    fold, *others = result.folds
     are_weighted = all(isinstance(measure, Weighted) for measure in fold.measures.values())
     if others or not are_weighted or SNIPS not in fold.measures or fold.units is None:
         raise ValueError(
             "an off-policy estimate must have one fold, with the unit and the weight of each row"
         )
     integers(fold.units, (fold.test_users,), high=fold.test_users - 1)
-    return PolicyEstimate(**vars(record))
+    return PolicyEstimate(**vars(result))
 
 
 def _migrated(tests: dict[str, RecTestInfo]) -> dict[str, RecTestInfo]:
     """Format 1, and the 2022 file, keep no key and no titles of a test. A user's own has a method."""
-    tests, reserved = dict(tests), [test.name for test in Suite.named(_suite_of_old_files().name).tests]
+    tests = dict(tests)
+    reserved = [test.name for test in Suite.named(_suite_of_old_files().name).tests]
     for name, stored in tests.items():
         with suppress(InputError):
             if (name in reserved or not stored.method) and (test := find_test(name)).name == name:
@@ -185,7 +186,10 @@ def _stated(stored: File2022) -> Result:
         seed=None,
         split={"kind": "Bootstrap", "folds": len(folds), "fraction": 0.25, "core": 10},
         tests=_migrated(
-            {it.test_name: RecTestInfo(it.description or "", method=it.test_name) for it in first.data}
+            {
+                entry.test_name: RecTestInfo(entry.description or "", method=entry.test_name)
+                for entry in first.data
+            }
         ),
         folds=folds,
         suite=_suite_of_old_files(),
@@ -206,14 +210,14 @@ def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Result:
         stated = _entries(report)
         if set(stated) != set(fold.measures) or not set(stated) <= set(stored.tests):
             raise EditedResult(
-                f"{name}, fold {fold.number + 1}: its report and its tests do not match. {_CURE}"
+                f"{name}, fold {fold.number + 1}: its report and its tests do not match. {_HINT}"
             )
         folds.append(_fold(fold, stated, catalogue, unpack))
         folds[-1].notes = restored(fold.notes, details)
         for test, result in folds[-1].results.items():
             if fold.measures[test].kind != "fixed" and not _agree(result, stated[test]):
                 raise EditedResult(
-                    f"{name}, fold {fold.number + 1}: {test} is not what the file's own per-user outcomes give. {_CURE}"
+                    f"{name}, fold {fold.number + 1}: {test} is not what the file's own per-user outcomes give. {_HINT}"
                 )
     return Result(
         tests=stored.tests if stored.suite else _migrated(stored.tests),
@@ -250,7 +254,7 @@ def _fold(
         except ValueError as error:
             raise ValueError(f"fold {stored.number + 1}, {test[:60]}: {error}") from None
     for name, labels in stored.slices.items():
-        fold.user_traits[name] = restore_labels(labels, stored.test_users, unpack)
+        fold.user_attributes[name] = restore_labels(labels, stored.test_users, unpack)
     if stored.lists and fold.outcomes and catalogue is not None:
         _add_lists(fold, stored.lists, n_targets, len(catalogue), unpack)
     return fold
@@ -300,10 +304,10 @@ def _add_lists(fold: FoldRecord, stored: StoredLists, n_targets: int, n_items: i
     if stored.history_lengths and stored.target_popularity:
         fold.history_lengths = integers(unpack(stored.history_lengths), (n_users,))
         fold.target_popularity = integers(unpack(stored.target_popularity), (n_targets,))
-    fold.user_traits = {
+    fold.user_attributes = {
         key: restore_labels(labels, n_users, unpack) for key, labels in stored.user_traits.items()
     }
-    fold.target_traits = {
+    fold.target_attributes = {
         key: restore_labels(labels, n_targets, unpack) for key, labels in stored.target_traits.items()
     }
     fold.samples = stored.samples

@@ -35,11 +35,11 @@ class ModelRuns:
         return self.trainings[0]
 
     @property
-    def shows_luck(self) -> bool:
+    def shows_seed_variance(self) -> bool:
         return self.steady or len(self.trainings) > 1
 
 
-def contenders(source: Source, *, several: bool = False) -> list[ModelRuns]:
+def model_runs_of(source: Source, *, several: bool = False) -> list[ModelRuns]:
     """Only one, unless `several` allows all the models of one data set and split."""
     source, *names = source if isinstance(source, tuple) and source else (source,)
     place = ""
@@ -50,7 +50,8 @@ def contenders(source: Source, *, several: bool = False) -> list[ModelRuns]:
         if folder is None and not names and Path(source).name != INDEX:
             record = load_result(source)
             return [ModelRuns([record], record.model, Path(source).stem)]
-        source, place = load_experiment(Path(folder or source)), folder or str(source)
+        place = folder or str(source)
+        source = load_experiment(Path(folder or source))
     if not isinstance(source, Experiment):
         raise InputError(
             f"A {type(source).__name__} is not {'an experiment' if names else 'a result'}. "
@@ -87,18 +88,20 @@ def _folder_and_names(path: str, names: list[str]) -> tuple[str | None, list[str
 
 def _picked(study: Experiment, wanted: str, place: str, several: bool) -> list[ModelRuns]:
     """`wanted` has any of a model, a data set and a split, with colons between them."""
-    everything = [(it, model) for it in study.settings for model in (*it.trainings, *it.failed)]
+    everything = [
+        (setting, model) for setting in study.settings for model in (*setting.trainings, *setting.failed)
+    ]
     found = [
         (setting, model)
         for setting, model in everything
-        if wanted in {":".join(it) for n in range(4) for it in permutations(_names(setting, model), n)}
+        if wanted in {":".join(names) for n in range(4) for names in permutations(_names(setting, model), n)}
     ]
     failed: tuple[str, ...] = ()
     if several and len({id(setting) for setting, _ in found}) == 1 < len(found):
         failed = tuple(model for setting, model in found if model in setting.failed)
         found = [(setting, model) for setting, model in found if model not in setting.failed] or found[:1]
     elif len(found) != 1:
-        choices = [_telling(study, *it) for it in found or everything]
+        choices = [_telling(study, *choice) for choice in found or everything]
         fault = "has several to choose from" if found else f"has no model, data set or split {wanted!r}"
         example = choices[0] if choices else "MODEL"
         raise InputError(
@@ -115,15 +118,15 @@ def _picked(study: Experiment, wanted: str, place: str, several: bool) -> list[M
     folder = Path(place).absolute().name if place else ""
     return [
         ModelRuns(
-            it.trainings[model][: 1 if model in it.steady else None],
+            setting.trainings[model][: 1 if model in setting.steady else None],
             model,
-            ":".join(filter(None, (folder, _telling(study, it)))),
-            model in it.steady,
+            ":".join(filter(None, (folder, _telling(study, setting)))),
+            model in setting.steady,
             failed,
-            it,
-            (Path(place).resolve() if place else id(study), it.data, it.split),
+            setting,
+            (Path(place).resolve() if place else id(study), setting.data, setting.split),
         )
-        for it, model in found
+        for setting, model in found
     ]
 
 
@@ -134,8 +137,8 @@ def _names(setting: Setting, model: str) -> Sequence[str]:
 def _telling(study: Experiment, setting: Setting, model: str = "") -> str:
     """The model, and what tells its setting from the others."""
     parts = [
-        getattr(setting, it)
-        for it in ("data", "split")
-        if len({getattr(one, it) for one in study.settings}) > 1
+        getattr(setting, part)
+        for part in ("data", "split")
+        if len({getattr(one, part) for one in study.settings}) > 1
     ]
     return ":".join(filter(None, (model, *parts)))

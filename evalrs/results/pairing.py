@@ -43,18 +43,18 @@ def why_unpaired(first: Result, second: Result) -> str | None:
         )
     settings = {name: (getattr(first, name), getattr(second, name)) for name in ("split", "limit", "seed")}
     differing = [f"{name} ({one} and {other})" for name, (one, other) in settings.items() if one != other]
-    cure = f". They differ in {' and '.join(differing)}: evaluate both with the same" if differing else ""
+    hint = f". They differ in {' and '.join(differing)}: evaluate both with the same" if differing else ""
     for number, (one, other) in enumerate(zip(first.folds, second.folds, strict=True), start=1):
         if not np.array_equal(one.users, other.users):  # type: ignore[arg-type]
-            return f"fold {number} tests other users{cure}"
+            return f"fold {number} tests other users{hint}"
         targets = _target_ids(first, one), _target_ids(second, other)
         if targets[0] is None or targets[1] is None:
             if differing:
-                return f"an upload keeps no targets, so nothing shows that they are the same{cure}"
+                return f"an upload keeps no targets, so nothing shows that they are the same{hint}"
         elif not (np.array_equal(targets[0], targets[1]) and _same_shape(one, other)):
-            return f"fold {number} holds out other items{cure}"
+            return f"fold {number} holds out other items{hint}"
         if one.train_rows != other.train_rows:  # they decide who is in a slice of activity or popularity
-            return f"fold {number} has other train rows{cure}"
+            return f"fold {number} has other train rows{hint}"
     return None
 
 
@@ -65,7 +65,9 @@ def why_unlike(first: Result, second: Result) -> str | None:
         return _NOT_BY_USER
     if reason := _why_other_kind(first, second):
         return reason
-    one, other = ({size for fold in it.folds for size in fold.candidates or () if size} for it in records)
+    one, other = (
+        {size for fold in result.folds for size in fold.candidates or () if size} for result in records
+    )
     if one != other and not (len(one) > 1 and len(other) > 1):  # those that were logged vary in number
         return why_other_candidates(first, second)
     if key_of(first) != key_of(second):
@@ -86,7 +88,9 @@ def require_comparable(first: Result, second: Result, both: str, *, paired: bool
     if not paired and unlike:
         raise InputError(printable(f"{both} cannot be compared: {unlike}."))
     if paired and (reason := why_unpaired(first, second)):
-        otherwise = " If they are of different test periods, pass --unpaired (paired=False)." * (not unlike)
+        otherwise = (
+            " If they are of different test periods, pass --unpaired (paired=False)." if not unlike else ""
+        )
         raise InputError(
             printable(f"{both} cannot be compared {row_of(first)} by {row_of(first)}: {reason}.{otherwise}")
         )
@@ -96,7 +100,8 @@ def why_other_candidates(first: Result, second: Result) -> str | None:
     """None if both rank all items, or the same candidates. Else their values are on different scales."""
     one, other = (ranked_among(record) or "among all items" for record in (first, second))
     hashes = [
-        {fold.number: fold.candidates_hash for fold in it.folds if fold.candidates} for it in (first, second)
+        {fold.number: fold.candidates_hash for fold in result.folds if fold.candidates}
+        for result in (first, second)
     ]
     if not any(hashes) or (hashes[0] == hashes[1] and first.data.hash == second.data.hash):
         return None
@@ -111,12 +116,15 @@ def why_other_candidates(first: Result, second: Result) -> str | None:
 
 
 def hit_depth(records: Sequence[Result], *, only_shown: bool = False) -> int:
-    """How far down a list a hit counts: as far as the suites look. One that is only stored looks at 100 picks."""
+    """How far down a list a hit counts: as far as the suites look.
+
+    One that is only stored looks at 100 recommendations.
+    """
     suites = [record.suite for record in records]
     return max(DEFAULT_K if suite.also and not only_shown else suite.depth for suite in suites)
 
 
-def movers(baseline: Result, other: Result, k: int) -> HitChanges:
+def hit_changes(baseline: Result, other: Result, k: int) -> HitChanges:
     before, after = (_hit(_ranks(record), k) for record in (baseline, other))
     neither, gained, lost, both = np.bincount(2 * before + after, minlength=4).tolist()
     return HitChanges(gained, lost, both, neither)
@@ -124,7 +132,8 @@ def movers(baseline: Result, other: Result, k: int) -> HitChanges:
 
 def moved_users(baseline: Result, other: Result, k: int) -> pd.DataFrame:
     """A row for each fold's user or query that gained or lost a hit. A rank of 0 is not in the list."""
-    before, after = _ranks(baseline), _ranks(other)
+    before = _ranks(baseline)
+    after = _ranks(other)
     table = _keys(baseline).assign(
         change=np.where(_hit(after, k), "gained", "lost"), baseline_rank=before, rank=after
     )
@@ -134,7 +143,7 @@ def moved_users(baseline: Result, other: Result, k: int) -> pd.DataFrame:
 def moved_values(baseline: Sequence[Result], other: Sequence[Result], test: str) -> pd.DataFrame:
     """A row for each fold's user or query that has a value under both models, and not the same, over their trainings."""
     before, after = (
-        np.mean([PerQuery.of(it, per_query_test(it, test)).values() for it in side], axis=0)
+        np.mean([PerQuery.of(result, per_query_test(result, test)).values() for result in side], axis=0)
         for side in (baseline, other)
     )
     higher = baseline[0].tests[per_query_test(baseline[0], test)].higher_is_better
@@ -145,21 +154,21 @@ def moved_values(baseline: Sequence[Result], other: Sequence[Result], test: str)
     return table[np.abs(after - before) > 1e-12 * np.abs(before)]
 
 
-def _keys(record: Result) -> pd.DataFrame:
-    keys = [pd.DataFrame({"fold": fold.number, **key_columns(fold)}) for fold in record.folds]
+def _keys(result: Result) -> pd.DataFrame:
+    keys = [pd.DataFrame({"fold": fold.number, **key_columns(fold)}) for fold in result.folds]
     return pd.concat(keys, ignore_index=True)
 
 
-def _ranks(record: Result) -> np.ndarray:
-    return np.concatenate([fold.outcomes.first_rank for fold in record.folds if fold.outcomes is not None])
+def _ranks(result: Result) -> np.ndarray:
+    return np.concatenate([fold.outcomes.first_rank for fold in result.folds if fold.outcomes is not None])
 
 
 def _hit(ranks: np.ndarray, k: int) -> np.ndarray:
     return (ranks > 0) & (ranks <= k)
 
 
-def _target_ids(record: Result, fold: FoldRecord) -> np.ndarray | None:
-    return None if fold.targets is None or record.catalogue is None else record.catalogue[fold.targets]
+def _target_ids(result: Result, fold: FoldRecord) -> np.ndarray | None:
+    return None if fold.targets is None or result.catalogue is None else result.catalogue[fold.targets]
 
 
 def _same_shape(one: FoldRecord, other: FoldRecord) -> bool:

@@ -51,19 +51,21 @@ class Grouping:
 
     @classmethod
     def of(cls, measures: Sequence[Sliced]) -> "Grouping":
-        return cls([it.labels for it in measures], any(it.starts is not None for it in measures))
+        return cls(
+            [measure.labels for measure in measures], any(measure.starts is not None for measure in measures)
+        )
 
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for labels in self.labels for name in labels.names))
 
-    def within(self, record: Result, name: str, means: list[Mean], weights: list[np.ndarray]) -> list[Mean]:
+    def within(self, result: Result, name: str, means: list[Mean], weights: list[np.ndarray]) -> list[Mean]:
         """Each query's mean over its rows in the slice, with their weight."""
         found = []
-        for fold, mean, weight, inside in zip(record.folds, means, weights, self.inside(name), strict=True):
-            terms = [np.where(inside & (weight > 0), it, 0.0) for it in (mean.values * weight, weight)]
+        for fold, mean, weight, inside in zip(result.folds, means, weights, self.inside(name), strict=True):
+            terms = [np.where(inside & (weight > 0), term, 0.0) for term in (mean.values * weight, weight)]
             if self.of_targets and fold.outcomes:
-                terms = [np.bincount(fold.outcomes.owners, it, fold.test_users) for it in terms]
+                terms = [np.bincount(fold.outcomes.owners, term, fold.test_users) for term in terms]
             found.append(Mean(ratio(*terms), None if np.isin(terms[1], (0, 1)).all() else terms[1]))
         return found
 
@@ -76,23 +78,23 @@ class Grouping:
         return found
 
 
-def is_per_query(record: Result, test: str) -> bool:
-    return {type(it) for it in record.measures(test)} in ({Mean}, {Weighted})
+def is_per_query(result: Result, test: str) -> bool:
+    return {type(measure) for measure in result.measures(test)} in ({Mean}, {Weighted})
 
 
-def per_query_test(record: Result, test: str, *, directed: bool = False) -> str:
+def per_query_test(result: Result, test: str, *, directed: bool = False) -> str:
     """The record's name for `test`, if it has a value for each query. `directed` also asks for a better way."""
     usable = [
         name
-        for name, info in record.tests.items()
-        if is_per_query(record, name) and not (directed and info.higher_is_better is None)
+        for name, info in result.tests.items()
+        if is_per_query(result, name) and not (directed and info.higher_is_better is None)
     ]
-    if (name := name_in(record, test)) not in usable:
-        cure = (
+    if (name := name_in(result, test)) not in usable:
+        hint = (
             f"Use one of: {', '.join(usable)}" if usable else "Evaluate the model again, with a test that has"
         )
         raise InputError(
-            f"{test!r} has no {'better or worse ' * directed}value for each {row_of(record)}. {cure}."
+            f"{test!r} has no {'better or worse ' if directed else ''}value for each {row_of(result)}. {hint}."
         )
     return name
 
@@ -107,19 +109,21 @@ class PerQuery:
     pooled: bool
 
     @classmethod
-    def of(cls, record: Result, test: str) -> "PerQuery":
-        if is_estimate(record):
-            return PerRow(record, [], None, True, test)
-        means = [it for it in record.measures(test) if isinstance(it, Mean)]
-        outcomes = [fold.outcomes for fold in record.folds if fold.outcomes is not None]
+    def of(cls, result: Result, test: str) -> "PerQuery":
+        if is_estimate(result):
+            return PerRow(result, [], None, True, test)
+        means = [measure for measure in result.measures(test) if isinstance(measure, Mean)]
+        outcomes = [fold.outcomes for fold in result.folds if fold.outcomes is not None]
         by_target = [
-            it for pair in zip(means, outcomes, strict=True) if (it := _by_target(*pair, record.tests[test]))
+            of_targets
+            for pair in zip(means, outcomes, strict=True)
+            if (of_targets := _by_target(*pair, result.tests[test]))
         ]
         return cls(
-            record,
+            result,
             means,
             by_target if len(by_target) == len(means) else None,
-            test in resampled(record).pooled,
+            test in resampled(result).pooled,
         )
 
     @staticmethod
@@ -128,16 +132,16 @@ class PerQuery:
 
         def combine(runs: Sequence[list[Mean]]) -> list[Mean]:
             return [
-                Mean(formula(np.array([it.values for it in fold], dtype=np.float64)), fold[0].weights)
+                Mean(formula(np.array([mean.values for mean in fold], dtype=np.float64)), fold[0].weights)
                 for fold in zip(*runs, strict=True)
             ]
 
-        by_target = [it.by_target for it in parts if it.by_target]
+        by_target = [part.by_target for part in parts if part.by_target]
         return replace(
             parts[0],
-            means=combine([it.means for it in parts]),
+            means=combine([part.means for part in parts]),
             by_target=combine(by_target) if len(by_target) == len(parts) else None,
-            pooled=any(it.pooled for it in parts),
+            pooled=any(part.pooled for part in parts),
         )
 
     @cached_property
@@ -147,12 +151,12 @@ class PerQuery:
         return np.repeat(np.arange(len(counts)), counts)
 
     def values(self, *, of_targets: bool = False) -> np.ndarray:
-        return np.concatenate([it.values for it in self._means(of_targets)])
+        return np.concatenate([mean.values for mean in self._means(of_targets)])
 
     def rows(self, *, of_targets: bool, sign: int = 1) -> tuple[UserValues, np.ndarray]:
         """The rows that count in the test, and where they stand among those of all folds."""
         folds = self.record.folds
-        users = np.unique(np.concatenate([np.asarray(it.units) for it in folds]), return_inverse=True)[1]
+        users = np.unique(np.concatenate([np.asarray(fold.units) for fold in folds]), return_inverse=True)[1]
         weights = np.concatenate(self._weights(of_targets))
         kept = np.flatnonzero(weights > 0)
         weighted = len(kept) and np.ptp(weights[kept])
@@ -175,12 +179,12 @@ class PerQuery:
             f"item.{by}",
         )
         spellings += (by.replace("query.", "query "), by.removeprefix("query."), f"query.{by}")
-        named = [it for it in spellings if it in groupings][:1] if equals else []
+        named = [spelling for spelling in spellings if spelling in groupings][:1] if equals else []
         return [
-            Slice(column, it)
+            Slice(column, label)
             for column in named or usual
-            for it in groupings[column].names
-            if (name if named else wanted) in (EVERY, it)
+            for label in groupings[column].names
+            if (name if named else wanted) in (EVERY, label)
         ]
 
     @property
@@ -190,8 +194,9 @@ class PerQuery:
 
     def estimates(self, slices: Sequence[Slice]) -> list[SliceMean]:
         """Over all folds together. Slices in which the test has no value are left out."""
-        groupings, found = self._groupings[0], []
-        kinds = {it: self.rows(of_targets=it) for it in {groupings[it.by].of_targets for it in slices}}
+        groupings = self._groupings[0]
+        found = []
+        kinds = {key: self.rows(of_targets=key) for key in {groupings[part.by].of_targets for part in slices}}
         for part in slices:
             of_targets = groupings[part.by].of_targets
             rows, kept = kinds[of_targets]
@@ -212,23 +217,27 @@ class PerQuery:
 
     def _weights(self, of_targets: bool) -> list[np.ndarray]:
         means = self._means(of_targets)
-        if any(it.weights is not None for it in means):
+        if any(mean.weights is not None for mean in means):
             return shares_in_run(means, self.pooled)
-        return [it.terms()[:, 1] for it in means]
+        return [mean.terms()[:, 1] for mean in means]
 
     @cached_property
     def _groupings(self) -> tuple[dict[str, Grouping], list[str]]:
         """By name, and the names of those that are used when none is asked for."""
-        record, found, usual = self.record, {}, []
+        record = self.record
+        found = {}
+        usual = []
         for test, info in record.tests.items():
             if sliced := _sliced(record, test):
                 name = test if info.slicing else test.partition("(")[2].rpartition(")")[0] or test
                 found[name] = Grouping.of(sliced)
-                usual += [name] * (test in shown(record, record.tests))
-        users, targets = traits_of(record)
-        for traits, of_targets in ((users, False), (targets, True)):
-            found = {name: Grouping(labels, of_targets) for name, labels in traits.items()} | found
-        found = {name: it for name, it in found.items() if self.by_target or not it.of_targets}
+                usual += [name] if test in shown(record, record.tests) else []
+        users, targets = slice_attributes_of(record)
+        for attributes, of_targets in ((users, False), (targets, True)):
+            found = {name: Grouping(labels, of_targets) for name, labels in attributes.items()} | found
+        found = {
+            name: grouping for name, grouping in found.items() if self.by_target or not grouping.of_targets
+        }
         return found, [name for name in dict.fromkeys(usual) if name in found] or [
             name for name in found if name not in record.dates_and_ids
         ]
@@ -258,63 +267,68 @@ class PerRow(PerQuery):
         return [replace(measure, inside=rows)] if len(rows) else []
 
 
-def own_slices(record: Result, test: str) -> list[Slice]:
+def own_slices(result: Result, test: str) -> list[Slice]:
     """Those of a test of slices."""
-    return [Slice("", name) for name in Grouping.of(_sliced(record, test)).names]
+    return [Slice("", name) for name in Grouping.of(_sliced(result, test)).names]
 
 
-def narrowed(record: Result, test: str, slices: Sequence[Slice]) -> Iterator[Result]:
+def narrowed(result: Result, test: str, slices: Sequence[Slice]) -> Iterator[Result]:
     """For each slice, a run whose only test is the slice's value. So whatever serves a mean serves a slice."""
-    sliced = _sliced(record, test)
-    hits = [Mean(1 - it.misses) for it in sliced]
-    values = PerQuery.of(record, test) if is_per_query(record, test) else None
-    info = replace(record.tests[test] if values else RecTestInfo(limits=(0, 1)), pooled=True)
+    sliced = _sliced(result, test)
+    hits = [Mean(1 - measure.misses) for measure in sliced]
+    values = PerQuery.of(result, test) if is_per_query(result, test) else None
+    info = replace(result.tests[test] if values else RecTestInfo(limits=(0, 1)), pooled=True)
     for part in slices:
         means = values.within(part) if values else []
         if sliced and not part.by:
-            means = Grouping.of(sliced).within(record, part.name, hits, [it.terms()[:, 1] for it in hits])
-        folds = [replace(it, measures={test: means[n]} if means else {}) for n, it in enumerate(record.folds)]
-        yield replace(record, tests={test: info}, folds=folds, suite=SuiteInfo("", test), stored_scores=[])
+            means = Grouping.of(sliced).within(result, part.name, hits, [hit.terms()[:, 1] for hit in hits])
+        folds = [
+            replace(fold, measures={test: means[n]} if means else {}) for n, fold in enumerate(result.folds)
+        ]
+        yield replace(result, tests={test: info}, folds=folds, suite=SuiteInfo("", test), stored_scores=[])
 
 
-def _sliced(record: Result, test: str) -> list[Sliced]:
-    measures = record.measures(test)
-    sliced = [it for it in measures if isinstance(it, Sliced)]
+def _sliced(result: Result, test: str) -> list[Sliced]:
+    measures = result.measures(test)
+    sliced = [measure for measure in measures if isinstance(measure, Sliced)]
     return sliced if len(sliced) == len(measures) else []
 
 
-def named_slices(record: Result, test: str, columns: Sequence[str]) -> list[Slice]:
+def named_slices(result: Result, test: str, columns: Sequence[str]) -> list[Slice]:
     """All those of the columns. With none, the usual ones."""
-    values = PerQuery.of(record, test)
+    values = PerQuery.of(result, test)
     found = {by: values.slices(f"{by} = {EVERY}") for by in columns}
     for by, slices in found.items():
         if not slices:
             raise InputError(printable(f"{test} has no slices by {by!r}. {values.choices}."))
-    return list(dict.fromkeys(it for slices in found.values() for it in slices)) or values.slices()
+    return list(dict.fromkeys(part for slices in found.values() for part in slices)) or values.slices()
 
 
-def slice_table(record: Result, test: str, by: str | None) -> pd.DataFrame:
-    test = per_query_test(record, test)
-    found = PerQuery.of(record, test).estimates(named_slices(record, test, [] if by is None else [by]))
-    rows = [{"test": test, **vars(it), "slice": str(it.slice)} for it in found]
-    return pd.DataFrame(rows, columns=["test", *(it.name for it in fields(SliceMean))])
+def slice_table(result: Result, test: str, by: str | None) -> pd.DataFrame:
+    test = per_query_test(result, test)
+    found = PerQuery.of(result, test).estimates(named_slices(result, test, [] if by is None else [by]))
+    rows = [{"test": test, **vars(mean), "slice": str(mean.slice)} for mean in found]
+    return pd.DataFrame(rows, columns=["test", *(column.name for column in fields(SliceMean))])
 
 
-def traits_of(
-    record: Result, *, by_default: bool = False
+def slice_attributes_of(
+    result: Result, *, by_default: bool = False
 ) -> tuple[dict[str, list[Labels]], dict[str, list[Labels]]]:
     """Return each fold's labels, for the traits of queries and of targets that all folds have.
 
     `by_default` leaves out dates and ids, which slice a result only where they are named.
     """
-    left_out = record.dates_and_ids if by_default else ()
+    left_out = result.dates_and_ids if by_default else ()
     users, targets = (
         {
-            name: [it[name] for it in folds]
+            name: [fold[name] for fold in folds]
             for name in folds[0]
-            if name not in left_out and all(name in it for it in folds)
+            if name not in left_out and all(name in fold for fold in folds)
         }
-        for folds in ([it.user_traits for it in record.folds], [it.target_traits for it in record.folds])
+        for folds in (
+            [fold.user_attributes for fold in result.folds],
+            [fold.target_attributes for fold in result.folds],
+        )
     )
     return users, {f"item {name}" if name in users else name: labels for name, labels in targets.items()}
 

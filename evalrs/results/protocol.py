@@ -33,39 +33,40 @@ class ReferenceScores:
     best: float | None
 
 
-def yardstick(record: Result, test: str | None = None) -> ReferenceScores:
+def reference_scores(result: Result, test: str | None = None) -> ReferenceScores:
     """By default of the headline. A run keeps one for each of its tests of accuracy at a k, if it had train rows."""
-    test = name_in(record, test or record.suite.headline)
-    key = record.tests[test].key if test in record.tests else ""
-    folds = [fold.yardsticks.get(key, {}) for fold in record.folds]
+    test = name_in(result, test or result.suite.headline)
+    key = result.tests[test].key if test in result.tests else ""
+    folds = [fold.yardsticks.get(key, {}) for fold in result.folds]
     values = (
-        fmean(it[name] for it in folds) if all(name in it for it in folds) else None
+        fmean(fold[name] for fold in folds) if all(name in fold for fold in folds) else None
         for name in ("popular", "random", "best")
     )
     return ReferenceScores(test, *values)
 
 
-def protocol_facts(record: Result) -> list[Fact]:
+def protocol_facts(result: Result) -> list[Fact]:
     """The shares, of all folds' targets together, that every fold knows; then the headline's best value."""
-    folds, facts = [fold.protocol for fold in record.folds], []
+    folds = [fold.protocol for fold in result.folds]
+    facts = []
     for name, label in LABELS.items():
-        if all(name in it and it.get("targets") for it in folds):
+        if all(name in fold and fold.get("targets") for fold in folds):
             sizes = [
                 fold.protocol["targets"] + sum(fold.dropped.values()) * (name == "dropped")
-                for fold in record.folds
+                for fold in result.folds
             ]
-            share = sum(it[name] * size for it, size in zip(folds, sizes, strict=True)) / sum(sizes)
+            share = sum(shares[name] * size for shares, size in zip(folds, sizes, strict=True)) / sum(sizes)
             facts.append(Fact(name, label, share))
-    if (found := yardstick(record)).best is not None:
-        among = "the candidates" if record.folds[0].candidates else "the items of train"
+    if (found := reference_scores(result)).best is not None:
+        among = "the candidates" if result.folds[0].candidates else "the items of train"
         label = f"The best {found.test} that any model could reach with {among}"
         facts.append(Fact("best", label, found.best, is_share=False))
     return facts
 
 
-def period_of(record: Result) -> tuple[float, float] | None:
+def period_of(result: Result) -> tuple[float, float] | None:
     """The times of the first and the last test row."""
-    periods = [fold.period for fold in record.folds if fold.period]
-    if len(periods) < len(record.folds):
+    periods = [fold.period for fold in result.folds if fold.period]
+    if len(periods) < len(result.folds):
         return None
     return min(start for start, _ in periods), max(end for _, end in periods)

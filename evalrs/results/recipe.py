@@ -277,7 +277,11 @@ def search_space(written: Mapping[str, Any]) -> dict[str, Any]:
     for name, entry in written.items():
         if isinstance(entry, dict) and entry.keys() - {"log"} == {"low", "high"}:
             log = entry.get("log", False)
-            space[name] = (entry["low"], entry["high"], *["log" if log is True else log] * (log is not False))
+            space[name] = (
+                entry["low"],
+                entry["high"],
+                *(["log" if log is True else log] if log is not False else []),
+            )
         elif isinstance(entry, list) and entry[2:] != ["log"]:
             space[name] = entry
         else:

@@ -76,12 +76,14 @@ class FoldRecord:
     history_lengths: np.ndarray | None = None  # each user's train rows, and the items that the query shows
     target_popularity: np.ndarray | None = None  # each target's distinct train users
     steps: Steps | None = None
-    query_facts: dict[str, np.ndarray] | None = None  # not stored: `add_traits` makes traits of them
-    user_traits: dict[str, Labels] = field(default_factory=dict)
-    target_traits: dict[str, Labels] = field(default_factory=dict)
+    query_facts: dict[str, np.ndarray] | None = (
+        None  # not stored: `add_slice_attributes` makes traits of them
+    )
+    user_attributes: dict[str, Labels] = field(default_factory=dict)
+    target_attributes: dict[str, Labels] = field(default_factory=dict)
     samples: list[dict[str, Any]] = field(
         default_factory=list
-    )  # a few users' history, targets and picks, by name
+    )  # a few users' history, targets and recommendations, by name
 
     def __post_init__(self) -> None:
         if self.key == "user":

@@ -7,7 +7,9 @@ from evalrs.io.wording import count, lift_text, number
 from evalrs.results.differences import Difference
 from evalrs.results.gate_rules import Rule
 
-PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
+PASS = "pass"
+FAIL = "fail"
+INCONCLUSIVE = "inconclusive"
 DEFAULT_SHARE = 0.05  # of the baseline: the loss that a rule with no allowance of its own must exclude
 
 _SLACK = 1e-12
@@ -32,7 +34,8 @@ class LossLimits:
     def outcome(self, low: float, high: float) -> str:
         """Judge an interval of the difference. Where neither way is better, a change either way is a loss."""
         if self.higher_is_better is None:
-            least, most = max(low, -high, 0.0), max(-low, high)
+            least = max(low, -high, 0.0)
+            most = max(-low, high)
         else:
             least, most = (-high, -low) if self.higher_is_better else (low, high)
         if least > self.fails + _SLACK:
@@ -77,7 +80,7 @@ def _what_would_settle(row: Difference, limits: LossLimits, unit: str, n_users: 
     def users_text(times: float) -> str:
         return count(int(float(f"{times * n_users:.2g}")), f"test {unit}")
 
-    had = max((luck.freedom + 1 for luck in gap.luck), default=1)
+    had = max((variance.freedom + 1 for variance in gap.seed_variances), default=1)
     more_seeds = [seeds for seeds in _MORE_SEEDS if seeds > had] if gap.training_error else []
     ways = [users_text(times) for times in MORE_USERS if settles(times, 0)][:1]
     ways += [count(seeds, "seed") for seeds in more_seeds if settles(1, seeds)][:1]

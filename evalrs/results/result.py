@@ -93,7 +93,8 @@ class Result:
         return write_output(path, encode_result(self))
 
     def __getitem__(self, test: str) -> float | None:
-        values, name = self.values, name_in(self, test)
+        values = self.values
+        name = name_in(self, test)
         if name not in values and name not in (values := values | self.scores):
             why = self.failed.get(name) or self.skipped.get(name) or f"the tests are {', '.join(values)}"
             raise KeyError(f"{test} has no value: {why}")
@@ -206,11 +207,11 @@ class Result:
 
     def lists(self, fold: int) -> pd.DataFrame:
         """The model's lists in one fold (counted from 0), in the data's own ids, by user or by `query_id`."""
-        from evalrs.results.further_tests import evidence_of
+        from evalrs.results.further_tests import context_of
 
-        evidence = evidence_of(self, self.folds[fold], None, None)
-        ids = evidence.predictions.ids(evidence.catalogue)
-        return pd.DataFrame(ids, index=evidence.index).rename(columns=str)
+        context = context_of(self, self.folds[fold], None, None)
+        ids = context.predictions.ids(context.catalogue)
+        return pd.DataFrame(ids, index=context.index).rename(columns=str)
 
     def with_tests(
         self, tests: Any, *, data: Dataset | None = None, split: Split | str | None = None
@@ -262,44 +263,47 @@ class Result:
         return notebook_html(self)
 
 
-def is_estimate(record: Result) -> bool:
+def is_estimate(result: Result) -> bool:
     """Return whether it is an off-policy estimate, whose queries are the rows of a log."""
-    return any(isinstance(measure, Weighted) for fold in record.folds for measure in fold.measures.values())
+    return any(isinstance(measure, Weighted) for fold in result.folds for measure in fold.measures.values())
 
 
-def ranked_among(record: Result) -> str:
+def ranked_among(result: Result) -> str:
     """Such as "among 101 candidates". Empty for a ranking of all items."""
-    if not (sizes := [size for fold in record.folds for size in fold.candidates or ()]):
+    if not (sizes := [size for fold in result.folds for size in fold.candidates or ()]):
         return ""
-    fewest, most = min((size for size in sizes if size), default=0), max(sizes)
-    return f"among {f'{fewest:,} to ' * (fewest < most)}{count(most, 'candidate')}"
+    fewest = min((size for size in sizes if size), default=0)
+    most = max(sizes)
+    return f"among {f'{fewest:,} to ' if fewest < most else ''}{count(most, 'candidate')}"
 
 
-def suites_of(record: Result, *, only_shown: bool = False) -> list[CodedSuite]:
-    names = [record.suite.name, *[record.suite.also] * (not only_shown)]
+def suites_of(result: Result, *, only_shown: bool = False) -> list[CodedSuite]:
+    names = [result.suite.name, *([result.suite.also] if not only_shown else [])]
     suites = [Suite.named(name) for name in dict.fromkeys(names) if name in BUILT_IN_SUITES]
     return [suite for suite in suites if isinstance(suite, CodedSuite)]
 
 
-def scores_of(record: Result, *, only_shown: bool = False) -> list[SuiteScore]:
+def scores_of(result: Result, *, only_shown: bool = False) -> list[SuiteScore]:
     return [
-        *(it for suite in suites_of(record, only_shown=only_shown) for it in suite.coded_scores),
-        *record.stored_scores,
+        *(score for suite in suites_of(result, only_shown=only_shown) for score in suite.coded_scores),
+        *result.stored_scores,
     ]
 
 
-def resampled(record: Result, pooled: Collection[str] = ()) -> Resampled:
-    folds = [(fold.units, fold.measures) for fold in record.folds]
-    return Resampled(folds, scores_of(record), record.tests, pooled, record.folds[0].unit)
+def resampled(result: Result, pooled: Collection[str] = ()) -> Resampled:
+    folds = [(fold.units, fold.measures) for fold in result.folds]
+    return Resampled(folds, scores_of(result), result.tests, pooled, result.folds[0].unit)
 
 
-def shown(record: Result, by_test: Mapping[str, Entry]) -> dict[str, Entry]:
+def shown(result: Result, by_test: Mapping[str, Entry]) -> dict[str, Entry]:
     return {
-        name: entry for name, entry in by_test.items() if name != STATS and name not in record.suite.hidden
+        name: entry for name, entry in by_test.items() if name != STATS and name not in result.suite.hidden
     }
 
 
-def name_in(record: Result, name: Any) -> Any:
+def name_in(result: Result, name: Any) -> Any:
     """The record's own name for a test or a score; `name` itself if it has none such."""
-    keys = {test: info.key for test, info in record.tests.items()} | {it.name: "" for it in scores_of(record)}
+    keys = {test: info.key for test, info in result.tests.items()} | {
+        score.name: "" for score in scores_of(result)
+    }
     return look_up(name, keys) or name

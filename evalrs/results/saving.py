@@ -31,28 +31,28 @@ from evalrs.results.remarks import remarks
 from evalrs.results.result import Result, suites_of
 
 
-def encode_result(record: Result, *, lists: bool = True) -> bytes:
+def encode_result(result: Result, *, lists: bool = True) -> bytes:
     """Strict JSON. `lists=False` leaves out the lists, the targets and the users' traits, as an upload does."""
     with ThreadPoolExecutor(2) as threads:
-        folds = list(threads.map(partial(_fold, lists=lists), record.folds))
-    noted = remarks(record)
+        folds = list(threads.map(partial(_fold, lists=lists), result.folds))
+    noted = remarks(result)
     stored = ResultFile(
-        reclist_reports=[_report(record, fold) for fold in record.folds],
-        **{key: value for suite in suites_of(record) for key, value in suite.file_keys(record).items()},
+        reclist_reports=[_report(result, fold) for fold in result.folds],
+        **{key: value for suite in suites_of(result) for key, value in suite.file_keys(result).items()},
         format_version=2,
         **{
-            name: getattr(record, name) for name in (*PLAIN_FIELDS, "over_budget", "values", "suite", "tests")
+            name: getattr(result, name) for name in (*PLAIN_FIELDS, "over_budget", "values", "suite", "tests")
         },
-        split=record.split,
-        notes=list(record.notes),
+        split=result.split,
+        notes=list(result.notes),
         remarks=list(noted),
         note_details={
             text: NoteDetails.model_validate(details) for text, details in details_of(noted).items()
         },
-        scores=[_score(score) for score in record.stored_scores],
+        scores=[_score(score) for score in result.stored_scores],
         folds=folds,
-        catalogue=_optional(record.catalogue if lists else None),
-        titles=_titles(record.titles) if lists and record.titles else None,
+        catalogue=_optional(result.catalogue if lists else None),
+        titles=_titles(result.titles) if lists and result.titles else None,
     )
     return stored.__pydantic_serializer__.to_json(stored, indent=1)  # NaN and infinity become null
 
@@ -83,7 +83,7 @@ def _fold(fold: FoldRecord, lists: bool) -> StoredFold:
             skips_empty=fold.outcomes.skips_empty,
         )
     is_of_a_log = any(isinstance(measure, Weighted) for measure in fold.measures.values())
-    slices = fold.user_traits if is_of_a_log and lists else {}
+    slices = fold.user_attributes if is_of_a_log and lists else {}
     unit: Any = fold.unit if fold.key == "query" else ""
     return StoredFold(
         **{name: getattr(fold, name) for name in StoredFold.model_fields if name not in FOLD_TABLES},
@@ -108,8 +108,8 @@ def _lists(fold: FoldRecord) -> StoredLists | None:
         failed=_optional(fold.predictions.failed),
         history_lengths=_optional(fold.history_lengths),
         target_popularity=_optional(fold.target_popularity),
-        user_traits={name: store_labels(labels) for name, labels in fold.user_traits.items()},
-        target_traits={name: store_labels(labels) for name, labels in fold.target_traits.items()},
+        user_traits={name: store_labels(labels) for name, labels in fold.user_attributes.items()},
+        target_traits={name: store_labels(labels) for name, labels in fold.target_attributes.items()},
         samples=fold.samples,
         steps=_steps(fold.steps) if fold.steps else None,
     )

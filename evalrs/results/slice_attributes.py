@@ -16,8 +16,10 @@ from evalrs.metrics.labels import Labels, quantile_codes
 from evalrs.results.record import FoldRecord
 from evalrs.results.result import Result
 
-HISTORY, POPULARITY = "history length", "target popularity"
-BLANK, OTHER = "(blank)", "(other)"
+HISTORY = "history length"
+POPULARITY = "target popularity"
+BLANK = "(blank)"
+OTHER = "(other)"
 _UNITS = {HISTORY: "event", POPULARITY: "train user", "query popularity": "train user", "length": "item"}
 BINS = 5
 MAX_NUMBERS = 12  # a column of more distinct numbers is binned
@@ -25,21 +27,22 @@ MAX_VALUES = 40  # rarer values are pooled
 MIN_ROWS = 10
 
 
-def add_traits(record: Result, dataset: Dataset | None) -> None:
+def add_slice_attributes(result: Result, dataset: Dataset | None) -> None:
     """Fill each fold's traits. Without the data, those that a fold has are kept."""
-    folds = record.folds
+    folds = result.folds
     unit = folds[0].unit
     users = _counted(HISTORY, [fold.history_lengths for fold in folds]) if unit == "user" else {}
     targets = _counted(POPULARITY, [fold.target_popularity for fold in folds])
-    ids, codes = _joined([fold.units for fold in folds]), _joined([fold.targets for fold in folds])
-    if dataset is not None and ids is not None and codes is not None and record.catalogue is not None:
+    ids = _joined([fold.units for fold in folds])
+    codes = _joined([fold.targets for fold in folds])
+    if dataset is not None and ids is not None and codes is not None and result.catalogue is not None:
         table, prefix = (dataset.shared_items, "query ") if unit == "item" else (dataset.shared_users, "")
         users = {**{prefix + name: labels for name, labels in _of_table(table, ids)}, **users}
         targets = {
-            **dict(_of_table(dataset.shared_items, record.catalogue[codes])),
+            **dict(_of_table(dataset.shared_items, result.catalogue[codes])),
             **targets,
         }
-        record.dates_and_ids = [
+        result.dates_and_ids = [
             *(prefix + name for name in dates_and_ids(table)),
             *dates_and_ids(dataset.shared_items),
         ]
@@ -48,14 +51,15 @@ def add_traits(record: Result, dataset: Dataset | None) -> None:
     for fold in folds:
         user_end = user_start + fold.test_users
         target_end = target_start + (0 if fold.outcomes is None else len(fold.outcomes.ranks))
-        fold.user_traits = {**fold.user_traits, **_part(users, user_start, user_end)}
-        fold.target_traits = {**fold.target_traits, **_part(targets, target_start, target_end)}
-        user_start, target_start = user_end, target_end
+        fold.user_attributes = {**fold.user_attributes, **_part(users, user_start, user_end)}
+        fold.target_attributes = {**fold.target_attributes, **_part(targets, target_start, target_end)}
+        user_start = user_end
+        target_start = target_end
 
 
-def with_unit(trait: str, name: str, resampled_unit: str) -> str:
+def with_unit(attribute: str, name: str, resampled_unit: str) -> str:
     """Return the name of a bin with what it counts, where that is known."""
-    unit = _UNITS.get(trait)
+    unit = _UNITS.get(attribute)
     if unit == "train user" and resampled_unit != "user":  # the data may have sessions and no users
         unit = "train history"
     return f"{name} {unit if name == '1' else plural(unit)}" if unit and name[:1].isdigit() else name
@@ -77,7 +81,8 @@ def label(column: pd.Series) -> Labels | None:
     kept = np.argsort(-counts, kind="stable")[:MAX_VALUES]
     kept = np.sort(kept) if ordered else kept[counts[kept] >= MIN_ROWS]
     recode = np.full(len(values) + 1, len(kept))
-    recode[kept], recode[-1] = np.arange(len(kept)), len(kept) + 1
+    recode[kept] = np.arange(len(kept))
+    recode[-1] = len(kept) + 1
     labels = _labels(recode[codes], [*(_text(value) for value in values.take(kept)), OTHER, BLANK])
     return replace(labels, starts=starts)
 
@@ -97,15 +102,16 @@ def _counted(name: str, parts: Sequence[np.ndarray | None]) -> dict[str, Labels]
     return {} if counts is None else {name: _binned(pd.Series(counts))}
 
 
-def _part(traits: Mapping[str, Labels], start: int, end: int) -> dict[str, Labels]:
-    return {name: labels.take(slice(start, end)) for name, labels in traits.items()}
+def _part(attributes: Mapping[str, Labels], start: int, end: int) -> dict[str, Labels]:
+    return {name: labels.take(slice(start, end)) for name, labels in attributes.items()}
 
 
 def _of_table(table: pd.DataFrame, ids: np.ndarray) -> Iterator[tuple[str, Labels]]:
     """Of two columns that make the same groups, such as an artist's name and id, only the more readable."""
     if table.columns.empty:
         return
-    rows, seen = table.index.get_indexer(ids), set()
+    rows = table.index.get_indexer(ids)
+    seen = set()
     for name in sorted(table.columns, key=_is_id):
         labels = label(pd.Series(_take(table[name], rows), name=name))
         if labels is not None and _tells_apart(labels):
@@ -136,12 +142,15 @@ def _is_id(name: object) -> bool:
 
 def _binned(column: pd.Series, ties: Literal["average", "min"] = "average") -> Labels:
     """Each bin is named by its lowest and highest value. Equal values share a bin."""
-    known, dates = column.notna().to_numpy(), column.dtype.kind == "M"
+    known = column.notna().to_numpy()
+    dates = column.dtype.kind == "M"
     values = column[known].to_numpy(dtype="datetime64[s]" if dates else np.float64)
-    bins, ordered = quantile_codes(values, BINS, ties=ties), np.sort(values)
+    bins = quantile_codes(values, BINS, ties=ties)
+    ordered = np.sort(values)
     sizes = np.bincount(bins)
     stops = np.cumsum(sizes[sizes > 0])
-    bottoms, tops = ordered[np.r_[0, stops[:-1]]], ordered[stops - 1]
+    bottoms = ordered[np.r_[0, stops[:-1]]]
+    tops = ordered[stops - 1]
     codes = np.full(len(column), len(tops))
     codes[known] = (np.cumsum(sizes > 0) - 1)[bins]
     ends = np.r_[bottoms, tops]

@@ -25,20 +25,20 @@ class Standing:
         """The best first, and those without a value last."""
         sign = {True: -1, False: 1, None: 0}[self.higher_is_better]
         return sorted(
-            models, key=lambda it: (0, sign * self.models[it].value) if it in self.models else (1, 0)
+            models, key=lambda name: (0, sign * self.models[name].value) if name in self.models else (1, 0)
         )
 
     @property
     def best(self) -> list[str]:
         """Several if they tie. None if neither way is better, or if no model is beaten."""
-        if self.higher_is_better is None or len({it.value for it in self.models.values()}) < 2:
+        if self.higher_is_better is None or len({estimate.value for estimate in self.models.values()}) < 2:
             return []
-        top = (max if self.higher_is_better else min)(it.value for it in self.models.values())
-        return [name for name, it in self.models.items() if it.value == top]
+        top = (max if self.higher_is_better else min)(estimate.value for estimate in self.models.values())
+        return [name for name, estimate in self.models.items() if estimate.value == top]
 
     @property
     def close(self) -> dict[str, Difference]:
-        """The other models that cannot be told apart from a best one, each with that pair."""
+        """The other models that do not differ significantly from a best one, each with that pair."""
         best = self.best
         pairs = (
             (name, self.pairs[frozenset((name, top))])
@@ -77,14 +77,14 @@ class Agreement:
     models: int
     tau: float | None  # Kendall's τ-b; None if all tie in one of them
     reversals: list[Reversal]
-    ties: list[tuple[str, str]]  # the pairs that neither setting can tell apart
+    ties: list[tuple[str, str]]  # the pairs that differ significantly in neither setting
 
 
 def agreement(first: Standing, second: Standing) -> Agreement:
     from scipy.stats import kendalltau
 
     names = [name for name in first.models if name in second.models]
-    one, other = ({name: it.models[name].value for name in names} for it in (first, second))
+    one, other = ({name: standing.models[name].value for name in names} for standing in (first, second))
     reversals = []
     ties = []
     for high, low in combinations(sorted(names, key=lambda name: -one[name]), 2):
@@ -93,6 +93,6 @@ def agreement(first: Standing, second: Standing) -> Agreement:
             ties.append((high, low))
         if one[high] > one[low] and other[high] < other[low]:
             reversals.append(Reversal(high, low, all(clear)))
-    ordered = all(len(set(it.values())) > 1 for it in (one, other))
+    ordered = all(len(set(side.values())) > 1 for side in (one, other))
     tau = float(kendalltau(list(one.values()), list(other.values()))[0]) if ordered else None
     return Agreement(len(names), tau, reversals, ties)

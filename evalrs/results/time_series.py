@@ -12,7 +12,7 @@ from evalrs.io.wording import listed, number, printable, time_text
 from evalrs.notes import Note, warnings_among
 from evalrs.results.intervals import shown_estimates
 from evalrs.results.loading import load_result
-from evalrs.results.protocol import period_of, yardstick
+from evalrs.results.protocol import period_of, reference_scores
 from evalrs.results.result import Result, name_in, shown
 
 COLUMNS = (
@@ -61,7 +61,9 @@ def history(folder: Path, tests: Sequence[str] = ()) -> TimeSeries:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds your saved results.")
     rows: list[dict[str, object]] = []
-    left_out, known, found = [], dict[object, None](), set()
+    left_out = []
+    known = dict[object, None]()
+    found = set()
     warned: dict[str, list[Note]] = {}  # by code, since a year of weeks would repeat each one 52 times
     for path in sorted(folder.rglob("*.[jJ][sS][oO][nN]")):
         if any(part.startswith(".") for part in path.relative_to(folder).parts):
@@ -100,34 +102,35 @@ def _last_of(notes: Sequence[Note]) -> Note:
     return Note(f"{last} {more}", last.code, last.level, f"{last.shareable} {more}")
 
 
-def _rows(record: Result, path: Path) -> Iterator[dict[str, object]]:
-    estimates, period = shown_estimates(record), period_of(record)
+def _rows(result: Result, path: Path) -> Iterator[dict[str, object]]:
+    estimates = shown_estimates(result)
+    period = period_of(result)
     # What moves a value with no change in the model or the users. The date of a cut moves every week.
     protocol = {
-        "split": {name: it for name, it in record.split.items() if name != "at"},
-        "filters": record.data.filters,
-        "candidates": any(fold.candidates for fold in record.folds),
+        "split": {name: value for name, value in result.split.items() if name != "at"},
+        "filters": result.data.filters,
+        "candidates": any(fold.candidates for fold in result.folds),
     }
     run: dict[str, object] = {
-        "model": record.model + " (synthetic data)" * record.data.synthetic,
-        "data": record.data.name,
+        "model": result.model + (" (synthetic data)" if result.data.synthetic else ""),
+        "data": result.data.name,
         "file": path.as_posix(),
     }
-    run |= {"tested": period and period[1], "created": record.created or None, "protocol": protocol}
-    names = [*shown(record, record.tests), *estimates.scores]
-    for name in sorted(names, key=lambda name: name != record.suite.headline):
+    run |= {"tested": period and period[1], "created": result.created or None, "protocol": protocol}
+    names = [*shown(result, result.tests), *estimates.scores]
+    for name in sorted(names, key=lambda name: name != result.suite.headline):
         row = {**run, "test": name, "users": estimates.users or None}
-        if it := estimates.both.get(name):
-            popular = yardstick(record, name).popular
+        if estimate := estimates.both.get(name):
+            popular = reference_scores(result, name).popular
             yield row | {
-                "value": it.value,
-                "low": it.low,
-                "high": it.high,
+                "value": estimate.value,
+                "low": estimate.low,
+                "high": estimate.high,
                 "popular": popular,
-                "note": it.note,
+                "note": estimate.note,
             }
         else:
-            yield row | {"note": "failed" if name in record.failed else "skipped"}
+            yield row | {"note": "failed" if name in result.failed else "skipped"}
 
 
 def _in_order(table: pd.DataFrame, left_out: list[str], warnings: list[Note]) -> TimeSeries:
@@ -146,7 +149,7 @@ def _in_order(table: pd.DataFrame, left_out: list[str], warnings: list[Note]) ->
         "The time is that of the last test row."
         if by_data
         else "The time is that of the run, in UTC, since not every result has the times of its test rows.",
-        "Each 95% interval covers the choice of users, and leaves out the luck of training.",
+        "Each 95% interval covers the choice of users, and leaves out seed variance.",
     ]
     if table.popular.notna().any():
         notes.append(
@@ -186,7 +189,7 @@ def _bar(low: float, value: float, high: float, least: float, most: float) -> st
     if pd.isna(value) or not least < most:
         return ""
     start, at, end = (
-        round((_BAR - 1) * ((value if pd.isna(it) else it) - least) / (most - least))
-        for it in (low, value, high)
+        round((_BAR - 1) * ((value if pd.isna(figure) else figure) - least) / (most - least))
+        for figure in (low, value, high)
     )
-    return " " * start + "-" * (at - start) + "o" + "-" * (end - at)
+    return (" " * start) + "-" * (at - start) + "o" + "-" * (end - at)

@@ -25,7 +25,7 @@ def titles_of(dataset: Dataset, catalogue: np.ndarray, codes: np.ndarray) -> dic
         return {}
     ids = catalogue[codes]
     rows = items.index.get_indexer(ids.astype(np.int64) if items.index.dtype == np.int64 else ids)
-    codes, ids, rows = (it[rows >= 0] for it in (codes, ids, rows))
+    codes, ids, rows = (array[rows >= 0] for array in (codes, ids, rows))
     titles, artists = (
         items[name].iloc[rows].to_numpy(object, na_value=None) if name in items else [None] * len(rows)
         for name in names
@@ -53,16 +53,18 @@ def _titled_items(dataset: Dataset, ids: np.ndarray) -> tuple[pd.DataFrame, str]
     return items, ""
 
 
-def add_titles(record: Result, dataset: Dataset | None) -> None:
-    """Of the items that are most often a target or among the first picks."""
-    folds = [it for it in record.folds if it.predictions is not None and it.targets is not None]
-    if dataset is None or record.catalogue is None or not folds:
+def add_titles(result: Result, dataset: Dataset | None) -> None:
+    """Of the items that are most often a target or among the first recommendations."""
+    folds = [fold for fold in result.folds if fold.predictions is not None and fold.targets is not None]
+    if dataset is None or result.catalogue is None or not folds:
         return
-    parts = [(it.targets, it.predictions.codes[:, :SHOWN_ITEMS].ravel()) for it in folds if it.predictions]
+    parts = [
+        (fold.targets, fold.predictions.codes[:, :SHOWN_ITEMS].ravel()) for fold in folds if fold.predictions
+    ]
     shown = [fold.steps.last_shown for fold in folds if fold.steps]
     codes = np.concatenate([*(part for both in parts for part in both), *shown])
     commonest = pd.Series(codes[codes >= 0]).value_counts().index[:MAX_TITLES]
-    record.titles = titles_of(dataset, record.catalogue, np.sort(commonest))
+    result.titles = titles_of(dataset, result.catalogue, np.sort(commonest))
 
 
 def item_names(
@@ -72,6 +74,6 @@ def item_names(
     return [
         titles.get(code, str(catalogue[code]))
         if code < len(catalogue)
-        else f"{lists.unknown_ids[code - len(catalogue)]}{' (not in the catalogue)' * whole}"
+        else f"{lists.unknown_ids[code - len(catalogue)]}{' (not in the catalogue)' if whole else ''}"
         for code in codes.tolist()
     ]

@@ -31,7 +31,10 @@ class Trainings:
         values: dict[str, list[tuple[int, float]]] = {}
         for place, run in enumerate(self.runs):
             run.resampler = self.resampler
-            for name, value in {**run.values, **{it.name: it.value(run) for it in run.scores}}.items():
+            for name, value in {
+                **run.values,
+                **{score.name: score.value(run) for score in run.scores},
+            }.items():
                 if value is not None:
                     values.setdefault(name, []).append((place, value))
         # Each test and score that has a value in any training.
@@ -60,20 +63,22 @@ class TrainingValues:
     @cached_property
     def value(self) -> float:
         values = list(self.values.values())
-        return float(np.mean(values)) if self.luck.variance else values[0]
+        return float(np.mean(values)) if self.seed_variance.variance else values[0]
 
     @cached_property
-    def luck(self) -> SeedVariance:
+    def seed_variance(self) -> SeedVariance:
         return SeedVariance.of(list(self.values.values()))
 
     @cached_property
     def basis(self) -> set[tuple[str, ...]]:
         """The tests that a score is over. Over others, it is another measure."""
-        return {tuple(it.basis(run)) for run in self._runs for it in run.scores if it.name == self.name}
+        return {
+            tuple(score.basis(run)) for run in self._runs for score in run.scores if score.name == self.name
+        }
 
     @cached_property
     def bounds(self) -> Bounds:
-        ends = [it.bounds(run) for run in self._runs for it in run.scores if it.name == self.name]
+        ends = [score.bounds(run) for run in self._runs for score in run.scores if score.name == self.name]
         lows, highs = zip(*ends or [self._runs[0].bounds(self.name)], strict=True)
         return min(lows), max(highs)
 
@@ -86,13 +91,17 @@ class TrainingValues:
     def estimate(self) -> Estimate:
         """With one training, or several that agree, it is that of the run itself."""
         each = [self.model.estimates[place][self.name] for place in self.values]
-        if not self.luck.variance:
+        if not self.seed_variance.variance:
             return each[0]
-        note = "; ".join(dict.fromkeys(part for it in each for part in it.note.split("; ") if part))
+        note = "; ".join(
+            dict.fromkeys(part for estimate in each for part in estimate.note.split("; ") if part)
+        )
         if self._errors is None:
             return Estimate(self.value, note=note)
-        found = Gap(self.value, *self._errors, (self.luck,)).interval()
-        lowest = min(self.bounds[0], *(it.low for it in each if it.low is not None))  # a gate lies further
+        found = Gap(self.value, *self._errors, (self.seed_variance,)).interval()
+        lowest = min(
+            self.bounds[0], *(estimate.low for estimate in each if estimate.low is not None)
+        )  # a gate lies further
         return replace(Estimate.within(self.value, found, lowest, self.bounds[1]), note=note)
 
     def gap_from(self, baseline: "TrainingValues", *, paired: bool = True) -> Gap | None:
@@ -105,13 +114,14 @@ class TrainingValues:
             return PolicyGap.of(old, new, paired=paired)
         if self.basis != baseline.basis or self.draws is None or baseline.draws is None:
             return None
-        luck, value = (baseline.luck, self.luck), self.value - baseline.value
+        seed_variances = (baseline.seed_variance, self.seed_variance)
+        value = self.value - baseline.value
         bounds = min(self.bounds[0], baseline.bounds[0]), max(self.bounds[1], baseline.bounds[1])
         if not paired:
             if self._errors is None or baseline._errors is None:
                 return None
             below, above = np.hypot(self._errors, baseline._errors[::-1]).tolist()  # as Newcombe adds them
-            return Gap(value, below, above, luck, largest=max(bounds[1] - bounds[0], abs(value)))
+            return Gap(value, below, above, seed_variances, largest=max(bounds[1] - bounds[0], abs(value)))
         users = min(self._users, baseline._users)
         floor = hit_floor(users) if self._is_rate and baseline._is_rate else 0.0
         changes = None
@@ -119,7 +129,7 @@ class TrainingValues:
             changes = self._contributions - baseline._contributions
             changes[np.abs(changes) <= 1e-12 * np.abs(self._contributions)] = 0
         gap = Gap.between(baseline.draws, self.draws, bounds, floor=floor, changes=changes)
-        gap = replace(gap, luck=luck, users=users)
+        gap = replace(gap, seed_variances=seed_variances, users=users)
         if self._shares is None or baseline._shares is None:
             return replace(gap, value=value)
         sums, weights = self._shares - baseline._shares
@@ -137,25 +147,28 @@ class TrainingValues:
     def _draws(self) -> list[BootstrapSamples]:
         """Each training's, if all have them."""
         found = [
-            next((it.draws(run) for it in run.scores if it.name == self.name), run.tests.get(self.name))
+            next(
+                (score.draws(run) for score in run.scores if score.name == self.name),
+                run.tests.get(self.name),
+            )
             for run in self._runs
         ]
-        return [it for it in found if it] if all(found) and len(self.basis) < 2 else []
+        return [samples for samples in found if samples] if all(found) and len(self.basis) < 2 else []
 
     @cached_property
     def _errors(self) -> tuple[float, float] | None:
         """The users' standard error, down and up, read off the runs' own intervals so that their guards hold."""
         each = [self.model.estimates[place][self.name] for place in self.values]
         margins = [
-            (it.value - it.low, it.high - it.value)
-            for it in each
-            if it.value is not None and it.low is not None and it.high is not None
+            (estimate.value - estimate.low, estimate.high - estimate.value)
+            for estimate in each
+            if estimate.value is not None and estimate.low is not None and estimate.high is not None
         ]
         if not margins:
             return None
         scale = 1 / Z
         if self.draws and self.draws.is_smooth:  # else part of a margin is bias, which no averaging removes
-            spreads = [float(np.nanstd(it.paired_errors[0])) for it in (self.draws, *self._draws)]
+            spreads = [float(np.nanstd(samples.paired_errors[0])) for samples in (self.draws, *self._draws)]
             scale *= spreads[0] / float(np.mean(spreads[1:])) if spreads[0] else 1.0
         below, above = scale * np.mean(margins, axis=0)
         return float(below), float(above)
@@ -164,11 +177,11 @@ class TrainingValues:
     def _means(self) -> list[list[Mean]]:
         """Each training's folds, if the test is a plain mean."""
         found = [run.measures.get(self.name, []) for run in self._runs]
-        return found if all(folds and all(type(it) is Mean for it in folds) for folds in found) else []
+        return found if all(folds and all(type(mean) is Mean for mean in folds) for folds in found) else []
 
     @cached_property
     def _is_rate(self) -> bool:
-        return bool(self._means) and all(it.is_rate for folds in self._means for it in folds)
+        return bool(self._means) and all(mean.is_rate for folds in self._means for mean in folds)
 
     @cached_property
     def _users(self) -> int:
@@ -176,7 +189,7 @@ class TrainingValues:
         assert self.model.resampler is not None
         if not self._means:
             return self.model.resampler.n_users
-        counted = self.model.resampler.sum_by_user([~np.isnan(it.values) for it in self._means[0]])
+        counted = self.model.resampler.sum_by_user([~np.isnan(mean.values) for mean in self._means[0]])
         return int(np.count_nonzero(counted))
 
     @cached_property

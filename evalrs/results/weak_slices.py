@@ -11,7 +11,7 @@ import pandas as pd
 from evalrs.errors import InputError
 from evalrs.metrics.labels import Labels
 from evalrs.metrics.suite import Suite
-from evalrs.results.per_query import PerQuery, is_per_query, per_query_test, traits_of
+from evalrs.results.per_query import PerQuery, is_per_query, per_query_test, slice_attributes_of
 from evalrs.results.result import Result, is_estimate, name_in, shown
 from evalrs.results.slice_attributes import OTHER, with_unit
 from evalrs.results.words import unit_of
@@ -56,7 +56,7 @@ class WeakGroups:
     def table(self, top: int | None) -> pd.DataFrame:
         if top is not None and top < 1:
             raise InputError(_LIMITS)
-        table = pd.DataFrame([vars(it) for it in self.groups[:top]], columns=list(COLUMNS))
+        table = pd.DataFrame([vars(group) for group in self.groups[:top]], columns=list(COLUMNS))
         table.attrs.update(
             searched=self.searched, found=len(self.groups), left_out=self.left_out, unpaired=self.unpaired
         )
@@ -73,30 +73,29 @@ class _Search:
     """The groups of one trait, or of a pair. Each must have its own row in `rows`."""
 
     rows: UserValues
-    traits: dict[str, Labels]
+    attributes: dict[str, Labels]
     kept: np.ndarray  # where the rows stand among all queries, or all targets
     by_target: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(len(labels.names) for labels in self.traits.values())
+        return tuple(len(labels.names) for labels in self.attributes.values())
 
     def inside(self, cell: int) -> np.ndarray:
         """Whether each row is in the group."""
-        (rows, cells), inside = (
-            cells_of(list(self.traits.values())),
-            np.zeros(len(self.rows.values), dtype=bool),
-        )
+        (rows, cells) = cells_of(list(self.attributes.values()))
+        inside = np.zeros(len(self.rows.values), dtype=bool)
         inside[np.arange(len(inside))[rows][cells == cell]] = True
         return inside
 
     def names(self, cell: int) -> list[str]:
         places = np.unravel_index(cell, self.shape)
-        return [labels.names[place] for labels, place in zip(self.traits.values(), places, strict=True)]
+        return [labels.names[place] for labels, place in zip(self.attributes.values(), places, strict=True)]
 
     def means(self, values: PerQuery, inside: np.ndarray) -> list[float]:
         """Those of the group and of the rest, in another run."""
-        own, weights = values.values(of_targets=self.by_target)[self.kept], self.rows.weights
+        own = values.values(of_targets=self.by_target)[self.kept]
+        weights = self.rows.weights
         return [
             float(np.average(own[rows], weights=None if weights is None else weights[rows]))
             for rows in (inside, ~inside)
@@ -104,8 +103,8 @@ class _Search:
 
     def p_values(self, min_users: int, *, clustered: bool) -> np.ndarray:
         """NaN for a group that is not tried."""
-        p_values = self.rows.p_values(list(self.traits.values()), min_users, clustered=clustered)
-        for axis, labels in enumerate(self.traits.values()):
+        p_values = self.rows.p_values(list(self.attributes.values()), min_users, clustered=clustered)
+        for axis, labels in enumerate(self.attributes.values()):
             if OTHER in labels.names:  # the rare values of a column are not a group that one can act on
                 np.moveaxis(p_values, axis, 0)[labels.names.index(OTHER)] = np.nan
         return p_values.ravel()
@@ -122,20 +121,20 @@ class _Searches:
 
 
 def weak_slices(
-    record: Result, test: str | None = None, *, fdr: float = 0.05, min_users: int = 20, top: int | None = 20
+    result: Result, test: str | None = None, *, fdr: float = 0.05, min_users: int = 20, top: int | None = 20
 ) -> pd.DataFrame:
     """The groups that do worse on `test` than the rest, by user, query and item columns alone and in pairs.
 
     A pair counts only if it is also worse than the rest of each of its two groups. At most `fdr` of the
     findings are expected to be false. The widest gap comes first; `low` and `high` are its 95% interval.
     """
-    test = test or (Suite.named(record.suite.also) if record.suite.also else record.suite).headline
-    return weak_groups(record, test, fdr=fdr, min_users=min_users).table(top)
+    test = test or (Suite.named(result.suite.also) if result.suite.also else result.suite).headline
+    return weak_groups(result, test, fdr=fdr, min_users=min_users).table(top)
 
 
-def weak_groups(record: Result, test: str, *, fdr: float = 0.05, min_users: int = 20) -> WeakGroups:
-    test, sign = _test_and_sign(record, test)
-    searches = _searches(PerQuery.of(record, test), sign, min_users)
+def weak_groups(result: Result, test: str, *, fdr: float = 0.05, min_users: int = 20) -> WeakGroups:
+    test, sign = _test_and_sign(result, test)
+    searches = _searches(PerQuery.of(result, test), sign, min_users)
     found, searched = _search(searches, partial(_finding, sign=sign), fdr, min_users)
     found.sort(key=lambda finding: sign * finding.gap)
     return WeakGroups(test, _wholes_first(found), searched, searches.left_out, unpaired=searches.unpaired)
@@ -157,13 +156,16 @@ def hurt_groups(
     """
     record = next(filter(has_columns, (*baseline, *other)), baseline[0])
     test, sign = _test_and_sign(record, test)
-    sides = [[PerQuery.of(it, per_query_test(it, test)) for it in side] for side in (baseline, other)]
+    sides = [
+        [PerQuery.of(result, per_query_test(result, test)) for result in side] for side in (baseline, other)
+    ]
     means = [PerQuery.combined(side, lambda values: values.mean(axis=0)) for side in sides]
     changes = replace(PerQuery.combined(means, _change), record=record)
 
     def describe(search: _Search, cell: int) -> tuple[WeakGroup, float]:
-        found, inside = _finding(search, cell, sign=sign)[0], search.inside(cell)
-        runs = [np.array([search.means(it, inside) for it in side]) for side in sides]
+        found = _finding(search, cell, sign=sign)[0]
+        inside = search.inside(cell)
+        runs = [np.array([search.means(result, inside) for result in side]) for side in sides]
         found = replace(found, baseline=float(runs[0][:, 0].mean()))
         if sign > 0 and _p_of_a_larger_share(search, inside, *means) > _SHARE_LEVEL:
             return found, 1.0
@@ -175,17 +177,17 @@ def hurt_groups(
             mean,
             (mean - low) / Z,
             (high - mean) / Z,
-            tuple(SeedVariance.of(it[:, 0].tolist()) for it in runs),
+            tuple(SeedVariance.of(run[:, 0].tolist()) for run in runs),
         )
         errors = (found.gap - found.low) / Z, (found.high - found.gap) / Z
-        gap = Gap(found.gap, *errors, tuple(SeedVariance.of(it[:, 0] - it[:, 1]) for it in runs))
+        gap = Gap(found.gap, *errors, tuple(SeedVariance.of(run[:, 0] - run[:, 1]) for run in runs))
         low, high = gap.interval()
         return replace(found, low=low, high=high), max(own.p_value, gap.p_value) / 2
 
     searches = _searches(changes, sign, min_users, changes=True)
     found, searched = _search(searches, describe, fdr, min_users, models)
-    found.sort(key=lambda it: sign * it.gap / (it.high - it.low))
-    is_rate = all(mean.is_rate for side in sides for it in side for mean in it.means)
+    found.sort(key=lambda group: sign * group.gap / (group.high - group.low))
+    is_rate = all(mean.is_rate for side in sides for result in side for mean in result.means)
     return WeakGroups(
         test, _wholes_first(found), searched, searches.left_out, unit_of(record), is_rate, searches.unpaired
     )
@@ -227,28 +229,28 @@ def searchable_test(records: Sequence[Result], wanted: str | None = None) -> str
     usable = (
         name
         for name in names
-        if all(is_per_query(it, name) and it.tests[name].higher_is_better is not None for it in records)
+        if all(is_per_query(run, name) and run.tests[name].higher_is_better is not None for run in records)
     )
     return next(usable, None) if any(map(has_columns, records)) else None
 
 
-def has_columns(record: Result) -> bool:
-    return not is_estimate(record) and all(
-        fold.user_traits or fold.targets is not None for fold in record.folds
+def has_columns(result: Result) -> bool:
+    return not is_estimate(result) and all(
+        fold.user_attributes or fold.targets is not None for fold in result.folds
     )
 
 
-def _test_and_sign(record: Result, test: str) -> tuple[str, int]:
-    if is_estimate(record):
+def _test_and_sign(result: Result, test: str) -> tuple[str, int]:
+    if is_estimate(result):
         raise InputError(
             "An off-policy estimate is not searched for groups. Its slices() has a verdict on each."
         )
-    if not has_columns(record):
+    if not has_columns(result):
         raise InputError(
             "This result has no user or item columns: uploads and 2022 files keep none. Use the file the run saved."
         )
-    test = per_query_test(record, test, directed=True)
-    return test, 1 if record.tests[test].higher_is_better else -1
+    test = per_query_test(result, test, directed=True)
+    return test, 1 if result.tests[test].higher_is_better else -1
 
 
 def _search(
@@ -276,42 +278,43 @@ def _search(
             p_values[place][cell] = max(p_values[place][cell], least)
     final = _adjusted(planned, p_values)
     found = [
-        replace(it, p_adjusted=models * float(final[place][cell])) for (place, cell), it in described.items()
+        replace(group, p_adjusted=models * float(final[place][cell]))
+        for (place, cell), group in described.items()
     ]
-    return [it for it in found if it.p_adjusted <= fdr], int(sum(map(np.sum, searched)))
+    return [group for group in found if group.p_adjusted <= fdr], int(sum(map(np.sum, searched)))
 
 
 def _searches(values: PerQuery, sign: int, min_users: int, *, changes: bool = False) -> _Searches:
     """Plan a search of each column alone, and of each pair among at most `MOST_PAIRED` columns."""
-    user_traits, item_traits = map(_joined, traits_of(values.record, by_default=True))
+    user_attributes, item_attributes = map(_joined, slice_attributes_of(values.record, by_default=True))
     rows, kept_users = values.rows(of_targets=False, sign=sign)
-    by_user = _taken(user_traits, kept_users)
+    by_user = _taken(user_attributes, kept_users)
     tables = [_Search(replace(rows, changes=changes), by_user, kept_users)]
     if values.by_target is not None:
         rows, kept = values.rows(of_targets=True, sign=sign)
         if not np.array_equal(values.owners[kept], kept_users):
-            by_user = _taken(user_traits, values.owners[kept])
-        both = by_user | _taken(item_traits, kept)
+            by_user = _taken(user_attributes, values.owners[kept])
+        both = by_user | _taken(item_attributes, kept)
         tables.append(_Search(replace(rows, changes=changes), both, kept, by_target=True))
 
     def of_columns(count: int, among: Container[str]) -> list[_Search]:
         return [
-            replace(table, traits={name: table.traits[name] for name in names})
+            replace(table, attributes={name: table.attributes[name] for name in names})
             for table in tables
             if len(table.kept)
-            for names in combinations([name for name in table.traits if name in among], count)
-            if not table.by_target or item_traits.keys() & names
+            for names in combinations([name for name in table.attributes if name in among], count)
+            if not table.by_target or item_attributes.keys() & names
         ]
 
-    singles = of_columns(1, user_traits | item_traits)
+    singles = of_columns(1, user_attributes | item_attributes)
     paired = singles
     if len(singles) > MOST_PAIRED:
         paired = sorted(singles, key=lambda single: _least_p_value(single, min_users))[:MOST_PAIRED]
-    paired_names = {name for single in paired for name in single.traits}
+    paired_names = {name for single in paired for name in single.attributes}
     return _Searches(
         each=singles + of_columns(2, paired_names),
-        left_out=list(item_traits) if values.by_target is None else [],
-        unpaired=[name for single in singles for name in single.traits if name not in paired_names],
+        left_out=list(item_attributes) if values.by_target is None else [],
+        unpaired=[name for single in singles for name in single.attributes if name not in paired_names],
         skipped_pairs=_pair_groups(singles) - _pair_groups(paired),
     )
 
@@ -329,16 +332,18 @@ def _pair_groups(singles: list[_Search]) -> int:
     return (sum(sizes) ** 2 - sum(size**2 for size in sizes)) // 2
 
 
-def _joined(traits: dict[str, list[Labels]]) -> dict[str, Labels]:
+def _joined(attributes: dict[str, list[Labels]]) -> dict[str, Labels]:
     """The traits that label every row, and alike in all folds."""
     joined = {
-        name: Labels.joined(folds) for name, folds in traits.items() if len({it.names for it in folds}) == 1
+        name: Labels.joined(folds)
+        for name, folds in attributes.items()
+        if len({labels.names for labels in folds}) == 1
     }
     return {name: labels for name, labels in joined.items() if (labels.codes >= 0).all()}
 
 
-def _taken(traits: dict[str, Labels], rows: np.ndarray) -> dict[str, Labels]:
-    return {name: labels.take(rows) for name, labels in traits.items()}
+def _taken(attributes: dict[str, Labels], rows: np.ndarray) -> dict[str, Labels]:
+    return {name: labels.take(rows) for name, labels in attributes.items()}
 
 
 def _adjusted(searches: _Searches, p_values: list[np.ndarray]) -> list[np.ndarray]:
@@ -349,7 +354,7 @@ def _adjusted(searches: _Searches, p_values: list[np.ndarray]) -> list[np.ndarra
     if not searches.each:
         return []
     sizes = [len(part) for part in p_values]
-    families = np.repeat([len(search.traits) - 1 for search in searches.each], sizes)
+    families = np.repeat([len(search.attributes) - 1 for search in searches.each], sizes)
     adjusted = adjusted_p_values(np.concatenate(p_values), families, skipped=(0, searches.skipped_pairs))
     return np.split(adjusted, np.cumsum(sizes)[:-1])
 
@@ -357,12 +362,12 @@ def _adjusted(searches: _Searches, p_values: list[np.ndarray]) -> list[np.ndarra
 def _finding(search: _Search, cell: int, *, sign: int) -> tuple[WeakGroup, float]:
     inside = search.inside(cell)
     gap = search.rows.gap(inside)
-    parts = tuple(zip(search.traits, search.names(cell), strict=True))
-    names = [f"{trait} = {name}" for trait, name in parts]
+    parts = tuple(zip(search.attributes, search.names(cell), strict=True))
+    names = [f"{attribute} = {name}" for attribute, name in parts]
     wholes = []
-    for (trait, name), whole in zip(parts, names, strict=True) if len(parts) > 1 else ():
-        labels = search.traits[trait]
-        outside = replace(search, traits={trait: labels}).inside(labels.names.index(name)) & ~inside
+    for (attribute, name), whole in zip(parts, names, strict=True) if len(parts) > 1 else ():
+        labels = search.attributes[attribute]
+        outside = replace(search, attributes={attribute: labels}).inside(labels.names.index(name)) & ~inside
         if outside.any() and search.rows.gap(outside).high < 0:
             wholes.append(whole)
     low, high = sorted((sign * gap.low, sign * gap.high))

@@ -9,34 +9,34 @@ from evalrs.results.result import Result, is_estimate
 _ROWS = {"NextBasket": "basket", "CompleteBasket": "basket", "Impressions": "impression"}
 
 
-def unit_of(record: Result) -> str:
+def unit_of(result: Result) -> str:
     """What is resampled as a whole."""
-    return record.folds[0].unit
+    return result.folds[0].unit
 
 
-def row_of(record: Result) -> str:
+def row_of(result: Result) -> str:
     """What each list is for, in words: a user, a query, a basket or an impression; or a row of a log."""
-    if is_estimate(record):
+    if is_estimate(result):
         return "row"
-    return _ROWS.get(record.split.get("kind", ""), key_of(record))
+    return _ROWS.get(result.split.get("kind", ""), key_of(result))
 
 
-def key_of(record: Result) -> str:
+def key_of(result: Result) -> str:
     """What the id of a list names: a user or a query."""
-    return record.folds[0].key
+    return result.folds[0].key
 
 
-def tested(record: Result) -> str:
+def tested(result: Result) -> str:
     """Over all folds, as in "10,152 queries of 3,416 sessions"."""
-    rows = sum(fold.test_users for fold in record.folds)
-    if key_of(record) == "user":
+    rows = sum(fold.test_users for fold in result.folds)
+    if key_of(result) == "user":
         return count(rows, "test case")
-    unit = unit_of(record)
+    unit = unit_of(result)
     if unit == "impression":
         return count(rows, unit)
-    units = [np.asarray(fold.units) for fold in record.folds]
+    units = [np.asarray(fold.units) for fold in result.folds]
     distinct = count(len(np.unique(np.concatenate(units))), unit)
-    return f"{count(rows, row_of(record))} {'about' if unit == 'item' else 'of'} {distinct}"
+    return f"{count(rows, row_of(result))} {'about' if unit == 'item' else 'of'} {distinct}"
 
 
 def key_columns(fold: FoldRecord) -> dict[str, np.ndarray | None]:

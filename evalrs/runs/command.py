@@ -132,19 +132,19 @@ def with_params(
     return lambda data: with_settings(model, {**params, **{name: getattr(data, name)() for name in tables}})
 
 
-def _imported(place: str, cure: str) -> ModuleType:
+def _imported(place: str, hint: str) -> ModuleType:
     path = Path(place).expanduser()
     is_file = place.endswith(".py")
     if is_file and not path.is_file():
         raise InputError(f"There is no file {place}. Check the path.")
-    for folder in [os.getcwd(), *[str(path.resolve().parent)] * is_file]:
+    for folder in [os.getcwd(), *([str(path.resolve().parent)] if is_file else [])]:
         if folder not in sys.path:
             sys.path.insert(0, folder)
     try:
         return _run_file(path.resolve()) if is_file else importlib.import_module(place)
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{place}.".startswith(f"{error.name}."):
-            raise InputError(f"There is no module {place} here. {cure}") from None
+            raise InputError(f"There is no module {place} here. {hint}") from None
         raise ModelError(
             f"Importing {place} failed. Mend it, and run again.\n{their_traceback(error, __file__)}"
         ) from error

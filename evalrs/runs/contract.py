@@ -62,9 +62,10 @@ class ModelContract:
 
     def test_a_list_does_not_depend_on_who_else_is_asked(self) -> None:
         model = self._trained()
-        some, among_all = _picks(self._lists(model, every_other=True)), _picks(self._lists(model))[1::2]
+        some = _picks(self._lists(model, every_other=True))
+        among_all = _picks(self._lists(model))[1::2]
         same = [a == b for pair in zip(some, among_all, strict=True) for a, b in zip_longest(*pair)]
-        # A matrix product of another shape rounds otherwise, and so swaps a few picks that all but tie.
+        # A matrix product of another shape rounds otherwise, and so swaps a few recommendations that all but tie.
         assert np.mean(same) > 0.95, "its lists follow the order or the number of users"
 
     def test_it_answers_when_a_user_has_no_train_rows(self) -> None:
@@ -88,7 +89,8 @@ class ModelContract:
 
     def _posed(self) -> tuple[pd.DataFrame, Queries]:
         """The train rows and the queries."""
-        data, split = self.make_data(), self.make_split()
+        data = self.make_data()
+        split = self.make_split()
         if split is None:
             return data.events(), Queries.of_users(data.tables, data.tables.user_ids.values)
         fold = split.fold(data, 0, seed=1)

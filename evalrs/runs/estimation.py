@@ -126,8 +126,8 @@ def estimate(
     del shown
 
     measures[SNIPS], warnings = _checked(measures[SNIPS], rows)
-    traits, slice_notes = slice_labels(rows, [by] if isinstance(by, str) else by)
-    result = _result(rows, measures, traits, name or own_name)
+    attributes, slice_notes = slice_labels(rows, [by] if isinstance(by, str) else by)
+    result = _result(rows, measures, attributes, name or own_name)
     result.notes = [*warnings, *dict.fromkeys([*table.notes, *reader.notes]), *notes, *slice_notes]
     result.reading = [
         roles_line(result.data.name, rows.roles, list(rows.other_columns.values()), "others"),
@@ -194,7 +194,9 @@ def _checked(measure: Weighted, log: Log) -> tuple[Weighted, list[Note]]:
     return sample.measure, list(_warnings(sample))
 
 
-def _result(log: Log, measures: dict[str, Weighted], traits: dict[str, Labels], name: str) -> PolicyEstimate:
+def _result(
+    log: Log, measures: dict[str, Weighted], attributes: dict[str, Labels], name: str
+) -> PolicyEstimate:
     """Each row of the log is a query with no target. Its unit is kept as a code, so a result holds no ids."""
     row_numbers = np.arange(len(log), dtype=np.int32)
     fold = FoldRecord(
@@ -206,7 +208,7 @@ def _result(log: Log, measures: dict[str, Weighted], traits: dict[str, Labels], 
         users=row_numbers,
         units=log.keys[log.unit].codes if log.keys else row_numbers,
         outcomes=Outcomes(np.zeros(len(log) + 1, dtype=np.int32), np.zeros(0, dtype=np.int32)),
-        user_traits=traits,
+        user_attributes=attributes,
     )
     return PolicyEstimate(
         model=name,

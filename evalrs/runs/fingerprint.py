@@ -60,7 +60,7 @@ def source_fingerprint(model: Any) -> str:
 @cache
 def _surroundings() -> tuple[object, ...]:
     """A baseline imports its library only when it trains."""
-    installed = [[it.version for it in metadata.distributions(name=name)][:1] for name in LIBRARIES]
+    installed = [[package.version for package in metadata.distributions(name=name)][:1] for name in LIBRARIES]
     return sys.version_info[:2], _library("evalrs"), installed
 
 
@@ -200,7 +200,9 @@ def _digests(files: list[Path]) -> list[str]:
     while files:
         if (path := files.pop()) not in digests:
             digests[path] = digest_of(source := path.read_bytes())
-            nodes = [it for it in ast.walk(ast.parse(source)) if isinstance(it, ast.Import | ast.ImportFrom)]
+            nodes = [
+                node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Import | ast.ImportFrom)
+            ]
             names = [alias.name for node in nodes for alias in node.names]
             files += _files_named([*names, *(getattr(node, "module", "") for node in nodes)], path)
     return sorted(digests.values())

@@ -17,7 +17,7 @@ from evalrs.errors import EvalRSError, InputError, ModelError, their_traceback
 from evalrs.ingest.lists.asking import lists_for
 from evalrs.io.files import plain, working_in
 from evalrs.io.progress import RunProgress, counting_queries
-from evalrs.lists.faults import count_candidate_faults, count_heard, count_list_faults
+from evalrs.lists.faults import count_candidate_faults, count_list_faults, count_seen
 from evalrs.lists.queries import Queries
 from evalrs.lists.ranked import Lists
 from evalrs.lists.truth import Truth
@@ -47,7 +47,7 @@ class Plan:
     tests: list[RecTest]
     limit: int
     train_options: Mapping[str, Any]
-    depth: int = DEFAULT_K  # a list with fewer picks is short
+    depth: int = DEFAULT_K  # a list with fewer recommendations is short
     title: str = ""  # tells this run from others that are evaluated with it
     why: str = ""  # it is this split
     notes: Sequence[Note] | None = None  # in place of the data's
@@ -82,7 +82,7 @@ class Fitted:
 
 def run_fold(
     plan: Plan,
-    stage: PreparedFold,
+    prepared: PreparedFold,
     get_model: Callable[[], Any],
     *,
     get_spare: Callable[[], Any],
@@ -93,18 +93,19 @@ def run_fold(
 
     With shards, these same three steps are tasks of their own.
     """
-    fold = stage.fold
+    fold = prepared.fold
     place = plan.place(fold.number)
     with fold.dataset._guarded(), working_in(os.curdir):
         progress.step(f"{place}: training")
         model, fitted = train_model(plan, fold, get_model)
-        with progress.predicting(f"{place}: predicting", len(stage.queries)) as show:
+        with progress.predicting(f"{place}: predicting", len(prepared.queries)) as show:
             predictions, predict_seconds = ask_for_lists(
-                model, stage.queries, fold.dataset, place, show, on_lists=on_lists
+                model, prepared.queries, fold.dataset, place, show, on_lists=on_lists
             )
         progress.step(f"{place}: testing")
-        record = assess_model(plan, stage, predictions, model, get_spare)
-    record.train_seconds, record.predict_seconds = fitted.seconds, predict_seconds
+        record = assess_model(plan, prepared, predictions, model, get_spare)
+    record.train_seconds = fitted.seconds
+    record.predict_seconds = predict_seconds
     record.choices = choices_of(model)
     return record, fitted, model
 
@@ -174,15 +175,21 @@ def ask_for_lists(
 
 
 def assess_model(
-    plan: Plan, stage: PreparedFold, predictions: Lists, model: Any, get_spare: Callable[[], Any]
+    plan: Plan, prepared: PreparedFold, predictions: Lists, model: Any, get_spare: Callable[[], Any]
 ) -> FoldRecord:
     def retrain(train: pd.DataFrame) -> Any:
-        return _train(_seeded(get_spare, plan.training)[0], train, plan, stage.fold)
+        return _train(_seeded(get_spare, plan.training)[0], train, plan, prepared.fold)
 
-    evidence = MetricContext.of(
-        stage.fold, stage.truth, predictions, plan.seed, trained=model, retrain=retrain, shared=stage.shared
+    context = MetricContext.of(
+        prepared.fold,
+        prepared.truth,
+        predictions,
+        plan.seed,
+        trained=model,
+        retrain=retrain,
+        shared=prepared.shared,
     )
-    return assess(evidence, plan.tests, plan.depth)
+    return assess(context, plan.tests, plan.depth)
 
 
 def choices_of(model: Any) -> dict[str, Any]:
@@ -228,38 +235,42 @@ def truth_of(fold: Fold, limit: int = 0) -> Truth:
     return truth
 
 
-def assess(evidence: MetricContext, tests: Sequence[RecTest], depth: int) -> FoldRecord:
+def assess(context: MetricContext, tests: Sequence[RecTest], depth: int) -> FoldRecord:
     """From one fold's lists to its record. No model is needed, and nor are train rows."""
-    fold, truth = evidence.source, evidence.truth
-    measures, failed, skipped = run_tests(tests, evidence)
+    fold = context.source
+    truth = context.truth
+    measures, failed, skipped = run_tests(tests, context)
     record = FoldRecord(
         number=fold.number if fold else 0,
         test_users=len(truth.ids),
         measures=measures,
         failed=failed,
         skipped=skipped,
-        faults=_faults(evidence, depth),
-        key=evidence.key,
-        unit=evidence.unit,
+        faults=_faults(context, depth),
+        key=context.key,
+        unit=context.unit,
         users=truth.ids,
-        units=evidence.units,
-        outcomes=evidence.outcomes,
+        units=context.units,
+        outcomes=context.outcomes,
         targets=truth.items,
-        predictions=evidence.predictions,
-        samples=sample_users(evidence),
+        predictions=context.predictions,
+        samples=sample_users(context),
     )
     if fold:
-        queries, record.train_rows, record.notes = evidence.queries, len(fold.train_rows), list(fold.notes)
-        record.history_lengths = queries.lengths + (0 if queries.unit == "item" else evidence.history_lengths)
-        record.query_facts = evidence.query_facts
+        queries = context.queries
+        record.train_rows = len(fold.train_rows)
+        record.notes = list(fold.notes)
+        record.history_lengths = queries.lengths + (0 if queries.unit == "item" else context.history_lengths)
+        record.query_facts = context.query_facts
         if among := queries.candidates:
-            record.candidates, record.candidates_hash = among.extremes, among.digest
-        record.target_popularity = evidence.target_popularity
+            record.candidates = among.extremes
+            record.candidates_hash = among.digest
+        record.target_popularity = context.target_popularity
         record.dropped = dict(fold.dropped)
         record.new_users_left_out = fold.new_users
         record.steps = _steps(fold, queries)
-        add_protocol(record, evidence, tests)
-    evidence.memo.clear()  # a RecList in it points back at the evidence, and holds a copy of the train rows
+        add_protocol(record, context, tests)
+    context.memo.clear()  # a RecList in it points back at the evidence, and holds a copy of the train rows
     return record
 
 
@@ -278,49 +289,51 @@ def _steps(fold: Fold, queries: Queries) -> Steps | None:
     return Steps(sessions, queries.rounds, queries.last_shown)
 
 
-def _faults(evidence: MetricContext, depth: int) -> dict[str, int]:
-    lists, items = evidence.lists[:, :DEFAULT_K], evidence.dataset.tables.item_ids
+def _faults(context: MetricContext, depth: int) -> dict[str, int]:
+    lists = context.lists[:, :DEFAULT_K]
+    items = context.dataset.tables.item_ids
     zero_code = int(items.codes(np.zeros(1, dtype=np.int64))[0]) if items.are_integers else -1
     faults = (
-        evidence.predictions.faults
-        | evidence.faults
+        context.predictions.faults
+        | context.faults
         | count_list_faults(lists, depth=depth, zero_code=zero_code)
     )
     faults["short_lists"] -= (missing := faults.get("missing_users", 0))
-    if evidence.source and (among := evidence.queries.candidates):
-        faults |= count_candidate_faults(lists, evidence.truth, among, depth=depth, missing=missing)
-    fold = evidence.source
-    if fold and evidence.queries.unit != "item" and not evidence.queries.may_repeat:
-        faults["heard_items"] = count_heard(
-            lists, evidence.user_codes, fold.train_user_codes, fold.train_item_codes
+    if context.source and (among := context.queries.candidates):
+        faults |= count_candidate_faults(lists, context.truth, among, depth=depth, missing=missing)
+    fold = context.source
+    if fold and context.queries.unit != "item" and not context.queries.may_repeat:
+        faults["heard_items"] = count_seen(
+            lists, context.user_codes, fold.train_user_codes, fold.train_item_codes
         )
-    if not evidence.whole_catalogue:
+    if not context.whole_catalogue:
         faults["unknown_items"] = 0
     return {name: count for name, count in faults.items() if count}
 
 
-def sample_users(evidence: MetricContext) -> list[dict[str, Any]]:
+def sample_users(context: MetricContext) -> list[dict[str, Any]]:
     """The draw does not depend on the model, so that runs on the same folds show the same users."""
-    fold, truth = evidence.source, evidence.truth
-    drawn = generator(evidence.seed, "samples", fold.number if fold else 0).permutation(len(truth.ids))[
+    fold = context.source
+    truth = context.truth
+    drawn = generator(context.seed, "samples", fold.number if fold else 0).permutation(len(truth.ids))[
         :USERS_PER_FOLD
     ]
     samples = []
     for user in np.sort(drawn):
-        history = _history(fold, evidence.queries[[user]]) if fold else truth.items[:0]
-        picks = evidence.lists[user, :SHOWN_ITEMS]
+        history = _history(fold, context.queries[[user]]) if fold else truth.items[:0]
+        recommended = context.lists[user, :SHOWN_ITEMS]
         samples.append(
             {
-                "user": str(evidence.queries.units[user]),
-                **({"shown": True} if fold and evidence.queries.lengths[user] else {}),
+                "user": str(context.queries.units[user]),
+                **({"shown": True} if fold and context.queries.lengths[user] else {}),
                 "history_length": len(history),
-                "n_targets": int(evidence.outcomes.n_targets[user]),
-                "history": _names(evidence, history[:SHOWN_ITEMS]),
+                "n_targets": int(context.outcomes.n_targets[user]),
+                "history": _names(context, history[:SHOWN_ITEMS]),
                 "targets": _names(
-                    evidence, truth.items[truth.starts[user] : truth.starts[user + 1]][:SHOWN_ITEMS]
+                    context, truth.items[truth.starts[user] : truth.starts[user + 1]][:SHOWN_ITEMS]
                 ),
-                "picks": _names(evidence, picks[picks >= 0]),
-                "rank": int(evidence.outcomes.first_rank[user]),
+                "picks": _names(context, recommended[recommended >= 0]),
+                "rank": int(context.outcomes.first_rank[user]),
             }
         )
     return samples
@@ -336,6 +349,6 @@ def _history(fold: Fold, query: Queries) -> np.ndarray:
     return fold.train_item_codes[rows]
 
 
-def _names(evidence: MetricContext, codes: np.ndarray) -> list[str]:
-    titles = titles_of(evidence.dataset, evidence.catalogue, codes)
-    return item_names(codes, titles, evidence.catalogue, evidence.predictions, whole=evidence.whole_catalogue)
+def _names(context: MetricContext, codes: np.ndarray) -> list[str]:
+    titles = titles_of(context.dataset, context.catalogue, codes)
+    return item_names(codes, titles, context.catalogue, context.predictions, whole=context.whole_catalogue)

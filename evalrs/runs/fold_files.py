@@ -68,7 +68,8 @@ def export_fold(
 
     `keep` names columns of the events for the truth to have, such as the one that `Revenue` sums.
     """
-    dataset, truth = fold.dataset, truth_of(fold)
+    dataset = fold.dataset
+    truth = truth_of(fold)
     queries = fold.test_queries.only(truth.ids)
     tables = {
         "train": train_table(fold),
@@ -77,7 +78,7 @@ def export_fold(
         **_side_tables(dataset),
     }
     paths = {name: folder / f"{name}.{form}" for name in tables}
-    ours = any((folder / f"queries.{it}").exists() for it in FORMS)
+    ours = any((folder / f"queries.{suffix}").exists() for suffix in FORMS)
     for path in paths.values():
         check_output(path, inputs=inputs)
         if os.path.exists(path) and not ours:
@@ -91,18 +92,19 @@ def export_fold(
     }
     if queries.plain:
         del flags["queries"]
-    command = shlex.join(word for name, it in flags.items() for word in (f"--{name}", str(it)))
-    key, rounds = USER if queries.plain else QUERY, len(np.unique(queries.rounds))
-    kind = "synthetic " * dataset.synthetic
+    command = shlex.join(word for name, value in flags.items() for word in (f"--{name}", str(value)))
+    key = USER if queries.plain else QUERY
+    rounds = len(np.unique(queries.rounds))
+    kind = "synthetic " if dataset.synthetic else ""
     return "\n".join(
         [
             f"Wrote {count(len(fold.train_rows), f'{kind}train row')}, {count(len(queries), 'query')} in "
             f"{count(rounds, 'round')} and {count(len(truth.items), 'target')} to {folder}",
-            *[_ROUNDS] * (rounds > 1),
+            *([_ROUNDS] if rounds > 1 else []),
             *[
                 f"An item that {who} can be a target."
-                for it, who in _REPEATS.items()
-                if queries.attrs.get(it) and queries.unit != "item"
+                for setting, who in _REPEATS.items()
+                if queries.attrs.get(setting) and queries.unit != "item"
             ],
             f"Keep the truth from the model. Save a list for each {key} as lists.{form}, and run:",
             f"evalrs score {command}",
@@ -123,7 +125,8 @@ def queries_table(queries: Queries, dataset: Dataset) -> pa.Table:
             f"The queries have {cells:,} candidates in all, and a file takes {MAX_CANDIDATES:,}. "
             "Give fewer, or choose a shorter test period."
         )
-    queries, tables = queries[np.argsort(queries.rounds, kind="stable")], dataset.tables
+    queries = queries[np.argsort(queries.rounds, kind="stable")]
+    tables = dataset.tables
     user, item = (pa.array(ids.values[:1]).type for ids in (tables.user_ids, tables.item_ids))
     types = {
         USER: user,

@@ -136,16 +136,16 @@ class FoldOptions:
     on_lists: Callable[[], None] = lambda: None
 
 
-def whole_fold(stages: PreparedFolds, job: Job, turn: FoldOptions) -> Finished | Failure:
+def whole_fold(prepared_folds: PreparedFolds, job: Job, turn: FoldOptions) -> Finished | Failure:
     """Train, predict and assess. In an experiment, a model's error is returned and not raised."""
-    dataset = stages.dataset
+    dataset = prepared_folds.dataset
     plan, get_model = job.open(dataset, is_last=turn.is_last)
     plan = replace(plan, training=turn.training)
-    stage = stages.of(plan, turn.number)
+    prepared = prepared_folds.of(plan, turn.number)
     get_spare = partial(job.spare, dataset)
     try:
         record, fitted, model = run_fold(
-            plan, stage, get_model, get_spare=get_spare, progress=turn.progress, on_lists=turn.on_lists
+            plan, prepared, get_model, get_spare=get_spare, progress=turn.progress, on_lists=turn.on_lists
         )
     except ModelError as error:
         if turn.training is None:
@@ -157,16 +157,16 @@ def whole_fold(stages: PreparedFolds, job: Job, turn: FoldOptions) -> Finished |
     return Finished(record, fitted, model=kept)
 
 
-def train_for_shards(stages: PreparedFolds, job: Job, turn: FoldOptions) -> TrainedModel:
-    dataset = stages.dataset
+def train_for_shards(prepared_folds: PreparedFolds, job: Job, turn: FoldOptions) -> TrainedModel:
+    dataset = prepared_folds.dataset
     plan, _ = job.open(dataset)
-    stage = stages.of(plan, turn.number)
+    prepared = prepared_folds.of(plan, turn.number)
     turn.progress.step(f"{plan.place(turn.number)}: training")
     with dataset._guarded(), working_in(os.curdir):
-        model, fitted = train_model(plan, stage.fold, partial(job.spare, dataset))
+        model, fitted = train_model(plan, prepared.fold, partial(job.spare, dataset))
     randomness = GlobalRandomness()
     copies = _handed_on(model, job, dataset, "shards", plan.place(turn.number))
-    return TrainedModel(copies, randomness, stage.queries, fitted)
+    return TrainedModel(copies, randomness, prepared.queries, fitted)
 
 
 def _handed_on(model: Any, job: Job, dataset: Dataset, option: str, place: str) -> Copies:
@@ -182,18 +182,19 @@ def _handed_on(model: Any, job: Job, dataset: Dataset, option: str, place: str) 
     return copies
 
 
-def one_shard(stages: PreparedFolds, trained: TrainedModel, rows: np.ndarray, place: str) -> Shard:
-    dataset = stages.dataset
-    model, queries = trained.model.copy(parts_of(dataset)), trained.queries
+def one_shard(prepared_folds: PreparedFolds, trained: TrainedModel, rows: np.ndarray, place: str) -> Shard:
+    dataset = prepared_folds.dataset
+    model = trained.model.copy(parts_of(dataset))
+    queries = trained.queries
     trained.randomness.restore()
     with dataset._guarded():
         return ask_for_lists(model, queries[rows], dataset, place, of_fold=queries.ids)
 
 
 def merge_shards(
-    stages: PreparedFolds, job: Job, trained: TrainedModel, number: int, shards: Sequence[Shard]
+    prepared_folds: PreparedFolds, job: Job, trained: TrainedModel, number: int, shards: Sequence[Shard]
 ) -> Finished:
-    dataset = stages.dataset
+    dataset = prepared_folds.dataset
     plan, _ = job.open(dataset)
     parts, seconds = zip(*shards, strict=True)
     predictions = merged(parts, len(dataset.tables.item_ids), shard_rows(trained.queries, len(parts)))
@@ -205,14 +206,13 @@ def merge_shards(
             f"{plan.place(number)}: predict returned no rows for any shard. Return a row for each user."
         )
     model = trained.model.copy(parts_of(dataset)) if any(test.needs_model for test in plan.tests) else None
-    stage, fitted = stages.of(plan, number), trained.fitted
+    prepared = prepared_folds.of(plan, number)
+    fitted = trained.fitted
     with dataset._guarded():
-        record = assess_model(plan, stage, predictions, model, partial(job.spare, dataset))
-    record.train_seconds, record.predict_seconds, record.choices = (
-        fitted.seconds,
-        sum(seconds),
-        fitted.choices,
-    )
+        record = assess_model(plan, prepared, predictions, model, partial(job.spare, dataset))
+    record.train_seconds = fitted.seconds
+    record.predict_seconds = sum(seconds)
+    record.choices = fitted.choices
     return Finished(record, fitted, {**versions(), **trained.versions})
 
 

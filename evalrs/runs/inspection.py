@@ -1,5 +1,6 @@
 """What a run would read, and how it would split it."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,6 @@ from evalrs.notes import Note, infos_among, warning, warnings_among
 from evalrs.runs.provenance import sizes_of
 from evalrs.splits.built_in import fold_of
 from evalrs.splits.choice import choose_split
-from evalrs.splits.registry import SPLITS
 from evalrs.splits.split import Split
 
 _ROWS_TO_SHOW = 1000
@@ -49,7 +49,7 @@ class Inspection:
             return cls(dataset, split, [], [*dataset.notes, warning("no_split", error.message)])
         rows = f"{count(len(fold.train_rows), 'train row')} and {count(len(fold.test_rows), 'held-out row')}"
         lines = [
-            f"Split: {_short_name(split)} ({choice.reason}).",
+            f"Split: {split} ({choice.reason}).",
             f"Fold 1 of {split.n_folds} has {rows}.",
         ]
         return cls(dataset, split, lines, [*choice.notes, *fold.notes])
@@ -79,7 +79,7 @@ class Inspection:
             "users": len(tables.user_ids),
             "items": len(tables.item_ids),
             "roles": self.roles,
-            "split": None if self.split is None else _short_name(self.split),
+            "split": None if self.split is None else re.split(r"[:(]", str(self.split))[0],
         }
 
     def to_text(self) -> str:
@@ -119,7 +119,3 @@ class Inspection:
             else np.flatnonzero(~is_test)[-1:]
         )
         return dataset.events(rows)
-
-
-def _short_name(split: Split) -> str:
-    return next((name for name, kind in SPLITS.items() if type(split) is kind), type(split).__name__)

@@ -21,7 +21,7 @@ from evalrs.models.private import is_built_in
 from evalrs.notes import Note, warning
 from evalrs.results.experiment import Setting
 from evalrs.results.finishing import finish
-from evalrs.results.further_tests import evidence_of
+from evalrs.results.further_tests import context_of
 from evalrs.results.recipe import DataEntry, ModelEntry, Recipe, SplitEntry, located, search_space
 from evalrs.results.result import Result
 from evalrs.runs.fold import Plan
@@ -34,7 +34,7 @@ from evalrs.runs.tuned import Tuned, open_space
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.choice import choose_split
-from evalrs.splits.registry import SPLITS, split_text
+from evalrs.splits.registry import SPLITS
 from evalrs.splits.split import Split
 
 
@@ -92,7 +92,7 @@ class _ExperimentCell:
             for seed in seeds
         ]
         self._blank = new_result(self._plans[0], self._info, self._dataset, model="")
-        self.setting = Setting(data.label, split.label or split_text(choice.split), {})
+        self.setting = Setting(data.label, split.label or str(choice.split), {})
         self._models = {entry.label: self._model(entry, given[entry.label]) for entry in recipe.models}
         self._runs = {
             name: [self._trainings(name, model, plan) for plan in self._plans]
@@ -193,7 +193,7 @@ class _ExperimentCell:
         for fold in record.folds:
             resumed = fold.query_facts is None  # its file keeps no facts of queries
             if resumed and (fold.key == "query" or "context" in record.split):
-                fold.query_facts = evidence_of(record, fold, self._dataset, split).query_facts
+                fold.query_facts = context_of(record, fold, self._dataset, split).query_facts
         result = finish(record, self._dataset, split, self._suite)
         if run.trained_models:
             result.trained_models = [run.trained_models.get(fold.number) for fold in result.folds]
@@ -214,7 +214,7 @@ def _shared_folds(split: Split, seeds: list[int]) -> list[Note]:
                 )
     if len(seeds) > 1 and isinstance(split, BuiltIn) and not split._draws:
         text = (
-            f"The split {split_text(split)} draws nothing at random, so all seeds have the same folds. To train "
+            f"The split {split} draws nothing at random, so all seeds have the same folds. To train "
             "with several seeds, use evalrs.experiment."
         )
         return [warning("same_folds", text)]

@@ -15,43 +15,45 @@ from evalrs.lists.ranked import MAX_K
 from evalrs.metrics.accuracy import find_metric
 from evalrs.metrics.metric_context import MetricContext
 from evalrs.metrics.rectest import RecTest
-from evalrs.metrics.reference_scores import yardsticks_of
+from evalrs.metrics.reference_scores import reference_scores_of
 from evalrs.results.record import FoldRecord
 from evalrs.splits.split import Fold, is_relevant
 
 Period = tuple[float, float] | None
 
 
-def add_protocol(record: FoldRecord, evidence: MetricContext, tests: Iterable[RecTest]) -> None:
+def add_protocol(record: FoldRecord, context: MetricContext, tests: Iterable[RecTest]) -> None:
     """The work is done once for all the models that are tested on this fold."""
     named = (find_metric(test.info.key) for test in tests if 0 < (test.info.k or 0) <= MAX_K)
     metrics = tuple(dict.fromkeys(filter(None, named)))
-    known = evidence.shared
+    known = context.shared
     key = ("protocol", metrics)
     if key not in known:
         # Rows that each sum up a user and an item have no order and no repeats to tell of.
-        shares, period = ({}, None) if evidence.fold.dataset.columns.totals else _shares(evidence)
-        known[key] = shares, period, yardsticks_of(evidence, metrics)
+        shares, period = ({}, None) if context.fold.dataset.columns.totals else _shares(context)
+        known[key] = shares, period, reference_scores_of(context, metrics)
     record.protocol, record.period, record.yardsticks = deepcopy(known[key])
 
 
-def _shares(evidence: MetricContext) -> tuple[dict[str, float], Period]:
+def _shares(context: MetricContext) -> tuple[dict[str, float], Period]:
     """Shares of the targets, with their number before any limit; and when the first and the last test row were."""
-    fold, owners, unit = evidence.fold, evidence.outcomes.owners, evidence.queries.unit
+    fold = context.fold
+    owners = context.outcomes.owners
+    unit = context.queries.unit
     if not len(owners):
         return {}, None
-    marks = {"cold_items": evidence.target_popularity == 0}
+    marks = {"cold_items": context.target_popularity == 0}
     if unit == "user":
-        marks["cold_users"] = evidence.history_lengths[owners] == 0
+        marks["cold_users"] = context.history_lengths[owners] == 0
     times = _times(fold)
     if unit != "item":
         with suppress(MissingInput):
-            marks["repeats"] = evidence.repeated_targets
+            marks["repeats"] = context.repeated_targets
         if times is not None:
-            marks |= _by_time(evidence, times)
+            marks |= _by_time(context, times)
     dropped = sum(fold.dropped.values())
     size = len(fold.test_truth.items)
-    shares = {name: float(it.mean()) for name, it in marks.items()}
+    shares = {name: float(marked.mean()) for name, marked in marks.items()}
     shares |= {"dropped": dropped / (dropped + size), "targets": float(size)}
     if times is None:
         return shares, None
@@ -85,16 +87,22 @@ def _times(fold: Fold) -> np.ndarray | None:
     )
 
 
-def _by_time(evidence: MetricContext, times: np.ndarray) -> dict[str, np.ndarray]:
-    fold, queries, owners = evidence.fold, evidence.queries, evidence.outcomes.owners
-    if not len(fold.train_rows) or evidence.truth.rows is None:
+def _by_time(context: MetricContext, times: np.ndarray) -> dict[str, np.ndarray]:
+    fold = context.fold
+    queries = context.queries
+    owners = context.outcomes.owners
+    if not len(fold.train_rows) or context.truth.rows is None:
         return {}
-    due, users = _target_times(evidence, times), queries.users[owners]
-    train, train_users = gather(times, fold.train_rows), fold.train_user_codes
+    due = _target_times(context, times)
+    users = queries.users[owners]
+    train = gather(times, fold.train_rows)
+    train_users = fold.train_user_codes
     late = train >= due.min()  # under a cut in time, none
-    train, train_users = train[late].astype(np.float64), train_users[late]
+    train = train[late].astype(np.float64)
+    train_users = train_users[late]
     last_user = train_users[train.argmax()] if len(train) else -1
-    last, of_others = train.max(initial=-np.inf), train.max(initial=-np.inf, where=train_users != last_user)
+    last = train.max(initial=-np.inf)
+    of_others = train.max(initial=-np.inf, where=train_users != last_user)
     codes, moments = pd.factorize(due)
     same = pd.Index(moments).get_indexer(train)
     had = (train_users[same >= 0].astype(np.int64) << 32) + same[same >= 0]
@@ -104,10 +112,10 @@ def _by_time(evidence: MetricContext, times: np.ndarray) -> dict[str, np.ndarray
     return {"later_events": np.where(users == last_user, of_others, last) > due, "tied_times": tied}
 
 
-def _target_times(evidence: MetricContext, times: np.ndarray) -> np.ndarray:
+def _target_times(context: MetricContext, times: np.ndarray) -> np.ndarray:
     """In the order of the truth. A target with several rows has the time of the first."""
-    dataset = evidence.fold.dataset
-    truth = evidence.truth
+    dataset = context.fold.dataset
+    truth = context.truth
     assert truth.rows is not None and truth.row_owners is not None
     counted = is_relevant(dataset, truth.rows)
     rows = truth.rows[counted]

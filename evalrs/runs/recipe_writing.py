@@ -18,7 +18,7 @@ from evalrs.results.recipe import MISSING, Recipe, RecipeEntry
 from evalrs.runs.command import BASELINES
 from evalrs.runs.fingerprint import fingerprint
 from evalrs.runs.training import GlobalRandomness
-from evalrs.splits.registry import parse_split, split_text
+from evalrs.splits.registry import parse_split
 from evalrs.splits.split import Split
 
 _Entry = TypeVar("_Entry", bound=RecipeEntry)
@@ -49,7 +49,7 @@ def _split(split: Split | None) -> dict[str, str]:
     if split is None:
         return {MISSING: "the default split beside others"}
     with suppress(InputError):
-        if parse_split(text := split_text(split)) == split:
+        if parse_split(text := str(split)) == split:
             return {"split": text}
     return {MISSING: f"the split {split}"}
 
@@ -76,12 +76,13 @@ def _model(model: Any) -> dict[str, str]:
     settings = {} if builder is model or not place else _settings(model)
     if not place or settings is None:
         return {MISSING: f"this {model_name(model)}"}
-    return {"model": f"{place}:{','.join(f'{key}={it!r}' for key, it in settings.items())}".rstrip(":")}
+    return {"model": f"{place}:{','.join(f'{key}={value!r}' for key, value in settings.items())}".rstrip(":")}
 
 
 def _place(builder: Any) -> str | None:
     """As `--model` takes it."""
-    module, name = sys.modules.get(getattr(builder, "__module__", "")), getattr(builder, "__qualname__", "")
+    module = sys.modules.get(getattr(builder, "__module__", ""))
+    name = getattr(builder, "__qualname__", "")
     if module is None or getattr(module, name, None) is not builder:
         return None
     if module.__name__.startswith("evalrs.models.") and name in BASELINES.values():
@@ -102,9 +103,14 @@ def _settings(model: Any) -> dict[str, Any] | None:
             arguments = inspect.signature(type(model)).parameters
             settings = {name: getattr(model, name) for name in arguments if hasattr(model, name)}
             settings = {
-                name: it for name, it in settings.items() if repr(it) != repr(arguments[name].default)
+                name: value
+                for name, value in settings.items()
+                if repr(value) != repr(arguments[name].default)
             }
-        if not all(type(again := literal(repr(it))) is type(it) and again == it for it in settings.values()):
+        if not all(
+            type(again := literal(repr(value))) is type(value) and again == value
+            for value in settings.values()
+        ):
             return None
         if isinstance(model, partial):
             return None if model.args else settings

@@ -21,7 +21,7 @@ from evalrs.results.recipe import (
 )
 from evalrs.runs.command import find_model, find_suite, find_tests, parse_model, run_name, with_params
 from evalrs.runs.search import check_space
-from evalrs.splits.registry import as_split, parse_split, split_text
+from evalrs.splits.registry import as_split, parse_split
 
 
 def recipe_from(
@@ -92,7 +92,7 @@ def _named_splits(split: Any) -> dict[str, Any]:
     if isinstance(split, Mapping):
         return {str(name): as_split(one) for name, one in split.items()}
     splits = [as_split(one) for one in (split if isinstance(split, list | tuple) else [split])]
-    return numbered((split_text(one) if one else "", one) for one in splits)
+    return numbered((str(one) if one else "", one) for one in splits)
 
 
 def numbered(entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -117,7 +117,7 @@ def add_objects(recipe: Recipe) -> None:
         recipe.suite_used = find_suite(recipe.suite or None)
         recipe.tests_used = find_tests(recipe.tests)
         name_entries(recipe.models, model_names, "models")
-        name_entries(recipe.split, [split_text(split.made) for split in recipe.split], "splits")
+        name_entries(recipe.split, [str(split.made) for split in recipe.split], "splits")
 
 
 def _add_model(entry: ModelEntry, names_tune: bool) -> str:

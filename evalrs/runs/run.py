@@ -47,7 +47,8 @@ class Run:
 
     @property
     def varies(self) -> bool:
-        first, same = self.before[0].folds, self._same_as_first
+        first = self.before[0].folds
+        same = self._same_as_first
         for fold in self.record.folds:
             if fold.number in first and fold.number not in same:
                 same[fold.number] = _same_lists(fold, first[fold.number])

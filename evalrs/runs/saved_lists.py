@@ -24,7 +24,7 @@ from evalrs.lists.comparable_ids import joined
 from evalrs.lists.faults import count_candidate_faults
 from evalrs.lists.matching import outcomes_of
 from evalrs.lists.outcomes import Outcomes, owners_of
-from evalrs.lists.ranked import MAX_K, MAX_PICKS, Lists, blank_lists, codes_of
+from evalrs.lists.ranked import MAX_K, MAX_RECOMMENDATIONS, Lists, blank_lists, codes_of
 from evalrs.lists.targets import Targets
 from evalrs.lists.truth import Truth
 from evalrs.metrics.accuracy import Metric
@@ -74,7 +74,7 @@ class SavedLists:
     notes: list[Note]
     reading: list[str]
     queries: SavedQueries | None
-    askers: dict[str, str]  # the truth's column of users or sessions, where its rows are queries
+    query_owners: dict[str, str]  # the truth's column of users or sessions, where its rows are queries
     rows: SavedTruth
     shown: RowBlock | None  # the truth's rows, where those are the candidates
     of_impressions: bool  # then a query with no target is asked, and left out of the means of accuracy
@@ -98,17 +98,19 @@ class SavedLists:
         among = fold.test_queries.candidates
         lists = self._coded(truth, data, among)
         whole = has_train or self.tables["items"] is not None
-        evidence = MetricContext.of(fold, truth, lists, 1, tables=data, whole_catalogue=whole)
-        evidence.source = fold if has_train else None
-        evidence.read_test = partial(self.rows.held_out, truth.ids, data.tables.item_ids)
+        context = MetricContext.of(fold, truth, lists, 1, tables=data, whole_catalogue=whole)
+        context.source = fold if has_train else None
+        context.read_test = partial(self.rows.held_out, truth.ids, data.tables.item_ids)
         if not among:
-            evidence.outcomes = self._outcomes(truth, data)
+            context.outcomes = self._outcomes(truth, data)
         record = new_result(Plan(split, 1, tests, 0, {}), suite_info, data, model=self.name)
-        record.folds, record.seed = [assess(evidence, tests, suite_info.depth)], None
+        record.folds = [assess(context, tests, suite_info.depth)]
+        record.seed = None
         if self.truth.unit and not has_train:
             record.folds[0].query_facts = {}
         if among and not has_train:
-            record.folds[0].candidates, record.folds[0].candidates_hash = among.extremes, among.digest
+            record.folds[0].candidates = among.extremes
+            record.folds[0].candidates_hash = among.digest
             missing = lists.faults["missing_users"]
             record.folds[0].faults |= count_candidate_faults(
                 lists.codes, truth, among, depth=suite_info.depth, missing=missing
@@ -117,10 +119,8 @@ class SavedLists:
             record.folds[0] = replace(record.folds[0], predictions=None, samples=[], faults={})
         for noted in ("missing_users", "surplus_users"):
             record.folds[0].faults.pop(noted, None)
-        record.data, record.split = (
-            replace(record.data, whole_catalogue=whole),
-            record.split if has_train else {},
-        )
+        record.data = replace(record.data, whole_catalogue=whole)
+        record.split = record.split if has_train else {}
         record.notes = [
             *self.notes,
             *(note for note in record.notes if note.code not in _OF_THE_TRUTH),
@@ -172,7 +172,13 @@ class SavedLists:
             return blank_lists(len(truth.ids), catalogue)
         depth = max([MAX_K, *(test.depth for test in self.tests if isinstance(test, Metric))])
         return coded_lists(
-            self.lists, truth.ids, catalogue, self.name, depth=depth, max_picks=MAX_PICKS, among=among
+            self.lists,
+            truth.ids,
+            catalogue,
+            self.name,
+            depth=depth,
+            max_recommendations=MAX_RECOMMENDATIONS,
+            among=among,
         )
 
     def _outcomes(self, truth: Truth, data: Dataset) -> Outcomes:
@@ -186,14 +192,18 @@ class SavedLists:
 
         `more` items join the catalogue, by test rows after the truth's.
         """
-        truth, columns = self.truth, self.part.columns
+        truth = self.truth
+        columns = self.part.columns
         counts = np.diff(truth.starts)
         owners = np.append(owners_of(truth.starts), np.flatnonzero(counts == 0))
         spare = len(owners) - len(truth.items)  # a user with no target has a row of no relevance
         gains = np.append(np.ones(len(truth.items)) if truth.gains is None else truth.gains, np.zeros(spare))
         # Where sessions ask, they are the users of the train rows too.
-        columns = {**columns, "user": self.askers["session"]} if "session" in self.askers else columns
-        user, item = columns.get("user") or USER, columns.get("item") or ITEM
+        columns = (
+            {**columns, "user": self.query_owners["session"]} if "session" in self.query_owners else columns
+        )
+        user = columns.get("user") or USER
+        item = columns.get("item") or ITEM
         items = pa.concat_arrays([truth.items, pa.repeat(pc.min(truth.items), spare)])
         users = truth.users if truth.units is None else truth.units
         rows = pa.table({user: users.take(owners), item: items, "relevance": gains})
@@ -226,5 +236,6 @@ def ranks_in(result: Result, truth: Targets) -> np.ndarray:
     """Of each target, in the lists as the result has them."""
     fold = result.folds[0]
     assert fold.users is not None and fold.predictions is not None and result.catalogue is not None
-    rows, items = codes_of(truth.users, Ids(fold.users)), codes_of(truth.items, Ids(result.catalogue))
+    rows = codes_of(truth.users, Ids(fold.users))
+    items = codes_of(truth.items, Ids(result.catalogue))
     return outcomes_of(Truth(rows, truth.starts, items), fold.predictions.codes[rows]).ranks

@@ -33,7 +33,7 @@ class SavedQueries:
     ids: pa.Array
     starts: np.ndarray
     items: pa.Array
-    askers: QueryOwners
+    query_owners: QueryOwners
     columns: dict[str, np.ndarray]
     candidates: tuple[np.ndarray, pa.Array] | None  # their starts and items
 
@@ -42,11 +42,12 @@ class SavedQueries:
         """None for a table of plain users, which adds nothing to the truth."""
         part = replace(truth, content=given, name="the queries")
         table = part.open()
-        key, names = part.query_column(table.names), {plain_name(name): name for name in table.names}
-        if key is None and ITEMS not in names and part.askers(table.names):
+        key = part.query_column(table.names)
+        names = {plain_name(name): name for name in table.names}
+        if key is None and ITEMS not in names and part.query_owners(table.names):
             return None
-        askers = QueryOwners.read(part, [table], key) if key and ITEMS in names else None
-        if key is None or askers is None:
+        query_owners = QueryOwners.read(part, [table], key) if key and ITEMS in names else None
+        if key is None or query_owners is None:
             raise InputError(
                 f"{table} is no table of queries. Give a row for each, with query_id, user_id and items, as "
                 "`evalrs queries` writes."
@@ -55,14 +56,14 @@ class SavedQueries:
         ids = read_ids(rows[key])
         again = pc.index_in(ids, ids).to_numpy() != np.arange(len(ids))
         rows[key].refuse(again, ", as in an earlier row. Give each query one row.")
-        others = names.keys() - {plain_name(key), plain_name(askers.column), ITEMS, CANDIDATES, ROUND}
+        others = names.keys() - {plain_name(key), plain_name(query_owners.column), ITEMS, CANDIDATES, ROUND}
         if CANDIDATES in names:
             others -= {name for name in others if _are_features(rows[names[name]])}
         columns = {
             name: to_values(rows[names[name]]).to_numpy(zero_copy_only=False) for name in sorted(others)
         }
         candidates = _lists(rows[names[CANDIDATES]]) if CANDIDATES in names else None
-        return cls(ids, *_lists(rows[names[ITEMS]]), askers, columns, candidates)
+        return cls(ids, *_lists(rows[names[ITEMS]]), query_owners, columns, candidates)
 
     def added_to(self, queries: Queries, tables: Tables) -> Queries:
         rows = rows_of(pa.array(queries.ids), self.ids)
@@ -91,9 +92,12 @@ def _lists(cells: Cells) -> tuple[np.ndarray, pa.Array]:
 
 def with_queries(fold: Fold, truth: Targets, table: SavedQueries | None) -> Fold:
     """The fold of a data set that has the truth's units as users, and all the items that the queries show."""
-    tables, ids = fold.dataset.tables, truth.users.to_numpy(zero_copy_only=False)
-    users, order = codes_of(truth.units, tables.user_ids), np.argsort(ids)
-    zeros, nobody = np.zeros(len(ids), dtype=np.int32), truth.unit == "item"
+    tables = fold.dataset.tables
+    ids = truth.users.to_numpy(zero_copy_only=False)
+    users = codes_of(truth.units, tables.user_ids)
+    order = np.argsort(ids)
+    zeros = np.zeros(len(ids), dtype=np.int32)
+    nobody = truth.unit == "item"
     units = ids if nobody else tables.user_ids.values[users]
     users = np.full(len(ids), ABSENT) if nobody else users
     queries = Queries(ids, users, units, zeros, zeros, zeros, zeros[:0], truth.unit, unseen=True)[order]

@@ -63,7 +63,7 @@ class Scheduler:
 
     def __init__(self, runs: list[Run], dataset: Dataset, store: Store, execution: Execution) -> None:
         self._runs = runs
-        self._stages = PreparedFolds(dataset)
+        self._prepared_folds = PreparedFolds(dataset)
         self._store = store
         self._execution = execution
         self._executor = execution.executor
@@ -80,12 +80,12 @@ class Scheduler:
             return
         self._progress = RunProgress.of(self._folds_left(), verbose=self._execution.verbose)
         with working_in(os.curdir), self._progress, self._thread, self._executor, self._cleanup:
-            self._shared_stages = self._share(self._stages)
+            self._shared_folds = self._share(self._prepared_folds)
             self._shared_jobs = {run: self._share(jobs.pop(run)) for run in list(jobs)}
             self._queue_due_folds()
             if self._executor.inline:
                 self._prepare_next_fold()
-                _load_what_the_tests_need(self._stages.dataset)
+                _load_what_the_tests_need(self._prepared_folds.dataset)
             for task, value in self._cleanup.enter_context(closing(self._executor.run(self._tasks))):
                 task.tag.run.worked_for(task.seconds)
                 if isinstance(value, WorkerDied):
@@ -114,7 +114,7 @@ class Scheduler:
             run.source.check()
             return LocalJob(run.plan, run.source)
         try:
-            return PackedJob(pack((run.plan, run.source.original), parts_of(self._stages.dataset)))
+            return PackedJob(pack((run.plan, run.source.original), parts_of(self._prepared_folds.dataset)))
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(
                 f"The model, a test or train_options cannot be copied for a task ({error}). Pass the model's "
@@ -153,14 +153,14 @@ class Scheduler:
             function = fold_tasks.train_for_shards
             then = partial(self._queue_shards, run, number)
         tag = _Tag(run, number, (self._seeds.index(run.plan.seed), number), then)
-        arguments = (self._shared_stages, self._shared_jobs[run], turn)
+        arguments = (self._shared_folds, self._shared_jobs[run], turn)
         return Task(function, arguments, run.plan.place(number), tag, may_die=training is not None)
 
     def _prepare_next_fold(self) -> None:
         """Make the next task's fold while this one's tests run. No model is timed meanwhile."""
         if self._tasks:
             tag = self._tasks[0].tag
-            self._stages.prepare(tag.run.plan, tag.number, self._thread)
+            self._prepared_folds.prepare(tag.run.plan, tag.number, self._thread)
 
     def _queue_shards(self, run: Run, number: int, trained: fold_tasks.TrainedModel) -> None:
         model = self._share(trained)
@@ -177,7 +177,7 @@ class Scheduler:
             self._progress.step(f"{place}: predicting, {len(done)} of {len(parts)} shards")
             if len(done) == len(parts):
                 shards = [done.pop(index) for index in sorted(done)]
-                arguments = (self._shared_stages, self._shared_jobs[run], model, number, shards)
+                arguments = (self._shared_folds, self._shared_jobs[run], model, number, shards)
                 tag = _Tag(run, number, _FIRST, finish)
                 self._tasks.appendleft(Task(fold_tasks.merge_shards, arguments, place, tag))
 
@@ -185,7 +185,7 @@ class Scheduler:
             label = f"{place}, shard {index + 1} of {len(parts)}"
             tag = _Tag(run, number, _FIRST, partial(collect, index))
             self._tasks.append(
-                Task(fold_tasks.one_shard, (self._shared_stages, model, rows, label), label, tag)
+                Task(fold_tasks.one_shard, (self._shared_folds, model, rows, label), label, tag)
             )
 
     def _finish(self, run: Run, finished: Finished) -> None:
@@ -196,7 +196,9 @@ class Scheduler:
         if isinstance(finished.model, Unpacked):
             run.trained_models[finished.fold.number] = finished.model.value
         elif finished.model:
-            run.trained_models[finished.fold.number] = finished.model.copy(parts_of(self._stages.dataset))
+            run.trained_models[finished.fold.number] = finished.model.copy(
+                parts_of(self._prepared_folds.dataset)
+            )
         left = self._folds_left()
         self._store.keep_fold(run, finished.fold, is_last=not left)
         self._progress.finished(left)

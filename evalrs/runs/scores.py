@@ -65,13 +65,19 @@ class Scores(Mapping[str, Score]):
         intervals: bool,
         make_result: Callable[[], "Result"],
     ) -> None:
-        self._metrics, self._users, self._missing = metrics, truth.users, missing
+        self._metrics = metrics
+        self._users = truth.users
+        self._missing = missing
         self._outcomes = Outcomes(truth.starts, ranks, truth.gains)
-        self._unit, self._units, self._key = truth.unit, truth.units, f"{truth.noun}_id"
+        self._unit = truth.unit
+        self._units = truth.units
+        self._key = f"{truth.noun}_id"
         self._n_units = len(truth.users if truth.units is None else truth.units.unique())
         self.n_users = len(truth.users)
-        self.notes, self._reading = notes, reading
-        self._intervals, self._make_result = intervals, make_result
+        self.notes = notes
+        self._reading = reading
+        self._intervals = intervals
+        self._make_result = make_result
         alone = self._n_units == self.n_users
         self._scores = self._means(intervals and alone)
         if intervals and not alone:
@@ -146,7 +152,7 @@ class Scores(Mapping[str, Score]):
         over = f"{self.n_users:,} user(s)"
         if self._unit:
             over = count(self.n_users, "query")
-            over += f"; intervals resample {count(self._n_units, self._unit)}" * with_intervals
+            over += f"; intervals resample {count(self._n_units, self._unit)}" if with_intervals else ""
         return to_terminal([TextTable("", "metric", list(self), columns, [f"Means over {over}."])])
 
     def _add_the_rest(self, order: list[Any]) -> None:
@@ -161,17 +167,17 @@ class Scores(Mapping[str, Score]):
             if not (key and key in self._keys.values()):
                 name = next(
                     (
-                        it
-                        for it in order
-                        if isinstance(it, str) and it not in self._keys and name_in(result, it) == name
+                        asked
+                        for asked in order
+                        if isinstance(asked, str)
+                        and asked not in self._keys
+                        and name_in(result, asked) == name
                     ),
                     name,
                 )
                 ends = (found.low, found.high) if self._intervals else ()
-                self._scores[name], self._keys[name] = (
-                    Score(np.nan if found.value is None else found.value, *ends),
-                    key,
-                )
+                self._scores[name] = Score(np.nan if found.value is None else found.value, *ends)
+                self._keys[name] = key
 
     def _resampled(self, name: str) -> Score:
         """A user's queries are not independent, so the interval comes from resampling, as a result's does."""
@@ -180,7 +186,8 @@ class Scores(Mapping[str, Score]):
         from evalrs.results.estimates import Resampled
         from evalrs.results.intervals import estimate
 
-        metric, value = self._metrics[name], self._scores[name].value
+        metric = self._metrics[name]
+        value = self._scores[name].value
         fold = (self._unit_codes, {name: Mean(np.minimum(metric.per_user(self._outcomes), 1))})
         found = estimate(Resampled([fold], infos={name: accuracy_test(metric).info})).tests[name]
         return Score(value, found.low, found.high)
@@ -215,7 +222,8 @@ def _exact_sum(values: np.ndarray) -> Fraction:
 
 
 def _in_blocks(outcomes: Outcomes) -> Iterator[Outcomes]:
-    starts, gains = outcomes.starts, outcomes.gains
+    starts = outcomes.starts
+    gains = outcomes.gains
     cuts = np.searchsorted(starts, np.arange(0, starts[-1], _BLOCK_TARGETS))
     cuts = np.unique(np.append(cuts, outcomes.n_users))
     for first, stop in pairwise(cuts):

@@ -22,7 +22,7 @@ from evalrs.ingest.lists.rank_accumulator import (
     RankAccumulator,
     ReadingSummary,
     first_few,
-    refuse_strangers,
+    refuse_unmatched_users,
     remarks_of,
     warnings_of,
 )
@@ -36,7 +36,7 @@ from evalrs.io.roles import ColumnMap, name_key
 from evalrs.io.source import Source
 from evalrs.io.table import ReadOptions
 from evalrs.io.wording import listed
-from evalrs.lists.ranked import MAX_K, MAX_PICKS
+from evalrs.lists.ranked import MAX_K, MAX_RECOMMENDATIONS
 from evalrs.lists.targets import Targets
 from evalrs.metrics.accuracy import DEFAULT_K, find_metric
 from evalrs.notes import warnings_among
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 DEFAULT_METRICS = ("HR@10", "MRR@10", "nDCG@10")
 # Lists are kept unasked only while that costs little.
 _FEW_USERS = 10_000
-_FEW_PICKS = 10_000_000
+_FEW_RECOMMENDATIONS = 10_000_000
 _ROLES = ("user", "query", "session", "item", "rank", "score", "relevance", "fold")
 
 
@@ -98,7 +98,7 @@ def score(
         predictions: The lists, in any such form.
         metrics: Names such as "nDCG@10", or any test that needs no model. A bare "nDCG" is at 100.
         queries: What each query shows, as `evalrs queries` writes it, for tests such as RepeatRecall@10. If
-            it has `candidates`, only picks among those count.
+            it has `candidates`, only recommendations among those count.
         train: The train rows, for tests such as Novelty@10. This and the next three are as for `Dataset.read`.
         users: The user table, for slices by its columns.
         items: The item table. It or `train` gives the catalogue that Coverage@10 needs.
@@ -138,14 +138,14 @@ def score(
     keyed = open_keyed(
         truth_parts,
         parts_of(predictions, PREDICTIONS, columns=columns, options=options),
-        asked.askers if asked else None,
+        asked.query_owners if asked else None,
     )
     keyed = _under_one_convention(keyed)
     if of_impressions:
         _refuse_logged_positions(keyed.first)
     parts = keyed.lists
     schema = keyed.first
-    askers = keyed.askers
+    query_owners = keyed.query_owners
     names = (_name(truth, TRUTH), _name(predictions, PREDICTIONS))
     if not schema.part.convention:
         named = {text: replace(metric, k=metric.k or DEFAULT_K) for text, metric in named.items()}
@@ -159,26 +159,32 @@ def score(
     needs_result = bool(others or suite or asked or any(table is not None for table in tables.values()))
     depth = max((metric.depth for metric in named.values()), default=MAX_K)
     if needs_result or keep_lists or len(targets.users) <= _FEW_USERS:
-        tally = RankAccumulator(targets.copy(), MAX_PICKS if needs_result or keep_lists else _FEW_PICKS)
+        accumulator = RankAccumulator(
+            targets.copy(), MAX_RECOMMENDATIONS if needs_result or keep_lists else _FEW_RECOMMENDATIONS
+        )
         depth = sys.maxsize if has_candidates else max(depth, MAX_K)
     else:
-        tally = RankAccumulator(targets)
-    _match(tally, keyed, names[1], depth, runner)
-    if (needs_result or keep_lists) and tally.lists is None:
+        accumulator = RankAccumulator(targets)
+    _match(accumulator, keyed, names[1], depth, runner)
+    if (needs_result or keep_lists) and accumulator.lists is None:
         raise InputError(
-            f"{names[1]} has over {MAX_PICKS:,} picks. Give the test users' lists only, cut short."
+            f"{names[1]} has over {MAX_RECOMMENDATIONS:,} recommendations. Give the test users' lists only, cut short."
         )
-    notes = warnings_of(tally, [*truth_schemas, schema])
-    roles = {askers.unit: askers.column} if askers and askers.column in truth_schemas[0].unused else {}
+    notes = warnings_of(accumulator, [*truth_schemas, schema])
+    roles = (
+        {query_owners.unit: query_owners.column}
+        if query_owners and query_owners.column in truth_schemas[0].unused
+        else {}
+    )
     reading = ReadingSummary.of(
-        tally, truth_schemas, schema, [Path(name).name or name for name in names], **roles
+        accumulator, truth_schemas, schema, [Path(name).name or name for name in names], **roles
     )
     for note in warnings_among(notes):
         warnings.warn(str(note), ScoreWarning, stacklevel=2)
-    notes += remarks_of(tally, schema)
-    on_files = [note for it in truth_schemas for note in it.table.notes]
-    on_files += [note for shard in tally.shards.values() for note in shard.notes]
-    targets = tally.truth
+    notes += remarks_of(accumulator, schema)
+    on_files = [note for schema in truth_schemas for note in schema.table.notes]
+    on_files += [note for shard in accumulator.shards.values() for note in shard.notes]
+    targets = accumulator.truth
 
     @cache
     def make_result() -> "Result":
@@ -186,11 +192,12 @@ def score(
 
         tests = [named.get(test, test) if isinstance(test, str) else test for test in wanted]
         # Results are shared, so they get the files' names but not the folders above them.
-        model, data = name or Path(_name(predictions, "saved lists")).stem, Path(_name(truth, TRUTH)).name
+        model = name or Path(_name(predictions, "saved lists")).stem
+        data = Path(_name(truth, TRUTH)).name
         saved = SavedLists(
             truth=targets,
-            ranks=tally.ranks,
-            lists=tally.lists,
+            ranks=accumulator.ranks,
+            lists=accumulator.lists,
             part=parts[0],
             tests=tests,
             suite=suite,
@@ -200,15 +207,15 @@ def score(
             notes=notes,
             reading=reading.lines,
             queries=asked,
-            askers=roles,
+            query_owners=roles,
             rows=_saved_truth(truth_schemas),
             shown=shown,
             of_impressions=of_impressions and skips_empty,
         )
         return saved.result()
 
-    ranks = tally.ranks
-    if has_candidates:  # picks outside them are dropped, and the others move up
+    ranks = accumulator.ranks
+    if has_candidates:  # recommendations outside them are dropped, and the others move up
         from evalrs.runs.saved_lists import ranks_in
 
         ranks = ranks_in(make_result(), targets)
@@ -216,7 +223,7 @@ def score(
         named,
         targets,
         ranks,
-        tally.missing,
+        accumulator.missing,
         [*notes, *first_few(on_files)],
         reading,
         intervals,
@@ -287,34 +294,40 @@ def _read_truth(keyed: KeyedTables, where: str, *, skip_empty: bool) -> tuple[li
     targets = read_targets(schemas, where, skip_empty=skip_empty)
     with showing_list_columns(first.part, first.table):
         check_truth(schemas[0], targets.items)
-    return schemas, keyed.askers.added_to(targets) if keyed.askers else targets
+    return schemas, keyed.query_owners.added_to(targets) if keyed.query_owners else targets
 
 
-def _match(tally: RankAccumulator, keyed: KeyedTables, where: str, depth: int, executor: Executor) -> None:
+def _match(
+    accumulator: RankAccumulator, keyed: KeyedTables, where: str, depth: int, executor: Executor
+) -> None:
     """Find the rank of each target, and refuse lists that are not one run's for this truth."""
     first = keyed.first
     with showing_list_columns(first.part, first.table):
-        check_lists(first, tally.truth.items)
+        check_lists(first, accumulator.truth.items)
         check_ranks(first, map(infer_list_schema, keyed.lists))
     try:
-        _read(tally, keyed.lists, first, depth, executor)
+        _read(accumulator, keyed.lists, first, depth, executor)
     except SeveralRows as error:
         with showing_list_columns(first.part, first.table):
-            name_the_run(keyed.lists, tally, error.user, where)
+            name_the_run(keyed.lists, accumulator, error.user, where)
         raise
-    refuse_strangers(tally, first, where)
+    refuse_unmatched_users(accumulator, first, where)
     with showing_list_columns(first.part, first.table):
-        check_one_run(keyed.lists, first, tally, where)
+        check_one_run(keyed.lists, first, accumulator, where)
 
 
 def _read(
-    tally: RankAccumulator, parts: Sequence[ListSource], first: ListSchema, depth: int, executor: Executor
+    accumulator: RankAccumulator,
+    parts: Sequence[ListSource],
+    first: ListSchema,
+    depth: int,
+    executor: Executor,
 ) -> None:
-    truth = tally.truth
+    truth = accumulator.truth
     if executor.inline or not isinstance(parts[0].content, Source):
         schemas = (infer_list_schema(part) if number else first for number, part in enumerate(parts))
         for number, schema in enumerate(schemas):
-            tally.add(number, open_shard(schema, truth, depth, tally.lists is not None))
+            accumulator.add(number, open_shard(schema, truth, depth, accumulator.lists is not None))
     else:
         # A worker may have another working folder.
         sent = [
@@ -325,14 +338,16 @@ def _read(
             shards = executor.map(
                 score_part,
                 sent,
-                shared=(truth, depth, tally.lists is not None, spells_flags()),
+                shared=(truth, depth, accumulator.lists is not None, spells_flags()),
                 label=lambda part: str(part.content),
             )
             for number, shard in enumerate(shards):
-                tally.add(number, shard)
-    if tally.to_read_again:
-        schemas = (infer_list_schema(parts[number]) for number in sorted(tally.to_read_again))
-        tally.correct(rescore(schemas, tally.scattered, tally.rows, truth, tally.lists is not None))
+                accumulator.add(number, shard)
+    if accumulator.to_read_again:
+        schemas = (infer_list_schema(parts[number]) for number in sorted(accumulator.to_read_again))
+        accumulator.correct(
+            rescore(schemas, accumulator.scattered, accumulator.rows, truth, accumulator.lists is not None)
+        )
 
 
 def _check_columns(columns: ColumnMap, schemas: Sequence[ListSchema]) -> None:

@@ -119,7 +119,7 @@ class SearchSetup:
     """What all the trials of a search share."""
 
     model: Any
-    stages: list[PreparedFold]
+    prepared_folds: list[PreparedFold]
     plan: Plan  # its one test is the objective
 
     @property
@@ -131,10 +131,12 @@ def run_trial(bench: SearchSetup, params: Mapping[str, Any], deadline: float) ->
     """None if the time is up before it starts."""
     if time.time() >= deadline:
         return None
-    name, get_model, values = bench.objective.name, functools.partial(build, bench.model, params), []
-    for stage in bench.stages:
+    name = bench.objective.name
+    get_model = functools.partial(build, bench.model, params)
+    values = []
+    for prepared in bench.prepared_folds:
         try:
-            record = run_fold(bench.plan, stage, get_model, get_spare=get_model)[0]
+            record = run_fold(bench.plan, prepared, get_model, get_spare=get_model)[0]
         except ModelError as error:
             failure = Failure.of(error)
             return TrialOutcome(error=failure.line, trace=failure.trace)

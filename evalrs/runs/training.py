@@ -1,4 +1,4 @@
-"""The luck of training: another seed for each training of a model, by whatever way the model takes one."""
+"""Seed variance: another seed for each training of a model, by whatever way the model takes one."""
 
 import inspect
 import numbers
@@ -105,7 +105,8 @@ class GlobalRandomness:
     """The state of the global generators, to put back later or in another process."""
 
     def __init__(self) -> None:
-        self._python, self._numpy = random.getstate(), np.random.get_state()
+        self._python = random.getstate()
+        self._numpy = np.random.get_state()
         self._torch = sys.modules["torch"].get_rng_state().tolist() if "torch" in sys.modules else None
 
     def restore(self) -> None:

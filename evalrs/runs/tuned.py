@@ -81,8 +81,13 @@ class Tuned(RecModel):
                 raise InputError(f"{name} is {value!r}. Give a whole number from {low} to {MAX_SEED}.")
         if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
             raise InputError(f"seconds is {seconds!r}. Give a number above 0, or leave it out.")
-        self._untuned, self._space, self._objective = model, dict(space), objective_test(objective)
-        self._trials, self._seconds, self._limit, self._seed = trials, seconds or math.inf, limit, seed
+        self._untuned = model
+        self._space = dict(space)
+        self._objective = objective_test(objective)
+        self._trials = trials
+        self._seconds = seconds or math.inf
+        self._limit = limit
+        self._seed = seed
         self._split = as_split(split)
         self._executor = choose_executor(executor)
 
@@ -235,8 +240,12 @@ def open_space(model: Any) -> dict[str, Any]:
     kind = model.func if isinstance(model, partial) else model
     fixed = set(model.keywords) if isinstance(model, partial) else set()
     if not is_builder(model) and dataclasses.is_dataclass(model):
-        plain = [it for it in dataclasses.fields(model) if it.default is not dataclasses.MISSING]
-        fixed = {it.name for it in plain if repr(getattr(model, it.name)) != repr(it.default)}
+        plain = [
+            setting for setting in dataclasses.fields(model) if setting.default is not dataclasses.MISSING
+        ]
+        fixed = {
+            setting.name for setting in plain if repr(getattr(model, setting.name)) != repr(setting.default)
+        }
     return {
         name: entry
         for name, entry in (getattr(kind, "search_space", None) or {}).items()

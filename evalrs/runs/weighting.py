@@ -117,9 +117,9 @@ def _outside(reader: PolicyReader, policy: SlotTable, candidates: SlotTable) -> 
     """Return for each row the policy's probability of items that are not among the candidates."""
     log = reader.log
     owners = log.keys[candidates.key].codes if candidates.key else np.zeros(len(log), dtype=np.int32)
-    is_stray = candidates.values_at(owners, log.items.codes) == 0
-    if is_stray.any():
-        row = int(is_stray.argmax())
+    is_unknown = candidates.values_at(owners, log.items.codes) == 0
+    if is_unknown.any():
+        row = int(is_unknown.argmax())
         slot = log.slot_name(candidates.key, log.slots(candidates.key)[row])
         raise InputError(
             f"{log.table} shows the item {reader.item_name(log.items.codes[row])} at {slot}, but it is not among the "

@@ -48,6 +48,7 @@ class NextBasket(BySession):
 
     last: bool = False
 
+    _short_name = "next-basket"
     _suite = "basket"
     _baskets = True
 
@@ -73,7 +74,9 @@ class NextBasket(BySession):
         return super()._period(dataset, graded, number)
 
     def _ask(self, period: Period, number: int, seed: int) -> Fold:
-        dataset, sessions, targets = period.dataset, period.sessions, period.distinct()
+        dataset = period.dataset
+        sessions = period.sessions
+        targets = period.distinct()
         targets = targets[is_relevant(period.graded, period.rows[targets])]
         begins = period.rows[np.searchsorted(sessions, baskets := np.unique(sessions[targets]))]
         users = dataset.tables.user_codes[begins]
@@ -138,6 +141,7 @@ class CompleteBasket(BySession):
 
     n: int = 1
 
+    _short_name = "complete-basket"
     _suite = "basket"
     _is_random = True
     _baskets = True
@@ -147,7 +151,8 @@ class CompleteBasket(BySession):
         check_count(self, "n")
 
     def _ask(self, period: Period, number: int, seed: int) -> Fold:
-        sessions, items = period.sessions, period.distinct()
+        sessions = period.sessions
+        items = period.distinct()
         due = items[is_relevant(period.graded, period.rows[items])]
         large = np.bincount(sessions[items])[sessions[due]] > self.n
         period.dropped[f"their baskets have no more than {self.n} item(s)"] = int((~large).sum())

@@ -35,6 +35,7 @@ class Bootstrap(BuiltIn):
     fraction: float = 0.25
     core: int = 10
 
+    _short_name = "bootstrap"
     _is_random = True
 
     def __post_init__(self) -> None:
@@ -55,7 +56,8 @@ class Bootstrap(BuiltIn):
         items = gather(tables.item_codes, rows)
         packed = Segments.packed(drawn.users, drawn.lengths)
         alive, lengths = core_of(packed, items, len(tables.item_ids), self.core, MAX_CORE_ROUNDS)
-        rows, segments = _compacted(rows, alive), Segments.packed(drawn.users, lengths)[lengths > 0]
+        rows = _compacted(rows, alive)
+        segments = Segments.packed(drawn.users, lengths)[lengths > 0]
         if not len(rows):
             raise InputError(
                 f"Fold {number + 1} of {dataset.name} is empty: among {self.fraction:.0%} of its users, no group has "
@@ -67,7 +69,8 @@ class Bootstrap(BuiltIn):
             held_out = candidates[_one_row_per_user(segments.among(candidates), seed)]
         else:
             held_out = _one_row_per_user(segments, seed)
-        test, in_train = rows[held_out], np.ones(len(rows), dtype=bool)
+        test = rows[held_out]
+        in_train = np.ones(len(rows), dtype=bool)
         in_train[held_out] = False
         if not dataset.columns.totals:  # a twin in train would give the target away
             items = _compacted(items, alive)
@@ -107,7 +110,9 @@ def _one_row_per_user(segments: Segments, seed: int) -> np.ndarray:
     begins = grouped.starts[Segments.of(grouped.users).starts]
     sizes = np.diff(begins, append=grouped.lengths.sum()).tolist()
     # pandas shuffles each user's rows in turn from one stream, so this cannot be vectorised.
-    shuffle, places, firsts = np.random.RandomState(seed).shuffle, np.arange(max(sizes, default=0)), []
+    shuffle = np.random.RandomState(seed).shuffle
+    places = np.arange(max(sizes, default=0))
+    firsts = []
     for size in sizes:
         shuffle(order := places[:size].copy())
         firsts.append(order[0])

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -31,11 +31,14 @@ _MUTUAL = warning(
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltIn(Split):
+    """A split of evalrs, with the settings that all of them have."""
+
     targets: str | Sequence[str] | None = None
     context: str | Sequence[str] | None = None
     negatives: int | None = None
     trust: str | Sequence[str] | None = None
 
+    _short_name = ""  # what `--split` calls it
     _roles = tuple[str, ...]()  # those that it cannot do without
     _is_random = False  # whether it draws its targets
     _baskets = False  # whether a basket's column is the session, where there is also a visit's
@@ -43,7 +46,7 @@ class BuiltIn(Split):
 
     def __init_subclass__(cls) -> None:
         if "__repr__" not in vars(cls):  # a dataclass's own would list the options that are not set
-            cls.__repr__ = Split.__repr__  # type: ignore[method-assign]
+            cls.__repr__ = BuiltIn.__repr__  # type: ignore[method-assign]
 
     def __post_init__(self) -> None:
         for name in ("targets", "context", "trust"):
@@ -56,10 +59,35 @@ class BuiltIn(Split):
     def describe(self) -> dict[str, Any]:
         return {name: value for name, value in super().describe().items() if value or name not in _OPTIONS}
 
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self._given_settings().items())
+        return f"{type(self).__name__}({settings})"
+
+    def __str__(self) -> str:
+        """Return the split as `--split` takes it. A user's subclass has no such name, and prints as its class."""
+        if "_short_name" not in vars(type(self)):
+            return repr(self)
+        settings = [
+            f"{name}={'+'.join(value) if isinstance(value, tuple) else value}"
+            for name, value in self._given_settings().items()
+        ]
+        return f"{self._short_name}:{','.join(settings)}" if settings else self._short_name
+
+    def _given_settings(self) -> dict[str, Any]:
+        """Return the settings that differ from their defaults."""
+        settings = self.describe()
+        if "_short_name" in vars(type(self)) and settings == type(self)().describe():
+            return {}  # it may have filled in a default of None
+        defaults = {setting.name: setting.default for setting in fields(self)}
+        return {name: value for name, value in settings.items() if value != defaults.get(name, value)}
+
     def fold(self, dataset: Dataset, number: int, seed: int) -> Fold:
         negative, notes = negative_rows(dataset, self.targets)
         wants_events = self.targets or EVENT in map(str, self.context or ())
-        if roles := [*self._roles, *["event"] * bool(wants_events or (self._roles and _has_events(dataset)))]:
+        if roles := [
+            *self._roles,
+            *(["event"] if wants_events or (self._roles and _has_events(dataset)) else []),
+        ]:
             dataset = with_roles(dataset, *roles, baskets=self._baskets)
         if len(negative) == len(dataset) > 0:
             raise InputError(f"Every event of {dataset.name} is a negative one. {' '.join(notes)}")

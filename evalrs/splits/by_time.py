@@ -62,22 +62,24 @@ class _ByTime(BuiltIn):
 
     def _fold_of(self, dataset: Dataset, number: int, seed: int) -> Fold:
         check_number(self, number)
-        (start, cut, end), times = self._bounds(dataset, number), event_times(dataset)
+        (start, cut, end) = self._bounds(dataset, number)
+        times = event_times(dataset)
         train = np.flatnonzero((times >= start) & (times < cut))
         held_out = np.flatnonzero((times >= cut) & (times < end))
         test = targets_among(dataset, held_out)
         dropped = {}
         if not self.repeats:
             unseen = unseen_in(dataset, test, np.flatnonzero(times < cut))
-            test, dropped[_REPEATS] = test[unseen], int((~unseen).sum())
+            test = test[unseen]
+            dropped[_REPEATS] = int((~unseen).sum())
         fold = Fold(
             dataset, number, train, test, dropped, held_out_rows=held_out, cut=cut, attrs=_attrs(self.repeats)
         )
-        cure = (
+        hint = (
             f"It cuts at {time_text(cut)}, and the events run from {time_text(times.min())} to "
             f"{time_text(times.max())}. Choose another cut, or fewer or longer windows."
         )
-        return checked(fold if self.cold_users else without_new_users(fold), cure)
+        return checked(fold if self.cold_users else without_new_users(fold), hint)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +100,8 @@ class TimeCut(_ByTime):
     """
 
     at: str | float | datetime.date | None = None
+
+    _short_name = "time"
 
     def __post_init__(self) -> None:
         self._check("at")
@@ -139,6 +143,8 @@ class RollingWindows(_ByTime):
     folds: int = 4
     window: str | float | datetime.timedelta | None = None
     history: str | float | datetime.timedelta | None = None
+
+    _short_name = "rolling"
 
     def __post_init__(self) -> None:
         self._check("window")
@@ -191,17 +197,17 @@ def has_times(dataset: Dataset) -> bool:
 
 
 def event_times(
-    dataset: Dataset, cure: str = "Use a split that needs none, such as UserKFold()."
+    dataset: Dataset, hint: str = "Use a split that needs none, such as UserKFold()."
 ) -> np.ndarray:
     times = dataset.shared_times
     if times is None:
         raise InputError(
             f"This split needs times, but {dataset.name} has no time column. Name it when you read the data, "
-            f"as in {column_option('time')}. {cure}"
+            f"as in {column_option('time')}. {hint}"
         )
     if times.min() == times.max():
         raise InputError(
-            f"This split needs times, but all events of {dataset.name} have the same one. {cure}"
+            f"This split needs times, but all events of {dataset.name} have the same one. {hint}"
         )
     return times
 
@@ -269,6 +275,8 @@ class LeaveLastN(BuiltIn):
     repeats: bool = False
     ties: str = "together"
 
+    _short_name = "last"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count(self, "n")
@@ -305,10 +313,10 @@ class LeaveLastN(BuiltIn):
             dropped[_REPEATS] = len(np.unique(later[in_train[pairs.first[later]]]))
         test = targets_among(dataset, target_rows[eligible[~in_train[eligible]]])
         fold = Fold(dataset, number, np.sort(rows[in_train]), test, dropped, attrs=_attrs(self.repeats))
-        cure = "A test user needs two different items, the later one relevant. Use more data."
+        hint = "A test user needs two different items, the later one relevant. Use more data."
         if self.ties == "together" and self.by == "time":
-            cure += f" To order events that share a time, use {column_option('order')} or ties=row."
-        return checked(fold, cure)
+            hint += f" To order events that share a time, use {column_option('order')} or ties=row."
+        return checked(fold, hint)
 
     def _histories(self, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows by user, oldest first; and for each, the position among them where its moment begins."""
@@ -318,11 +326,11 @@ class LeaveLastN(BuiltIn):
             return np.argsort(codes, kind="stable"), positions
         moments = moments_of(dataset)
         if moments is None:
-            cure = (
+            hint = (
                 f"If a column orders its events, use {column_option('order')}; if its rows do, "
                 f"{option('split', 'last:by=row')}."
             )
-            moments = event_times(dataset, cure)
+            moments = event_times(dataset, hint)
         rows = np.lexsort([moments, codes])
         if self.ties == "row":
             return rows, positions

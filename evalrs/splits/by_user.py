@@ -24,7 +24,7 @@ from evalrs.splits.split import (
     targets_among,
 )
 
-_CURE = "A test user needs two different items, one of them relevant. Use more data, or fewer folds."
+_HINT = "A test user needs two different items, one of them relevant. Use more data, or fewer folds."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +68,7 @@ class _Holdout(BuiltIn):
         dropped = {TOO_FEW: int(due.sum() - held.sum()) + untested}
         in_train = np.ones(len(dataset), dtype=bool)
         in_train[rows[held[pairs.of_row]]] = False
-        return checked(Fold(dataset, number, in_train, pairs.best[held], dropped), _CURE)
+        return checked(Fold(dataset, number, in_train, pairs.best[held], dropped), _HINT)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +86,8 @@ class RandomHoldout(_Holdout):
     """
 
     folds: int = 1
+
+    _short_name = "random"
 
     def _fold_of(self, dataset: Dataset, number: int, seed: int) -> Fold:
         check_number(self, number)
@@ -109,6 +111,8 @@ class UserKFold(_Holdout):
     """
 
     cold: bool = False
+
+    _short_name = "kfold"
 
     def __post_init__(self) -> None:
         check_flags(self, "cold")
@@ -141,7 +145,8 @@ class UserKFold(_Holdout):
 def testable_users(dataset: Dataset, *, cold: bool = False) -> np.ndarray:
     """The codes of the users with a relevant item and, unless `cold`, another item to train on."""
     tables = dataset.tables
-    users, size = tables.user_codes, len(tables.user_ids)
+    users = tables.user_codes
+    size = len(tables.user_ids)
     relevant = users[is_relevant(dataset, np.arange(len(dataset)))] if dataset.columns.relevance else users
     testable = np.bincount(relevant, minlength=size) > 0
     if not cold:

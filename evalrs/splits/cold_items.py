@@ -45,6 +45,7 @@ class ColdItems(BuiltIn):
     fraction: float = 0.1
     cold_users: bool = False
 
+    _short_name = "cold-items"
     _is_random = True
     _has_candidates = True
 

@@ -22,7 +22,7 @@ _MOST_ROWS = 500_000  # the checks look at no more
 _FOLLOWS_THE_ITEM = 0.5
 _FOLLOWS_THE_CLOCK = 0.9
 _BY_CHANCE = 0.001
-_FEWEST_GROUPS = 8  # fewer could be ranked perfectly by luck
+_FEWEST_GROUPS = 8  # fewer could be ranked perfectly by chance
 _FEW_VALUES = 20
 
 

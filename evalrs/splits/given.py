@@ -45,6 +45,8 @@ class Given(BuiltIn):
     overlap: str = "refuse"
     cold_users: bool = True
 
+    _short_name = "given"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice(self, "overlap", "refuse", "drop", "keep")
@@ -57,13 +59,15 @@ class Given(BuiltIn):
     def _fold_of(self, dataset: Dataset, number: int, seed: int) -> Fold:
         check_number(self, number)
         in_test = self._in_test(dataset)
-        train, test = np.flatnonzero(~in_test), targets_among(dataset, np.flatnonzero(in_test))
+        train = np.flatnonzero(~in_test)
+        test = targets_among(dataset, np.flatnonzero(in_test))
         dropped = {}
         if self.overlap != "keep":
             unseen = unseen_in(dataset, test, train)
             if self.overlap == "refuse" and not unseen.all():
                 raise _overlap_error(dataset, test[~unseen], len(test))
-            test, dropped[REPEATS.format("overlap=keep")] = test[unseen], int((~unseen).sum())
+            test = test[unseen]
+            dropped[REPEATS.format("overlap=keep")] = int((~unseen).sum())
         fold = Fold(dataset, number, train, test, dropped)
         if not self.cold_users:
             fold = without_new_users(fold)

@@ -59,6 +59,7 @@ class Impressions(WithPeriod):
 
     features: str | Sequence[str] | None = None
 
+    _short_name = "impressions"
     _roles = ("impression",)
     _suite = "impressions"
     _has_candidates = True

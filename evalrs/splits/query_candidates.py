@@ -52,14 +52,14 @@ def given_candidates(dataset: Dataset, queries: Queries, truth: Truth, test_rows
         lists = np.full(len(queries), none) if given.of_user is None else given.of_user[queries.users]
     found = given.all[lists]
     if not found.lengths.any():
-        cure = (
+        hint = (
             "key the lists by the item asked about, as query_id"
             if queries.unit == "item"
             else "check their ids"
         )
         raise InputError(
             f"No test {queries.unit} of {dataset.name} has candidates, which are by {given.by}. "
-            f"Give one list for all, or {cure}."
+            f"Give one list for all, or {hint}."
         )
     rows = _queries_of_targets(queries, truth)
     if given.adds_targets:
@@ -117,25 +117,29 @@ def drawn_candidates(
         return csr_matrix((np.ones(len(rows), dtype=bool), (rows, items)), (height, len(tables.item_ids)))
 
     # The last row is empty, for the queries that have no user.
-    heard = marks(tables.user_codes[train_rows], tables.item_codes[train_rows], len(tables.user_ids) + 1)
+    seen_items = marks(tables.user_codes[train_rows], tables.item_codes[train_rows], len(tables.user_ids) + 1)
     users = np.where(queries.users == ABSENT, len(tables.user_ids), queries.users)
     due = marks(_queries_of_targets(queries, truth), truth.items, len(queries))
-    in_pool = np.bincount(heard.indices, minlength=len(tables.item_ids)) > 0
-    pool, place_in_pool = np.flatnonzero(in_pool), np.cumsum(in_pool) - 1
+    in_pool = np.bincount(seen_items.indices, minlength=len(tables.item_ids)) > 0
+    pool = np.flatnonzero(in_pool)
+    place_in_pool = np.cumsum(in_pool) - 1
     size = min(negatives, len(pool))
     if size * len(queries) > _MAX_DRAWN:
         raise InputError(
             f"negatives={negatives} for {len(queries):,} queries is over the limit of {_MAX_DRAWN:,} in all. "
             "Draw fewer, or leave negatives out to rank all items."
         )
-    cost = np.cumsum(size + queries.lengths + np.diff(heard.indptr)[users] + np.diff(due.indptr))
+    cost = np.cumsum(size + queries.lengths + np.diff(seen_items.indptr)[users] + np.diff(due.indptr))
     bounds = [0, *np.flatnonzero(np.diff(cost // _BLOCK_CELLS)) + 1, len(queries)]
     items = np.empty(size * len(queries) + due.nnz, dtype=np.int32)
-    starts, short, telling = np.zeros(len(queries) + 1, dtype=np.int64), 0, 0
+    starts = np.zeros(len(queries) + 1, dtype=np.int64)
+    short = 0
+    telling = 0
     for first, stop in pairwise(bounds):
-        some, own = queries[first:stop], due[first:stop]
+        some = queries[first:stop]
+        own = due[first:stop]
         rows = np.arange(len(some))
-        seen = heard[users[first:stop]] + marks(
+        seen = seen_items[users[first:stop]] + marks(
             np.repeat(rows, some.lengths), some.shown[ranges(some.starts, some.lengths)], len(some)
         )
         barred = seen + own
@@ -145,7 +149,8 @@ def drawn_candidates(
         drawn_for, drawn = _others(
             owners, place_in_pool[barred.indices[kept]], len(some), len(pool), size, random
         )
-        counts, n_targets = np.bincount(drawn_for, minlength=len(some)), np.diff(own.indptr)
+        counts = np.bincount(drawn_for, minlength=len(some))
+        n_targets = np.diff(own.indptr)
         starts[first + 1 : stop + 1] = starts[first] + np.cumsum(counts + n_targets)
         items[starts[first] : starts[stop]] = shuffled(
             np.append(drawn_for, np.repeat(rows, n_targets)), np.append(pool[drawn], own.indices), random
@@ -190,9 +195,11 @@ def _others(
     `barred` ascends within each of the ascending `owners`.
     """
     counts = np.bincount(owners, minlength=height)
-    firsts, free = np.cumsum(counts) - counts, span - counts
+    firsts = np.cumsum(counts) - counts
+    free = span - counts
     ranks = _distinct(free, size, random)
-    rows, ranks = np.nonzero(valid := ranks < free[:, None])[0], ranks[valid]
+    rows = np.nonzero(valid := ranks < free[:, None])[0]
+    ranks = ranks[valid]
     # The free number of rank r is r, plus the barred ones that have at most r free numbers below them.
     below = owners * (span + 1) + barred - (np.arange(len(owners)) - firsts[owners])
     return rows, ranks + np.searchsorted(below, rows * (span + 1) + ranks, side="right") - firsts[rows]
@@ -202,9 +209,9 @@ def _distinct(free: np.ndarray, size: int, random: np.random.Generator) -> np.nd
     """A row of `size` distinct numbers below each of `free`, drawn evenly. Where there are too few, larger ones too."""
     ranks = np.empty((len(free), size), dtype=np.int64)
     if (tight := free < 4 * size).any():  # drawing again would take too long
-        luck = random.random((int(tight.sum()), max(size, int(free[tight].max()))))
-        luck[np.arange(luck.shape[1]) >= free[tight, None]] = 2
-        ranks[tight] = np.argsort(luck, kind="stable")[:, :size]
+        keys = random.random((int(tight.sum()), max(size, int(free[tight].max()))))
+        keys[np.arange(keys.shape[1]) >= free[tight, None]] = 2
+        ranks[tight] = np.argsort(keys, kind="stable")[:, :size]
     rows = np.flatnonzero(~tight)
     drawn = random.integers(free[rows, None], size=(len(rows), size))
     while len(rows):

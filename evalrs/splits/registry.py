@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 
@@ -23,21 +22,22 @@ from evalrs.splits.sessions import NextItem
 from evalrs.splits.similar_items import SimilarItems
 from evalrs.splits.split import Fold, Split, targets_among, unseen_in
 
-SPLITS: Mapping[str, type[Split]] = {
-    "bootstrap": Bootstrap,
-    "kfold": UserKFold,
-    "random": RandomHoldout,
-    "last": LeaveLastN,
-    "time": TimeCut,
-    "rolling": RollingWindows,
-    "given": Given,
-    "next-item": NextItem,
-    "next-basket": NextBasket,
-    "complete-basket": CompleteBasket,
-    "similar-items": SimilarItems,
-    "impressions": Impressions,
-    "cold-items": ColdItems,
-}
+_KINDS = (
+    Bootstrap,
+    UserKFold,
+    RandomHoldout,
+    LeaveLastN,
+    TimeCut,
+    RollingWindows,
+    Given,
+    NextItem,
+    NextBasket,
+    CompleteBasket,
+    SimilarItems,
+    Impressions,
+    ColdItems,
+)
+SPLITS: Mapping[str, type[Split]] = {kind._short_name: kind for kind in _KINDS}
 SPLIT_HELP = f"One of {', '.join(SPLITS)}; with settings, as in last:n=2 or kfold:folds=5,n=3."
 
 
@@ -51,8 +51,11 @@ def inner_split(split: Split, fold: Fold) -> Split:
 
 
 def _judged(fold: Fold) -> BuiltIn:
-    dataset, train, test = fold.dataset, fold.train_rows, targets_among(fold.dataset, fold.test_rows)
-    codes, repeats = dataset.tables.user_codes, not unseen_in(dataset, test, train).all()
+    dataset = fold.dataset
+    train = fold.train_rows
+    test = targets_among(fold.dataset, fold.test_rows)
+    codes = dataset.tables.user_codes
+    repeats = not unseen_in(dataset, test, train).all()
     n = int(np.median(np.unique(codes[test], return_counts=True)[1]))
     timed = has_times(dataset) and not dataset.columns.totals
     times = event_times(dataset) if timed else np.arange(len(dataset))
@@ -98,22 +101,6 @@ def parse_split(text: str, **defaults: Any) -> Split:
     settings = {key: value for key, value in defaults.items() if key in own}
     settings |= {key.lower(): value for key, value in given.items()}
     return _built(kind, settings)
-
-
-def split_text(split: Split) -> str:
-    """As `--split` takes it, with only the settings that are not the defaults. A user's own, as it prints."""
-    short = next((name for name, kind in SPLITS.items() if kind is type(split)), None)
-    if short is None:
-        return repr(split)
-    settings, usual = split.describe(), {it.name: it.default for it in fields(SPLITS[short])}  # type: ignore[arg-type]
-    with suppress(InputError):  # a split may fill in a default of None
-        settings = {} if settings == SPLITS[short]().describe() else settings
-    texts = {
-        key: "+".join(it) if isinstance(it, tuple) else it
-        for key, it in settings.items()
-        if it != usual.get(key, it)
-    }
-    return f"{short}:{','.join(f'{key}={it}' for key, it in texts.items())}".rstrip(":")
 
 
 def _kind(name: str) -> type[Split]:

@@ -78,7 +78,8 @@ class Period:
 
     def distinct(self) -> np.ndarray:
         """A position in `rows` for each item of each session: its most relevant, else its first."""
-        items, relevance = self.dataset.tables.item_codes[self.rows], self.graded.columns.relevance
+        items = self.dataset.tables.item_codes[self.rows]
+        relevance = self.graded.columns.relevance
         grades = [-self.graded.column(relevance, self.rows)] if relevance else []
         order = np.lexsort((*grades, items, self.sessions))
         first = np.append(True, (np.diff(items[order]) != 0) | (np.diff(self.sessions[order]) != 0))
@@ -155,9 +156,11 @@ class BySession(WithPeriod):
         `targets` and `shown` are positions in the period's rows, and `owners` ascend. Queries with `rounds`
         are the steps of a visit. Any other is one request for a whole basket.
         """
-        dataset, rows = period.dataset, period.rows[targets]
-        tables, cure = dataset.tables, "Choose another test period, or check the session column."
-        fold = checked(Fold(dataset, number, period.train, rows, period.dropped, cut=period.cut), cure)
+        dataset = period.dataset
+        rows = period.rows[targets]
+        tables = dataset.tables
+        hint = "Choose another test period, or check the session column."
+        fold = checked(Fold(dataset, number, period.train, rows, period.dropped, cut=period.cut), hint)
         users = tables.user_codes[rows[np.searchsorted(owners, np.arange(len(starts)))]]
         ids = (
             tables.user_ids.values[users]
@@ -243,6 +246,7 @@ class NextItem(BySession):
     prefixes: str = "all"
     ties: str = "refuse"
 
+    _short_name = "next-item"
     _suite = "session"
 
     def __post_init__(self) -> None:
@@ -252,7 +256,8 @@ class NextItem(BySession):
         object.__setattr__(self, "_is_random", self.prefixes == "random")
 
     def _ask(self, period: Period, number: int, seed: int) -> Fold:
-        sessions, place = period.sessions, places(period.sessions)
+        sessions = period.sessions
+        place = places(period.sessions)
         last = np.diff(sessions, append=-1) != 0
         relevant = is_relevant(period.graded, period.rows)
         if self.ties == "refuse":

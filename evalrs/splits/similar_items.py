@@ -51,6 +51,7 @@ class SimilarItems(BySession):
 
     pairs: Any = field(default=None, compare=False)
 
+    _short_name = "similar-items"
     _suite = "similar"
 
     def __post_init__(self) -> None:
@@ -75,7 +76,9 @@ class SimilarItems(BySession):
         if self.pairs is None:
             return super()._fold_of(dataset, number, seed)
         check_number(self, number)
-        tables, table, times = dataset.tables, vars(self)["_table"], dataset.shared_times
+        tables = dataset.tables
+        table = vars(self)["_table"]
+        times = dataset.shared_times
         before = (
             tables.values[IS_TEST] == 0 if IS_TEST in tables.values else np.ones(len(dataset), dtype=bool)
         )
@@ -94,17 +97,17 @@ class SimilarItems(BySession):
     def _ask(self, period: Period, number: int, seed: int) -> Fold:
         from scipy.sparse import csr_matrix
 
-        dataset, positions = period.dataset, period.distinct()
-        sessions, rows = period.sessions[positions], period.rows[positions]
+        dataset = period.dataset
+        positions = period.distinct()
+        sessions = period.sessions[positions]
+        rows = period.rows[positions]
         if (pairs := int((np.bincount(sessions).astype(float) ** 2).sum())) > MAX_PAIRS:
             raise InputError(
                 f"The test sessions of {dataset.name} hold {pairs:,} pairs of items, and the limit is {MAX_PAIRS:,}. "
                 "Choose a shorter test period, or drop the longest sessions."
             )
-        cells, shape = (
-            (sessions, dataset.tables.item_codes[rows]),
-            (len(rows) + 1, len(dataset.tables.item_ids)),
-        )
+        cells = (sessions, dataset.tables.item_codes[rows])
+        shape = (len(rows) + 1, len(dataset.tables.item_ids))
         seen, wanted = (
             csr_matrix((marks, cells), shape=shape) for marks in (rows >= 0, is_relevant(period.graded, rows))
         )
@@ -115,9 +118,11 @@ class SimilarItems(BySession):
     def _about_items(
         self, fold: Fold, asked: np.ndarray, items: np.ndarray, gains: np.ndarray | None, cut: float | None
     ) -> Fold:
-        cure = "It needs two items of the catalogue that go together. Check the test period, or the pairs."
-        catalogue, codes = fold.dataset.tables.item_ids.values, np.unique(asked)
-        ids, starts = catalogue[codes], np.arange(len(codes))
+        hint = "It needs two items of the catalogue that go together. Check the test period, or the pairs."
+        catalogue = fold.dataset.tables.item_ids.values
+        codes = np.unique(asked)
+        ids = catalogue[codes]
+        starts = np.arange(len(codes))
         queries = Queries(
             ids,
             np.full(len(ids), ABSENT),
@@ -131,7 +136,7 @@ class SimilarItems(BySession):
             attrs={"repeats": self.repeats, "shown_repeats": False},
         )
         truth = Truth.of_targets(catalogue[asked], items, gains)
-        return checked(replace(fold, queries=queries, truth=truth, cut=cut), cure)
+        return checked(replace(fold, queries=queries, truth=truth, cut=cut), hint)
 
 
 def _read_pairs(given: Any) -> pd.DataFrame:

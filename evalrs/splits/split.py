@@ -130,7 +130,8 @@ class Fold:
 
     @cached_property
     def train_segments(self) -> Segments:
-        rows, tables = self.train_rows, self.dataset.tables
+        rows = self.train_rows
+        tables = self.dataset.tables
         if 16 * len(tables._segments.users) < len(rows) and (rows[1:] >= rows[:-1]).all():
             return tables._segments.among(rows)
         return Segments.of(gather(tables.user_codes, rows))
@@ -177,7 +178,7 @@ class Split(ABC):
 
     def describe(self) -> dict[str, Any]:
         """The class's name and its settings, as plain JSON: a dataclass's fields, or else the public attributes."""
-        names = [it.name for it in fields(self)] if is_dataclass(self) else [*vars(self)]
+        names = [setting.name for setting in fields(self)] if is_dataclass(self) else [*vars(self)]
         return {
             "kind": type(self).__name__,
             **{name: _setting(getattr(self, name)) for name in names if name[0] != "_"},
@@ -273,7 +274,8 @@ def targets_among(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
 
 def unseen_in(dataset: Dataset, rows: np.ndarray, train: np.ndarray) -> np.ndarray:
     """Which of `rows` have a pair that `train` lacks."""
-    seen, keys = np.sort(pair_keys(dataset, train)), pair_keys(dataset, rows)
+    seen = np.sort(pair_keys(dataset, train))
+    keys = pair_keys(dataset, rows)
     return seen.take(np.searchsorted(seen, keys), mode="clip") != keys if len(seen) else keys >= 0
 
 

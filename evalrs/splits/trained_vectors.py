@@ -40,7 +40,8 @@ class _Histories:
     """Each user's items as a sentence: in time order, and shuffled anew for each pass where times tie."""
 
     def __init__(self, fold: Fold, seed: int) -> None:
-        self._users, self._items = fold.train_user_codes, fold.train_item_codes
+        self._users = fold.train_user_codes
+        self._items = fold.train_item_codes
         time = fold.dataset.columns.time
         self._times = [fold.dataset.column(time, fold.train_rows)] if time else []
         self._random = generator(seed, "item vectors")

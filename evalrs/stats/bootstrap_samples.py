@@ -12,7 +12,8 @@ from evalrs.stats.tails import tail_margins
 
 # In each scenario, every slice's true gap is the sample's, widened by this many standard errors or narrowed towards 0.
 SCENARIOS = (-4.0, -2.0, -1.2, -0.6, 0.0, 0.7, 1.5, 3.0)
-FEW_GAPS, AS_SEEN = SCENARIOS.index(-2.0), SCENARIOS.index(0.0)
+FEW_GAPS = SCENARIOS.index(-2.0)
+AS_SEEN = SCENARIOS.index(0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +39,10 @@ class BootstrapSamples:
         if len(parts) == 1:
             return parts[0]
         value, truths, replicates = (
-            np.mean([getattr(it, name) for it in parts], axis=0) for name in ("value", "truths", "replicates")
+            np.mean([getattr(part, name) for part in parts], axis=0)
+            for name in ("value", "truths", "replicates")
         )
-        influences = [it.influence for it in parts if it.influence is not None]
+        influences = [part.influence for part in parts if part.influence is not None]
         return cls(float(value), truths, replicates, np.mean(influences, axis=0) if influences else None)
 
     @cached_property
@@ -60,12 +62,14 @@ class BootstrapSamples:
         """For a function of `parts` whose formula is gone. How it moves with each is read off the resamples."""
         if all(part.influence is None for part in parts):
             return self
-        errors = np.column_stack([it.errors[AS_SEEN] for it in (self, *parts)])
+        errors = np.column_stack([part.errors[AS_SEEN] for part in (self, *parts)])
         errors = errors[np.isfinite(errors).all(axis=1)]
         sizes = np.abs(errors[:, 1:]).max(axis=0, initial=np.finfo(float).tiny)
         slopes = np.linalg.lstsq(errors[:, 1:] / sizes, errors[:, 0], rcond=None)[0] / sizes
         terms = [
-            slope * it.influence for slope, it in zip(slopes, parts, strict=True) if it.influence is not None
+            slope * part.influence
+            for slope, part in zip(slopes, parts, strict=True)
+            if part.influence is not None
         ]
         return replace(self, influence=np.sum(terms, axis=0))
 
@@ -82,7 +86,8 @@ class BootstrapSamples:
     def interval(self) -> Interval | None:
         """The true values under which the value found is not rare. None if it never varied."""
         order = np.argsort(self.truths, kind="stable")
-        truths, errors = self.truths[order], [row[np.isfinite(row)] for row in np.sort(self.errors[order])]
+        truths = self.truths[order]
+        errors = [row[np.isfinite(row)] for row in np.sort(self.errors[order])]
         usable = [place for place, row in enumerate(errors) if len(row) > 1]
         if not usable or max(errors[place][-1] - errors[place][0] for place in usable) <= 1e-9 * abs(
             self.value
@@ -90,10 +95,12 @@ class BootstrapSamples:
             return None
         least, most = np.array([_usual(errors[place]) for place in usable]).T
         truths = truths[usable]
-        low, high = -_highest(-truths[::-1], -most[::-1], -self.value), _highest(truths, least, self.value)
+        low = -_highest(-truths[::-1], -most[::-1], -self.value)
+        high = _highest(truths, least, self.value)
         # A score also moves with its smooth parts, and may do so with the gaps as they were seen.
         seen = order[usable] == AS_SEEN
-        low, high = min([low, *(self.value - most[seen])]), max([high, *(self.value - least[seen])])
+        low = min([low, *(self.value - most[seen])])
+        high = max([high, *(self.value - least[seen])])
         return float(low) - self.margins[0], float(high) + self.margins[1]
 
 

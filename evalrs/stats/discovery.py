@@ -59,25 +59,28 @@ class UserValues:
         residuals = self.values - self.values.mean()
         return max(-float(np.nan_to_num(ratio(np.mean(residuals**3), residuals.std() ** 3))), 0.0)
 
-    def p_values(self, traits: Sequence[Labels], min_users: int, *, clustered: bool) -> np.ndarray:
+    def p_values(self, attributes: Sequence[Labels], min_users: int, *, clustered: bool) -> np.ndarray:
         """One-sided, for each cell of the table of one trait or two; NaN for a cell that is too small.
 
         It is the largest of those against the whole table, the cell's row and its column.
         """
-        shape = tuple(len(labels.names) for labels in traits)
-        rows, codes = cells_of(traits)
+        shape = tuple(len(labels.names) for labels in attributes)
+        rows, codes = cells_of(attributes)
         cells = self._sums(rows, codes, shape)
-        users, shrink, rest = cells[0], np.ones(shape), np.ones(shape)
+        users = cells[0]
+        shrink = np.ones(shape)
+        rest = np.ones(shape)
         if clustered or self.weights is not None:
             weights = None if self.weights is None else self.weights[rows]
             groups = Groups.of(
                 self.values[rows], codes, self.owners[rows], users.size, weights, nested=self.nested
             )
-            users, shrink = groups.users.reshape(shape), ratio(groups.effective.reshape(shape), cells[0])
+            users = groups.users.reshape(shape)
+            shrink = ratio(groups.effective.reshape(shape), cells[0])
             rest = self._shrink_outside(rows, codes, users.size).reshape(shape) if self.nested else rest
         wholes = [self._totals.reshape(3, *[1] * len(shape))]
         for axis, (labels, other) in (
-            enumerate(zip(traits, traits[::-1], strict=True)) if len(traits) > 1 else ()
+            enumerate(zip(attributes, attributes[::-1], strict=True)) if len(attributes) > 1 else ()
         ):
             overlap = other.starts is not None  # its cells would then count a row several times
             sums = (
@@ -100,7 +103,8 @@ class UserValues:
         from scipy.special import stdtr
 
         zero = -self.values.min() / (np.ptp(self.values) or 1)
-        size, mean = cell[0] * shrink, cell[1] / cell[0]
+        size = cell[0] * shrink
+        mean = cell[1] / cell[0]
         squares = np.maximum(cell[2] / cell[0] - 2 * zero * mean + zero**2, 0)
         return np.nan_to_num(
             stdtr(np.maximum(size - 1, 1), ratio(mean - zero, np.sqrt(squares / size))), nan=1.0
@@ -116,7 +120,8 @@ class UserValues:
 
     def _shrink_outside(self, rows: np.ndarray | slice, codes: np.ndarray, size: int) -> np.ndarray:
         """For each cell, the share of the other rows that would say as much if they were independent."""
-        sizes, total = np.bincount(self.owners).astype(np.float64), len(self.values)
+        sizes = np.bincount(self.owners).astype(np.float64)
+        total = len(self.values)
         pairs, inside = np.unique(self.owners[rows].astype(np.int64) * size + codes, return_counts=True)
         own = sizes[pairs // size]
         squares = sizes @ sizes - np.bincount(pairs % size, own**2 - (own - inside) ** 2, size)
@@ -126,7 +131,8 @@ class UserValues:
     @cached_property
     def _correlation(self) -> float:
         """Of two rows of one user."""
-        total, sizes = len(self.values), np.bincount(self.owners).astype(np.float64)
+        total = len(self.values)
+        sizes = np.bincount(self.owners).astype(np.float64)
         whole = Groups.of(self.values, np.zeros(total, dtype=np.intp), self.owners, 1)
         return float(np.nan_to_num(ratio(total / whole.effective[0] - 1, sizes @ sizes / total - 1)))
 
@@ -134,7 +140,9 @@ class UserValues:
         """The chance of so low a mean in a cell that is like the rest of its whole."""
         from scipy.special import betainc, gammaincc, stdtr
 
-        rows, mean, overall = cell[0], cell[1] / cell[0], whole[1] / whole[0]
+        rows = cell[0]
+        mean = cell[1] / cell[0]
+        overall = whole[1] / whole[0]
         outside = whole[0] - rows
         # The size of a sample that would be as sure against a known mean.
         size = rows * shrink * whole[0] / np.maximum(outside, 1)
@@ -153,7 +161,8 @@ class UserValues:
     def gap(self, inside: np.ndarray) -> GroupGap:
         """The two sides' intervals are joined as in Newcombe's method."""
         groups = self._sides(inside)
-        (value, rest), ends = groups.means, []
+        (value, rest) = groups.means
+        ends = []
         sides = zip((inside, ~inside), groups.means, groups.variances, groups.effective, strict=True)
         for rows, mean, variance, size in sides:
             ends.append(self._interval(rows, mean, variance, max(round(size), 2)))
@@ -185,9 +194,13 @@ class UserValues:
         return low - below, high + above
 
 
-def cells_of(traits: Sequence[Labels]) -> tuple[np.ndarray | slice, np.ndarray]:
+def cells_of(attributes: Sequence[Labels]) -> tuple[np.ndarray | slice, np.ndarray]:
     """Rows, and the cell that each is in, in the table of one trait or two. A row may be in several."""
-    return traits[0].crossed(traits[1]) if len(traits) > 1 else (traits[0].rows, traits[0].codes)
+    return (
+        attributes[0].crossed(attributes[1])
+        if len(attributes) > 1
+        else (attributes[0].rows, attributes[0].codes)
+    )
 
 
 def adjusted_p_values(p_values: np.ndarray, families: np.ndarray, skipped: Sequence[int] = ()) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A difference under two kinds of noise, the choice of users and the luck of training, and Holm's test of many."""
+"""A difference under two kinds of noise, the choice of users and seed variance, and Holm's test of many."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from evalrs.stats.tails import difference_margins, tail_margins
 
 POWER = 0.8
 
-# A few trainings may agree by luck. The users then seem to be most of the noise, and Satterthwaite's degrees of
+# A few trainings may agree by chance. The users then seem to be most of the noise, and Satterthwaite's degrees of
 # freedom come out far too many. So they are also taken with each variance at this upper confidence bound.
 _CAUTION = 0.8
 _NORMAL = 1e6  # degrees of freedom at which Student's t is the normal law
@@ -40,7 +40,11 @@ class SeedVariance:
 def satterthwaite(variances: Sequence[float], freedoms: Sequence[float]) -> float:
     """The degrees of freedom of a sum of variances."""
     total = sum(variances)
-    spread = sum((it / total) ** 2 / freedom for it, freedom in zip(variances, freedoms, strict=True) if it)
+    spread = sum(
+        (variance / total) ** 2 / freedom
+        for variance, freedom in zip(variances, freedoms, strict=True)
+        if variance
+    )
     return 1 / max(spread, 1 / _NORMAL)
 
 
@@ -51,7 +55,7 @@ class Gap:
     value: float
     below: float
     above: float
-    luck: tuple[SeedVariance, ...] = ()  # each model's
+    seed_variances: tuple[SeedVariance, ...] = ()  # each model's
     users: float = np.inf  # how many the errors rest on
     bias: Interval = (0.0, 0.0)  # the least and the most that slice noise may add to it
     largest: float = np.inf  # no difference can be larger
@@ -99,14 +103,14 @@ class Gap:
     def with_more(self, *, users: float = 1.0, seeds: int = 0) -> "Gap":
         """Return the same gap as so many times the `users` would show it, and at least so many `seeds`."""
         shrink = users**-0.5
-        luck = tuple(luck.with_seeds(seeds) for luck in self.luck)
+        seed_variances = tuple(variance.with_seeds(seeds) for variance in self.seed_variances)
         return replace(
             self,
             below=self.below * shrink,
             above=self.above * shrink,
             bias=(self.bias[0] * shrink, self.bias[1] * shrink),
             users=self.users * users,
-            luck=luck,
+            seed_variances=seed_variances,
         )
 
     @property
@@ -121,7 +125,7 @@ class Gap:
 
     @property
     def training_error(self) -> float:
-        return float(sum(it.variance for it in self.luck) ** 0.5)
+        return float(sum(part.variance for part in self.seed_variances) ** 0.5)
 
     @property
     def p_value(self) -> float:
@@ -139,10 +143,16 @@ class Gap:
         """The standard error from both sources, and its degrees of freedom."""
         from scipy.special import chdtri
 
-        luck = [it for it in self.luck if it.variance]
-        freedoms = [max(self.users - 1, 1), *(it.freedom for it in luck)]
-        seen = [user_error**2, *(it.variance for it in luck)]
-        feared = [seen[0], *(it.variance * it.freedom / float(chdtri(it.freedom, _CAUTION)) for it in luck)]
+        seed_variances = [part for part in self.seed_variances if part.variance]
+        freedoms = [max(self.users - 1, 1), *(part.freedom for part in seed_variances)]
+        seen = [user_error**2, *(part.variance for part in seed_variances)]
+        feared = [
+            seen[0],
+            *(
+                part.variance * part.freedom / float(chdtri(part.freedom, _CAUTION))
+                for part in seed_variances
+            ),
+        ]
         return sum(seen) ** 0.5, min(satterthwaite(seen, freedoms), satterthwaite(feared, freedoms))
 
     def interval(self, level: float = ALPHA) -> Interval:

@@ -104,10 +104,12 @@ def cautious(effective: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> np
     def total(terms: np.ndarray) -> np.ndarray:
         return np.bincount(groups, terms, len(effective))
 
-    rows, squares = total(sizes), total(sizes**2)
+    rows = total(sizes)
+    squares = total(sizes**2)
     correlation = np.clip(np.nan_to_num(ratio(ratio(rows, effective) - 1, ratio(squares, rows) - 1)), 0, 1)
     parts = sizes * (1 + correlation[groups] * (sizes - 1))  # of the variance
-    parts, weights = parts / total(parts)[groups], sizes / rows[groups]
+    parts = parts / total(parts)[groups]
+    weights = sizes / rows[groups]
     seen = 1 - 2 * total(parts * weights) + total(weights**2)
     fewer = effective * seen * (Z / stdtrit(ratio(2, total(parts**2)), TAILS[1])) ** 2
     return np.fmin(effective, np.fmax(fewer, ratio(rows**2, squares)))
@@ -163,9 +165,10 @@ def _correlation(
     products: np.ndarray, pairs: np.ndarray, variances: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
     """The correlation of two rows of one user. With nothing to show it, they count as one."""
-    evidence = pairs * variances
-    if evidence.sum() <= 0:
+    context = pairs * variances
+    if context.sum() <= 0:
         return np.ones(len(pairs))
-    prior, common = _PRIOR_PAIRS * np.average(variances, weights=rows), products.sum() / evidence.sum()
-    # A group that had few hits by luck also shows little correlation, and would look surer than it is.
-    return np.clip(np.maximum((products + prior * common) / (evidence + prior), common), 0, 1)
+    prior = _PRIOR_PAIRS * np.average(variances, weights=rows)
+    common = products.sum() / context.sum()
+    # A group that had few hits by chance also shows little correlation, and would look surer than it is.
+    return np.clip(np.maximum((products + prior * common) / (context + prior), common), 0, 1)

@@ -25,7 +25,8 @@ class Resampler:
 
     def __init__(self, users: Sequence[np.ndarray], resamples: int = RESAMPLES) -> None:
         everyone, positions = np.unique(np.concatenate(users), return_inverse=True)
-        self.n_users, self.resamples = len(everyone), resamples
+        self.n_users = len(everyone)
+        self.resamples = resamples
         self.n_buckets = min(self.n_users, MAX_BUCKETS)
         self.positions = np.split(positions, np.cumsum([len(part) for part in users])[:-1])
         self._buckets = self.random("buckets").permutation(self.n_users) % self.n_buckets

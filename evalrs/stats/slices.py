@@ -28,12 +28,15 @@ class SlicedSample:
     """
 
     def __init__(self, measures: Sequence[Sliced], resampler: Resampler) -> None:
-        self.measures, self.resampler = measures, resampler
+        self.measures = measures
+        self.resampler = resampler
         self.names = tuple(dict.fromkeys(name for measure in measures for name in measure.labels.names))
         shape = (len(measures), len(self.names) + 1)
         self.overlap = any(measure.labels.starts is not None for measure in measures)
         self.whole = slice(1 if self.overlap else None)
-        self.rows, self.rates, self.effective = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+        self.rows = np.zeros(shape)
+        self.rates = np.zeros(shape)
+        self.effective = np.zeros(shape)
         # This faint noise orders the resamples where the users' own gives ties, as in a tiny slice.
         self.noise = 1e-3 * resampler.random("ties").random((resampler.resamples, *shape))
         self.resampled_rows = np.zeros(self.noise.shape)
@@ -54,7 +57,8 @@ class SlicedSample:
         return Groups.of(misses, cells, owners, len(self.names) + 1, nested=self.resampler.nested)
 
     def draws(self, *summaries: Summary) -> list[BootstrapSamples]:
-        truths, replicates = [], []
+        truths = []
+        replicates = []
         for rates in self._scenarios():
             drawn = self._draw(rates)
             truths.append([self._summarise(summary, rates, self.rows) for summary in summaries])
@@ -67,21 +71,27 @@ class SlicedSample:
         return self._summarise(summary, self._alike, self.rows)
 
     def _add_fold(self, fold: int, measure: Sliced) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        everyone, cells = np.arange(len(measure.misses)), self.cells(measure)
-        members, codes = everyone[measure.labels.rows], measure.labels.codes + 1
+        everyone = np.arange(len(measure.misses))
+        cells = self.cells(measure)
+        members = everyone[measure.labels.rows]
+        codes = measure.labels.codes + 1
         if self.overlap:
             members = np.append(everyone, members[codes > 0])
             codes = np.append(np.zeros_like(everyone), codes[codes > 0])
         counted = ~np.isnan(measure.misses[members])
-        misses, codes = measure.misses[members[counted]], codes[counted]
+        misses = measure.misses[members[counted]]
+        codes = codes[counted]
         owners = self.resampler.owners(fold, measure)[members[counted]]
         bucket_misses, bucket_rows = np.split(self.resampler.bucket_sums(fold, measure), 2, axis=1)
         for half in () if self.overlap else (bucket_misses, bucket_rows):
             half[:, 0] -= half[:, 1:].sum(axis=1)
-        rows, total = bucket_rows.sum(axis=0), bucket_misses.sum(axis=0)
+        rows = bucket_rows.sum(axis=0)
+        total = bucket_misses.sum(axis=0)
         rates = np.clip(total / np.maximum(rows, 1), 0, 1)
-        self.rows[fold, cells], self.rates[fold, cells] = rows, rates
-        independent, nested = rows, self.resampler.nested
+        self.rows[fold, cells] = rows
+        self.rates[fold, cells] = rates
+        independent = rows
+        nested = self.resampler.nested
         if measure.starts is not None or nested:
             independent = Groups.of(misses, codes, owners, len(cells), nested=nested).effective
         self.effective[fold, cells] = independent / _dispersion(misses, rates[codes])
@@ -96,7 +106,8 @@ class SlicedSample:
         return misses, cells[codes], owners
 
     def _overall(self, rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        rates, rows = rates[..., self.whole], rows[..., self.whole]
+        rates = rates[..., self.whole]
+        rows = rows[..., self.whole]
         return ratio(np.einsum("...c,...c->...", rates, rows), np.einsum("...c->...", rows))
 
     def _summarise(self, summary: Summary, rates: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -110,9 +121,12 @@ class SlicedSample:
     def _scenarios(self) -> Iterator[np.ndarray]:
         """Each cell's true rate. A slice has one gap in all folds, unless they clearly differ."""
         shares = self.rows / np.maximum(self.rows.sum(axis=0), 1)
-        gaps, chance_gaps = self.rates - np.nan_to_num(self.overall), self._alike - self._centre
-        common, chance_common = (gaps * shares).sum(axis=0), (chance_gaps * shares).sum(axis=1, keepdims=True)
-        error, own_error = chance_common.std(axis=0), (chance_gaps - chance_common).std(axis=0)
+        gaps = self.rates - np.nan_to_num(self.overall)
+        chance_gaps = self._alike - self._centre
+        common = (gaps * shares).sum(axis=0)
+        chance_common = (chance_gaps * shares).sum(axis=1, keepdims=True)
+        error = chance_common.std(axis=0)
+        own_error = (chance_gaps - chance_common).std(axis=0)
         if self.overlap:
             error[:, 0] = 0  # the whole has no gap to widen
         # No scenario has a rate of exactly 0 or 1, which no sample can show.
@@ -144,17 +158,20 @@ def binomial_quantiles(rates: np.ndarray, sizes: np.ndarray, count: int) -> np.n
     """For each rate and size, `count` evenly spaced quantiles of the share of successes."""
     from scipy.special import ndtri
 
-    table, few = np.empty((len(rates), count)), sizes * rates * (1 - rates) < _NORMAL_FROM
+    table = np.empty((len(rates), count))
+    few = sizes * rates * (1 - rates) < _NORMAL_FROM
     errors = np.sqrt(rates * (1 - rates) / sizes)
     table[~few] = rates[~few, None] + errors[~few, None] * ndtri((np.arange(count) + 0.5) / count)
-    size, common = np.round(sizes[few, None]), rates[few] > 0.5
+    size = np.round(sizes[few, None])
+    common = rates[few] > 0.5
     rare = np.minimum(rates, 1 - rates)[few, None]
     steps = np.arange(int(2 * (size * rare).max(initial=0)) + 12)
     factors = np.hstack([(1 - rare) ** size, np.maximum(size - steps, 0) / (steps + 1) * rare / (1 - rare)])
     ends = np.round(np.cumprod(factors, axis=1).cumsum(axis=1) * count).astype(np.int64)
     repeats = np.diff(ends, axis=1, prepend=0, append=count)
     shares = np.arange(repeats.shape[1]) / size
-    shares[common], repeats[common] = 1 - shares[common, ::-1], repeats[common, ::-1]
+    shares[common] = 1 - shares[common, ::-1]
+    repeats[common] = repeats[common, ::-1]
     table[few] = np.repeat(shares.ravel(), repeats.ravel()).reshape(-1, count)
     return table
 

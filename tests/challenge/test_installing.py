@@ -57,12 +57,12 @@ def test_the_messages_and_the_markers_name_the_same_python(library):
     ("numpy", "arrow", "cure"),
     [("1.26.4", "26.0.0", "pyarrow<26"), ("2.0.0", "14.0.2", "pyarrow>=16"), ("1.26.4", "25.0.1", None)],
 )
-def test_a_pyarrow_that_does_not_suit_numpy_is_one_message(tmp_path, numpy, arrow, cure):
+def test_a_pyarrow_that_does_not_suit_numpy_is_one_message(tmp_path, numpy, arrow, hint):
     for name, version in (("numpy", numpy), ("pyarrow", arrow)):
         (folder := tmp_path / f"{name}-{version}.dist-info").mkdir()
         (folder / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
     run = run_python("-m", "evalrs", "--version", env={"PYTHONPATH": tmp_path})
-    assert bool(run.returncode) == bool(cure)
-    if cure:
+    assert bool(run.returncode) == bool(hint)
+    if hint:
         (line,) = run.stderr.splitlines()
-        assert line.endswith(f'pip install "{cure}"')
+        assert line.endswith(f'pip install "{hint}"')

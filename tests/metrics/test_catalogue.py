@@ -186,6 +186,6 @@ def test_spellings(typed, standard):
     ],
     ids=lambda text: text[:30],
 )
-def test_a_bad_name_is_refused_with_its_cure(name, cure):
-    with pytest.raises(InputError, match=cure):
+def test_a_bad_name_is_refused_with_its_cure(name, hint):
+    with pytest.raises(InputError, match=hint):
         find_test(name)

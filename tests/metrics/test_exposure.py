@@ -28,14 +28,14 @@ def plain_gini(lists):
 
 def test_coverage_cuts_at_k():
     lists = np.array([[0, 1], [0, 2]])
-    assert [beyond_accuracy.coverage(beyond_accuracy.distinct_picks(lists, k), 5).value for k in (1, 2)] == [
+    assert [beyond_accuracy.coverage(beyond_accuracy.distinct_items(lists, k), 5).value for k in (1, 2)] == [
         1 / 5,
         3 / 5,
     ]
 
 
 def test_a_repeat_keeps_its_first_place():
-    assert beyond_accuracy.distinct_picks(np.array([[3, 1, 3, 3, 2, 1]]), 5).tolist() == [[3, 1, -1, -1, 2]]
+    assert beyond_accuracy.distinct_items(np.array([[3, 1, 3, 3, 2, 1]]), 5).tolist() == [[3, 1, -1, -1, 2]]
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_a_repeat_keeps_its_first_place():
 )
 @given(lists=LISTS)
 def test_influences_are_those_of_leaving_each_user_out(fast, plain, lists):
-    measure = fast(beyond_accuracy.distinct_picks(lists, 5), N_ITEMS)
+    measure = fast(beyond_accuracy.distinct_items(lists, 5), N_ITEMS)
     without = np.array([plain(np.delete(lists, user, axis=0)) for user in range(len(lists))])
     assert measure.value == pytest.approx(plain(lists))
     jackknife = (len(lists) - 1) * (without.mean() - without)
@@ -58,7 +58,7 @@ def test_influences_are_those_of_leaving_each_user_out(fast, plain, lists):
 def test_influences_give_the_spread_among_samples_of_users(statistic, n_items):
     random, weights = np.random.default_rng(0), 1 / np.arange(1, n_items + 1)
     samples = random.choice(n_items, (400, 300, 10), p=weights / weights.sum())
-    measures = [statistic(beyond_accuracy.distinct_picks(lists, 10), n_items) for lists in samples]
+    measures = [statistic(beyond_accuracy.distinct_items(lists, 10), n_items) for lists in samples]
     claimed = np.mean([measure.influence.std() / np.sqrt(300) for measure in measures])
     assert claimed == pytest.approx(np.std([measure.value for measure in measures]), rel=0.17)
 
@@ -86,5 +86,5 @@ def test_diversity_is_scipy_s_mean_pair_distance(lists):
     vectors = ItemVectors.of(np.random.default_rng(0).normal(size=(5, 3)), np.arange(5), N_ITEMS)
     kept = [sorted({item for item in row if 0 <= item < 5}) for row in lists]
     expected = [pdist(vectors.matrix[row], "cosine").mean() if len(row) > 1 else np.nan for row in kept]
-    found = intra_list_diversity(vectors, beyond_accuracy.distinct_picks(lists, 5))
+    found = intra_list_diversity(vectors, beyond_accuracy.distinct_items(lists, 5))
     assert found == pytest.approx(expected, nan_ok=True)

@@ -8,10 +8,10 @@ import evalrs
 from evalrs.lists.matching import outcomes_of
 from evalrs.lists.outcomes import Outcomes
 from evalrs.lists.truth import Truth
-from evalrs.metrics import reference_scores
+from evalrs.metrics import reference_scores as formulas
 from evalrs.metrics.accuracy import FAMILIES, Metric
 from evalrs.models import Popular, Random
-from evalrs.results.protocol import yardstick
+from evalrs.results.protocol import reference_scores
 from tests.support.shop import TARGETS, TRAIN
 
 TESTS = [f"{family}@{k}" for family, k in zip(FAMILIES, (5, 20, 3, 10, 7, 2, 10), strict=True)]
@@ -53,20 +53,20 @@ CASES += itertools.product(("one list", "own lists", "no users"), ("time", "next
 
 @pytest.mark.parametrize(("kind", "split"), CASES)
 def test_popular_is_what_the_model_scores(kind, split, monkeypatch):
-    monkeypatch.setattr(reference_scores, "_BLOCK_CELLS", 300)
+    monkeypatch.setattr(formulas, "_BLOCK_CELLS", 300)
     data = evalrs.Dataset.read(**OPTIONS[kind](events()))
     result = evalrs.evaluate(Popular(), data, suite=SUITE, split=split, seed=1, limit=25, verbose=False)
-    assert {test: yardstick(result, test).popular for test in TESTS} == pytest.approx(
+    assert {test: reference_scores(result, test).popular for test in TESTS} == pytest.approx(
         result.values, abs=1e-12
     )
     assert result["MRR@20"] > 0
-    assert all(result[test] <= yardstick(result, test).best + 1e-12 for test in TESTS)
+    assert all(result[test] <= reference_scores(result, test).best + 1e-12 for test in TESTS)
 
 
 def test_the_challenge_has_one_and_its_file_keeps_it(tmp_path):
     data = evalrs.ChallengeDataset(source="synthetic:tiny", seed=3, num_folds=2)
     result = evalrs.evaluate(Popular(), data, verbose=False)
-    found = yardstick(evalrs.Result.load(result.save(tmp_path / "r.json")))
+    found = reference_scores(evalrs.Result.load(result.save(tmp_path / "r.json")))
     assert (found.test, found.popular) == ("HIT_RATE", pytest.approx(result["HIT_RATE"]))
     assert 0 < found.random < found.popular < found.best <= 1
 
@@ -91,9 +91,7 @@ def test_random_is_the_mean_over_all_orders(family, k):
     starts = np.cumsum([0, *map(len, items)])
     truth = Outcomes(starts, np.zeros(starts[-1], int), np.concatenate(gains).astype(float))
     allowed = np.concatenate(items) < np.array(sizes)[truth.owners]
-    assert reference_scores.expected_by_chance(metric, truth, allowed, np.array(sizes)) == pytest.approx(
-        expected
-    )
+    assert formulas.expected_by_chance(metric, truth, allowed, np.array(sizes)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("split", ["time:repeats=true", "next-item:repeats=false", "last:negatives=12"])
@@ -107,19 +105,19 @@ def test_random_is_what_the_model_scores_on_average(split):
         lists = data.tables.item_ids.codes(model.predict(asked).to_numpy())
         values.append(Metric("R", 10).per_user(outcomes_of(truth, lists)).mean())
     result = evalrs.evaluate(Popular(), data, suite=SUITE, split=split, seed=1, verbose=False)
-    assert abs(yardstick(result, "R@10").random - np.mean(values)) < 3.5 * np.std(values) / 60**0.5
+    assert abs(reference_scores(result, "R@10").random - np.mean(values)) < 3.5 * np.std(values) / 60**0.5
 
 
 def test_saved_lists_have_one_only_with_train_rows():
     """a, b, c, d is the popular order. u1, u2 and u3 find their target first; e and f are not in train."""
     train = pd.DataFrame([row[:2] for row in TRAIN], columns=["user_id", "item_id"])
     truth = {user: [item] for user, item in TARGETS}
-    found = yardstick(evalrs.score(truth, truth, ["HR@1"], train=train).to_result())
+    found = reference_scores(evalrs.score(truth, truth, ["HR@1"], train=train).to_result())
     assert (found.popular, found.random, found.best) == pytest.approx((0.6, (1 + 1 / 2 + 1 / 3) / 5, 0.6))
-    assert yardstick(evalrs.score(truth, truth, ["HR@1"]).to_result()).popular is None
+    assert reference_scores(evalrs.score(truth, truth, ["HR@1"]).to_result()).popular is None
 
 
 def test_a_headline_that_is_not_accuracy_has_none():
     suite = evalrs.Suite(["Coverage@10", "HR@10"])
     result = evalrs.evaluate(Popular(), evalrs.Dataset.read(events()), suite=suite, verbose=False)
-    assert yardstick(result).random is None and yardstick(result, "hit_rate@10").random > 0
+    assert reference_scores(result).random is None and reference_scores(result, "hit_rate@10").random > 0

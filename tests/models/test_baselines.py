@@ -145,7 +145,7 @@ def test_strengths():
         frame("ax ax ay az bx by", weight=[2, 3, 0.5, 9, np.nan, -4], relevance=[1, 1, 1, 0, 1, 1])
     )
     np.testing.assert_allclose(history.liked.toarray(), [[1 + np.log(5), 1, 0], [1, 0, 0]], rtol=1e-6)
-    assert (history.heard.nnz, history.liked.nnz) == (5, 3)
+    assert (history.seen.nnz, history.liked.nnz) == (5, 3)
 
 
 def test_knn_weighs_a_users_items_by_their_strengths():
@@ -235,7 +235,7 @@ class Barring(evalrs.models.Baseline):
 
     def scores(self, users):
         ids = self.history.items.values
-        scores = np.where(self.history.heard[users].toarray() > 0, -np.inf, -ids.astype(float))
+        scores = np.where(self.history.seen[users].toarray() > 0, -np.inf, -ids.astype(float))
         scores[:, ids == 1] = -np.inf
         scores[np.ix_(self.history.users.values[users] % 2 == 0, ids == 2)] = -np.inf
         return scores
@@ -265,9 +265,9 @@ def test_a_list_is_the_unheard_and_unbarred_items_by_score(seed):
 
     model = Table(k=30)
     model.train(train)
-    table_unheard = table.copy()
-    table_unheard[train.user_id, train.item_id] = -np.inf
-    for row, picks in zip(table_unheard, model.predict(train[["user_id"]][:20]).to_numpy(), strict=True):
+    table_unseen = table.copy()
+    table_unseen[train.user_id, train.item_id] = -np.inf
+    for row, picks in zip(table_unseen, model.predict(train[["user_id"]][:20]).to_numpy(), strict=True):
         assert picks[picks >= 0].tolist() == np.argsort(-row)[: np.isfinite(row).sum()].tolist()
 
 

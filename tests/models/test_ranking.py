@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from evalrs import models
 from evalrs.models import baseline, implicit_lists
-from evalrs.models.history import best_stored, best_unheard, strongest
+from evalrs.models.history import best_stored, best_unseen, strongest
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -31,7 +31,7 @@ def test_dense_and_sparse_scores_rank_as_in_a_full_sort(seed):
     def padded(lists):
         return [row + [-1] * (k - len(row)) for row in lists]
 
-    assert best_unheard(scores.copy(), csr_matrix(heard), ranks, k).tolist() == padded(expected(~heard))
+    assert best_unseen(scores.copy(), csr_matrix(heard), ranks, k).tolist() == padded(expected(~heard))
     stored = best_stored(csr_matrix(scores), csr_matrix(heard), ranks, k)
     assert stored.tolist() == padded(expected(~heard & (scores > 0)))
     best = strongest(csr_matrix(scores), k, ranks)
@@ -46,7 +46,7 @@ def test_one_nan_among_many_scores_is_refused(place):
     scores = np.ones((2, 1009))
     scores[1, place] = np.nan
     with pytest.raises(FloatingPointError, match="NaN"):
-        best_unheard(scores, csr_matrix(scores.shape), np.arange(1009), 3)
+        best_unseen(scores, csr_matrix(scores.shape), np.arange(1009), 3)
 
 
 @pytest.mark.parametrize(("n", "scale"), [(1, 1), (7, 1), (7, 2.0**-90), (40, 1), (3000, 1)])
@@ -66,10 +66,10 @@ def test_factors_give_implicits_lists_with_its_ties(n, scale, monkeypatch):
     )
     items, scores = implicit_lists.by_factors(model, users, heard, n)
     expected, values = model.recommend(users, heard, N=n)
-    unheard = values > np.finfo("f4").min
-    assert (items[unheard] == expected[unheard]).all()
-    assert (scores[unheard] == values[unheard]).all()
-    assert np.isnan(scores[~unheard]).all()
+    unseen = values > np.finfo("f4").min
+    assert (items[unseen] == expected[unseen]).all()
+    assert (scores[unseen] == values[unseen]).all()
+    assert np.isnan(scores[~unseen]).all()
     assert (min(widths) < 1000) == (n <= 7 and scale == 1)
 
 
@@ -82,7 +82,7 @@ def events(users=300, items=400):
 def test_neighbours_give_implicits_lists_with_its_ties():
     model = models.Implicit(CosineRecommender(K=6))
     model.train(events())
-    heard = model.history.heard
+    heard = model.history.seen
     users = np.arange(heard.shape[0])
     items, scores = implicit_lists.by_neighbours(model.model, users, heard, 20)
     expected, values = model.model.recommend(users, heard.astype(float), N=20)

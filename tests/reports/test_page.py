@@ -218,13 +218,13 @@ def test_the_command_tells_equal_names_apart_by_file(tmp_path):
         (["saved", "--user", "1", "--no-users"], "one of them"),
     ],
 )
-def test_the_command_refuses_and_loses_nothing(tmp_path, monkeypatch, arguments, cure):
+def test_the_command_refuses_and_loses_nothing(tmp_path, monkeypatch, arguments, hint):
     monkeypatch.chdir(tmp_path)
     result_of("even").save("saved")
     (tmp_path / "report.html").write_text("<p>earlier")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     done = run_cli("report", *arguments)
-    assert (done.returncode, cure in done.stderr) == (2, True), done
+    assert (done.returncode, hint in done.stderr) == (2, True), done
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

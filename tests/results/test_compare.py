@@ -42,7 +42,7 @@ def test_a_sampled_p_value_repeats_and_is_near_mcnemars():
     assert found == row(again, "HIT_RATE")
     assert found.p_value == pytest.approx(stats.binomtest(30, 48).pvalue, abs=0.03)
     assert found.high - found.low < 0.04  # unpaired, it would be 0.087
-    assert vars(first.movers["new"]) == {"gained": 30, "lost": 18, "both": 400, "neither": 552}
+    assert vars(first.hit_changes["new"]) == {"gained": 30, "lost": 18, "both": 400, "neither": 552}
     assert first.users().query("change == 'lost'").user_id.tolist() == list(range(30, 48))
 
 
@@ -108,7 +108,7 @@ def test_other_data_folds_users_or_targets_are_refused_with_the_reason():
     ]:
         with pytest.raises(InputError, match=reason):
             evalrs.compare(base, other)
-    assert evalrs.compare(base, replace(base, seed=2)).movers  # a split that needs no seed
+    assert evalrs.compare(base, replace(base, seed=2)).hit_changes  # a split that needs no seed
 
 
 def test_names_stay_text_in_every_format():

@@ -97,7 +97,7 @@ def test_the_gap_of_a_weak_group_is_covered():
     random, group, gaps = np.random.default_rng(0), np.arange(2000) % 2, []
     for _ in range(100):
         record = run_of(group, revenue=Mean(random.lognormal(0, 2, 2000) * np.where(group, 1, 0.01)))
-        record.folds[0].user_traits = {"plan": labels(group)}
+        record.folds[0].user_attributes = {"plan": labels(group)}
         gaps += weak_slices(record, "revenue")[["low", "high"]].to_numpy().tolist()
     assert len(gaps) > 80
     assert coverage(gaps, -0.99 * np.exp(2)) >= 0.9

@@ -19,7 +19,7 @@ def run(hits, names=("pro", "free", "team"), model="model", **measures):
     """Each plan's first `hits` users have a hit. The region cuts evenly across plans and hits."""
     ranks = np.concatenate([np.arange(size) < it for size, it in zip(np.bincount(PLAN), hits, strict=True)])
     record = run_of(ranks, model=model, **measures)
-    record.folds[0].user_traits = {"plan": Labels(PLAN, names), "region": labels(np.arange(1000) % 2)}
+    record.folds[0].user_attributes = {"plan": Labels(PLAN, names), "region": labels(np.arange(1000) % 2)}
     return record
 
 

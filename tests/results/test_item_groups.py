@@ -83,9 +83,9 @@ def test_a_test_of_whole_lists_says_nothing_of_one_target_among_several(films):
 def test_a_pair_is_of_the_targets_that_are_in_both():
     record = Baskets(users=1500).sample(np.random.default_rng(0), folds=1)
     (fold,) = record.folds
-    genre, owners = fold.target_traits["genre"], fold.outcomes.owners
+    genre, owners = fold.target_attributes["genre"], fold.outcomes.owners
     of_genre = np.isin(np.arange(len(owners)), genre.rows[genre.codes == 2])
-    inside = of_genre & (fold.user_traits["plan"].codes[owners] == 1)
+    inside = of_genre & (fold.user_attributes["plan"].codes[owners] == 1)
     fold.outcomes = replace(fold.outcomes, ranks=fold.outcomes.ranks * ~inside)
     worst = weak_slices(record, "R@100").iloc[0]
     assert (worst.group, worst.value, worst["size"]) == ("plan = s1 and genre = s2", 0, inside.sum())
@@ -149,7 +149,7 @@ def test_text_that_a_function_gives_a_user_is_one_label_and_a_list_is_several():
 
 def test_the_chance_level_of_overlapping_slices_is_that_of_shuffled_hits():
     random = np.random.default_rng(0)
-    genre = Baskets(users=200).sample(random, folds=1).folds[0].target_traits["genre"]
+    genre = Baskets(users=200).sample(random, folds=1).folds[0].target_attributes["genre"]
     misses = 1.0 * (random.random(len(genre.counts)) < 0.7)
     found = estimate(Resampled([(np.arange(len(misses)), {"": Sliced(misses, genre)})])).tests[""]
     shuffled = [Sliced(random.permutation(misses), genre).value for _ in range(1000)]
@@ -183,9 +183,11 @@ def test_activity_is_rows_and_popularity_is_users_whatever_the_stars_and_repeats
     users = train.groupby("item").user.nunique().reindex(result.catalogue[fold.targets], fill_value=0)
     assert fold.target_popularity.tolist() == users.tolist()
     assert fold.history_lengths.tolist() == train.user.value_counts()[fold.users].tolist()
-    for test, trait in zip(tests, (fold.user_traits[HISTORY], fold.target_traits[POPULARITY]), strict=True):
+    for test, attribute in zip(
+        tests, (fold.user_attributes[HISTORY], fold.target_attributes[POPULARITY]), strict=True
+    ):
         assert np.array_equal(
-            np.unique(fold.measures[test].labels.codes, return_inverse=True)[1], trait.codes
+            np.unique(fold.measures[test].labels.codes, return_inverse=True)[1], attribute.codes
         )
     drawn = ReportedModel("model", Setting("", "", {"model": [result]})).slicings[POPULARITY]
     assert drawn.found.slices[-1].name.endswith(str(users.max()))

@@ -15,7 +15,7 @@ from tests.support.simulated import Baskets, Plans, labels, run_of
 def rows_of(record):
     """Worked out from the ranks alone."""
     folds = [
-        {"user": it.users, "plan": it.user_traits["plan"].codes, "rank": it.outcomes.ranks}
+        {"user": it.users, "plan": it.user_attributes["plan"].codes, "rank": it.outcomes.ranks}
         for it in record.folds
     ]
     table = pd.concat(map(pd.DataFrame, folds), ignore_index=True)
@@ -37,7 +37,7 @@ def test_a_slice_has_the_tests_own_mean():
 def test_a_slice_of_items_is_judged_on_its_own_targets():
     record = Baskets(100).sample(np.random.default_rng(0), folds=1)
     (fold,) = record.folds
-    genre, ranks = fold.target_traits["genre"], fold.outcomes.ranks
+    genre, ranks = fold.target_attributes["genre"], fold.outcomes.ranks
     own = ranks[genre.rows][genre.codes == 2]
     expected = np.sum(1 / np.log2(1 + own[own > 0])) / len(own)
     found = slice_table(record, "nDCG@100", "genre").iloc[2]
@@ -77,7 +77,7 @@ def test_a_slice_of_a_test_whose_values_are_negative_and_lower_is_better():
         run_of([1] * 60, cost=Mean(np.linspace(-2, -1, 60) + by * (np.arange(60) % 2))) for by in (0, 0.5)
     )
     for it in (old, new):
-        it.folds[0].user_traits = {"plan": labels(np.arange(60) % 2)}
+        it.folds[0].user_attributes = {"plan": labels(np.arange(60) % 2)}
         it.tests["cost"] = type(it.tests["cost"])(higher_is_better=False)
     rule = {"test": "cost", "slice": "plan = *"}
     assert failed(new, {**rule, "min": -1.2}) == ["cost [plan = s0] >= -1.2"]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import evalrs
-from evalrs.metrics.beyond_accuracy import coverage, distinct_picks, exposure_gini
+from evalrs.metrics.beyond_accuracy import coverage, distinct_items, exposure_gini
 from evalrs.metrics.measures import Mean, Sliced
 from evalrs.metrics.suite import SuiteInfo
 from evalrs.reports.chapters import Chapter
@@ -48,7 +48,7 @@ def test_the_search_finds_a_weak_device_and_seldom_anything_else():
 def test_asking_each_query_ten_times_adds_no_certainty():
     random = np.random.default_rng(3)
     ranks, slices = random.integers(3, size=400) // 2, random.integers(3, size=400)
-    picks = distinct_picks((3000 * random.random((400, 5)) ** 2).astype(np.int32), 5)
+    picks = distinct_items((3000 * random.random((400, 5)) ** 2).astype(np.int32), 5)
 
     def widths(times):
         units = np.repeat(np.arange(400), times)
@@ -66,7 +66,7 @@ def test_asking_each_query_ten_times_adds_no_certainty():
 def test_the_gini_of_exposure_leaves_out_whole_sessions():
     random = np.random.default_rng(4)
     units = random.permutation(np.repeat(np.arange(12), random.integers(1, 9, 12)))
-    picks = distinct_picks(random.integers(-1, 16, (len(units), 4)), 4)
+    picks = distinct_items(random.integers(-1, 16, (len(units), 4)), 4)
     found = exposure_gini(picks, 15, units)
     change = found.value - np.array([exposure_gini(picks[units != it], 15).value for it in range(12)])
     assert np.bincount(units, found.influence) / len(units) == pytest.approx(

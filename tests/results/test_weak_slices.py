@@ -14,16 +14,18 @@ from evalrs.results.finishing import finish
 from evalrs.results.slice_attributes import label
 from evalrs.results.weak_slices import weak_slices
 from tests.support.runs import golden_result
-from tests.support.simulated import labels, record_of, run_of, with_traits
+from tests.support.simulated import labels, record_of, run_of, with_attributes
 
 
 def test_a_planted_pair_of_a_user_column_and_an_item_column_comes_first():
-    record = with_traits(np.random.default_rng(0), weak=lambda users, genre: (users[0] == 1) & (genre == 2))
+    record = with_attributes(
+        np.random.default_rng(0), weak=lambda users, genre: (users[0] == 1) & (genre == 2)
+    )
     worst = weak_slices(record).iloc[0]
     assert worst.group == "c0 = s1 and genre = s2"
     assert worst.low < -0.2 < worst.high < 0
     chosen = [
-        (fold, (fold.user_traits["c0"].codes == 1) & (fold.target_traits["genre"].codes == 2))
+        (fold, (fold.user_attributes["c0"].codes == 1) & (fold.target_attributes["genre"].codes == 2))
         for fold in record.folds
     ]
     assert worst.value == pytest.approx(
@@ -33,18 +35,18 @@ def test_a_planted_pair_of_a_user_column_and_an_item_column_comes_first():
 
 
 def test_a_weak_value_does_not_bring_all_its_pairs():
-    record = with_traits(np.random.default_rng(0), weak=lambda users, genre: users[3] == 0)
+    record = with_attributes(np.random.default_rng(0), weak=lambda users, genre: users[3] == 0)
     assert weak_slices(record).group.tolist() == ["c3 = s0"]
     assert weak_slices(record, min_users=1000).empty
 
 
 def test_none_is_found_where_there_is_none():
     random = np.random.default_rng(0)
-    assert sum(not weak_slices(with_traits(random, users=1000)).empty for _ in range(100)) <= 5
+    assert sum(not weak_slices(with_attributes(random, users=1000)).empty for _ in range(100)) <= 5
 
 
 def test_repeating_a_fold_is_no_new_evidence():
-    fold = with_traits(np.random.default_rng(0)).folds[0]
+    fold = with_attributes(np.random.default_rng(0)).folds[0]
     assert weak_slices(record_of(*[fold] * 8)).empty
 
 
@@ -53,7 +55,7 @@ def test_a_test_where_lower_is_better_and_some_users_have_no_value():
     cost = np.where(random.random(900) < 0.2, np.nan, random.normal(10 + 2 * (codes == 1)))
     record = run_of(np.arange(900) % 2, cost=Mean(cost))
     record.tests["cost"] = RecTestInfo(higher_is_better=False)
-    record.folds[0].user_traits = {"plan": labels(codes)}
+    record.folds[0].user_attributes = {"plan": labels(codes)}
     ((_, found),) = weak_slices(record, "cost").iterrows()
     assert found.group == "plan = s1"
     inside, outside = (cost[(codes == 1) == side] for side in (True, False))
@@ -65,11 +67,11 @@ def test_a_test_where_lower_is_better_and_some_users_have_no_value():
 def test_with_several_targets_each_is_found_on_its_own():
     record = run_of([1] * 100)
     outcomes = Outcomes(np.arange(101) * 2, np.tile([1, 0], 100))
-    traits = {
+    attributes = {
         "user_traits": {"kind": labels(np.arange(100) % 2)},
         "target_traits": {"kind": labels(np.arange(200) % 2)},
     }
-    table = weak_slices(record_of(replace(record.folds[0], outcomes=outcomes, **traits)))
+    table = weak_slices(record_of(replace(record.folds[0], outcomes=outcomes, **attributes)))
     assert table[["group", "users", "value", "rest"]].to_numpy().tolist() == [["item kind = s1", 100, 0, 1]]
 
 
@@ -78,16 +80,16 @@ def test_a_saved_run_is_searched_without_its_data(tmp_path):
     loaded = evalrs.Result.load(result.save(tmp_path / "knn.json"))
     assert result.weak_slices().group[0].startswith("target popularity = ")
     pd.testing.assert_frame_equal(finish(loaded, None, None).weak_slices(), result.weak_slices())
-    traits = {**loaded.folds[0].user_traits, **loaded.folds[0].target_traits}
-    assert {"country", "age", "history length", "artist"} <= set(traits)
-    assert not {"gender_id", "artist_id"} & set(traits)
+    attributes = {**loaded.folds[0].user_attributes, **loaded.folds[0].target_attributes}
+    assert {"country", "age", "history length", "artist"} <= set(attributes)
+    assert not {"gender_id", "artist_id"} & set(attributes)
 
 
 def test_what_cannot_be_searched_is_refused():
     with pytest.raises(InputError, match="no user or item columns"):
         weak_slices(run_of([1, 0]))
     with pytest.raises(InputError, match="Use one of: HIT_RATE, MRR"):
-        weak_slices(with_traits(np.random.default_rng(0), users=100), "nDCG")
+        weak_slices(with_attributes(np.random.default_rng(0), users=100), "nDCG")
 
 
 @pytest.mark.parametrize(
@@ -124,7 +126,10 @@ def weighted(random, weak_rate):
     found = random.random(users) < np.where(heavy, 0.2, 0.6) * np.where(group == 1, weak_rate, 1)
     weights = np.where(heavy, 1.0, 0.05)
     record = run_of(found, rare=Mean(found.astype(float), weights))
-    record.folds[0].user_traits = {"c0": labels(group, 4), "c1": labels(random.integers(4, size=users), 4)}
+    record.folds[0].user_attributes = {
+        "c0": labels(group, 4),
+        "c1": labels(random.integers(4, size=users), 4),
+    }
     return record, group, found, weights
 
 
@@ -141,7 +146,7 @@ def test_weights_raise_no_false_alarms():
 
 
 def test_of_many_columns_only_the_weakest_are_paired_and_the_correction_counts_all_pairs(monkeypatch):
-    record = with_traits(
+    record = with_attributes(
         np.random.default_rng(0),
         columns=12,
         weak=lambda users, genre: (users[9] == 1) & (users[11] == 2),
@@ -161,4 +166,4 @@ def test_of_many_columns_only_the_weakest_are_paired_and_the_correction_counts_a
 def test_choosing_the_columns_to_pair_finds_none_where_there_is_none(monkeypatch):
     monkeypatch.setattr("evalrs.results.weak_slices.MOST_PAIRED", 4)
     random = np.random.default_rng(0)
-    assert sum(not weak_slices(with_traits(random, users=1000, columns=20)).empty for _ in range(60)) <= 3
+    assert sum(not weak_slices(with_attributes(random, users=1000, columns=20)).empty for _ in range(60)) <= 3

@@ -98,20 +98,22 @@ def test_sessions_repeat_and_tie_with_what_they_show():
 
 
 def test_models_on_one_fold_share_the_work(monkeypatch):
-    calls, real = [], protocol_shares.yardsticks_of
+    calls, real = [], protocol_shares.reference_scores_of
     monkeypatch.setattr(protocol_shares, "yardsticks_of", lambda *given: calls.append(1) or real(*given))
     fold = LeaveLastN().fold(evalrs.Dataset.read(pd.concat([TRAIN, TEST])), 0, 1)
     tests = [evalrs.metrics.catalogue.find_test("HR@10")]
-    stages = {limit: PreparedFold(fold, limit) for limit in (0, 1)}
+    prepared_folds = {limit: PreparedFold(fold, limit) for limit in (0, 1)}
     records = [
-        run_fold(Plan(LeaveLastN(), 1, tests, limit, {}), stages[limit], Popular, get_spare=Popular)[0]
+        run_fold(Plan(LeaveLastN(), 1, tests, limit, {}), prepared_folds[limit], Popular, get_spare=Popular)[
+            0
+        ]
         for limit in (0, 0, 1)
     ]
     assert len(calls) == 2 and records[0].yardsticks == records[1].yardsticks != records[2].yardsticks
 
 
 def test_an_experiment_works_them_out_once_for_each_fold(monkeypatch):
-    calls, real = [], protocol_shares.yardsticks_of
+    calls, real = [], protocol_shares.reference_scores_of
     monkeypatch.setattr(protocol_shares, "yardsticks_of", lambda *given: calls.append(1) or real(*given))
     data, models = evalrs.Dataset.read(pd.concat([TRAIN, TEST])), [Popular(), evalrs.models.Random()]
     study = evalrs.experiment(models, data, split="last", suite=evalrs.Suite(["HR@10"]), seeds=2)

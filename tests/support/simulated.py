@@ -96,7 +96,7 @@ class World:
         return [record_of(*folds) for folds in runs]
 
 
-def with_traits(random, users=2000, columns=6, weak=None, rate=0.3, weak_rate=0.1):
+def with_attributes(random, users=2000, columns=6, weak=None, rate=0.3, weak_rate=0.1):
     """A run with columns of four values. `weak` gives the rows of the weak group from the columns."""
     table = random.integers(4, size=(columns, users))
     own, folds = random.standard_normal(users), []
@@ -106,8 +106,8 @@ def with_traits(random, users=2000, columns=6, weak=None, rate=0.3, weak_rate=0.
         rates = rate if weak is None else np.where(weak(of_users, genre), weak_rate, rate)
         hits = ndtr(_mixed(own[chosen], 0.7, random)) < rates
         fold = fold_of(chosen, hits * random.choice(RANKS, len(chosen), p=RANK_SHARES), number)
-        fold.user_traits = {f"c{place}": labels(column, 4) for place, column in enumerate(of_users)}
-        fold.target_traits = {"genre": labels(genre, 4)}
+        fold.user_attributes = {f"c{place}": labels(column, 4) for place, column in enumerate(of_users)}
+        fold.target_attributes = {"genre": labels(genre, 4)}
         folds.append(fold)
     return record_of(*folds)
 
@@ -149,7 +149,10 @@ class Baskets:
         measures["MRED(item.genre)"] = Sliced(1.0 - found, genre, starts)
         fold = fold_of(np.arange(self.users), outcomes.first_rank, number, **measures)
         return replace(
-            fold, outcomes=outcomes, user_traits={"plan": labels(plan, 3)}, target_traits={"genre": genre}
+            fold,
+            outcomes=outcomes,
+            user_attributes={"plan": labels(plan, 3)},
+            target_attributes={"genre": genre},
         )
 
     @property
@@ -197,7 +200,7 @@ class Sessions:
                 key="query",
                 unit="session",
                 units=owners + number * self.sessions,
-                user_traits={"length": length, "device": device},
+                user_attributes={"length": length, "device": device},
                 targets=np.zeros(len(owners), dtype=np.int32),
             )
 
@@ -236,12 +239,14 @@ class Plans:
         rates = (
             np.array(rates or self.rate) + random.normal(0, self.luck) + random.normal(0, self.plan_luck, 4)
         )
-        traits, folds = {name: labels(codes, 4) for name, codes in columns.items()}, []
+        attributes, folds = {name: labels(codes, 4) for name, codes in columns.items()}, []
         for number, (luck, genre) in enumerate(shared):
             hits = ndtr(_mixed(luck, 0.8, random)) < rates[columns["plan"]]
             ranks = hits * random.choice(RANKS, self.users, p=RANK_SHARES)
-            fold = fold_of(np.arange(self.users), ranks, number, traits["c0"])
-            folds.append(replace(fold, user_traits=traits, target_traits={"genre": labels(genre, 4)}))
+            fold = fold_of(np.arange(self.users), ranks, number, attributes["c0"])
+            folds.append(
+                replace(fold, user_attributes=attributes, target_attributes={"genre": labels(genre, 4)})
+            )
         return record_of(*folds)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib import import_module
 
 if __name__ == "sitecustomize":
-    sys.path[:] = [it for it in sys.path if it != os.path.dirname(__file__)]
+    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
     with suppress(ImportError):  # another Python, without evalrs
         import_module("evalrs.compat.aliases").inherit()
     ours = sys.modules.pop(__name__)

@@ -42,7 +42,7 @@ def entries_of_board(folder: Path, phase: str | None) -> tuple[list[Values], lis
         final = chosen.has_closed(board.now()) and not board.waiting(chosen.name)
     values = [summary.metrics for entry, summary in found if summary and entry.team_id not in banned]
     notes = [] if final else [f"Phase {chosen.name} is open or has entries to score, so this may change."]
-    return [it for it in values if it.keys() >= set(LEADERBOARD_TESTS)], notes
+    return [entry for entry in values if entry.keys() >= set(LEADERBOARD_TESTS)], notes
 
 
 def read_baseline(path: Path, board: Path | None) -> Mapping[str, float]:
@@ -75,18 +75,25 @@ def describe(run: DryRun) -> str:
     anchors = run.anchors
     weights = [
         [
-            it.test,
-            f"{anchors.baseline[it.test]:.6f}",
-            f"{anchors.best[it.test]:.6f}",
-            f"{it.per_unit:,.2f}",
-            f"{it.against_hit_rate:,.1f}",
-            "-" if it.share is None else f"{it.share:.1%}",
+            weight.test,
+            f"{anchors.baseline[weight.test]:.6f}",
+            f"{anchors.best[weight.test]:.6f}",
+            f"{weight.per_unit:,.2f}",
+            f"{weight.against_hit_rate:,.1f}",
+            "-" if weight.share is None else f"{weight.share:.1%}",
         ]
-        for it in run.weights
+        for weight in run.weights
     ]
     probes = [
-        [it.name, f"{it.hit_rate:.4f}", f"{it.mean:.4f}", f"{it.score:.2f}", it.place, f"{it.ungated:.2f}"]
-        for it in run.probes
+        [
+            probe.name,
+            f"{probe.hit_rate:.4f}",
+            f"{probe.mean:.4f}",
+            f"{probe.score:.2f}",
+            probe.place,
+            f"{probe.ungated:.2f}",
+        ]
+        for probe in run.probes
     ]
     correlation = "unknown, with so few" if run.correlation is None else f"{run.correlation:.2f}"
     low, high = run.top_hit_rates

@@ -138,7 +138,8 @@ class Config(Section):
         self.final_entries_close = self._in_zone(self.final_entries_close)
         earlier: dict[str, Phase] = {}
         for phase in self.phases:
-            phase.opens, phase.closes = self._in_zone(phase.opens), self._in_zone(phase.closes)
+            phase.opens = self._in_zone(phase.opens)
+            phase.closes = self._in_zone(phase.closes)
             _check_phase(phase, earlier)
             phase.counts = "last" if phase.rescores else phase.counts or self.counts
             phase.quota_per_day = self.quota_per_day if phase.quota_per_day is None else phase.quota_per_day

@@ -17,7 +17,7 @@ from evalrs.hosting.tasks.base import Task
 from evalrs.io.files import explained, write_atomic
 
 PHASE_DAYS = 28
-DEFAULT_QUOTA = 5  # each score tells a team a little of the truth, and more entries bring more luck
+DEFAULT_QUOTA = 5  # each score tells a team a little of the truth, and more entries leave more to chance
 RESULT_FILES = "evalrs"
 HIDDEN_SPLIT = "evalrs/hidden"
 
@@ -92,7 +92,8 @@ def create_board(
 ) -> Path:
     """Write a new board's folder, and return the path of its challenge.toml. `phases` replace the task's own."""
     task = task._for_reference(reference) if reference else task
-    path, defaults = folder / CONFIG_NAME, task.board_defaults
+    path = folder / CONFIG_NAME
+    defaults = task.board_defaults
     if path.exists():
         raise InputError(f"{path} exists. Edit it, or name another folder.")
     if reference and not task.needs_reference:
@@ -198,7 +199,7 @@ def _key(name: str) -> str:
 
 def _toml(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{_key(name)} = {_toml(it)}" for name, it in value.items()) + " }"
+        return "{ " + ", ".join(f"{_key(name)} = {_toml(entry)}" for name, entry in value.items()) + " }"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")  # JSON's scalars are TOML's

@@ -54,7 +54,8 @@ def _files(source: Source) -> Iterator[tuple[str, bytes]]:
 
 
 def _table_files(pages: Pages, table: Table) -> Iterator[tuple[str, bytes]]:
-    links, task = pages.links, pages.source.task
+    links = pages.links
+    task = pages.source.task
     for column in table.columns:
         for page in range(1, page_count(len(table.rows)) + 1):
             yield (

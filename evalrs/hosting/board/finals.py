@@ -78,7 +78,8 @@ def _set_final(board: Board, team_id: str, *, url: str | None = None, content: b
 
 def finalists(board: Board, phase: str | None = None, top: int | None = None) -> list[Finalist]:
     """The teams of a phase by their claims, best first. Teams that share the last place are all in."""
-    table, found = board.table(phase, view="public"), []
+    table = board.table(phase, view="public")
+    found = []
     with board.database.reading() as connection:
         for row in table.rows:
             if row.rank is None or row.value is None or (top is not None and row.rank > top):

@@ -33,7 +33,8 @@ class FolderSource(Source):
     def __init__(
         self, folder: Path, task: Task, *, title: str, options: Mapping[str, Any], counts: Counts
     ) -> None:
-        self.folder, self.task = folder, task
+        self.folder = folder
+        self.task = task
         phases = [Phase(name="main")]
         self.config = Config(title=title, task=task.name, counts=counts, options=dict(options), phases=phases)
         self.notes: list[str] = []  # for the organizer's terminal; they name files

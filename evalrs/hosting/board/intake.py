@@ -25,7 +25,9 @@ class Intake:
     """Reads the bucket with the organizer's keys, which boto3 finds in its usual places."""
 
     def __init__(self, board: Board, settings: Bucket, *, page_size: int = 1000) -> None:
-        self.board, self.settings, self.page_size = board, settings, page_size
+        self.board = board
+        self.settings = settings
+        self.page_size = page_size
         self.client = s3_client(settings.region, settings.endpoint_url)
         self._first_seen: dict[str, datetime | None] = {}
         self._last_listed: datetime | None = None
@@ -38,17 +40,17 @@ class Intake:
             taken = set(
                 connection.scalars(bucket_objects.select().with_only_columns(bucket_objects.c.fingerprint))
             )
-        new = {mark: it for it in self._objects() if (mark := self._fingerprint(it)) not in taken}
+        new = {mark: stored for stored in self._objects() if (mark := self._fingerprint(stored)) not in taken}
         self._first_seen = {mark: self._first_seen.get(mark, self._last_listed) for mark in new}
         self._last_listed = started
-        in_order = sorted((self._arrival(mark, it), it["Key"], mark) for mark, it in new.items())
+        in_order = sorted((self._arrival(mark, stored), stored["Key"], mark) for mark, stored in new.items())
         return sum(self._take(new[mark], mark, arrived_at) for arrived_at, _, mark in in_order)
 
     def _objects(self) -> Iterator[dict[str, Any]]:
         paging = {"PageSize": self.page_size}
         paginator = self.client.get_paginator("list_objects_v2")
         for page in paginator.paginate(Bucket=self.settings.bucket, PaginationConfig=paging):
-            yield from (it for it in page.get("Contents", []) if not it["Key"].endswith("/"))
+            yield from (stored for stored in page.get("Contents", []) if not stored["Key"].endswith("/"))
 
     def _fingerprint(self, listed: dict[str, Any]) -> str:
         identity = [
@@ -82,10 +84,13 @@ class Intake:
     def _take(self, listed: dict[str, Any], mark: str, arrived_at: datetime) -> bool:
         from botocore.exceptions import ClientError
 
-        board, key, team = self.board, listed["Key"], self._owner(listed["Key"])
+        board = self.board
+        key = listed["Key"]
+        team = self._owner(listed["Key"])
         if team is None:
             return False
-        refusal, content = None, mark.encode()
+        refusal = None
+        content = mark.encode()
         if listed["Size"] > board.max_bytes:
             refusal = TooLarge(board.max_bytes)
         else:

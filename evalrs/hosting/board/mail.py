@@ -32,7 +32,10 @@ PASSWORD_VARIABLE = "EVALRS_SMTP_PASSWORD"
 BATCH = 200
 # A token's line must reach the team unbroken, however the mail is read.
 _POLICY = SMTP.clone(max_line_length=200, cte_type="7bit")
-_LOGGED_IN, _GO_ON, _CLOSING, _LOGIN_NEEDED = 235, 334, 421, 530  # SMTP replies
+_LOGGED_IN = 235
+_GO_ON = 334
+_CLOSING = 421
+_LOGIN_NEEDED = 530  # SMTP replies
 
 
 def settings_for(config: Config, team: Team, email: str, token: str) -> str:
@@ -132,7 +135,8 @@ def _log_in(server: smtplib.SMTP, user: str, password: str) -> None:
 
 
 def _send(board: Board, config: Config, settings: Mail, server: smtplib.SMTP, mail: Any) -> bool:
-    body, token = mail.body, None
+    body = mail.body
+    token = None
     if body is None:  # made only now, so that the database never holds a token in the clear
         with board.database.writing() as connection:
             token = teams.issue_token(connection, mail.team_id, board.now())
@@ -164,7 +168,8 @@ def _refusal(error: Exception) -> tuple[int, str]:
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         code, reply = next(iter(error.recipients.values()))
     elif isinstance(error, smtplib.SMTPDataError):
-        code, reply = error.smtp_code, error.smtp_error
+        code = error.smtp_code
+        reply = error.smtp_error
     else:
         return 0, ""
     return 0 if code == _LOGIN_NEEDED else code, str(reply)
@@ -188,7 +193,8 @@ def _put_off(connection: "Connection", mail: Any, error: Exception, now: datetim
 def _message(config: Config, settings: Mail, mail: Any, body: str) -> EmailMessage:
     """No header holds anything that a team wrote, except its checked address."""
     message = EmailMessage(_POLICY)
-    message["From"], message["To"] = settings.sender, mail.email
+    message["From"] = settings.sender
+    message["To"] = mail.email
     message["Subject"] = f"{' '.join(config.title.split())}: {mail.subject}"
     message["Date"] = format_datetime(mail.created_at)
     # The same on a resend after a crash, so that the team's mailbox can drop the double.

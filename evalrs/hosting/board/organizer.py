@@ -61,7 +61,8 @@ def local_actor() -> str:
 
 class Organizer:
     def __init__(self, board: Board, actor: str | None = None) -> None:
-        self.board, self.actor = board, actor or local_actor()
+        self.board = board
+        self.actor = actor or local_actor()
 
     @classmethod
     def holding(cls, board: Board, token: str) -> "Organizer":

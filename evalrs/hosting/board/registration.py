@@ -19,7 +19,8 @@ def register(board: Board, name: str, email: str) -> Team:
     """The token goes by mail and nowhere else, which proves the address."""
     if board.config.registration == "closed":
         raise Closed("Registration is closed. Ask the organizer.")
-    team, address = Team(str(uuid.uuid4()), team_name(name)), email_address(email)
+    team = Team(str(uuid.uuid4()), team_name(name))
+    address = email_address(email)
     with board.database.writing() as connection:
         teams.add(connection, team, address, board.now())
         if board.config.mail:

@@ -50,7 +50,8 @@ def refuse_stale_scores(board: Board) -> None:
     if board.task.needs_reference and not board.reference.exists():
         return  # a backup may lack it, and then there is nothing to compare
     with board.database.reading() as connection:
-        stored, used = standings.stored_rules(connection), standings.phases_with_entries(connection)
+        stored = standings.stored_rules(connection)
+        used = standings.phases_with_entries(connection)
     for phase, _, digest in _written_rules(board):
         if phase.name in used and stored.get(phase.name) not in (None, (digest, phase.counts)):
             raise InputError(
@@ -115,7 +116,7 @@ def carry_over(board: Board) -> None:
             if entries.waiting(connection, phase.rescores):
                 continue  # the counted entries may yet change
             ranked, _ = standings.of_phase(connection, phase.rescores, "public")
-            counted = {it.entry.id: it.entry for it in ranked}
+            counted = {standing.entry.id: standing.entry for standing in ranked}
             carried = entries.carried_over(connection, phase.name)
             for origin_id, entry in carried.items():
                 if origin_id not in counted:

@@ -45,17 +45,20 @@ class Scorer:
     """One per board, in one thread. It also takes up edits to challenge.toml, between entries."""
 
     def __init__(self, board: Board, run: Runner) -> None:
-        self.board, self.run = board, run
+        self.board = board
+        self.run = run
         self.stopping = False
         self._written = read_config(board.folder)
         self._complaint = ""
-        self._served, self._line = "", list[str]()
+        self._served = ""
+        self._line = list[str]()
         check_rules(board, board.config)
         self._ready = apply_rules(board)
 
     def drain(self) -> int:
         """Score until nothing waits. Returns how many entries were dealt with."""
-        done, looked = 0, -float("inf")
+        done = 0
+        looked = -float("inf")
         while not self.stopping:
             fresh = time.monotonic() - looked > RULES_SECONDS
             if fresh:
@@ -129,7 +132,8 @@ class Scorer:
             return Failure(OUR_FAULT, _cause_of(error))
 
     def _finish(self, entry: Entry, outcome: Scored | Failure) -> None:
-        board, column = self.board, self.board.task.columns()[0]
+        board = self.board
+        column = self.board.task.columns()[0]
         scored = shown = merit = None
         if isinstance(outcome, Failure):
             entry = replace(entry, status="failed", fault=outcome.fault, cause=outcome.cause)

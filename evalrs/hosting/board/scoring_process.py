@@ -51,7 +51,8 @@ class ScoringProcess:
         return value
 
     def close(self) -> None:
-        child, self._child = self._child, None
+        child = self._child
+        self._child = None
         if child is not None:
             if child[0].pid and child[0].is_alive():
                 kill_tree(child[0].pid)

@@ -48,7 +48,8 @@ def _repeat(
 
 @contextmanager
 def background_work(board: Board) -> Iterator[None]:
-    process, stop = ScoringProcess(), threading.Event()
+    process = ScoringProcess()
+    stop = threading.Event()
     scorer = Scorer(board, process)
     jobs: list[tuple[str, Callable[[], object], float, threading.Event]] = [
         ("Scoring", scorer.drain, 1, board.arrivals),

@@ -1,4 +1,7 @@
-"""What pages read, with places and who cannot be told apart: a running board, or a folder. It needs no server."""
+"""What pages read, with places and which do not differ significantly: a running board, or a folder.
+
+It needs no server.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -32,7 +35,9 @@ def rank(standings: Sequence[Standing], column: Column, *, by_reruns: bool = Fal
     """Best first, on unrounded values. Equal values share a place, the earlier entry listed first."""
     sign = -1 if column.higher_is_better else 1
     valued = [(*_value(standing, column.name, by_reruns), standing) for standing in standings]
-    valued.sort(key=lambda it: (it[0] is None, sign * (it[0] or 0), it[2].entry.arrived_at, it[2].entry.id))
+    valued.sort(
+        key=lambda row: (row[0] is None, sign * (row[0] or 0), row[2].entry.arrived_at, row[2].entry.id)
+    )
     rows: list[Row] = []
     for place, (value, interval, standing) in enumerate(valued, 1):
         shared = rows[-1].rank if rows and rows[-1].value == value else place
@@ -57,7 +62,7 @@ def sort_by(rows: Sequence[Row], column: Column) -> list[Row]:
 
 
 class Closeness:
-    """Two teams cannot be told apart if the 95% interval of their difference holds zero.
+    """Two teams do not differ significantly if the 95% interval of their difference holds zero.
 
     That interval is recovered from the two teams' own (MOVER; Zou and Donner 2008). For a > b, with
     p = a - low(a) and q = high(b) - b, they are apart if a - b > sqrt(p² + q² - 2rpq). The correlation r comes
@@ -75,7 +80,10 @@ class Closeness:
         self.draws = _standardized([row.summary.draws for row in self.rows]) if paired else None
 
     def places_near(self, row: Row) -> list[int]:
-        """The other places whose teams `row` cannot be told from. A team that shares its place is no news."""
+        """The other places whose teams `row` does not differ significantly from.
+
+        A team that shares its place is no news.
+        """
         index = self.position.get(row.team.id)
         if index is None:
             return []
@@ -222,7 +230,7 @@ class Source(ABC):
         config = self.config
         if name is not None:
             return config.phase(name)
-        return next((it for it in reversed(config.phases) if self.has_begun(it)), config.phases[0])
+        return next((phase for phase in reversed(config.phases) if self.has_begun(phase)), config.phases[0])
 
     def options(self, phase: str) -> Mapping[str, Any]:
         """The task's options for a phase. Raises `MissingInput` while the phase cannot be scored."""

@@ -82,7 +82,9 @@ def receive(
 
     `also` runs in the same transaction, so a route can note that it has handed the file over.
     """
-    config, arrived_at, digest = board.config, arrived_at or board.now(), digest_of(content)
+    config = board.config
+    arrived_at = arrived_at or board.now()
+    digest = digest_of(content)
     label = entry_label(label)
     phase = config.open_phase(arrived_at)
     refusal = refusal or _examine(board, phase, content, file_name, arrived_at)

@@ -44,10 +44,18 @@ _REFUSED = {  # the numbers on each machine, and the error that makes callers ta
     "userfaultfd": ((323, 282), errno.EPERM),
 }
 
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_BITS, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-_ALLOW, _FAIL = 0x7FFF0000, 0x00050000
-_NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
-_X32_CALLS, _CLONE_NEWUSER = 0x40000000, 0x10000000
+_LOAD = 0x20
+_IF_EQUAL = 0x15
+_IF_AT_LEAST = 0x35
+_IF_BITS = 0x45
+_RETURN = 0x06
+_ALLOW = 0x7FFF0000
+_FAIL = 0x00050000
+_NUMBER = 0
+_ARCHITECTURE = 4
+_FIRST_ARGUMENT = 16
+_X32_CALLS = 0x40000000
+_CLONE_NEWUSER = 0x10000000
 
 SCRATCH = "/tmp"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -207,7 +215,8 @@ def hand_over(path: Path, owner: int, group: int) -> None:
 
 def walk(root: Path) -> list[str]:
     """Every path below `root`, following no link."""
-    found, folders = [], [str(root)] if root.is_dir() else []
+    found = []
+    folders = [str(root)] if root.is_dir() else []
     while folders:
         try:
             with os.scandir(folders.pop()) as entries:

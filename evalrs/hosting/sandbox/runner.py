@@ -81,7 +81,8 @@ class Sandbox:
 
     def _confinement(self, home: Path, stack: ExitStack) -> tuple[list[str], list[int]]:
         line = [bubblewrap.program("bwrap")]
-        read_only, writable = _absolute(self.read_only), _absolute(self.writable)
+        read_only = _absolute(self.read_only)
+        writable = _absolute(self.writable)
         guest = bubblewrap.guest_id()
         for path in read_only:
             bubblewrap.check_readable(path, guest)
@@ -109,13 +110,13 @@ def is_confined(*, allow_unconfined: bool = False) -> bool:
         if allow_unconfined:
             return False
         raise SandboxUnavailable(
-            f"There is no sandbox on this machine: {error}. {_cure(str(error))} To run a stranger's code with all "
+            f"There is no sandbox on this machine: {error}. {_hint(str(error))} To run a stranger's code with all "
             "of your own rights instead, on a machine that you can throw away, pass --allow-unconfined."
         ) from None
     return True
 
 
-def _cure(failure: str) -> str:
+def _hint(failure: str) -> str:
     if re.search("uid map: Permission denied|RTM_NEWADDR: Operation not permitted", failure):
         return (
             "That is how AppArmor's restriction of user namespaces shows, on Ubuntu 24.04 and later. Give bwrap an "

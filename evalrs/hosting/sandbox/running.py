@@ -67,7 +67,8 @@ class Watch:
                 if os.path.exists(folder) and os.stat(inside).st_dev == os.stat(folder).st_dev:
                     continue
                 space = os.statvfs(inside)
-                files, used = space.f_files - space.f_ffree, (space.f_blocks - space.f_bfree) * space.f_frsize
+                files = space.f_files - space.f_ffree
+                used = (space.f_blocks - space.f_bfree) * space.f_frsize
                 if used >= self.limits.disk or files * _BLOCK > self.limits.disk:
                     return True
         return False
@@ -122,10 +123,13 @@ def _deleted_but_open(family: Sequence[psutil.Process]) -> int:
 class Running:
     def __init__(self, process: "subprocess.Popen[bytes]", watch: Watch) -> None:
         assert process.stdin and process.stdout and process.stderr
-        self._process, self._stdin, self._watch = process, process.stdin, watch
+        self._process = process
+        self._stdin = process.stdin
+        self._watch = watch
         self._started = time.monotonic()
         self._breach: Breach | None = None
-        self._stdout, self._stderr = bytearray(), bytearray()
+        self._stdout = bytearray()
+        self._stderr = bytearray()
         self._printed = 0
         self._stdout_ended = False
         self._news = threading.Condition()

@@ -74,7 +74,7 @@ class Task(ABC):
     """A package offers tasks by listing them in an `evalrs.tasks` entry point: `module:TASKS`.
 
     Importing that module must stay cheap: heavy libraries are imported inside `check` and `score`.
-    A fault in a submission is an `InputError` that names the place and the cure. Any other
+    A fault in a submission is an `InputError` that names the place and the fix. Any other
     exception, a fault in the reference included, is the organizer's to read and is kept from the team.
     """
 
@@ -145,7 +145,8 @@ class Task(ABC):
 
     def _gaps(self, ours: Scored, theirs: Scored, options: Mapping[str, Any]) -> dict[str, float]:
         """How much of our score less theirs comes from each metric."""
-        first, second = self._shares(ours, options), self._shares(theirs, options)
+        first = self._shares(ours, options)
+        second = self._shares(theirs, options)
         return {name: first.get(name, 0.0) - second.get(name, 0.0) for name in first | second}
 
     def _trimmed(self, content: bytes) -> bytes:

@@ -79,8 +79,8 @@ class Document:
         try:
             return json.loads(text, object_pairs_hook=_without_repeats)
         except json.JSONDecodeError as error:
-            cure = "Write one whole object a line." if line else "Correct it."
-            problem = f"this is not valid JSON ({error.msg}, column {error.colno}). {cure}"
+            hint = "Write one whole object a line." if line else "Correct it."
+            problem = f"this is not valid JSON ({error.msg}, column {error.colno}). {hint}"
             raise self.fault(problem, line or error.lineno) from None
         except KeyError as error:
             raise self.fault(f"the key {self.quote(error.args[0])} is repeated. Keep one.", line) from None
@@ -222,7 +222,8 @@ def _is_zip(path: Path) -> bool:
 
 
 def _walk(root: Path, limits: ArchiveLimits) -> dict[str, Path]:
-    files, size = {}, 0
+    files = {}
+    size = 0
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = [name for name in subfolders if not is_clutter(name, hidden=True)]
         for path in (Path(folder, name) for name in names if not is_clutter(name, hidden=True)):

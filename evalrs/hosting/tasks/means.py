@@ -36,12 +36,14 @@ def mean_interval(values: np.ndarray, *, top: float = 1.0) -> Interval:
     """
     from scipy.stats import binomtest
 
-    count, mean = len(values), float(values.mean())
+    count = len(values)
+    mean = float(values.mean())
     if values.dtype == bool:
         low, high = binomtest(int(values.sum()), count).proportion_ci(method="wilson")
     elif np.ptp(values) == 0:
         unseen = binomtest(0, count).proportion_ci(method="wilson").high
-        low, high = mean * (1 - unseen), mean + (top - mean) * unseen
+        low = mean * (1 - unseen)
+        high = mean + (top - mean) * unseen
     else:
         low, high = student_interval(mean, values.std(ddof=1) / np.sqrt(count), count)
     return min(mean, max(0.0, float(low))), max(mean, min(top, float(high)))
@@ -49,7 +51,8 @@ def mean_interval(values: np.ndarray, *, top: float = 1.0) -> Interval:
 
 def _resampled_means(values: np.ndarray) -> list[float]:
     """Every submission gets the same resamples, so the board can compare two of them as a pair."""
-    random, count = generator(1, "task resamples"), len(values)
+    random = generator(1, "task resamples")
+    count = len(values)
     return [
         float(values[random.integers(count, size=count)].mean()) for _ in range(_DRAWS if count > 1 else 0)
     ]

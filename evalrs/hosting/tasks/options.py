@@ -30,8 +30,8 @@ def read_options(kind: type[T], given: Mapping[str, Any]) -> T:
         name = str(first["loc"][0])
         if name in kind.model_fields:
             raise InputError(f"The option {name} is {given[name]!r}. {first['msg']}.") from None
-        cure = f"Choose from: {', '.join(kind.model_fields)}" if kind.model_fields else "It takes none"
-        raise InputError(f"This task has no option {name!r}. {cure}.") from None
+        hint = f"Choose from: {', '.join(kind.model_fields)}" if kind.model_fields else "It takes none"
+        raise InputError(f"This task has no option {name!r}. {hint}.") from None
 
 
 def parse_options(pairs: Iterable[str]) -> dict[str, Any]:

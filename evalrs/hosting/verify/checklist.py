@@ -54,7 +54,7 @@ def checklist(folder: Path) -> list[Item]:
         SCRIPT: (SCRIPT if (folder / SCRIPT).is_file() else None, f"Put {SCRIPT} in the top folder."),
         "new RecTest": (_new_tests(files), "Add a test of your own, marked with @rec_test."),
     }
-    return [Item(name, bool(seen), printable(seen or cure)[:200]) for name, (seen, cure) in found.items()]
+    return [Item(name, bool(seen), printable(seen or hint)[:200]) for name, (seen, hint) in found.items()]
 
 
 def _text(path: Path) -> str:
@@ -114,7 +114,8 @@ def _marked_tests(source: str) -> Iterator[str]:
         return
     for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)):
         for mark in function.decorator_list:
-            target, arguments = mark, []
+            target = mark
+            arguments = []
             if isinstance(mark, ast.Call):
                 target = mark.func
                 arguments = mark.args[:1] or [word.value for word in mark.keywords if word.arg == "test_type"]

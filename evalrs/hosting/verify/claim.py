@@ -60,11 +60,14 @@ class Claim:
 
 def read_claim(path: StrPath, *, rounded: bool = False) -> Claim:
     """`rounded` adds the mean of the folds' rounded scores, which is how the re-runs are averaged too."""
-    content, name = read_bytes(path, limit=MAX_BYTES), str(path)
+    content = read_bytes(path, limit=MAX_BYTES)
+    name = str(path)
     try:
-        record, contradictions = parse_result(content, name=name, max_unpacked=MAX_BYTES), []
+        record = parse_result(content, name=name, max_unpacked=MAX_BYTES)
+        contradictions = []
     except EditedResult:
-        record, contradictions = parse_stated(content, name=name), ["the values of its folds"]
+        record = parse_stated(content, name=name)
+        contradictions = ["the values of its folds"]
     folds = len(require_the_nine(record, name).folds)
     if record.limit or record.split != Bootstrap(folds=folds).describe():
         raise InputError(
@@ -76,7 +79,7 @@ def read_claim(path: StrPath, *, rounded: bool = False) -> Claim:
     if blank or any(abs(value) > _LARGEST_VALUE for value in values.values()):
         raise InputError(f"{name} holds values that no test can take. Use the file as the run wrote it.")
     stated = pydantic_core.from_json(decode_text(content, name=name), allow_inf_nan=True)
-    extra = {ROUNDED: fmean(rounded_score([it.measures]) for it in record.folds)} if rounded else {}
+    extra = {ROUNDED: fmean(rounded_score([fold.measures]) for fold in record.folds)} if rounded else {}
     edits = _edited_totals(stated, values)
     return Claim(
         values=values | extra,
@@ -85,7 +88,7 @@ def read_claim(path: StrPath, *, rounded: bool = False) -> Claim:
         data_name=record.data.name,
         data_hash=record.data.hash,
         official=record.data.official,
-        contradictions=contradictions or [it.name for it in edits],
+        contradictions=contradictions or [edit.name for edit in edits],
         edits=edits,
     )
 

@@ -49,7 +49,8 @@ class EntryFailed(EvalRSError):
 
     def __init__(self, message: str, detail: str = "", advice: str = "") -> None:
         super().__init__(message)
-        self.detail, self.advice = detail, advice
+        self.detail = detail
+        self.advice = advice
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,9 @@ def build_environment(
     entry: Path, needs: Requirements, folder: Path, base: Environment, *, online: bool, allow_unconfined: bool
 ) -> Environment:
     """Install `needs` in `folder`, in place of what was there. `online` lets build scripts go online."""
-    venv, wheels, built = folder / "venv", folder / "wheels", built_in(folder, base)
+    venv = folder / "venv"
+    wheels = folder / "wheels"
+    built = built_in(folder, base)
     if needs.addresses and not online:
         raise EntryFailed(
             "Its requirements name code outside the package index. Installing that needs --build-online.",
@@ -112,7 +115,7 @@ def build_environment(
         install = in_a_copy(entry, [*pip, "install", *needs.addresses, *local])
         _resolve(connected, install, named, needs, lambda: venv.glob("lib/*/site-packages/*.dist-info"))
     else:
-        tools = ["setuptools", "wheel"] * any(not path.endswith(".whl") for path in local)
+        tools = ["setuptools", "wheel"] if any(not path.endswith(".whl") for path in local) else []
         download = [*pip, "download", "--only-binary=:all:", "--dest", str(wheels), *tools]
         wanted = _resolve(connected, download, named, needs, wheels.iterdir)
         # From here on the environment holds a stranger's code, so it never gets the network again.

@@ -64,10 +64,11 @@ def fetch(source: StrPath, folder: Path, *, leave_out: Collection[Path] = ()) ->
 
 
 def _copy(origin: Path, folder: Path, shown: str, leave_out: Collection[Path]) -> str:
-    files, size = [], 0
+    files = []
+    size = 0
     digest = hashlib.sha256()
     try:
-        for path in _plain_files(origin, skip={it.resolve() for it in (folder.parent, *leave_out)}):
+        for path in _plain_files(origin, skip={path.resolve() for path in (folder.parent, *leave_out)}):
             files.append(path)
             size += path.stat().st_size
             if len(files) > MAX_FILES or size > MAX_BYTES:
@@ -105,7 +106,9 @@ def _plain_files(origin: Path, *, skip: Collection[Path]) -> Iterator[Path]:
             for name in set(names) - _LEFT_OUT
             if not (is_clutter(name) or _RESULT_FILE.fullmatch(name))
         )
-        yield from (it for it in paths if not it.is_symlink() and it.is_file() and it.resolve() not in skip)
+        yield from (
+            path for path in paths if not path.is_symlink() and path.is_file() and path.resolve() not in skip
+        )
 
 
 def _clone(text: str, shown: str, folder: Path) -> str:

@@ -66,9 +66,9 @@ def read_lists(path: Path, users: int, catalogue: int) -> Lists | None:
     if path.stat().st_size != size:
         return None
     codes = np.frombuffer(read_bytes(path, limit=size), dtype="<i4").reshape(users, K).clip(min=PAD)
-    strays = codes >= catalogue
-    unknown, numbers = np.unique(codes[strays], return_inverse=True)
-    codes[strays] = catalogue + numbers
+    unknown_codes = codes >= catalogue
+    unknown, numbers = np.unique(codes[unknown_codes], return_inverse=True)
+    codes[unknown_codes] = catalogue + numbers
     return Lists(codes, -2 - np.arange(len(unknown)))
 
 

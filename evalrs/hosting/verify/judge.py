@@ -172,7 +172,8 @@ def judge(
     spreads = {name: spread for name, spread in spreads.items() if name in claimed}
     by_run = [_with_score(run, rule) for run in runs]
     replayed = _with_score(replay, rule) if replay else {}
-    tests, bounds = max(len(spreads) - 1, 1), {**BOUNDS, SCORE: bounds_of(rule, measured)}
+    tests = max(len(spreads) - 1, 1)
+    bounds = {**BOUNDS, SCORE: bounds_of(rule, measured)}
     lines = [
         _line(
             name,
@@ -198,7 +199,8 @@ def judge(
     outcome, more_runs = _outcome(lines, len(runs), len(runs[0]))
     not_compared = sorted(measured ^ claim.keys())
     if not_compared and outcome != "implausible":  # leaving out a weak test raises a score
-        outcome, more_runs = "inconclusive", None
+        outcome = "inconclusive"
+        more_runs = None
     return Judgement(outcome, lines, more_runs, picked, short, not_compared)
 
 

@@ -40,10 +40,8 @@ class Requirements:
         return bool(self.named or self.local or self.addresses)
 
     def lines(self) -> list[str]:
-        local, constraints = (
-            (f"./{it}" for it in self.local),
-            (f"constraint: {it}" for it in self.constraints),
-        )
+        local = (f"./{path}" for path in self.local)
+        constraints = (f"constraint: {path}" for path in self.constraints)
         return [*map(str, self.named), *local, *self.addresses, *constraints]
 
 
@@ -111,7 +109,8 @@ def _lines(path: Path, root: Path) -> Iterator[tuple[str, str]]:
         lines = read_text(path).splitlines()
     except InputError as error:
         raise InputError(str(error).replace(str(path), name)) from error
-    held, count = "", 0
+    held = ""
+    count = 0
     for number, line in enumerate([*lines, ""], 1):
         line = re.sub(r"(^|\s)#.*", "", line).strip()
         held += line.removesuffix("\\") + " "

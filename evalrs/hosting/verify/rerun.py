@@ -69,7 +69,9 @@ def score_lists(
 ) -> dict[str, float]:
     """The value of each test that has one, and if asked the fold's rounded score."""
     measures, _, _ = run_tests(tests, MetricContext.of(fold, truth_of(fold), lists, seed))
-    values = {name: float(value) for name, it in measures.items() if (value := it.value) is not None}
+    values = {
+        name: float(value) for name, measure in measures.items() if (value := measure.value) is not None
+    }
     return {**values, ROUNDED: rounded_score([measures])} if rounded else values
 
 
@@ -91,9 +93,12 @@ class Rerunner:
 
     def score(self, fold: Fold, seed: int, *, seconds_used: float) -> FoldScores:
         """Raises `EntryFailed` unless the entry gives lists within what is left of its run's time."""
-        environment, kit, limits = self._environment, self._kit, self.settings.limits
+        environment = self._environment
+        kit = self._kit
+        limits = self.settings.limits
         with tempfile.TemporaryDirectory(dir=self.work) as name:
-            given, lists = Path(name, "fold"), write_atomic(Path(name, "lists"), b"")
+            given = Path(name, "fold")
+            lists = write_atomic(Path(name, "lists"), b"")
             given.mkdir()
             given.chmod(0o755)
             users = handover.write_fold(fold, given)
@@ -129,7 +134,9 @@ class Rerunner:
             raise EntryFailed("Its requirements cannot be read.", str(error)) from error
         if not needs:
             return base
-        record, venv, online = self.home / "built.json", self.home / "venv", self.settings.build_online
+        record = self.home / "built.json"
+        venv = self.home / "venv"
+        online = self.settings.build_online
         made_of = {
             "of": [self.subject, str(venv), base.python, online, *own_requirements(needs)],
         }
@@ -147,7 +154,8 @@ class Rerunner:
     @cached_property
     def _kit(self) -> Path:
         """The tables, and our own code: a copy, so that nothing that lies beside it comes along."""
-        kit, ours = self.work / "kit", Path(__file__).resolve().parents[3]
+        kit = self.work / "kit"
+        ours = Path(__file__).resolve().parents[3]
         for package in ("evalrs", "evaluation"):
             shutil.copytree(ours / package, kit / package)
         (kit / "drive.py").write_text("from evalrs.hosting.verify.driver import main\n\nmain()\n")
@@ -176,7 +184,7 @@ def environment_notes(entry: Path, override: Sequence[str] | None) -> list[str]:
         ignored = read_requirements(entry).ignored
     except InputError:
         return []
-    return [f"These settings in its requirements were ignored: {', '.join(ignored[:10])}."] * bool(ignored)
+    return [f"These settings in its requirements were ignored: {', '.join(ignored[:10])}."] if ignored else []
 
 
 def _variables(environment: Environment, kit: Path) -> dict[str, str]:

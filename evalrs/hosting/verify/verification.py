@@ -93,7 +93,7 @@ def to_html(found: Verification) -> str:
 
 
 def _subject(found: Verification) -> str:
-    data = found.data + " (synthetic)" * (found.synthetic and "synthetic" not in found.data)
+    data = found.data + (" (synthetic)" if found.synthetic and "synthetic" not in found.data else "")
     claim = "a single run" if found.attempts == 1 else f"the best of {found.attempts:,} runs"
     return printable(f"{found.entry} on {data}. Re-runs: {found.runs}. The claim is taken as {claim}.")
 
@@ -107,11 +107,11 @@ def _table(found: Verification) -> Table:
     replayed = found.replayed_seed is not None
     table = Table(box=box.SIMPLE_HEAD, padding=0, pad_edge=False)
     table.add_column("Test", overflow="fold")
-    for title in ("Claim", *["Replay"] * replayed, "Re-runs", "Range from", "to"):
+    for title in ("Claim", *(["Replay"] if replayed else []), "Re-runs", "Range from", "to"):
         table.add_column(title, justify="right", no_wrap=True)
     table.add_column("", no_wrap=True)
     for line in found.lines:
-        values = (line.claim, *[line.replay] * replayed, line.mean, line.low, line.high)
+        values = (line.claim, *([line.replay] if replayed else []), line.mean, line.low, line.high)
         standing = "" if line.standing == "within" else line.standing
         cells = (line.name, *(_number(value, line) for value in values), standing)
         table.add_row(*map(Text, cells), style=_STYLES.get(line.standing))

@@ -97,7 +97,7 @@ def verify(
         subject = " ".join(
             [entry.digest, data.content_hash, str(claim.folds), *(t.name for t in scoring.tests)]
         )
-        subject += " rounded" * scoring.rounded
+        subject += " rounded" if scoring.rounded else ""
         subject += "" if confined else " unconfined"
         override = None
         if settings.requirements:
@@ -154,7 +154,9 @@ def verify(
 def _run_what_is_missing(
     rerunner: Rerunner, claim: Claim, progress: Progress, path: Path, say: Say
 ) -> EntryFailed | None:
-    settings, data, folds = rerunner.settings, rerunner.data, claim.folds
+    settings = rerunner.settings
+    data = rerunner.data
+    folds = claim.folds
     random = secret_generator()
     try:
         while len(progress.fresh) < settings.runs * folds:

@@ -97,7 +97,8 @@ def _verify_team(board: Board, team: Finalist, data: Dataset, settings: Settings
         )
     except FetchFailed as error:
         verdict = Verdict("inconclusive", summary="The final entry could not be fetched.")
-        report, details = {"error": str(error)}, [str(error)]
+        report = {"error": str(error)}
+        details = [str(error)]
     else:
         sent = team.source if isinstance(team.source, str) else "a zip"
         found = replace(found, entry=f"{team.team_name} ({sent})")
@@ -108,8 +109,8 @@ def _verify_team(board: Board, team: Finalist, data: Dataset, settings: Settings
         write_atomic(page, to_html(found))
         write_atomic(page.with_suffix(".json"), found.to_json())
         missing = ", ".join(item.name for item in found.checklist if not item.passed)
-        details = [f"Flag: {flag}" for flag in found.flags] + [f"Missing: {missing}"] * bool(missing)
-        details += [found.advice] * bool(found.advice)
+        details = [f"Flag: {flag}" for flag in found.flags] + ([f"Missing: {missing}"] if missing else [])
+        details += [found.advice] if found.advice else []
         details.append(f"Report: {page}")
     try:
         record_verdict(board, team, verdict, report)

@@ -40,7 +40,8 @@ _IDS = re.compile(r"(.*_)?ids?|items|candidates")
 
 def parallel_columns(top: Batch, item: str, others: Sequence[str]) -> tuple[str, ...]:
     """Those of `others` that hold a number for each item of a list, in most of the first rows."""
-    items, found = top[item], []
+    items = top[item]
+    found = []
     listed = is_list(items.values.type) or name_key(item) in LIST_NAMES
     for name in others if listed or items.are_text else ():
         if name not in top.arrays:

@@ -21,7 +21,7 @@ from evalrs.io.table import FIRST_ROWS, MAX_COLUMNS
 from evalrs.lists.ranked import MAX_K, Lists, blank_lists, refuse_other_than_ids
 
 _ORDERS = (LIST_ROLES["rank"], LIST_ROLES["score"])
-_CURE = (
+_HINT = (
     "Return a DataFrame indexed by user id with one column for each rank, such as "
     "pd.DataFrame(lists, index=user_ids['user_id']), or any other form that evalrs.score reads."
 )
@@ -37,11 +37,12 @@ def align(
     among: Candidates | None = None,
     hint: str | None = None,
 ) -> Lists:
-    """What `predict` returned for the users `asked`, in ascending order of user. One with no row gets no picks.
+    """What `predict` returned for the users `asked`, in ascending order of user. One with no row gets no recommendations.
 
     `among` has the candidates of each of `asked`: see `coded`. `hint` replaces a refusal's advice.
     """
-    users, faults = np.sort(asked), dict[str, int]()
+    users = np.sort(asked)
+    faults = dict[str, int]()
     try:
         if isinstance(answer, pd.DataFrame | np.ndarray | dict) and not len(answer):
             if not may_be_empty:
@@ -65,21 +66,22 @@ def align(
             raise InputError(f"it has no user ids, and not a row for each of the {len(users):,} users.")
         refuse_other_than_ids(found, catalogue, "it")
     except InputError as error:
-        raise InputError(f"What predict returned cannot be read: {error.message} {hint or _CURE}") from None
+        raise InputError(f"What predict returned cannot be read: {error.message} {hint or _HINT}") from None
     found.faults.update(faults)
     return found
 
 
 def is_an_order(name: object) -> bool:
     """Whether a column of this name holds ranks or scores."""
-    return any(it.fullmatch(name_key(str(name))) for it in _ORDERS)
+    return any(pattern.fullmatch(name_key(str(name))) for pattern in _ORDERS)
 
 
 def _by_position(
     frame: pd.DataFrame, users: np.ndarray, faults: dict[str, int], depth: int | None
 ) -> pd.DataFrame:
-    """A frame with a row for each user has its picks from left to right, whatever their columns are called."""
-    names, roles = [str(name) for name in frame.columns], dict[str, str]()
+    """A frame with a row for each user has its recommendations from left to right, whatever their columns are called."""
+    names = [str(name) for name in frame.columns]
+    roles = dict[str, str]()
     with suppress(InputError):
         roles = find_roles(names, required=[], optional=["user", "item", "rank", "score"], where=PREDICTIONS)
     if (user := USER if USER in names else roles.get("user")) is not None:
@@ -117,27 +119,31 @@ def _by_position(
     is_long = "item" in roles and (roles.keys() & {"rank", "score"} or index.has_duplicates)
     if holds_lists or (is_long and len(set(names)) == len(names)):
         return frame.iloc[:, columns].set_axis(index.rename(USER))
-    picks = [place for place in columns if not NOT_ITEMS.search(names[place])] or columns
-    numbers = [int(found[2]) for place in picks if (found := NUMBERED.fullmatch(names[place]))]
-    if len(numbers) == len(picks) and numbers != sorted(numbers):
-        labels = [names[place] for place in picks]
+    recommended = [place for place in columns if not NOT_ITEMS.search(names[place])] or columns
+    numbers = [int(found[2]) for place in recommended if (found := NUMBERED.fullmatch(names[place]))]
+    if len(numbers) == len(recommended) and numbers != sorted(numbers):
+        labels = [names[place] for place in recommended]
         # Bare numbers out of order are what reversing an argsort leaves, unless they sort as text, "10" before "2".
         if labels == sorted(labels) or not all(map(str.isdigit, labels)):
-            picks = [picks[place] for place in np.argsort(numbers, kind="stable")]
+            recommended = [recommended[place] for place in np.argsort(numbers, kind="stable")]
         else:
             faults["unordered_columns"] = int(len(set(numbers)) == len(numbers))
     scores = frame.iloc[:FIRST_ROWS, [names.index(name) for name in score_columns(names)]].select_dtypes(
         "number"
     )
-    if len(picks) < len(columns) and contradict_their_order(scores.to_numpy(np.float64, na_value=np.nan)):
+    if len(recommended) < len(columns) and contradict_their_order(
+        scores.to_numpy(np.float64, na_value=np.nan)
+    ):
         raise InputError(
-            "its columns of scores disagree with the order of the picks, or tie. Leave them out."
+            "its columns of scores disagree with the order of the recommendations, or tie. Leave them out."
         )
-    faults["score_columns"], picks = len(columns) - len(picks), picks[:depth]
-    frame = frame if picks == list(range(len(names))) else frame.iloc[:, picks]
-    if len(picks) >= MAX_COLUMNS:  # a ranking of all items, too wide for a table
+    faults["score_columns"] = len(columns) - len(recommended)
+    recommended = recommended[:depth]
+    frame = frame if recommended == list(range(len(names))) else frame.iloc[:, recommended]
+    if len(recommended) >= MAX_COLUMNS:  # a ranking of all items, too wide for a table
         frame = pd.DataFrame({"items": list(frame.to_numpy())}, index.rename(USER))
         return frame[index.notna()]
     frame = frame.copy(deep=False)
-    frame.index, frame.columns = index.rename(USER), [str(place) for place in range(len(picks))]
+    frame.index = index.rename(USER)
+    frame.columns = [str(place) for place in range(len(recommended))]
     return frame[index.notna()] if index.hasnans else frame

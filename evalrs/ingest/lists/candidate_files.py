@@ -41,7 +41,7 @@ from evalrs.notes import Note, info
 from evalrs.seeds import generator
 
 _NAME = "the candidates"
-_CURE = "Give a list of items for each user or session, or one list for all as a single column."
+_HINT = "Give a list of items for each user or session, or one list for all as a single column."
 
 
 def with_candidates(tables: Tables, given: Any, inputs: Inputs, *, adds_targets: bool) -> Tables:
@@ -102,7 +102,8 @@ def _read(
     tables: Tables, parts: list[ListSource], where: str, notes: list[Note], *, bare: bool
 ) -> GivenCandidates:
     """`bare` keys come with no name that says what they are the ids of."""
-    catalogue, table = tables.item_ids, parts[0].open()
+    catalogue = tables.item_ids
+    table = parts[0].open()
     if _is_one_list(parts[0], table):
         ids = joined([_one_list(part, catalogue, notes) for part in parts])
         return _for_all(coded_ids(ids, catalogue), tables, where, notes)
@@ -114,32 +115,33 @@ def _read(
             f"{column_option('session')}, or give candidates for each user."
         )
     schemas = _schemas(parts, table.names, session if ours else user, catalogue)
-    keys, owners, picks = _entries(schemas, catalogue, where)
+    keys, owners, recommended = _entries(schemas, catalogue, where)
     keys, owners = _users_of_pairs(keys, owners, tables, where)
     notes += [note for schema in schemas for note in schema.table.notes]
     saved_with_index = not (user or ours) and table.names == [schemas[0].user, schemas[0].item]
     if saved_with_index and (by_id(keys, Ids(np.arange(len(owners)))) < len(keys)).all():
-        return _for_all(picks, tables, where, notes)
+        return _for_all(recommended, tables, where, notes)
     if schemas[0].users_are_row_numbers and (by_id(keys, tables.user_ids) == len(keys)).any():
-        raise InputError(f"{where} has no user ids, and the users are not its row numbers. {_CURE}")
+        raise InputError(f"{where} has no user ids, and the users are not its row numbers. {_HINT}")
     n_lists = len(keys)
     if ours in (None, USER):
         found = by_key(keys, tables, user, bare=bare or not (user or ours))
     else:
         found = {"session": by_session(keys, tables, str(ours))}
         if user:  # a session's id may count from 1 for each user
-            users, whose, _ = _entries([replace(it, user=user) for it in schemas], catalogue, where)
+            users, whose, _ = _entries([replace(schema, user=user) for schema in schemas], catalogue, where)
             pairs, owners = np.unique((owners << 32) + whose, return_inverse=True)
             wanted = (found["session"].astype(np.int64) << 32) + by_id(users, tables.user_ids)[
                 tables.user_codes
             ]
-            n_lists, places = len(pairs), pd.Index(pairs).get_indexer(wanted)
+            n_lists = len(pairs)
+            places = pd.Index(pairs).get_indexer(wanted)
             found["session"] = np.where(places == ABSENT, n_lists, places).astype(np.int32)
     used = {by: in_use(lists, n_lists) for by, lists in found.items()}
     if not (by := next((by for by in found if used[by]), "")):
         raise InputError(
             f"{where} has lists for ids such as {examples(keys)}, and {tables.name} has no such "
-            f"{next(iter(found))}. {_CURE}"
+            f"{next(iter(found))}. {_HINT}"
         )
     if surplus := n_lists - max(used.values()):
         notes.append(
@@ -151,7 +153,7 @@ def _read(
     digest = digest_of(
         str(keys.to_pylist()).encode() + found.get("session", owners[:0]).astype("<i4").tobytes()
     )
-    every = _lists(owners, n_lists, picks, tables, where, notes)
+    every = _lists(owners, n_lists, recommended, tables, where, notes)
     return GivenCandidates(every, found.get("user"), found.get("session"), found.get("item"), by, digest)
 
 
@@ -181,17 +183,19 @@ def _users_of_pairs(
     events = (tables.user_codes[rows].astype(np.int64) << 32) + tables.item_codes[rows]
     user_codes = codes_of(users, tables.user_ids).astype(np.int64)
     is_event = np.isin((user_codes << 32) + codes_of(items, tables.item_ids), events)
-    if (strays := np.flatnonzero(~is_event & (user_codes != ABSENT))).size:
+    if (unknown := np.flatnonzero(~is_event & (user_codes != ABSENT))).size:
         raise InputError(
-            f"{where} has a list for {keys[int(strays[0])].as_py()!r}, which is no held-out pair of {tables.name}. "
+            f"{where} has a list for {keys[int(unknown[0])].as_py()!r}, which is no held-out pair of {tables.name}. "
             "Give the lists that were drawn for this split."
         )
     places, distinct = pd.factorize(users.to_numpy(zero_copy_only=False), sort=True)
     return pa.array(distinct, pa.string()), places.astype(np.int64)[owners]
 
 
-def _for_all(picks: Lists, tables: Tables, where: str, notes: list[Note]) -> GivenCandidates:
-    return GivenCandidates(_lists(np.zeros(len(picks.codes), np.int64), 1, picks, tables, where, notes))
+def _for_all(recommended: Lists, tables: Tables, where: str, notes: list[Note]) -> GivenCandidates:
+    return GivenCandidates(
+        _lists(np.zeros(len(recommended.codes), np.int64), 1, recommended, tables, where, notes)
+    )
 
 
 def _schemas(parts: list[ListSource], names: list[str], key: str | None, catalogue: Ids) -> list[ListSchema]:
@@ -217,7 +221,10 @@ def _is_one_list(part: ListSource, table: Table) -> bool:
         index = name_key(str(frame.index.name))
         keyed = index in SESSION_KEYS or part.roles([str(frame.index.name)], ["user"], table)
         return not keyed and not (len(frame) and pd.api.types.is_list_like(frame.iat[0, 0]))
-    if table.names[1:] not in ([], ["column 2"] * table.has_header):  # what a trailing separator leaves
+    if table.names[1:] not in (
+        [],
+        ["column 2"] if table.has_header else [],
+    ):  # what a trailing separator leaves
         return False
     top = first_rows(table, table.names[:1])
     return top is None or not pa.types.is_nested(top.arrays[table.names[0]].type)
@@ -236,30 +243,34 @@ def _one_list(part: ListSource, catalogue: Ids, notes: list[Note]) -> pa.Array:
 
 def _entries(schemas: list[ListSchema], catalogue: Ids, where: str) -> tuple[pa.Array, np.ndarray, Lists]:
     """The distinct keys, sorted as text in any form of file; and each candidate's place among them, and its code."""
-    keys, lengths, picks = [], [], []
+    keys = []
+    lengths = []
+    recommended = []
     for block in read_alike(schemas, None):
         rows = block if isinstance(block, RowBlock) else as_ragged(block)
         keys.append(rows.users)
         lengths.append(rows.lengths)
-        picks.append(coded_ids(rows.items, catalogue))
+        recommended.append(coded_ids(rows.items, catalogue))
     if not keys:
-        raise InputError(f"{where} has no rows. {_CURE}")
+        raise InputError(f"{where} has no rows. {_HINT}")
     places, distinct = pd.factorize(joined(keys).cast(pa.string()).to_numpy(zero_copy_only=False), sort=True)
     owners = np.repeat(places.astype(np.int64), np.concatenate(lengths))
-    return pa.array(distinct, pa.string()), owners, merged(picks, len(catalogue))
+    return pa.array(distinct, pa.string()), owners, merged(recommended, len(catalogue))
 
 
 def _lists(
-    owners: np.ndarray, n_lists: int, picks: Lists, tables: Tables, where: str, notes: list[Note]
+    owners: np.ndarray, n_lists: int, recommended: Lists, tables: Tables, where: str, notes: list[Note]
 ) -> Candidates:
     """Sorted and then shuffled, so that nothing is left of the order in which they came."""
-    catalogue, picks = tables.item_ids, merged([picks], len(tables.item_ids))
-    refuse_other_than_ids(picks, catalogue, where)
-    codes, unknown = picks.codes[:, 0], picks.unknown_ids
+    catalogue = tables.item_ids
+    recommended = merged([recommended], len(tables.item_ids))
+    refuse_other_than_ids(recommended, catalogue, where)
+    codes = recommended.codes[:, 0]
+    unknown = recommended.unknown_ids
     if not ((codes >= 0) & (codes < len(catalogue))).any():
         theirs = f"items such as {unknown[:3].tolist()}" if len(unknown) else "no items"
         raise InputError(
-            f"{where} has {theirs}, but those of {tables.name} are such as {catalogue.values[:3].tolist()}. {_CURE}"
+            f"{where} has {theirs}, but those of {tables.name} are such as {catalogue.values[:3].tolist()}. {_HINT}"
         )
     if len(unknown) and catalogue.are_integers:
         if (exact := exact_integers(pa.array(unknown))) is None:
@@ -278,6 +289,7 @@ def _lists(
         )
     pairs = np.sort(((owners << 32) + codes)[codes >= 0])
     pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-    owners, starts = pairs >> 32, np.searchsorted(pairs, np.arange(n_lists + 2, dtype=np.int64) << 32)
+    owners = pairs >> 32
+    starts = np.searchsorted(pairs, np.arange(n_lists + 2, dtype=np.int64) << 32)
     items = shuffled(owners, pairs & 0xFFFFFFFF, generator(1, "order of candidates"))
     return Candidates(np.arange(n_lists + 1), starts, items, unknown)

@@ -21,7 +21,7 @@ def session_among(names: list[str], tables: Tables) -> tuple[str | None, str | N
     keys = [*SESSION_KEYS, name_key(tables.roles.get("session") or "")]
     ours = {name_key(name): name for name in tables.values} | {name_key(tables.user_name): USER}
     theirs = sorted(
-        (name for name in names if name_key(name) in keys), key=lambda it: name_key(it) not in ours
+        (name for name in names if name_key(name) in keys), key=lambda name: name_key(name) not in ours
     )
     if not theirs:
         return None, None

@@ -35,18 +35,28 @@ def coded(
     catalogue: Ids,
     *,
     depth: int = MAX_K,
-    max_picks: float = np.inf,
+    max_recommendations: float = np.inf,
     among: Candidates | None = None,
 ) -> Lists:
-    """The first `depth` picks of each of `users`, who ascend. All is held in memory, hence `max_picks`.
+    """The first `depth` recommendations of each of `users`, who ascend. All is held in memory, hence
+    `max_recommendations`.
 
-    With the candidates of each, only picks `among` those count, however far down they stand.
+    With the candidates of each, only recommendations `among` those count, however far down they stand.
     """
     check_ranks(schemas[0], schemas)
-    schemas = [replace(it, other_ids=it.other_ids or (lambda: pa.array(catalogue.values))) for it in schemas]
-    blocks = _whole_lists(schemas, sys.maxsize if among else depth, max_picks)
+    schemas = [
+        replace(schema, other_ids=schema.other_ids or (lambda: pa.array(catalogue.values)))
+        for schema in schemas
+    ]
+    blocks = _whole_lists(schemas, sys.maxsize if among else depth, max_recommendations)
     return coded_lists(
-        blocks, users, catalogue, schemas[0].table, depth=depth, max_picks=max_picks, among=among
+        blocks,
+        users,
+        catalogue,
+        schemas[0].table,
+        depth=depth,
+        max_recommendations=max_recommendations,
+        among=among,
     )
 
 
@@ -57,7 +67,7 @@ def coded_lists(
     where: object,
     *,
     depth: int,
-    max_picks: float,
+    max_recommendations: float,
     among: Candidates | None,
 ) -> Lists:
     """Return what `coded` does, from lists that have been read and put in order."""
@@ -70,7 +80,7 @@ def coded_lists(
         some_users = some_users or examples(block.users)
         positions = codes_of(block.users, known)
         rows.append(positions[positions != ABSENT])
-        parts.append(coded_block(block, positions != ABSENT, catalogue, read, max_picks, where))
+        parts.append(coded_block(block, positions != ABSENT, catalogue, read, max_recommendations, where))
         if among:
             parts[-1] = within_candidates(parts[-1], among[rows[-1]], len(catalogue), depth)
     counts = np.bincount(np.concatenate([np.empty(0, np.int32), *rows]), minlength=len(users))
@@ -81,16 +91,21 @@ def coded_lists(
         raise InputError(f"{where} {theirs}, but the users asked for are such as {users[:3].tolist()}.")
     missing = np.flatnonzero(counts == 0)
     blank = blank_lists(len(missing), catalogue)
-    check_size(len(users) * max(part.codes.shape[1] for part in (*parts, blank)), max_picks, where)
+    check_size(len(users) * max(part.codes.shape[1] for part in (*parts, blank)), max_recommendations, where)
     return merged([*parts, blank], len(catalogue), [*rows, missing])
 
 
-def _whole_lists(schemas: Sequence[ListSchema], depth: int, max_picks: float) -> Iterator[ListBlock]:
+def _whole_lists(
+    schemas: Sequence[ListSchema], depth: int, max_recommendations: float
+) -> Iterator[ListBlock]:
     """A user's rows of a long table may lie anywhere, so those come last, and all together."""
-    long, picks = [], 0
+    long = []
+    recommended = 0
     for block in read_alike(schemas, depth):
         size = block.items.size if isinstance(block, MatrixBlock) else len(block.items)
-        check_size(picks := picks + max(size, len(block.users)), max_picks, schemas[0].table)
+        check_size(
+            recommended := recommended + max(size, len(block.users)), max_recommendations, schemas[0].table
+        )
         if isinstance(block, RowBlock):
             long.append(block)
         else:
@@ -108,5 +123,5 @@ def _whole_lists(schemas: Sequence[ListSchema], depth: int, max_picks: float) ->
 
 def _share_ranks(rows: RowBlock) -> bool:
     """Whether two items of a list have one rank, whatever their scores."""
-    oddities = in_order(replace(rows, numbers=rows.numbers[:1]), ranked=False, trec=False)[1]
-    return bool(len(oddities.get("ties", ())))
+    anomalies = in_order(replace(rows, numbers=rows.numbers[:1]), ranked=False, trec=False)[1]
+    return bool(len(anomalies.get("ties", ())))

@@ -47,8 +47,9 @@ _FORMS = {
 }
 
 
-def matrix_cure(schema: ListSchema) -> str:
-    frame, user = schema.part.content, schema.user
+def matrix_hint(schema: ListSchema) -> str:
+    frame = schema.part.content
+    user = schema.user
     in_index = user not in map(str, frame.columns) if isinstance(frame, pd.DataFrame) else user == "column 1"
     start = 'rename_axis("user_id").melt(ignore_index=False' if in_index else f'melt("{user}"'
     return (
@@ -58,7 +59,9 @@ def matrix_cure(schema: ListSchema) -> str:
 
 
 def infer_list_schema(part: ListSource) -> ListSchema:
-    given, notes, row_numbers = part, list[Note](), False
+    given = part
+    notes = list[Note]()
+    row_numbers = False
     part = from_json_object(part, notes.append)
     if isinstance(part.content, pd.DataFrame):
         content, row_numbers = _with_users(part.content, part)
@@ -78,7 +81,8 @@ def infer_list_schema(part: ListSource) -> ListSchema:
     with showing_list_columns(part, table):
         schema = _named(part, table) if table.has_header else _unnamed(part, table)
     if schema.places and isinstance(table, DelimitedTable):
-        notes, table = notes + table.notes, part.open(ragged=True)
+        notes = notes + table.notes
+        table = part.open(ragged=True)
         schema = replace(
             schema, table=table, places=schema.places if table.has_header else (*table.names[1:],)
         )
@@ -112,7 +116,8 @@ def _below_the_team(part: ListSource, table: Table, notes: list[Note]) -> tuple[
         return part, table
     notes.append(info("team_line", f"{part.content}, line {team[0]}: skipped a line about the team."))
     part = replace(part, options=replace(part.options, skip_lines=team[0], comments=True))
-    table, known = part.open(), known_keys(part.known)
+    table = part.open()
+    known = known_keys(part.known)
     named = any(name_key(name) in known for name in table.names)
     if table.has_header and not named and not all(map(NUMBERED.fullmatch, table.names[1:])):
         part = replace(part, options=replace(part.options, header=False))
@@ -168,7 +173,8 @@ def _named(part: ListSource, table: Table) -> ListSchema:
         top = first_rows(fields, fields.names)
     names = table.names
     roles = part.roles(names, ["user", "item", *_NUMBERS[part.side]], table)
-    user, item = roles.pop("user", None), roles.pop("item", None)
+    user = roles.pop("user", None)
+    item = roles.pop("item", None)
     if part.columns.get("score") and "score" in roles and "rank" not in part.columns:
         roles.pop("rank", None)
     first_is_spare = user is None or names[0] in _ROW_INDEX
@@ -203,7 +209,7 @@ def _named(part: ListSource, table: Table) -> ListSchema:
     if len(others) == 1 and others[0] not in roles.values():
         return replace(schema, item=others[0])
     if len(places) < 1 + bool(roles):
-        raise _no_column("item", table, matrix_cure(schema) * (len(others) > 2))
+        raise _no_column("item", table, matrix_hint(schema) * (len(others) > 2))
     if part.side == PREDICTIONS and part.is_ranked and "score" not in part.columns:
         _check_scores_of_places(schema, score_columns(others))
     return replace(schema, places=places)
@@ -333,7 +339,7 @@ def _counts_rows(table: Table) -> bool:
 def _no_column(role: str, table: Table, hint: str = "") -> InputError:
     shown = ", ".join(repr(name[:40]) for name in table.names[:8])
     return InputError(
-        f"{table}: found no {role} column among {shown}{', ...' * (len(table.names) > 8)}. Call a column "
+        f"{table}: found no {role} column among {shown}{', ...' if len(table.names) > 8 else ''}. Call a column "
         f"{role}_id in the header, or say which it is with {column_option(role)}." + f" {hint}".rstrip()
     )
 
@@ -352,7 +358,8 @@ def _places(names: list[str], schema: ListSchema) -> tuple[str, ...]:
         raise InputError(
             f"{table}: both {first!r} and {second!r} could start a list. Keep the columns of one."
         )
-    numbered, hint = sorted(next(iter(series.values()), [])), matrix_cure(schema)
+    numbered = sorted(next(iter(series.values()), []))
+    hint = matrix_hint(schema)
     if numbered and numbered[0][0] > 1:
         raise InputError(f"{table}: the places start at {numbered[0][1]!r}. Number them from 0 or 1. {hint}")
     for (number, name), (following, other) in pairwise(numbered):

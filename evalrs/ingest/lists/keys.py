@@ -30,7 +30,8 @@ class QueryOwners:
     @classmethod
     def read(cls, part: ListSource, tables: Sequence[Table], key: str) -> "QueryOwners | None":
         """From tables whose column `key` has the queries."""
-        columns, batches = part.askers([name for name in tables[0].names if name != key]), []
+        columns = part.query_owners([name for name in tables[0].names if name != key])
+        batches = []
         for unit, column in columns.items():
             if lacking := [table for table in tables if not {key, column} <= set(table.names)]:
                 raise InputError(f"{lacking[0]} lacks {key!r} or {column!r}. Save all the files one way.")
@@ -90,7 +91,7 @@ class KeyedTables:
     truth: list[ListSchema]
     lists: Sequence[ListSource]
     first: ListSchema  # of the lists
-    askers: QueryOwners | None = None  # if a row is a query
+    query_owners: QueryOwners | None = None  # if a row is a query
 
 
 def open_keyed(
@@ -98,67 +99,77 @@ def open_keyed(
 ) -> KeyedTables:
     """`given` are the askers that a table of the queries names."""
     schemas = [infer_list_schema(replace(part, by_query=True)) for part in truth]
-    first, keyed = schemas[0], [replace(part, by_query=True) for part in lists]
+    first = schemas[0]
+    keyed = [replace(part, by_query=True) for part in lists]
     if not (first.names_queries or given):
         return KeyedTables(schemas, lists, infer_list_schema(lists[0]))
-    schema, askers = infer_list_schema(keyed[0]), given
+    schema = infer_list_schema(keyed[0])
+    query_owners = given
     if (
         not (given or schema.names_queries)
-        and "user" in first.part.askers(first.unused)
+        and "user" in first.part.query_owners(first.unused)
         and _lack_keys(schemas)
     ):
         return KeyedTables([infer_list_schema(part) for part in truth], lists, infer_list_schema(lists[0]))
     if first.names_queries and name_key(first.part.columns.get("user") or "") != name_key(first.user):
-        askers = QueryOwners.read(first.part, [it.table for it in schemas], first.user) or given
-    if askers is None:
+        query_owners = QueryOwners.read(first.part, [schema.table for schema in schemas], first.user) or given
+    if query_owners is None:
         return KeyedTables(schemas, keyed, schema)
-    if askers.unit == "user" and not given and _each_user_has_one(schema, askers):
-        if askers.are_the_ids:
-            return KeyedTables(schemas, lists, infer_list_schema(lists[0]), askers)
-    elif _by_query(schema, keyed, askers, first.user):
-        if not askers.share_queries:
-            return KeyedTables(schemas, keyed, schema, askers)
-        if schema.part.askers(schema.unused):
+    if query_owners.unit == "user" and not given and _each_user_has_one(schema, query_owners):
+        if query_owners.are_the_ids:
+            return KeyedTables(schemas, lists, infer_list_schema(lists[0]), query_owners)
+    elif _by_query(schema, keyed, query_owners, first.user):
+        if not query_owners.share_queries:
+            return KeyedTables(schemas, keyed, schema, query_owners)
+        if schema.part.query_owners(schema.unused):
             raise InputError(
-                f"{first.table}: a {first.user!r} has several values of {askers.column!r}. Give each query an id of "
+                f"{first.table}: a {first.user!r} has several values of {query_owners.column!r}. "
+                "Give each query an id of "
                 "its own, in both tables."
             )
         first.warn(
-            "shared", f"a query has several values of {askers.column!r}, so queries are resampled alone."
+            "shared",
+            f"a query has several values of {query_owners.column!r}, so queries are resampled alone.",
         )
         return KeyedTables(schemas, keyed, schema)
-    elif given or askers.have_several:
+    elif given or query_owners.have_several:
         pooling = f" To take all of a user's targets together, pass {column_option('query', None)}."
         raise InputError(
-            f"{schema.table} is keyed by {askers.unit}, but a {askers.unit} may have several queries here. Key the "
-            f"lists by query_id.{pooling if askers.unit == 'user' and not given else ''}"
+            f"{schema.table} is keyed by {query_owners.unit}, but a "
+            f"{query_owners.unit} may have several queries here. Key the "
+            f"lists by query_id.{pooling if query_owners.unit == 'user' and not given else ''}"
         )
     schemas = [
-        infer_list_schema(replace(part, columns={**part.columns, "user": askers.column})) for part in truth
+        infer_list_schema(replace(part, columns={**part.columns, "user": query_owners.column}))
+        for part in truth
     ]
     return KeyedTables(schemas, lists, replace(infer_list_schema(lists[0]), seen=schema.seen))
 
 
 def _lack_keys(truth: Sequence[ListSchema]) -> bool:
     """As a log does whose query_id only searches have."""
-    return any(batch[it.user].text().null_count for it in truth for batch in it.table.batches([it.user]))
+    return any(
+        batch[schema.user].text().null_count
+        for schema in truth
+        for batch in schema.table.batches([schema.user])
+    )
 
 
 def _each_user_has_one(lists: ListSchema, truth: QueryOwners) -> bool:
     """Whether both tables name users and queries, and the users are key enough."""
-    column = lists.part.askers(lists.unused).get("user")
+    column = lists.part.query_owners(lists.unused).get("user")
     if not column or not lists.names_queries or truth.have_several or lists.part.columns.get("query"):
         return False
     top = first_rows(lists.table, [lists.user, column])
     return top is None or len(top[column].text().unique()) >= len(top[lists.user].text().unique())
 
 
-def _by_query(first: ListSchema, lists: Sequence[ListSource], askers: QueryOwners, key: str) -> bool:
+def _by_query(first: ListSchema, lists: Sequence[ListSource], query_owners: QueryOwners, key: str) -> bool:
     """Lists with no query column, such as a dict, are judged by their keys."""
     if first.names_queries or first.part.columns.get("query"):
         return True
-    if askers.are_the_ids:
-        if askers.unit == "item" and first.names_its_keys:
+    if query_owners.are_the_ids:
+        if query_owners.unit == "item" and first.names_its_keys:
             raise first.refusal(
                 f"the lists are keyed by {first.user!r}, but these queries are items, and no user asks them. If the "
                 f"lists are for the queries, name the column {key}."
@@ -169,17 +180,19 @@ def _by_query(first: ListSchema, lists: Sequence[ListSource], askers: QueryOwner
         for schema in map(infer_list_schema, lists)
         for batch in schema.table.batches([schema.user])
     ]
-    keys = joined(some).unique() if some else askers.queries
-    of_queries, of_units = (_overlap(keys, ids.unique()) for ids in (askers.queries, askers.units))
+    keys = joined(some).unique() if some else query_owners.queries
+    of_queries, of_units = (
+        _overlap(keys, ids.unique()) for ids in (query_owners.queries, query_owners.units)
+    )
     if not (of_queries and of_units):
         return not of_units
     if first.names_its_keys:
-        return askers.unit != "user" and name_key(first.user) != name_key(askers.column)
-    found = askers.unit != "user" or of_queries > max(of_units, 0.5)
+        return query_owners.unit != "user" and name_key(first.user) != name_key(query_owners.column)
+    found = query_owners.unit != "user" or of_queries > max(of_units, 0.5)
     taken, other = (of_queries, of_units) if found else (of_units, of_queries)
     if taken < 1 or other == 1:
         raise first.refusal(
-            f"the keys match both {key!r} and {askers.column!r}. If they are queries, pass "
+            f"the keys match both {key!r} and {query_owners.column!r}. If they are queries, pass "
             f"{column_option('query', key)}; if not, {column_option('query', None)}."
         )
     return found

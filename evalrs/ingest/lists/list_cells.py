@@ -35,7 +35,8 @@ def holds_lists(cells: Cells, schema: ListSchema) -> bool:
         return False
     if name_key(cells.name) in LIST_NAMES:
         return True
-    key, decided = (cells.name, "holds lists"), cells.table.decided
+    key = (cells.name, "holds lists")
+    decided = cells.table.decided
     if decided.get(key) is None and _may_hold_lists(cells.values):
         decided[key] = _as_one_item(cells, schema) if names_one_item(cells.name) else _judged(cells, schema)
     return bool(decided.get(key))
@@ -74,14 +75,20 @@ class _Column:
 
     @classmethod
     def of(cls, batches: Iterable[Cells]) -> "_Column":
-        alone, divided, cells, regular, lists, quoted = [], [], 0, 0, False, False
+        alone = []
+        divided = []
+        cells = 0
+        regular = 0
+        lists = False
+        quoted = False
         for batch in batches:
             lists |= is_list(batch.values.type)
             text = batch.text().drop_null().cast(pa.large_string())
             printed = matches(text, f"{_BRACKETED}|{_INTEGERS}")
             alone.append(undivided(text).unique())
             divided.append(_divided(text))
-            cells, regular = cells + len(text), regular + int((printed | matches(text, GAP)).sum())
+            cells = cells + len(text)
+            regular = regular + int((printed | matches(text, GAP)).sum())
             lists = lists or bool((printed & ~matches(text, _ONE_NUMBER)).any())
             quoted = quoted or bool(matches(text, _QUOTED_IDS).any())
         return cls(
@@ -101,7 +108,7 @@ def _as_one_item(cells: Cells, schema: ListSchema) -> bool | None:
         return False
     if not printed:
         column = _Column.of([cells])
-        if column.printed or _evidence(column, other, "", ordered=False) == "strong":
+        if column.printed or _context(column, other, "", ordered=False) == "strong":
             _doubt(column.divided, schema)
     return printed
 
@@ -110,7 +117,8 @@ def _judged(cells: Cells, schema: ListSchema) -> bool:
     column = _Column.of(cells.whole_column())
     if not len(column.divided):
         return column.printed
-    other, mark = _other_ids(schema), "" if column.printed else mark_between_titles(cells)
+    other = _other_ids(schema)
+    mark = "" if column.printed else mark_between_titles(cells)
     if mark:  # a title with no mark in it stands alone
         marked = pc.match_substring(column.divided, mark)
         alone = pa.concat_arrays([column.alone, column.divided.filter(pc.invert(marked))])
@@ -119,8 +127,8 @@ def _judged(cells: Cells, schema: ListSchema) -> bool:
         return False
     if column.printed:
         return True
-    evidence = _evidence(column, other, mark, ordered=schema.side != TRUTH)
-    if evidence == "strong":
+    context = _context(column, other, mark, ordered=schema.side != TRUTH)
+    if context == "strong":
         cells.table.note(
             info(
                 "cells_as_lists",
@@ -129,9 +137,9 @@ def _judged(cells: Cells, schema: ListSchema) -> bool:
                 shareable=f"{cells.table}: cells of {cells.name!r} are read as lists.",
             )
         )
-    elif evidence:
+    elif context:
         _doubt(column.divided, schema)
-    return evidence == "strong"
+    return context == "strong"
 
 
 def _divided(text: pa.Array) -> pa.Array:
@@ -148,7 +156,7 @@ def _are_ids(cells: pa.Array, ids: pa.Array) -> bool:
     return bool(pc.any(pc.is_in(cells, ids)).as_py())
 
 
-def _evidence(column: _Column, other: pa.Array, mark: str, *, ordered: bool) -> str | None:
+def _context(column: _Column, other: pa.Array, mark: str, *, ordered: bool) -> str | None:
     """That the divided cells are lists: "strong", "weak" or None. Some words of titles are titles too."""
     parts = pc.split_pattern_regex(column.divided, re.escape(mark) or r"[\s,;|]+").flatten()
     parts = pc.utf8_trim(parts, " []'\"")

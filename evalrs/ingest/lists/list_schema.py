@@ -84,13 +84,13 @@ class ListSchema:
         # Results keep their warnings and are shared, so the folders above the file are left out.
         self.seen.warnings.setdefault(kind, f"{self.table.short_name}: {text}")
 
-    def described(self, where: str, *, key_role: str = "user", **askers: str) -> str:
+    def described(self, where: str, *, key_role: str = "user", **query_owners: str) -> str:
         """Which column was taken for what. `key_role` says what the lists are keyed by, unless that is queries."""
-        roles = {"query" if self.part.by_query and self.names_queries else key_role: self.user} | askers
+        roles = {"query" if self.part.by_query and self.names_queries else key_role: self.user} | query_owners
         if self.item is not None:
             roles["item"] = self.item
         else:
             roles |= {"first place": self.places[0], "last place": self.places[-1]}
         return roles_line(
-            where, roles | self.numbers, [it for it in self.unused if it not in askers.values()]
+            where, roles | self.numbers, [name for name in self.unused if name not in query_owners.values()]
         )

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalrs.errors import InputError
-from evalrs.ingest.lists.forms import matrix_cure
+from evalrs.ingest.lists.forms import matrix_hint
 from evalrs.ingest.lists.list_cells import are_printed_lists, names_one_item, undivided
 from evalrs.ingest.lists.list_schema import ListSchema
 from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH
@@ -55,7 +55,7 @@ def check_truth(schema: ListSchema, targets: pa.Array) -> None:
         and _share_of_rows((grid[:, 1:] == 0) & (grid[:, :-1] == 0)) > 0.1
     ):
         raise schema.refusal(
-            f"its rows repeat 0, which would be a target. Pad rows with -1. {matrix_cure(schema)}"
+            f"its rows repeat 0, which would be a target. Pad rows with -1. {matrix_hint(schema)}"
         )
 
 
@@ -90,7 +90,8 @@ def _weigh(schema: ListSchema, grid: np.ndarray, ids: pa.Array) -> None:
         raise _refusal(schema, "numbers, under the names of items")
     if (values != np.rint(values)).any():
         raise _refusal(schema, "fractions")
-    gaps, wanted = _inner_gaps(grid), ids.unique().to_numpy()
+    gaps = _inner_gaps(grid)
+    wanted = ids.unique().to_numpy()
     repeating = _share_of_rows(_repeats(grid) | gaps)
     beyond_padding = _share_of_rows(_repeats(_without_last_run(grid)) | gaps)
     sparse = set(values) == {0, 1} or (values == 0).mean() > 0.6
@@ -168,19 +169,19 @@ def _share_of_rows(marks: np.ndarray) -> float:
     return float(marks.any(axis=1).mean())
 
 
-def _cure(schema: ListSchema) -> str:
+def _hint(schema: ListSchema) -> str:
     number = "relevance" if schema.side == TRUTH else "score"
     if schema.places:
-        return matrix_cure(schema)
+        return matrix_hint(schema)
     return f"If they are rows of a matrix, give lists of ids as items, and these beside them as {number}."
 
 
 def _refusal(schema: ListSchema, what: str) -> InputError:
-    return InputError(f"{schema.table}: its rows hold {what}, so they are no lists of ids. {_cure(schema)}")
+    return InputError(f"{schema.table}: its rows hold {what}, so they are no lists of ids. {_hint(schema)}")
 
 
 def _doubt(schema: ListSchema, what: str) -> None:
     """A wide truth has no reason to repeat itself. Lists do, in their padding or where a model is poor."""
     if schema.side == TRUTH and schema.places and len(schema.places) > 2:
         raise _refusal(schema, what)
-    schema.warn("matrix", f"its rows are read as lists of ids, but hold {what}. {_cure(schema)}")
+    schema.warn("matrix", f"its rows are read as lists of ids, but hold {what}. {_hint(schema)}")

@@ -30,50 +30,63 @@ from evalrs.lists.comparable_ids import read_ids
 _SUSPECTS = 200
 _ROWS_TO_LOOK_AT = 5000
 _MAX_RUNS = 20
-_USER, _ITEM, _RANK, _SCORE, _FILE = " user", " item", " rank", " score", " file"  # no column starts so
+_USER = " user"
+_ITEM = " item"
+_RANK = " rank"
+_SCORE = " score"
+_FILE = " file"  # no column starts so
 _OURS = [_USER, _ITEM, _RANK, _SCORE]
 
 
-def check_one_run(parts: Sequence[ListSource], first: ListSchema, tally: RankAccumulator, where: str) -> None:
+def check_one_run(
+    parts: Sequence[ListSource], first: ListSchema, accumulator: RankAccumulator, where: str
+) -> None:
     """Refuse a long table in which some column tells a user's lists apart."""
     if not first.is_long or (len(parts) == 1 and (first.trec or not first.unused)):
         return
     if first.part.columns.get("model", "") is None:
         return
-    _refuse_a_column_of_runs(parts, first, tally, where)
+    _refuse_a_column_of_runs(parts, first, accumulator, where)
     if "rank" not in first.numbers:
-        _refuse_a_file_for_each_run(parts, tally, where)
+        _refuse_a_file_for_each_run(parts, accumulator, where)
 
 
 def _refuse_a_column_of_runs(
-    parts: Sequence[ListSource], first: ListSchema, tally: RankAccumulator, where: str
+    parts: Sequence[ListSource], first: ListSchema, accumulator: RankAccumulator, where: str
 ) -> None:
     ranked = "rank" in first.numbers
-    suspects = tally.oddities["repeats"] | (tally.oddities["ties"] & ranked)
-    if not (ranked or suspects.any()) and (_has_several_labels(parts, tally) or _may_be_even(first, tally)):
-        suspects = tally.scattered if tally.scattered.any() else ~tally.missing
+    suspects = accumulator.anomalies["repeats"] | (accumulator.anomalies["ties"] & ranked)
+    if not (ranked or suspects.any()) and (
+        _has_several_labels(parts, accumulator) or _may_be_even(first, accumulator)
+    ):
+        suspects = accumulator.scattered if accumulator.scattered.any() else ~accumulator.missing
     users = np.flatnonzero(suspects)
     users = users[:: len(users) // _SUSPECTS + 1]
     if not len(users):
         return
-    numbers = sorted({*tally.shard_of[users].tolist(), *tally.to_read_again})
-    rows = _rows_of(users, (infer_list_schema(parts[number]) for number in numbers), tally).drop_duplicates()
+    numbers = sorted({*accumulator.shard_of[users].tolist(), *accumulator.to_read_again})
+    rows = _rows_of(
+        users, (infer_list_schema(parts[number]) for number in numbers), accumulator
+    ).drop_duplicates()
     own = [name for name in _OURS if name in rows]
     columns = [name for name in rows if name not in own and _divides(rows, name, own)]
     sure, possible = (_by_ranks if ranked else _by_scores)(rows, columns)
     sure = ["run"] if first.trec and "run" in columns else sure  # a tag names nothing else
     if sure:
-        raise _refusal(where, rows, sure, tally)
+        raise _refusal(where, rows, sure, accumulator)
     if possible:
         raise InputError(
-            f"{where}: the rows of one {tally.truth.noun} differ in {_named(possible[:1])}. If that tells models or "
+            f"{where}: the rows of one {accumulator.truth.noun} differ in {_named(possible[:1])}. "
+            "If that tells models or "
             f"folds apart, score each on its own. If the rows are one list, pass {column_option('model', None)}."
         )
 
 
-def _refuse_a_file_for_each_run(parts: Sequence[ListSource], tally: RankAccumulator, where: str) -> None:
+def _refuse_a_file_for_each_run(
+    parts: Sequence[ListSource], accumulator: RankAccumulator, where: str
+) -> None:
     """The files of one table differ only in their numbers. Those such as als.csv and bpr.csv share no user."""
-    files = [parts[number].content for number in sorted(tally.to_read_again)]
+    files = [parts[number].content for number in sorted(accumulator.to_read_again)]
     names = {
         re.sub(r"\d+", "", file.file_name): file.short_name
         for file in files
@@ -81,22 +94,23 @@ def _refuse_a_file_for_each_run(parts: Sequence[ListSource], tally: RankAccumula
     }
     if len(names) > 1:
         raise InputError(
-            f"{where}: a {tally.truth.noun} has scored rows in several files, such as {listed(list(names.values()), 4)}. "
+            f"{where}: a {accumulator.truth.noun} has scored rows in several "
+            f"files, such as {listed(list(names.values()), 4)}. "
             f"Score each model on its own. If the rows are one list, pass {column_option('model', None)}."
         )
 
 
-def name_the_run(parts: Sequence[ListSource], tally: RankAccumulator, user: object, where: str) -> None:
+def name_the_run(parts: Sequence[ListSource], accumulator: RankAccumulator, user: object, where: str) -> None:
     """Where `user` has two whole lists, refuse by the column that tells them apart, if one does."""
     schemas = [infer_list_schema(part) for part in parts]
-    rows = _rows_of(tally.truth.positions(pa.array([user])), schemas, tally)
+    rows = _rows_of(accumulator.truth.positions(pa.array([user])), schemas, accumulator)
     columns = [name for name in rows if name != _FILE and rows[name].nunique() > 1]
     found = list(filter(run_role, columns))
     # A row with one item may just lack its rank, and differ from the next in its title.
     if not found and (schemas[0].places or _lists(schemas[0])):
         found = [name for name in columns if rows[name].is_unique and not name.startswith("column ")][:1]
     if found:
-        raise _refusal(where, rows, found, tally)
+        raise _refusal(where, rows, found, accumulator)
 
 
 def _lists(schema: ListSchema) -> bool:
@@ -104,17 +118,17 @@ def _lists(schema: ListSchema) -> bool:
     return top is not None and holds_lists(top[str(schema.item)], schema)
 
 
-def _has_several_labels(parts: Sequence[ListSource], tally: RankAccumulator) -> bool:
-    labels = {label for shard in tally.shards.values() for label in shard.seen.labels}
+def _has_several_labels(parts: Sequence[ListSource], accumulator: RankAccumulator) -> bool:
+    labels = {label for shard in accumulator.shards.values() for label in shard.seen.labels}
     labels |= {label for part in parts for label in part.partitions.items() if run_role(label[0])}
     return any(count > 1 for count in Counter(name for name, _ in labels).values())
 
 
-def _may_be_even(schema: ListSchema, tally: RankAccumulator) -> bool:
+def _may_be_even(schema: ListSchema, accumulator: RankAccumulator) -> bool:
     """Whether the first rows give cause to read again, for a run's label of an unknown name."""
     top = first_rows(schema.table, [schema.user, *schema.unused], _ROWS_TO_LOOK_AT) if schema.unused else None
     names = [name for name in schema.unused if top and len(few_values(top[name])) <= _MAX_RUNS]
-    if top is None or not names or tally.scattered.any():
+    if top is None or not names or accumulator.scattered.any():
         return bool(names)
     rows = pd.DataFrame({name: as_text(top[name].values).to_pandas() for name in [schema.user, *names]})
     rows = rows.rename(columns={schema.user: _USER}).fillna("")
@@ -136,7 +150,7 @@ def _share_tied(rows: pd.DataFrame, number: str) -> float:
     return float(tied.groupby(rows[_USER]).any().mean())
 
 
-def _rows_of(users: np.ndarray, schemas: Iterable[ListSchema], tally: RankAccumulator) -> pd.DataFrame:
+def _rows_of(users: np.ndarray, schemas: Iterable[ListSchema], accumulator: RankAccumulator) -> pd.DataFrame:
     frames = []
     for schema in schemas:
         spare = {"run": "tag"} if schema.trec else {name: name for name in schema.unused}
@@ -144,7 +158,7 @@ def _rows_of(users: np.ndarray, schemas: Iterable[ListSchema], tally: RankAccumu
         texts = {_ITEM: str(schema.item), **spare} if schema.is_long else spare
         labels = {**schema.part.partitions, _FILE: schema.table.name}
         for batch in batches(schema, [schema.user, *texts.values(), *numbers.values()]):
-            positions = tally.truth.positions(read_ids(batch[schema.user]))
+            positions = accumulator.truth.positions(read_ids(batch[schema.user]))
             kept = np.flatnonzero(np.isin(positions, users))
             if not len(kept):
                 continue
@@ -189,7 +203,8 @@ def _by_ranks(rows: pd.DataFrame, columns: list[str]) -> tuple[list[str], list[s
 
 def _by_scores(rows: pd.DataFrame, columns: list[str]) -> tuple[list[str], list[str]]:
     """One list gives an item one score, though it may take its items from several models or folds."""
-    sure, possible = list[str](), list[str]()
+    sure = list[str]()
+    possible = list[str]()
     pairs = rows.groupby([_USER, _ITEM])
     rescored = pairs[_SCORE].transform("nunique") > 1
     for name in columns:
@@ -209,11 +224,12 @@ def _named(columns: list[str]) -> str:
     return listed(["their file" if name == _FILE else repr(name) for name in columns])
 
 
-def _refusal(where: str, rows: pd.DataFrame, columns: list[str], tally: RankAccumulator) -> InputError:
+def _refusal(where: str, rows: pd.DataFrame, columns: list[str], accumulator: RankAccumulator) -> InputError:
     position = rows.groupby(_USER)[columns[0]].nunique().idxmax()
     values = rows.loc[rows[_USER] == position, columns[0]].unique()
     shown = [repr(value[-40:]) for value in values]
     return InputError(
-        f"{where}: {tally.truth.noun} {tally.truth.users[int(position)].as_py()!r} has several lists, told apart by "
+        f"{where}: {accumulator.truth.noun} {accumulator.truth.users[int(position)].as_py()!r} "
+        "has several lists, told apart by "
         f"{_named(columns)} ({listed(shown, 4)}). Score each on its own, in a file or folder that has only its rows."
     )

@@ -22,7 +22,8 @@ from evalrs.io.text import text_blocks
 from evalrs.lists.comparable_ids import starts_of
 from evalrs.notes import Note
 
-TRUTH, PREDICTIONS = "the truth", "the predictions"
+TRUTH = "the truth"
+PREDICTIONS = "the predictions"
 TREC = "trec"
 BEIR = "beir"
 LIST_NAMES = (
@@ -70,7 +71,8 @@ class ListSource:
         return dict(folder.split("=", 1) for folder in folders if "=" in folder)
 
     def open(self, *, ragged: bool = False, **changes: Any) -> Table:
-        options, name = replace(self.options, **changes), self.name or self.label or self.side
+        options = replace(self.options, **changes)
+        name = self.name or self.label or self.side
         return open_table(self.content, options=options, known=self.known, ragged=ragged, name=name)
 
     def first_lines(self) -> list[bytes]:
@@ -89,12 +91,15 @@ class ListSource:
     def query_column(self, names: Sequence[str]) -> str | None:
         if (given := self.columns.get("query", "")) is None:
             return None
-        return next((it for key in (name_key(given), *_QUERY) for it in names if name_key(it) == key), None)
+        return next(
+            (name for key in (name_key(given), *_QUERY) for name in names if name_key(name) == key), None
+        )
 
-    def askers(self, names: Sequence[str]) -> dict[str, str]:
+    def query_owners(self, names: Sequence[str]) -> dict[str, str]:
         """Of the columns beside the queries, that of the "user" and then that of the "session"."""
         names = [name for name in names if name_key(name) not in (*_QUERY, "query")]
-        part, where = replace(self, by_query=False), self.name or self.side
+        part = replace(self, by_query=False)
+        where = self.name or self.side
         session = part.roles(names, ["session"], where)
         return part.roles([name for name in names if name not in session.values()], ["user"], where) | session
 
@@ -112,7 +117,8 @@ def parts_of(
     contents = _files(given) if isinstance(given, Source) else [_as_table(given, side, label or side)]
     if not contents:
         raise InputError(f"{given} holds no table. Check the path.")
-    named, options = not isinstance(given, Mapping | np.ndarray), options or ReadOptions()
+    named = not isinstance(given, Mapping | np.ndarray)
+    options = options or ReadOptions()
     return [
         ListSource(content, side, roles_of(columns), options, names_its_keys=named, label=label)
         for content in contents
@@ -124,7 +130,9 @@ def roles_of(columns: ColumnMap | None) -> dict[str, str | None]:
     pairs = dict(columns) if isinstance(columns, Mapping) else {}
     for key, name in pairs.items():
         if name_key(str(key)) in ("query", "queryid") and name_key(str(name)) not in _TURNED_ROUND:
-            return role_mapping({it: pairs[it] for it in pairs if it != key}) | {"query": name or None}
+            return role_mapping({name: pairs[name] for name in pairs if name != key}) | {
+                "query": name or None
+            }
     return role_mapping(columns)
 
 
@@ -182,7 +190,8 @@ def from_json_object(part: ListSource, note: Callable[[Note], None]) -> ListSour
     found = read_json_object(source, part.options.encoding, note) if isinstance(source, Source) else None
     if not found:
         return part
-    keys, entries = list(found), list(found.values())
+    keys = list(found)
+    entries = list(found.values())
     nested = all(entry is None or isinstance(entry, dict | list) for entry in entries)
     named = not known_keys(part.known).isdisjoint(map(name_key, keys[:_MAX_FIELDS]))
     # Users who have one item each are spelled alike, as the columns of one row are not.
@@ -199,7 +208,8 @@ def from_json_object(part: ListSource, note: Callable[[Note], None]) -> ListSour
     ):
         content = pd.DataFrame(entries, dtype=object)
     else:
-        content, part = _from_mapping(found, part.side, source), replace(part, names_its_keys=False)
+        content = _from_mapping(found, part.side, source)
+        part = replace(part, names_its_keys=False)
     return replace(part, content=content, name=str(source))
 
 
@@ -221,7 +231,8 @@ def _item_ids(items: list[Any]) -> pa.Array:
 
 
 def _from_mapping(given: Mapping[Any, Any], side: str, where: object) -> pa.Table:
-    users, entries = array_of(list(given)), list(given.values())
+    users = array_of(list(given))
+    entries = list(given.values())
     graded = any(isinstance(entry, Mapping) for entry in entries)
     for position, (user, entry) in enumerate(given.items()):
         if not pd.api.types.is_list_like(entry):
@@ -234,7 +245,8 @@ def _from_mapping(given: Mapping[Any, Any], side: str, where: object) -> pa.Tabl
     lengths = np.array([len(entry) for entry in entries], dtype=np.int64)
     if graded and side == TRUTH and lengths.any() and not lengths.all():
         no_target = {next(iter(entries[int(lengths.argmax())])): 0}  # a row, so that the user still counts
-        entries, lengths = [entry or no_target for entry in entries], np.maximum(lengths, 1)
+        entries = [entry or no_target for entry in entries]
+        lengths = np.maximum(lengths, 1)
     items = _item_ids([item for entry in entries for item in entry])
     if not graded:
         return pa.table(

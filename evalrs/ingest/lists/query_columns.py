@@ -13,13 +13,12 @@ from evalrs.lists.queries import CANDIDATES, ITEMS, ROUND, TIME
 
 def without_the_queries(part: ListSource, top: Batch | None, names: list[str], item: str | None) -> list[str]:
     """Those of the columns beside `query_id` that may hold the lists, or their order."""
-    by_key, askers = {name_key(name): name for name in names}, part.askers(names).values()
-    shown, candidates, asked = (
-        by_key.get(ITEMS),
-        by_key.get(CANDIDATES),
-        [*filter(None, map(by_key.get, (TIME, ROUND)))],
-    )
-    names = [name for name in names if name not in (*asked, *askers)]
+    by_key = {name_key(name): name for name in names}
+    query_owners = part.query_owners(names).values()
+    shown = by_key.get(ITEMS)
+    candidates = by_key.get(CANDIDATES)
+    asked = [*filter(None, map(by_key.get, (TIME, ROUND)))]
+    names = [name for name in names if name not in (*asked, *query_owners)]
     rest = [name for name in names if name not in (shown, candidates)]
     if part.side == TRUTH or item or not shown:
         return names
@@ -29,13 +28,19 @@ def without_the_queries(part: ListSource, top: Batch | None, names: list[str], i
     if top is None or not asked:
         return names
     cells = [top[name] for name in rest if name in top.arrays]
-    lists = [it.name for it in cells if is_list(it.values.type) or (it.are_text and are_printed_lists(it))]
-    unknown = [name for name in rest if not any(it.fullmatch(name_key(name)) for it in LIST_ROLES.values())]
+    lists = [
+        column.name
+        for column in cells
+        if is_list(column.values.type) or (column.are_text and are_printed_lists(column))
+    ]
+    unknown = [
+        name for name in rest if not any(pattern.fullmatch(name_key(name)) for pattern in LIST_ROLES.values())
+    ]
     if set(lists) & set(unknown):
         return lists
     if candidates and parallel_columns(top, candidates, lists):
         return [candidates, *lists]
-    if rival := candidates or (ROUND in by_key and askers and unknown and unknown[-1]):
+    if rival := candidates or (ROUND in by_key and query_owners and unknown and unknown[-1]):
         raise InputError(
             f"{top.table}: {shown!r} or {rival!r} could hold the lists. Keep one, or pass {column_option('item')}."
         )

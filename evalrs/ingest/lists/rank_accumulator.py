@@ -26,27 +26,28 @@ _MAX_FILE_NOTES = 10
 
 
 class RankAccumulator:
-    """The rank of each target so far, and the lists too while they have at most `max_picks`."""
+    """The rank of each target so far, and the lists too while they have at most `max_recommendations`."""
 
-    def __init__(self, truth: Targets, max_picks: int = 0) -> None:
+    def __init__(self, truth: Targets, max_recommendations: int = 0) -> None:
         n_users = len(truth.users)
         self.truth = truth
         self.ranks = np.zeros(len(truth.items), dtype=np.int32)
         self.shard_of = np.full(n_users, _UNSEEN, dtype=np.int32)
         self.scattered = np.zeros(n_users, dtype=bool)
-        self.oddities: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(n_users, dtype=bool))
+        self.anomalies: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(n_users, dtype=bool))
         self.shards: dict[int, Shard] = {}  # without their findings
         self.to_read_again: set[int] = set()
         self.rows = self.surplus_rows = 0
-        self.lists: list[ListBlock] | None = [] if max_picks else None
-        self._room = max_picks
+        self.lists: list[ListBlock] | None = [] if max_recommendations else None
+        self._room = max_recommendations
 
     @property
     def missing(self) -> np.ndarray:
         return self.shard_of == _UNSEEN
 
     def add(self, number: int, shard: Shard) -> None:
-        findings, shard.findings = shard.findings, []
+        findings = shard.findings
+        shard.findings = []
         for finding in findings:
             self.shards[number] = shard
             first = next(iter(self.shards.values()))
@@ -60,7 +61,7 @@ class RankAccumulator:
     def correct(self, findings: Iterable[BlockRanks]) -> None:
         """Replace all that is known of the scattered users."""
         self.ranks[np.repeat(self.scattered, np.diff(self.truth.starts))] = 0
-        for marked in self.oddities.values():
+        for marked in self.anomalies.values():
             marked[self.scattered] = False
         if self.lists is not None:
             self.lists = [kept for lists in self.lists if len((kept := self._without_scattered(lists)).users)]
@@ -69,8 +70,8 @@ class RankAccumulator:
 
     def _keep(self, finding: BlockRanks) -> None:
         self.ranks[finding.targets] = finding.ranks
-        for name, users in finding.oddities.items():
-            self.oddities[name][users] = True
+        for name, users in finding.anomalies.items():
+            self.anomalies[name][users] = True
         if self.lists is not None and (lists := finding.lists) is not None:
             self.lists.append(lists)
             self._room -= lists.items.size if isinstance(lists, MatrixBlock) else len(lists.items)
@@ -105,21 +106,28 @@ class RankAccumulator:
             raise several_rows(" and ".join(sorted(names)), user, self.truth.noun)
 
 
-def refuse_strangers(tally: RankAccumulator, schema: ListSchema, where: object) -> None:
+def refuse_unmatched_users(accumulator: RankAccumulator, schema: ListSchema, where: object) -> None:
     """Stop where a score would say nothing of the lists."""
-    missing, noun, nouns = tally.missing, tally.truth.noun, plural(tally.truth.noun)
-    if not tally.shards:
+    missing = accumulator.missing
+    noun = accumulator.truth.noun
+    nouns = plural(accumulator.truth.noun)
+    if not accumulator.shards:
         raise InputError(f"{where} has no rows. Check that the lists were saved.")
     # Row numbers match some user ids by chance, and would give those users another's list.
-    if schema.users_are_row_numbers and missing.any() and (schema.frame is not None or tally.surplus_rows):
+    if (
+        schema.users_are_row_numbers
+        and missing.any()
+        and (schema.frame is not None or accumulator.surplus_rows)
+    ):
         raise InputError(
             f"{where} has no {noun} ids, and its row numbers leave out {nouns} of the truth, such as "
-            f"{examples(tally.truth.users.filter(pa.array(missing)))}. Name the ids' column or index {noun}_id."
+            f"{examples(accumulator.truth.users.filter(pa.array(missing)))}. Name the ids' column or index {noun}_id."
         )
     if missing.all():
         raise InputError(
-            f"{where} has no {noun} of the truth. It has {nouns} such as {tally.shards[min(tally.shards)].some_users}, "
-            f"and the truth such as {examples(tally.truth.users)}. Write the same ids in both."
+            f"{where} has no {noun} of the truth. "
+            f"It has {nouns} such as {accumulator.shards[min(accumulator.shards)].some_users}, "
+            f"and the truth such as {examples(accumulator.truth.users)}. Write the same ids in both."
         )
 
 
@@ -134,20 +142,19 @@ class ReadingSummary:
     @classmethod
     def of(
         cls,
-        tally: RankAccumulator,
+        accumulator: RankAccumulator,
         truth: Sequence[ListSchema],
         lists: ListSchema,
         names: Sequence[str],
-        **askers: str,
+        **query_owners: str,
     ) -> "ReadingSummary":
-        targets, shards = tally.truth, [shard.seen for shard in tally.shards.values()]
-        size = f"{_size([it.seen for it in truth])}, {count(len(targets.users), targets.noun)}"
+        targets = accumulator.truth
+        shards = [shard.seen for shard in accumulator.shards.values()]
+        size = f"{_size([schema.seen for schema in truth])}, {count(len(targets.users), targets.noun)}"
         before = f"{names[0]} ({size}, {count(len(targets.items), 'target')} among "
-        size = (
-            f"{_size(shards)}, with lists for {int((~tally.missing).sum()):,} of those {plural(targets.noun)}"
-        )
+        size = f"{_size(shards)}, with lists for {int((~accumulator.missing).sum()):,} of those {plural(targets.noun)}"
         return cls(
-            (before, truth[0].described(")", **askers)),
+            (before, truth[0].described(")", **query_owners)),
             targets.items,
             lists.described(f"{names[1]} ({size})"),
         )
@@ -160,13 +167,18 @@ class ReadingSummary:
 
 
 def _size(files: Sequence[ScanSummary]) -> str:
-    return count(sum(seen.rows for seen in files), "row") + f" in {len(files):,} files" * (len(files) > 1)
+    return count(sum(seen.rows for seen in files), "row") + (
+        f" in {len(files):,} files" if len(files) > 1 else ""
+    )
 
 
-def warnings_of(tally: RankAccumulator, schemas: Sequence[ListSchema]) -> list[Note]:
+def warnings_of(accumulator: RankAccumulator, schemas: Sequence[ListSchema]) -> list[Note]:
     """What changes the score, and may well be a slip. Each kind is said once for a side."""
-    truth, missing = tally.truth, tally.missing
-    files = [(it.side, it.seen) for it in schemas] + [(PREDICTIONS, it.seen) for it in tally.shards.values()]
+    truth = accumulator.truth
+    missing = accumulator.missing
+    files = [(schema.side, schema.seen) for schema in schemas] + [
+        (PREDICTIONS, shard.seen) for shard in accumulator.shards.values()
+    ]
     kinds: dict[tuple[str, str], Note] = {}
     for side, seen in files:
         for kind, text in seen.warnings.items():
@@ -182,14 +194,17 @@ def warnings_of(tally: RankAccumulator, schemas: Sequence[ListSchema]) -> list[N
         text = f"{n_missing:,} of {len(missing):,} {plural(truth.noun)} have no list and count as misses"
         some = examples(truth.users.filter(pa.array(missing)))
         found.append(warning("missing_users", f"{text}, such as {some}.", shareable=f"{text}."))
-    if not tally.ranks.any():
+    if not accumulator.ranks.any():
         text = "Every score is 0: no list holds a target. Check that both sides use the same item ids."
-        sides = f"The lists hold: {tally.shards[min(tally.shards)].some_items}, and the truth: {examples(truth.items)}."
+        sides = (
+            f"The lists hold: {accumulator.shards[min(accumulator.shards)].some_items}, and the truth: "
+            f"{examples(truth.items)}."
+        )
         found.append(warning("no_hits", f"{text} {sides}", shareable=text))
     return found
 
 
-def remarks_of(tally: RankAccumulator, schema: ListSchema) -> list[Note]:
+def remarks_of(accumulator: RankAccumulator, schema: ListSchema) -> list[Note]:
     tied = "in reverse as text, as trec_eval does" if schema.ties_as_trec else "the lowest first"
     texts = {
         "ties": f"Tied {'ranks' if 'rank' in schema.numbers else 'scores'} are ordered by item id, {tied}",
@@ -197,23 +212,23 @@ def remarks_of(tally: RankAccumulator, schema: ListSchema) -> list[Note]:
         "gaps": "Ranks only order a list, so their gaps are closed",
     }
     found = [
-        info(f"list_{name}", f"{text} ({count(users, tally.truth.noun)}).")
+        info(f"list_{name}", f"{text} ({count(users, accumulator.truth.noun)}).")
         for name, text in texts.items()
-        if name in tally.oddities and (users := int(tally.oddities[name].sum()))
+        if name in accumulator.anomalies and (users := int(accumulator.anomalies[name].sum()))
     ]
-    if users := int(np.count_nonzero(tally.truth.starts[1:] == tally.truth.starts[:-1])):
+    if users := int(np.count_nonzero(accumulator.truth.starts[1:] == accumulator.truth.starts[:-1])):
         found.append(
             info(
                 "users_without_targets",
-                f"A {tally.truth.noun} of the truth with no relevant item scores 0, as in trec_eval "
-                f"({count(users, tally.truth.noun)}).",
+                f"A {accumulator.truth.noun} of the truth with no relevant item scores 0, as in trec_eval "
+                f"({count(users, accumulator.truth.noun)}).",
             )
         )
-    if tally.surplus_rows:
-        some = next(shard.some_surplus for shard in tally.shards.values() if shard.some_surplus)
-        by_query = tally.truth.unit or schema.names_queries
+    if accumulator.surplus_rows:
+        some = next(shard.some_surplus for shard in accumulator.shards.values() if shard.some_surplus)
+        by_query = accumulator.truth.unit or schema.names_queries
         whose, shown = ("queries that", f", such as {some}") if by_query else ("users who", "")
-        text = f"{tally.surplus_rows:,} row(s) of {whose} are not in the truth are left out"
+        text = f"{accumulator.surplus_rows:,} row(s) of {whose} are not in the truth are left out"
         found.append(info("surplus_users", f"{text}{shown}.", shareable=f"{text}."))
     return found
 

@@ -83,7 +83,8 @@ def read_alike(schemas: Sequence[ListSchema], depth: int | None) -> Iterator[Lis
 
 
 def _wide(schema: ListSchema, places: tuple[str, ...]) -> Iterator[ListBlock]:
-    step, done = max(1, BLOCK_CELLS // len(places)), 0
+    step = max(1, BLOCK_CELLS // len(places))
+    done = 0
     matrix = integer_matrix(schema, places)
     for batch in batches(schema, [schema.user] if matrix is not None else [schema.user, *places]):
         users = read_ids(batch[schema.user])
@@ -191,7 +192,8 @@ def batches(schema: ListSchema, names: Sequence[str]) -> Iterator[Batch]:
 
 def _batches(schema: ListSchema, names: Sequence[str]) -> Iterator[Batch]:
     """With nothing copied if each column holds plain numbers or Arrow's strings."""
-    table, frame = schema.table, schema.frame
+    table = schema.table
+    frame = schema.frame
     columns = {} if frame is None else {name: _uncopied(_column(schema, frame, name)) for name in names}
     if frame is None or any(column is None for column in columns.values()):
         yield from table.batches(names)

@@ -35,7 +35,7 @@ class BlockRanks:
     users: np.ndarray  # positions in the truth
     targets: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     ranks: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.int32))
-    oddities: dict[str, np.ndarray] = field(default_factory=dict)  # the users who have each
+    anomalies: dict[str, np.ndarray] = field(default_factory=dict)  # the users who have each
     scattered: bool = False  # some user's rows were apart, so the block was not scored
     rows: int = 0
     surplus_rows: int = 0
@@ -88,25 +88,28 @@ def open_shard(schema: ListSchema, truth: Targets, depth: int, keeps_lists: bool
 def score_block(
     block: ListBlock | RowBlock, positions: np.ndarray, truth: Targets, schema: ListSchema, keeps_lists: bool
 ) -> BlockRanks:
-    known, padded = positions >= 0, not isinstance(block, RowBlock)
+    known = positions >= 0
+    padded = not isinstance(block, RowBlock)
     finding = BlockRanks(positions[known], rows=int(known.sum()), surplus_rows=int((~known).sum()))
     if isinstance(block, RowBlock):
         finding.rows = int(block.lengths[known].sum())
         finding.surplus_rows = len(block.items) - finding.rows
         ordered = np.sort(finding.users)
         if (again := ordered[1:] == ordered[:-1]).any():
-            finding.users, finding.scattered = ordered[np.append(True, ~again)], True
+            finding.users = ordered[np.append(True, ~again)]
+            finding.scattered = True
             return finding
         ranked = "rank" in schema.numbers
         repeats = _with_repeats(block, ranked)
         scored = keeps_lists and "score" in schema.numbers
         block, runs = in_order(block, ranked=ranked, trec=schema.ties_as_trec, scored=scored)
         runs["repeats"] = repeats
-        finding.oddities = {name: positions[some][known[some]] for name, some in runs.items()}
+        finding.anomalies = {name: positions[some][known[some]] for name, some in runs.items()}
     finding.targets, finding.ranks = find_hits(block, positions, truth)
     if padded and len(truth.like_padding):
         real = ~np.isin(finding.targets, truth.like_padding)
-        finding.targets, finding.ranks = finding.targets[real], finding.ranks[real]
+        finding.targets = finding.targets[real]
+        finding.ranks = finding.ranks[real]
     if keeps_lists:
         finding.lists = _own_copy(block, hides_padding=padded and bool(len(truth.like_padding)))
     return finding
@@ -124,14 +127,16 @@ def _own_copy(lists: ListBlock, *, hides_padding: bool) -> ListBlock:
     return replace(lists, users=users, items=pa.concat_arrays([lists.items]))
 
 
-def _with_repeats(picks: RowBlock, ranked: bool) -> np.ndarray:
+def _with_repeats(recommended: RowBlock, ranked: bool) -> np.ndarray:
     """The runs that have a rank twice, or with no ranks an item, as two models' lists would."""
-    picks = picks.cut(0, max(1, int(np.searchsorted(picks.starts[1:], _ROWS_TO_LOOK_AT))))
-    owners, values = owners_of(picks.starts), picks.numbers[0] if ranked else hashes_of(picks.items)
+    recommended = recommended.cut(0, max(1, int(np.searchsorted(recommended.starts[1:], _ROWS_TO_LOOK_AT))))
+    owners = owners_of(recommended.starts)
+    values = recommended.numbers[0] if ranked else hashes_of(recommended.items)
     if ((values[1:] > values[:-1]) | (owners[1:] > owners[:-1])).all():
         return owners[:0]
     order = np.lexsort((values, owners))
-    owners, values = owners[order], values[order]
+    owners = owners[order]
+    values = values[order]
     return owners[1:][(owners[1:] == owners[:-1]) & (values[1:] == values[:-1])]
 
 
@@ -142,9 +147,11 @@ def _whole_runs(blocks: Iterator[ListBlock | RowBlock]) -> Iterator[ListBlock | 
         if not isinstance(block, RowBlock):
             yield block
             continue
-        first, last = 0, len(block.users) - 1
+        first = 0
+        last = len(block.users) - 1
         if held is not None and str(held.users[0]) == str(block.users[0]):
-            held, first = RowBlock.join([held, block.cut(0, 1)]).by_user(), 1
+            held = RowBlock.join([held, block.cut(0, 1)]).by_user()
+            first = 1
             if not last:
                 continue
         if held is not None:
@@ -170,18 +177,18 @@ def rescore(
         tempfile.SpooledTemporaryFile(max_size=64 << 20) as scratch,
     ):
         for schema in schemas:
-            for bucket, picks in _dealt(schema, wanted, n_buckets, truth):
+            for bucket, recommended in _dealt(schema, wanted, n_buckets, truth):
                 buckets[bucket].append(scratch.tell())
-                pickle.dump(picks, scratch, pickle.HIGHEST_PROTOCOL)
+                pickle.dump(recommended, scratch, pickle.HIGHEST_PROTOCOL)
         for offsets in filter(None, buckets):
             pieces = []
             for offset in offsets:
                 scratch.seek(offset)
                 pieces.append(pickle.load(scratch))  # our own, from a file that has no name
-            picks = RowBlock.join(pieces).by_user()
-            positions = picks.users.to_numpy()
+            recommended = RowBlock.join(pieces).by_user()
+            positions = recommended.users.to_numpy()
             yield score_block(
-                replace(picks, users=truth.users.take(positions)), positions, truth, schema, keeps_lists
+                replace(recommended, users=truth.users.take(positions)), positions, truth, schema, keeps_lists
             )
 
 

@@ -24,7 +24,8 @@ _PAIRS = re.compile(r"[\[({][^\[({,\s]*[,\s][^\[({]*[\])}][,;|\s]*(?:[\[({]|$)|\
 def entries_of(cells: Cells, *, ordered: bool = False) -> tuple[np.ndarray, Cells]:
     """Where each cell's list starts, and the lists end to end."""
     if is_list(cells.values.type):
-        lengths, entries = pc.list_value_length(cells.values).fill_null(0).to_numpy(), cells.values.flatten()
+        lengths = pc.list_value_length(cells.values).fill_null(0).to_numpy()
+        entries = cells.values.flatten()
     else:
         rows = split_lists(cells, ordered=ordered)
         lengths = np.array([len(row) for row in rows])
@@ -37,7 +38,8 @@ def entries_of(cells: Cells, *, ordered: bool = False) -> tuple[np.ndarray, Cell
 
 def mark_between_titles(cells: Cells) -> str:
     """What divides the lists of this whole column, if their ids hold spaces. A cell without it is one id."""
-    key, decided = (cells.name, "mark between titles"), cells.table.decided
+    key = (cells.name, "mark between titles")
+    decided = cells.table.decided
     if key not in decided:
         votes = dict.fromkeys("|;,", 0)
         for text in (some.text() for some in cells.whole_column() if some.are_text):

@@ -20,7 +20,8 @@ from evalrs.notes import info
 
 
 def read_targets(schemas: Sequence[ListSchema], where: object, *, skip_empty: bool = False) -> Targets:
-    blocks, padded = [], False
+    blocks = []
+    padded = False
     for block in read_alike(schemas, None):
         padded |= not isinstance(block, RowBlock)
         blocks.append(block if isinstance(block, RowBlock) else _without_padding(block))
@@ -30,20 +31,24 @@ def read_targets(schemas: Sequence[ListSchema], where: object, *, skip_empty: bo
     del blocks
     if padded and not schemas[0].table.keeps_types:
         rows = _without_gaps(rows, schemas[0])
-    n_rows, rows = len(rows.users), rows.by_user()
+    n_rows = len(rows.users)
+    rows = rows.by_user()
     if schemas[0].places and n_rows > len(rows.users):
         raise InputError(
             f"{where} has a column for each target, but several rows for one user. Give each user one row, or "
             "name the columns user_id, item_id and relevance."
         )
-    starts, items, gains = rows.starts, rows.items, rows.numbers[0] if rows.numbers else None
+    starts = rows.starts
+    items = rows.items
+    gains = rows.numbers[0] if rows.numbers else None
     ends_differ = _ends_differ(items)
     hashes = hashes_of(items, ends_differ)
     if (gains is not None and (gains <= 0).any()) or _may_repeat(hashes, rows.lengths):
         encoded = items.dictionary_encode()
         kept = Truth.of_targets(owners_of(starts), encoded.indices.to_numpy(), gains, keep_empty=True)
         starts = kept.starts[np.searchsorted(kept.ids, np.arange(len(starts)))]
-        items, gains = encoded.dictionary.take(kept.items), kept.gains
+        items = encoded.dictionary.take(kept.items)
+        gains = kept.gains
         hashes = hashes_of(items, ends_differ)
     if not len(items):
         raise InputError(f"{where} has no target. Give at least one item, with a relevance above 0.")
@@ -52,7 +57,8 @@ def read_targets(schemas: Sequence[ListSchema], where: object, *, skip_empty: bo
     if skip_empty and (left_out := np.count_nonzero(starts[1:] == starts[:-1])):
         text = f"{where}: {left_out:,} of its {len(users):,} users or queries have no relevant item, and are left out."
         schemas[0].table.note(info("users_without_targets", text))
-        users, starts = users.filter(pa.array(np.diff(starts) > 0)), np.unique(starts)
+        users = users.filter(pa.array(np.diff(starts) > 0))
+        starts = np.unique(starts)
     return Targets(users, starts, items, gains, ends_differ, text_hashes)
 
 

@@ -228,7 +228,10 @@ class PolicyReader:
         key, key_column = self._key(source.table, roles)
         used = {role: name for role, name in roles.items() if role not in KEYS}
         used |= {key: key_column} if key else {}
-        owners, positions, items, values = [], [], [], []
+        owners = []
+        positions = []
+        items = []
+        values = []
         for table in [source.table, *map(_table_of, source.parts[1:])]:
             if lacking := [name for name in used.values() if name not in table.names]:
                 raise InputError(f"{table} has no column {lacking[0]!r}. Save all the files one way.")

@@ -227,9 +227,9 @@ def test_without_bubblewrap_it_refuses_unless_allowed(tmp_path, monkeypatch):
         ("bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted", "AppArmor"),
     ],
 )
-def test_a_bubblewrap_that_cannot_work_is_no_sandbox(tmp_path, monkeypatch, said, cure):
+def test_a_bubblewrap_that_cannot_work_is_no_sandbox(tmp_path, monkeypatch, said, hint):
     use_bwrap(tmp_path, monkeypatch, f"echo '{said}' >&2\nexit 1")
-    with pytest.raises(SandboxUnavailable, match=f"{said}.*{cure}"):
+    with pytest.raises(SandboxUnavailable, match=f"{said}.*{hint}"):
         box().run(["true"])
 
 

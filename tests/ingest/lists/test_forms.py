@@ -162,4 +162,4 @@ def test_reading_lists_has_a_limit(tmp_path):
     users, items = np.array([1, 2]), Ids(np.array([10, 11, 20]))
     assert coded(schemas, users, items, depth=1).ids(items.values).tolist() == [[11], [20]]
     with pytest.raises(InputError, match="over 2 picks"):
-        coded(schemas, users, items, max_picks=2)
+        coded(schemas, users, items, max_recommendations=2)

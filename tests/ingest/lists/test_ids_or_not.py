@@ -134,8 +134,8 @@ def test_the_cure_for_a_matrix_works_as_printed(rows, user, in_index):
     frame = frame.set_index(user) if in_index else frame
     with pytest.raises(InputError) as refusal:
         value(frame, RANKED)
-    cure = refusal.value.message.rpartition(", as ")[2].removesuffix(" does.")
-    assert value(eval(cure, {"frame": frame}), RANKED) == 0.75
+    hint = refusal.value.message.rpartition(", as ")[2].removesuffix(" does.")
+    assert value(eval(hint, {"frame": frame}), RANKED) == 0.75
 
 
 @pytest.mark.parametrize("n_items", [40, 1500])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evalrs.data.codes import Ids
 from evalrs.errors import InputError
 from evalrs.ingest.lists.answers import align
-from evalrs.lists.faults import count_heard, count_list_faults
+from evalrs.lists.faults import count_list_faults, count_seen
 
 USERS = np.array([5, 9])
 ITEMS = Ids(np.array([10, 20, 30]))
@@ -94,4 +94,4 @@ def test_heard_picks_are_those_that_a_set_finds(seed):
     lists, train = rng.integers(-1, 12, (4, 6)), rng.integers(0, 9, (2, 1 + seed % 30))
     users, heard = np.array([0, 2, 3, 8]), set(zip(*train.tolist(), strict=True))
     expected = sum((user, pick) in heard for user, row in zip(users, lists, strict=True) for pick in row)
-    assert count_heard(lists, users, *train) == expected
+    assert count_seen(lists, users, *train) == expected

@@ -22,7 +22,9 @@ class BoardRow(BaseModel):
     score: float | None = Field(description="The value that ranks in this view.")
     metrics: dict[str, float]
     intervals: dict[str, Interval] = Field(description="95% intervals, where a metric has one.")
-    not_apart_from: list[int] = Field(description="The places of the teams that it cannot be told from.")
+    not_apart_from: list[int] = Field(
+        description="The places of the teams that it does not differ significantly from."
+    )
     marks: list[str]
     verdict: Verdict | None
 
@@ -76,7 +78,8 @@ def as_csv(table: Table) -> bytes:
     heading = ["rank", "team", "team_id", "entry", "arrived_at", "entries", *values]
     writer.writerow([*heading, "not_apart_from", "marks", "verdict", "rerun_score"])
     for row in table.rows:
-        summary, verdict = row.summary, row.verdict
+        summary = row.summary
+        verdict = row.verdict
         cells: list[object] = [
             row.rank,
             row.team.name,

@@ -35,7 +35,8 @@ def sample_of(source: Source) -> Sample | None:
 
 
 def guide_to(source: Source) -> Guide:
-    config, sample = source.config, sample_of(source)
+    config = source.config
+    sample = sample_of(source)
     options = source.options_on_arrival(_phase(source).name)
     recipe = source.task._recipe(options, source.folder / "public", config.data_source)
     recipe = recipe or Recipe([], shlex.quote(sample.name) if sample else "FILE")
@@ -70,4 +71,4 @@ def _start_of(content: bytes) -> str:
     """Nothing, unless it is text."""
     lines = [] if b"\0" in content[:4096] else content[:4096].decode(errors="replace").rstrip().splitlines()
     shown = [excerpt(line.expandtabs(), limit=120) for line in lines[:PREVIEW_LINES]]
-    return "\n".join([*shown, *"…" * (len(lines) > PREVIEW_LINES)])
+    return "\n".join([*shown, *("…" if len(lines) > PREVIEW_LINES else "")])

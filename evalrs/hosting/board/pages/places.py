@@ -35,14 +35,18 @@ def place_of(source: Source, table: Table, entry: Entry) -> Place | None:
     if (scored := source.scores(entry).get(part)) is None:
         return None
     column = table.columns[0]
-    value, sign = scored.metrics[column.name], 1 if column.higher_is_better else -1
+    value = scored.metrics[column.name]
+    sign = 1 if column.higher_is_better else -1
     others = [
         (row, row.value) for row in table.rows if row.team.id != entry.team_id and row.value is not None
     ]
     ahead = [(row, theirs) for row, theirs in others if sign * theirs > sign * value]
     rival, next_value = ahead[-1] if ahead else others[0] if others else (None, value)
     gap = value - next_value
-    shares, gaps, values, rival_values = {}, {}, {}, {}
+    shares = {}
+    gaps = {}
+    values = {}
+    rival_values = {}
     with suppress(MissingInput):
         options = source.options(entry.phase)
         shares = _adding_up(source.task._shares(scored, options), value)

@@ -129,11 +129,13 @@ class Pages:
     """For one request, or one export: it keeps the tables that it has read."""
 
     def __init__(self, source: Source, links: Links) -> None:
-        self.source, self.links = source, links
+        self.source = source
+        self.links = links
         self._table = cache(source.table)
 
     def render(self, template: str, **values: Any) -> bytes:
-        config, now = self.source.config, self.source.now()
+        config = self.source.config
+        now = self.source.now()
         shared = {
             "config": config,
             "task": self.source.task,
@@ -154,7 +156,8 @@ class Pages:
 
     def guide(self, *, max_bytes: int = 0) -> bytes:
         """An export takes no entries, so it has only the task and the rules."""
-        source, task = self.source, self.source.task
+        source = self.source
+        task = self.source.task
         notices = {phase.name: source.describe(phase.name) for phase in source.config.phases}
         first, *others = notices.values()
         return self.render(
@@ -164,15 +167,16 @@ class Pages:
             holds_details=source.holds_details(),
             max_bytes=max_bytes,
             notices=notices,
-            in_all=[notice for notice in first if all(notice in it for it in others)],
+            in_all=[notice for notice in first if all(notice in other for other in others)],
             meanings={
-                it.name: meaning(task.metric_help.get(it.name, ""), it.higher_is_better)
-                for it in task.columns()
+                column.name: meaning(task.metric_help.get(column.name, ""), column.higher_is_better)
+                for column in task.columns()
             },
         )
 
     def board(self, table: Table, *, sort: str | None = None, page: int = 1) -> bytes:
-        source, rows = self.source, table.sorted_by(sort)
+        source = self.source
+        rows = table.sorted_by(sort)
         if page > page_count(len(rows)):
             raise NotFound(f"There is no page {page}. The last is {page_count(len(rows))}.")
         shown = rows[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]

@@ -100,9 +100,9 @@ def remove(connection: sa.Connection, entry_id: int) -> None:
 
 def put_score(connection: sa.Connection, entry_id: int, scored: Scored | None) -> None:
     connection.execute(scores.delete().where(scores.c.entry_id == entry_id))
-    for part, it in (("public", scored), ("private", scored and scored.private)):
-        if it is not None:
-            connection.execute(scores.insert(), score_row(entry_id, part, it))
+    for part, own_scores in (("public", scored), ("private", scored and scored.private)):
+        if own_scores is not None:
+            connection.execute(scores.insert(), score_row(entry_id, part, own_scores))
 
 
 def score_row(entry_id: int, part: str, scored: Scored) -> dict[str, Any]:

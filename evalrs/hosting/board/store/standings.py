@@ -117,7 +117,9 @@ def of_phase(
     decoded = _decoded(connection, phase, part, unknown) if unknown else {}
     known = {stamp: known.get(stamp) or decoded.get(stamp) for stamp, _ in current}
     found = [(known[stamp], verdict) for stamp, verdict in current]
-    return [replace(it, verdict=_verdict(verdict)) if verdict else it for it, verdict in found if it], known
+    return [
+        replace(entry, verdict=_verdict(verdict)) if verdict else entry for entry, verdict in found if entry
+    ], known
 
 
 def _decoded(connection: sa.Connection, phase: str, part: Part, stamps: list[str]) -> dict[str, Standing]:

@@ -117,7 +117,7 @@ def challenge(here: Here) -> Challenge:
         time_zone=config.time_zone,
         max_upload_bytes=here.board.max_bytes,
         open_phase=phase.name if phase else None,
-        phases=[PhaseInfo.model_validate(it, from_attributes=True) for it in config.phases],
+        phases=[PhaseInfo.model_validate(phase, from_attributes=True) for phase in config.phases],
     )
 
 
@@ -149,7 +149,10 @@ def entry_details(here: Here, entry_id: int) -> EntryDetails:
     """An entry's values, intervals, notes and tables. Where the truth is hidden, details wait for the close."""
     entry, _ = here.board.public_entry(entry_id)
     scores = here.board.scores(entry)
-    parts = {str(part): ScoreDetails.model_validate(it, from_attributes=True) for part, it in scores.items()}
+    parts = {
+        str(part): ScoreDetails.model_validate(scored, from_attributes=True)
+        for part, scored in scores.items()
+    }
     return EntryDetails(**entry_fields(entry, scores.get("public")), parts=parts)
 
 
@@ -185,9 +188,11 @@ def _own(board: Board, entry: Entry) -> OwnEntry:
     answer = OwnEntry(**entry_fields(entry, scored), fault=entry.fault, ranked_by=ranked_by)
     if scored:
         table = board.table(entry.phase, view="public")
-        answer.notes, answer.teams = scored.notes, len(table.rows)
+        answer.notes = scored.notes
+        answer.teams = len(table.rows)
         if row := table.row_of(entry.team_id):
-            answer.rank, answer.counted_entry = row.rank, row.entry.id
+            answer.rank = row.rank
+            answer.counted_entry = row.entry.id
             answer.not_apart_from = table.closeness.places_near(row)
     return answer
 

@@ -21,7 +21,9 @@ class Rate:
     """A token bucket for each key: a burst of `allowed`, refilled evenly over `seconds`."""
 
     def __init__(self, what: str, seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
-        self.what, self.seconds, self.clock = what, seconds, clock
+        self.what = what
+        self.seconds = seconds
+        self.clock = clock
         self._spent: OrderedDict[str, tuple[float, float]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -29,7 +31,8 @@ class Rate:
         if not allowed:
             return
         with self._lock:
-            now, refill = self.clock(), allowed / self.seconds
+            now = self.clock()
+            refill = allowed / self.seconds
             spent, then = self._spent.pop(key, (0.0, now))
             spent = max(0.0, spent - (now - then) * refill)
             over = spent + 1 - allowed
@@ -61,7 +64,9 @@ class Guard:
         refuse: Callable[[Request, Refused], Response],
         headers: dict[str, str],
     ) -> None:
-        self.app, self.admit, self.refuse = app, admit, refuse
+        self.app = app
+        self.admit = admit
+        self.refuse = refuse
         self.headers = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -37,7 +37,8 @@ def read_labels(document: Document, *, most: int) -> dict[str, list[int]]:
             continue
         if _GAP.search(line):
             raise document.fault("a cell before a label is empty. Move the labels up to fill it.", number)
-        name, values = cells[0].replace("\\", "/"), cells[1:]
+        name = cells[0].replace("\\", "/")
+        values = cells[1:]
         if not 1 <= len(values) <= most:
             wanted = "one label" if most == 1 else f"1 to {most} labels, best first"
             problem = f"{document.quote(name)} has {len(values)} labels. Give a name, then {wanted}."
@@ -160,7 +161,7 @@ class MiniPlaces(Task):
             categories = _category_names(bundle, reference)
         require_same_examples(truth, guesses, place=document.name, noun="image")
         labels = np.array([label for (label,) in truth.values()])
-        padded = np.array([(guesses[name] + [-1] * GUESSES)[:GUESSES] for name in truth])
+        padded = np.array([(guesses[name] + ([-1] * GUESSES))[:GUESSES] for name in truth])
         missed = np.logical_and.accumulate(padded != labels[:, None], axis=1)
         scored = scored_means(dict(zip(NAMES, missed.T, strict=True)), ranks=NAMES[-1])
         plot = error_plot(list(scored.metrics.values()), list(scored.intervals.values()))

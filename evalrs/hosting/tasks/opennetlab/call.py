@@ -17,7 +17,10 @@ MARKER = "remote_estimator_proxy.cc"
 _PACKET_LINE = re.compile(re.escape(MARKER) + r'[^{]{0,40}\{\s*("|$)')
 _WRAP = 1 << 16
 
-NETWORK, VIDEO, AUDIO, FINAL = "Network score (of 70)", "Video score", "Audio score", "Final score"
+NETWORK = "Network score (of 70)"
+VIDEO = "Video score"
+AUDIO = "Audio score"
+FINAL = "Final score"
 
 
 def read_log(document: Document) -> tuple[list[Packet], int]:
@@ -78,7 +81,8 @@ def score_call(scenario: Scenario, reference: Bundle, call: Bundle) -> Scored:
     log = call.only(".log") if call.ending_in(".log") else call.only(".log", ".txt")
     packets, skipped = read_log(log)
     network = network_score(packets, ideal_rate=scenario.ideal_rate)
-    metrics, not_computed = {NETWORK: network.total, **network.parts()}, {}
+    metrics = {NETWORK: network.total, **network.parts()}
+    not_computed = {}
     for name, add in ((VIDEO, _add_video), (AUDIO, _add_audio)):
         try:
             add(metrics, scenario, reference, call)

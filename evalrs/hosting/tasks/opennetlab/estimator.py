@@ -53,7 +53,8 @@ def check_estimator(bundle: Bundle) -> None:
 
 class SandboxedEstimator:
     def __init__(self, folder: Path, sandbox: Sandbox) -> None:
-        self._folder, self._sandbox = folder, sandbox
+        self._folder = folder
+        self._sandbox = sandbox
 
     @contextmanager
     def call(self) -> Iterator[Estimate]:

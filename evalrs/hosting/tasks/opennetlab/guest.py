@@ -13,7 +13,8 @@ import traceback
 
 
 def serve(folder: str) -> None:
-    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    requests = os.fdopen(os.dup(0))
+    replies = os.fdopen(os.dup(1), "w")
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1, 2):  # what the estimator prints must not pass for a reply
         os.dup2(nowhere, descriptor)

@@ -28,12 +28,16 @@ _RANGES = {
 QUEUE_BYTES = 112_500
 
 INTERVAL_MS = 200
-START_RATE, MIN_RATE, MAX_RATE = 300e3, 10e3, 50e6  # bit/s, headers included
+START_RATE = 300e3
+MIN_RATE = 10e3
+MAX_RATE = 50e6  # bit/s, headers included
 HEADER_BYTES = 24
-MIN_PAYLOAD, MAX_PAYLOAD = 100, 1200
+MIN_PAYLOAD = 100
+MAX_PAYLOAD = 1200
 SSRC = 1
 _PACING_MS = 20
-_SHORTEST_CALL_MS, _LONGEST_CALL_MS = 60_000, 600_000
+_SHORTEST_CALL_MS = 60_000
+_LONGEST_CALL_MS = 600_000
 
 # Given the packets, one or more, that arrived since it was last asked, an estimate in bit/s.
 Estimate = Callable[[list[Packet]], float]
@@ -126,15 +130,16 @@ class Link:
 
     def send(self, time: float, size: int) -> float | None:
         """When a packet that is sent now arrives, if it does. Calls must come in order of time."""
-        # Drawn for every packet, so that the n-th packet of every estimator has the same luck.
-        luck, wobble = self._random(), self._random()
+        # Drawn for every packet, so that the n-th packet of every estimator has the same random draws.
+        loss_draw = self._random()
+        wobble = self._random()
         carried = self._carried_by(time)
         booked = max(self._booked, carried) + size
         if booked - carried > QUEUE_BYTES:
             return None
         self._booked = booked
         served, step = self._time_of(booked)
-        if luck < step.loss:
+        if loss_draw < step.loss:
             return None
         self._last_arrival = max(self._last_arrival, served + step.rtt / 2 + wobble * step.jitter)
         return self._last_arrival
@@ -150,7 +155,8 @@ class Link:
         """The first instant by which the link could have carried so many bytes."""
         loops, rest = divmod(carried, self._carried[-1])
         if rest == 0:
-            loops, rest = loops - 1, self._carried[-1]
+            loops = loops - 1
+            rest = self._carried[-1]
         place = bisect_left(self._carried, rest) - 1
         step = self._steps[place]
         within = (rest - self._carried[place]) * 8 / step.capacity

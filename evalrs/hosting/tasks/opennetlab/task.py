@@ -133,7 +133,8 @@ def _select(reference: Bundle, options: OpenNetLabOptions) -> list[Scenario]:
 def _score_estimator(
     scenarios: list[Scenario], code: Bundle, hide: Path, options: OpenNetLabOptions
 ) -> Scored:
-    scores, notes = [], [_CAVEAT]
+    scores = []
+    notes = [_CAVEAT]
     if not is_confined(allow_unconfined=options.allow_unconfined):
         notes.append("The estimator ran with no sandbox, so it could have read the traces.")
     with sandboxed(

@@ -135,8 +135,8 @@ def _upgraded(about: dict[str, Any], stored: Mapping[str, Any]) -> dict[str, Any
         columns = [SuiteColumn.of(find_test(name)) for name in about.get("tests", LEADERBOARD_TESTS)]
         suite = BoardSuite(source="challenge", columns=columns, rule="mean")
         asked = ["public", "private"]
-    picks = about.get("picks") or K * sum(len(stored[name]) for name in asked)
-    return about | {"suite": suite, "picks": picks, "new_ids": "new_users" in stored}
+    recommended = about.get("picks") or K * sum(len(stored[name]) for name in asked)
+    return about | {"suite": suite, "picks": recommended, "new_ids": "new_users" in stored}
 
 
 def place_of(source: str, reference: Path) -> str:

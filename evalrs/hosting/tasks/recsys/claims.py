@@ -11,7 +11,7 @@ from evalrs.challenge.nine import K
 from evalrs.challenge.scores import GROUPS, LEADERBOARD_TESTS, scored_tests
 from evalrs.challenge.suite import require_the_nine
 from evalrs.errors import InputError
-from evalrs.hosting.tasks.recsys.possible import CURE, MAX_SLICES, RANGES, check_report
+from evalrs.hosting.tasks.recsys.possible import HINT, MAX_SLICES, RANGES, check_report
 from evalrs.hosting.tasks.recsys.rules import Options
 from evalrs.io.files import read_bytes
 from evalrs.metrics import accuracy
@@ -55,7 +55,7 @@ def read_claim(path: Path, options: Options) -> Claim:
         nine = {test: fold.measures.get(test, Fixed(None)) for test in LEADERBOARD_TESTS}
         folds.append((fold.users, nine))
     if len({users.dtype.kind for users, _ in folds if users is not None}) > 1:
-        raise InputError(f"{path}: its folds do not share one kind of user id. {CURE}")
+        raise InputError(f"{path}: its folds do not share one kind of user id. {HINT}")
     return Claim(record.data.hash or None, record.data.synthetic, record.model, folds)
 
 
@@ -67,8 +67,9 @@ def without_lists(content: bytes) -> bytes:
     return content
 
 
-def _check_data(record: Result, options: Options, path: Path) -> None:
-    wanted, data = options.get("data_hash", ""), record.data
+def _check_data(result: Result, options: Options, path: Path) -> None:
+    wanted = options.get("data_hash", "")
+    data = result.data
     if data.synthetic and not (wanted == ANY_DATA or wanted == data.hash):
         raise InputError(f"{path} is a result on synthetic data. {_WHICH_DATA}")
     if not data.hash:
@@ -82,16 +83,16 @@ def _check_data(record: Result, options: Options, path: Path) -> None:
         )
 
 
-def _check_protocol(record: Result, folds: int, path: Path) -> None:
-    if len(record.folds) != folds:
+def _check_protocol(result: Result, folds: int, path: Path) -> None:
+    if len(result.folds) != folds:
         raise InputError(
-            f"{path} has {len(record.folds)} folds, and the board needs {folds}. Run it with {folds}."
+            f"{path} has {len(result.folds)} folds, and the board needs {folds}. Run it with {folds}."
         )
-    if any(fold.candidates for fold in record.folds):
+    if any(fold.candidates for fold in result.folds):
         raise InputError(f"{path} ranks among candidates. Run it again on all items.")
-    if record.limit:
-        raise InputError(f"{path} tested only {record.limit:,} users a fold. Run it again with no limit.")
-    if record.split != Bootstrap(folds=folds).describe() or [it.number for it in record.folds] != [
+    if result.limit:
+        raise InputError(f"{path} tested only {result.limit:,} users a fold. Run it again with no limit.")
+    if result.split != Bootstrap(folds=folds).describe() or [fold.number for fold in result.folds] != [
         *range(folds)
     ]:
         raise InputError(f"{path} does not use the challenge's folds. Run it again with the default split.")
@@ -101,7 +102,7 @@ def _check_by_user(fold: FoldRecord, where: str) -> None:
     """The nine tests' per-user values must all follow from one set of ranks."""
     outcomes = fold.outcomes
     if fold.users is None or outcomes is None or (outcomes.n_targets != 1).any():
-        raise InputError(f"{where} must hold the rank of one held-out track for each user. {CURE}")
+        raise InputError(f"{where} must hold the rank of one held-out track for each user. {HINT}")
     hits = accuracy.hit_rate(outcomes, K)
     expected = {"HIT_RATE": hits, "MRR": accuracy.reciprocal_rank(outcomes, K)}
     for test in LEADERBOARD_TESTS:
@@ -112,7 +113,7 @@ def _check_by_user(fold: FoldRecord, where: str) -> None:
             sound = type(measure) is Mean and measure.weights is None
             sound = sound and _sound_values(test, measure.values, expected.get(test), hits)
         if not sound:
-            raise InputError(f"{where}: the per-user values of {test} cannot come from its ranks. {CURE}")
+            raise InputError(f"{where}: the per-user values of {test} cannot come from its ranks. {HINT}")
 
 
 def _sound_slices(measure: Any, misses: np.ndarray, *, leaves_users_out: bool) -> bool:

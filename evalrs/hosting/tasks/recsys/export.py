@@ -17,7 +17,7 @@ from evalrs.hosting.tasks.recsys.facts import held_out
 from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit, write_split
 from evalrs.hosting.tasks.recsys.hidden_suite import choose_suite
 from evalrs.hosting.tasks.recsys.leaks import files_without_leaks
-from evalrs.hosting.tasks.recsys.parts import MAX_PICKS
+from evalrs.hosting.tasks.recsys.parts import MAX_RECOMMENDATIONS
 from evalrs.hosting.tasks.recsys.visible import publishable
 from evalrs.io.files import plain
 from evalrs.io.wording import count, listed, say_warnings
@@ -66,7 +66,7 @@ def export_split(
     queries = fold.test_queries
     is_public, told = _public_part(queries.units_of(fold.test_truth.ids), queries.unit, public_share, seed)
     board_suite = choose_suite(suite, tests, split, fold, reference)
-    picks = _picks_asked(queries, board_suite.depth)
+    recommended = _recommendations_asked(queries, board_suite.depth)
     made = files_without_leaks(fold, seed, new_ids=new_ids)
 
     about = About(
@@ -82,7 +82,7 @@ def export_split(
         roles=_roles_taken(dataset, fold),
         baskets=getattr(split, "_baskets", False),
         held_out=held_out(split, fold),
-        picks=picks,
+        picks=recommended,
         new_ids=new_ids,
         has_candidates=queries.candidates is not None,
     )
@@ -120,12 +120,12 @@ def _public_part(owners: np.ndarray, unit: str, share: float, seed: int) -> tupl
     return np.isin(owners, drawn), f"{n_public:,} of the {all_units} are the public part."
 
 
-def _picks_asked(queries: Queries, depth: int) -> int:
+def _recommendations_asked(queries: Queries, depth: int) -> int:
     """Return how many recommendations a full answer holds, at most."""
-    if depth > K and depth * len(queries) > MAX_PICKS:
+    if depth > K and depth * len(queries) > MAX_RECOMMENDATIONS:
         raise InputError(
             f"The suite reads {depth:,} places of each of {len(queries):,} lists, and the board holds "
-            f"{MAX_PICKS:,}. Choose a shorter test period, or tests with a lower cut-off."
+            f"{MAX_RECOMMENDATIONS:,}. Choose a shorter test period, or tests with a lower cut-off."
         )
     if queries.candidates:
         return max(K * len(queries), int(queries.candidates.lengths.sum()))

@@ -11,7 +11,7 @@ from evalrs.hosting.tasks.base import Scored
 from evalrs.hosting.tasks.recsys.about import BoardSuite, SuiteColumn, read_about
 from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit, open_split, organizers_fault
 from evalrs.hosting.tasks.recsys.hidden_suite import NEED_PROBABILITIES, LoadedSuite, load_suite
-from evalrs.hosting.tasks.recsys.parts import evidence_on, read_entry
+from evalrs.hosting.tasks.recsys.parts import context_on, read_entry
 from evalrs.hosting.tasks.recsys.rules import RULES, SCORE, Options
 from evalrs.hosting.tasks.recsys.summary import scored_from, slice_rows
 from evalrs.lists.faults import describe_faults
@@ -50,7 +50,7 @@ def score_entry(reference: Path, submission: Path, options: Options) -> Scored:
     marks = ["synthetic data"] if split.fold.dataset.synthetic else []
 
     def score(part: Fold) -> Scored:
-        scored = _score_part(evidence_on(part, split, lists), stored, loaded, options, unusable)
+        scored = _score_part(context_on(part, split, lists), stored, loaded, options, unusable)
         return replace(scored, marks=marks)
 
     public = score(split.public)
@@ -66,7 +66,7 @@ def _lacking_probabilities(loaded: LoadedSuite, split: HiddenSplit, lists: Lists
     tests = [test for test in loaded.tests if test.info.key in NEED_PROBABILITIES]
     if not tests:
         return {}
-    _, failed, skipped = run_tests(tests, evidence_on(split.fold, split, lists))
+    _, failed, skipped = run_tests(tests, context_on(split.fold, split, lists))
     return dict.fromkeys([*failed, *skipped], _NO_PROBABILITIES)
 
 
@@ -80,7 +80,7 @@ def _notes_on(lists: Lists, split: HiddenSplit) -> list[str]:
 
 
 def _score_part(
-    evidence: MetricContext,
+    context: MetricContext,
     stored: BoardSuite,
     loaded: LoadedSuite,
     options: Options,
@@ -95,29 +95,27 @@ def _score_part(
         tests[ranking.name] = find_test(ranking.name)
     loaded = replace(loaded, tests=list(tests.values()))
 
-    measures, failed, skipped = run_tests(loaded.tests, evidence)
+    measures, failed, skipped = run_tests(loaded.tests, context)
     if failed:
         raise RuntimeError(failed)  # for the organizer to read, since it may quote the truth
     reasons = {name: f"{reason[:1].upper()}{reason[1:]}." for name, reason in skipped.items()} | dict(
         unusable
     )
     if not stored.is_challenge:
-        return _summary(loaded.resampled(evidence, measures), stored.columns, stored.slices, ranking, reasons)
+        return _summary(loaded.resampled(context, measures), stored.columns, stored.slices, ranking, reasons)
 
-    nine = _challenge_summary(
-        evidence, measures, {**options, "rule": "rounded" if ranking else rule}, reasons
-    )
+    nine = _challenge_summary(context, measures, {**options, "rule": "rounded" if ranking else rule}, reasons)
     columns = [column for column in stored.columns if column.name not in LEADERBOARD_TESTS]
     if not columns and not ranking:
         return nine
     slices = [name for name in stored.slices if name not in LEADERBOARD_TESTS]
     return _joined(
-        nine, _summary(loaded.resampled(evidence, measures), columns, slices, ranking, reasons), ranking
+        nine, _summary(loaded.resampled(context, measures), columns, slices, ranking, reasons), ranking
     )
 
 
 def _challenge_summary(
-    evidence: MetricContext, measures: Mapping[str, Measure], options: Options, reasons: Mapping[str, str]
+    context: MetricContext, measures: Mapping[str, Measure], options: Options, reasons: Mapping[str, str]
 ) -> Scored:
     """Return what a board of result files would show of the nine tests, with its scores and their terms."""
     nine = {
@@ -125,7 +123,7 @@ def _challenge_summary(
         for name, measure in measures.items()
         if name in LEADERBOARD_TESTS and measure.value is not None
     }
-    scored = scored_from([(evidence.units, nine)], options)
+    scored = scored_from([(context.units, nine)], options)
     return replace(scored, not_computed={**scored.not_computed, **reasons})
 
 

@@ -51,11 +51,11 @@ class LoadedSuite:
     suite: Suite
     tests: list[RecTest]
 
-    def resampled(self, evidence: MetricContext, measures: dict[str, Measure]) -> Resampled:
+    def resampled(self, context: MetricContext, measures: dict[str, Measure]) -> Resampled:
         """Return the measures under resampling, with the suite's own scores."""
         infos = {test.name: test.info for test in self.tests}
         keys = {name: info.key for name, info in infos.items()}
-        run = Resampled([(evidence.units, measures)], infos=infos, unit=evidence.unit)
+        run = Resampled([(context.units, measures)], infos=infos, unit=context.unit)
         run.scores = [StoredScore.of(name, formula, run, keys) for name, formula in self.suite.scores.items()]
         return run
 
@@ -76,11 +76,11 @@ def choose_suite(
 
     tests = [test for test in tests if test.name != STATS]
     lists = _random_lists(fold, _depth(tests, fold.test_queries))
-    evidence = MetricContext.of(fold, fold.test_truth, lists, seed=1)
-    measures, failed, skipped = run_tests(tests, evidence)
+    context = MetricContext.of(fold, fold.test_truth, lists, seed=1)
+    measures, failed, skipped = run_tests(tests, context)
     for name, error in failed.items():
         raise InputError(f"The test {name} failed on random lists: {error} Mend it, or leave it out.")
-    run = LoadedSuite(suite, tests).resampled(evidence, measures)
+    run = LoadedSuite(suite, tests).resampled(context, measures)
     tests = _with_values(tests, run, skipped, required=info.added)
 
     columns = [SuiteColumn.of(test, is_held_back=_tells_of_targets(test)) for test in tests]

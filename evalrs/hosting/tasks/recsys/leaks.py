@@ -21,11 +21,11 @@ def files_without_leaks(fold: Fold, seed: int, *, new_ids: bool) -> TeamFiles:
 
     seen = seen_items(fold)
     made, leaks = attempt(items_to_publish(fold, seen))
-    if len(made.items) > len(seen) and any(leak.cure == NO_ITEM_TABLE for leak in leaks):
+    if len(made.items) > len(seen) and any(leak.hint == NO_ITEM_TABLE for leak in leaks):
         made, leaks = attempt(seen)
     if leaks:
-        cures = dict.fromkeys(leak.cure for leak in leaks)
-        raise InputError(f"The split is not published: {leaks[0]}. {'. '.join(cures)}. Then split again.")
+        hints = dict.fromkeys(leak.hint for leak in leaks)
+        raise InputError(f"The split is not published: {leaks[0]}. {'. '.join(hints)}. Then split again.")
     if dropped := len(known_items(fold, seen)) - len(made.items):
         say(
             f"Left {count(dropped, 'row')} out of the item table. Teams see those items nowhere else, "

@@ -37,11 +37,13 @@ class Key:
     @classmethod
     def drawn(cls, dataset: Dataset, queries: Queries, users: np.ndarray, items: np.ndarray) -> "Key":
         """For the codes that are published, and for no others: they would leave gaps."""
-        tables, n_items = dataset.tables, len(dataset.tables.item_ids)
+        tables = dataset.tables
+        n_items = len(dataset.tables.item_ids)
         if queries.candidates:
             n_items += len(queries.candidates.unknown_ids)
             items = np.union1d(items, queries.candidates.distinct()[0])
-        of_user, of_item = np.full(len(tables.user_ids), UNNAMED), np.full(n_items, UNNAMED)
+        of_user = np.full(len(tables.user_ids), UNNAMED)
+        of_item = np.full(n_items, UNNAMED)
         size = max(len(users), len(items), len(queries))
         of_user[users] = _shuffled(len(users), "users", size)
         of_item[items] = _shuffled(len(items), "items", size)
@@ -87,13 +89,17 @@ def other_ids(dataset: Dataset, key: Key, tables: Mapping[str, pd.DataFrame]) ->
     names = dict.fromkeys(name for table in tables.values() for name in table)
     grouping = {column_of("session", dataset), column_of("session", dataset, baskets=True)}
     found = {}
-    for name in (it for it in names if it not in (USER, dataset.columns.item, dataset.columns.time)):
-        columns, named_so = [it[name] for it in tables.values() if name in it], bool(_ID_NAME.fullmatch(name))
+    for name in (name for name in names if name not in (USER, dataset.columns.item, dataset.columns.time)):
+        columns = [table[name] for table in tables.values() if name in table]
+        named_so = bool(_ID_NAME.fullmatch(name))
         if not (
-            named_so or name in grouping or _roles_in(name) or any(it.dtype.kind == "O" for it in columns)
+            named_so
+            or name in grouping
+            or _roles_in(name)
+            or any(column.dtype.kind == "O" for column in columns)
         ):
             continue
-        values = pd.Index(pd.concat([it.dropna().drop_duplicates() for it in columns]).unique())
+        values = pd.Index(pd.concat([column.dropna().drop_duplicates() for column in columns]).unique())
         for role, (ids, new) in own.items():
             codes = pd.Index(ids.values).get_indexer(values)
             if _are_ids(values, codes, named=role in _roles_in(name), named_so=named_so):
@@ -107,11 +113,11 @@ def _roles_in(name: str) -> list[str]:
     """As in next_item or referring_user_id. A bare artist_id or product_id beside the items' is another kind."""
     key = name_key(name)
     word = re.sub("ids?$", "", key)
-    stems = {role: {it.removesuffix("id") for it in names_of(role)} for role in ("user", "item")}
+    stems = {role: {name.removesuffix("id") for name in names_of(role)} for role in ("user", "item")}
     return [
         role
         for role, own in stems.items()
-        if word.endswith(tuple(it for it in own if len(it) > 2)) and (word == key or word not in own)
+        if word.endswith(tuple(stem for stem in own if len(stem) > 2)) and (word == key or word not in own)
     ]
 
 

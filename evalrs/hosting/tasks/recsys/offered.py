@@ -24,7 +24,7 @@ class ResultFiles(NineTests):
     name = "evalrs"
     summary = "Send the result file that submission.py writes."
     task_help = (
-        "Recommend music. From what people have played, a model picks 100 tracks for each test user, one of whose "
+        "Recommend music. From what people have played, a model recommends 100 tracks for each test user, one of whose "
         "tracks was held out. Nine tests then ask how often it finds that track, whether it serves all groups of "
         "users and tracks alike, and how sensible its misses are. You run the tests yourself and send the result. "
         "The organizer may re-run your code to check it."
@@ -33,7 +33,8 @@ class ResultFiles(NineTests):
         "The result file that `python submission.py` saves, unedited. Its name ends in a long number and `.json`. "
         "The board works every value out again from each user's outcome."
     )
-    max_bytes, _max_saved_bytes = 16 << 20, 128 << 20
+    max_bytes = 16 << 20
+    _max_saved_bytes = 128 << 20
     needs_reference = False
     board_defaults = {  # noqa: RUF012
         "options": {"data_hash": "", "folds": 4, "accept_2022": True},

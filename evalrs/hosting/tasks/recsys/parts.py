@@ -21,7 +21,7 @@ from evalrs.metrics.metric_context import MetricContext
 from evalrs.splits.split import Fold
 
 MAX_UNPACKED_BYTES = 512 << 20
-MAX_PICKS = 50_000_000
+MAX_RECOMMENDATIONS = 50_000_000
 NEW_IDS = "This board gives users and items new ids, so those of the original data name nothing here."
 
 
@@ -48,14 +48,21 @@ def read_lists(parts: list[ListSource], split: HiddenSplit, name: str = PREDICTI
         items = places[asked.candidates.items]
         among = replace(asked.candidates[order], items=items, unknown_ids=item_ids.values[:0])
     try:
-        lists = coded(schemas, query_ids[order], item_ids, depth=depth, max_picks=MAX_PICKS, among=among)
+        lists = coded(
+            schemas,
+            query_ids[order],
+            item_ids,
+            depth=depth,
+            max_recommendations=MAX_RECOMMENDATIONS,
+            among=among,
+        )
         refuse_other_than_ids(lists, item_ids, name)
     except InputError as error:
         keys = "ids of test_users.csv and" if asked.plain else "query_id of queries.parquet, and the ids of"
         renumbered = f"{NEW_IDS} " if split.key else ""
         raise InputError(f"{error.message} {renumbered}Use the {keys} items.parquet.") from error
-    strays = n_codes + np.arange(len(lists.unknown_ids))
-    return lists[np.argsort(order)].recoded(np.append(codes, strays), _unknown_ids(split, lists.unknown_ids))
+    unknown = n_codes + np.arange(len(lists.unknown_ids))
+    return lists[np.argsort(order)].recoded(np.append(codes, unknown), _unknown_ids(split, lists.unknown_ids))
 
 
 def _unknown_candidates(split: HiddenSplit) -> np.ndarray:
@@ -83,18 +90,18 @@ def _nameable(split: HiddenSplit) -> tuple[np.ndarray, Ids]:
     return codes, Ids(ids[codes])
 
 
-def _unknown_ids(split: HiddenSplit, strays: np.ndarray) -> np.ndarray:
-    """Return the id of each code past the catalogue: the unknown candidates, and then the `strays` of an entry."""
+def _unknown_ids(split: HiddenSplit, unknown: np.ndarray) -> np.ndarray:
+    """Return the id of each code past the catalogue: the unknown candidates, and then the `unknown` of an entry."""
     candidates = _unknown_candidates(split)
-    if not len(strays):
+    if not len(unknown):
         return candidates
     if split.key:  # among new ids a stray names nothing, even if it equals an original id
-        strays = PAD - 1 - np.arange(len(strays))
-        strays = strays.astype(str).astype(object) if candidates.dtype == object else strays
-    return np.concatenate([candidates, strays])
+        unknown = PAD - 1 - np.arange(len(unknown))
+        unknown = unknown.astype(str).astype(object) if candidates.dtype == object else unknown
+    return np.concatenate([candidates, unknown])
 
 
-def evidence_on(part: Fold, split: HiddenSplit, lists: Lists) -> MetricContext:
+def context_on(part: Fold, split: HiddenSplit, lists: Lists) -> MetricContext:
     """Return what the tests know of one part, given the lists of all queries."""
     truth = part.test_truth
     own = lists[np.searchsorted(split.asked.ids, truth.ids)]
@@ -110,17 +117,17 @@ def _refuse_original_ids(lists: Lists, key: Key, name: str, *, among_candidates:
     else:
         given = int((lists.codes != PAD).sum())
         unknown = lists.faults.get("unknown_items", 0)
-        problem = f"{unknown:,} of its {given:,} picks are not in items.parquet"
+        problem = f"{unknown:,} of its {given:,} recommendations are not in items.parquet"
     if unknown > given / 2:
         example = key.items[key.items != UNNAMED].min()
         raise InputError(f"{name}: {problem}. {NEW_IDS} Use the ids of items.parquet, such as {example}.")
 
 
-def check_lists(path: Path, picks: int | None) -> None:
-    """Size a file up against the `picks` that a split asks for, and parse only its start."""
+def check_lists(path: Path, recommended: int | None) -> None:
+    """Size a file up against the `recommended` that a split asks for, and parse only its start."""
     refuse_many_files(path)
     parts = _parts(path)
-    refuse_oversized(path, [part.content for part in parts], picks or MAX_PICKS)
+    refuse_oversized(path, [part.content for part in parts], recommended or MAX_RECOMMENDATIONS)
     infer_list_schema(replace(parts[0], by_query=True))
 
 

@@ -11,11 +11,11 @@ from evalrs.errors import InputError
 
 SLACK = 1e-5  # cosines are computed in float32
 
-RANGES = BOUNDS | {it: (BOUNDS[it][0] - SLACK, BOUNDS[it][1] + SLACK) for it in GROUPS["behaviour"]}
+RANGES = BOUNDS | {test: (BOUNDS[test][0] - SLACK, BOUNDS[test][1] + SLACK) for test in GROUPS["behaviour"]}
 
 TOLERANCE = 1e-7
 MAX_SLICES = 30
-CURE = "Send the file as the run wrote it."
+HINT = "Send the file as the run wrote it."
 
 
 def span(test: str) -> str:
@@ -35,17 +35,18 @@ def check_report(report: Mapping[str, Any], where: str) -> None:
         if test in GROUPS["fairness"]:
             result = _checked_mred(result, test, values["HIT_RATE"], f"{where}: {test}")
         values[test] = _number(result, *RANGES[test], f"{where}: {test}", span(test))
-    hit_rate, mrr = values["HIT_RATE"], values["MRR"]
+    hit_rate = values["HIT_RATE"]
+    mrr = values["MRR"]
     if not hit_rate / K - TOLERANCE <= mrr <= hit_rate + TOLERANCE:
         raise InputError(
-            f"{where}: no lists of {K} give an MRR of {mrr:g} at a hit rate of {hit_rate:g}. {CURE}"
+            f"{where}: no lists of {K} give an MRR of {mrr:g} at a hit rate of {hit_rate:g}. {HINT}"
         )
 
 
 def _number(value: Any, low: float, high: float, what: str, allowed: str) -> float:
     # NaN fails both comparisons.
     if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
-        raise InputError(f"{what} is {str(value)[:40]}, but must be a finite number {allowed}. {CURE}")
+        raise InputError(f"{what} is {str(value)[:40]}, but must be a finite number {allowed}. {HINT}")
     return float(value)
 
 
@@ -56,7 +57,7 @@ def slices_of(result: Mapping[str, Any]) -> dict[str, float]:
 def _checked_mred(result: Any, test: str, hit_rate: float, what: str) -> float:
     """Its value, worked out again from its slices."""
     if not isinstance(result, Mapping) or not {"mred", "mr"} < result.keys() or len(result) > MAX_SLICES + 2:
-        raise InputError(f"{what} must hold mred, mr and the miss rates of 1 to {MAX_SLICES} slices. {CURE}")
+        raise InputError(f"{what} must hold mred, mr and the miss rates of 1 to {MAX_SLICES} slices. {HINT}")
     stated = _number(result["mred"], *RANGES[test], what, span(test))
     overall, *rates = (
         _number(rate, 0, 1, f"{what}, {name[:40]!r},", "between 0 and 1")
@@ -64,8 +65,8 @@ def _checked_mred(result: Any, test: str, hit_rate: float, what: str) -> float:
     )
     # The country test leaves some users out, so its overall rate is its own.
     if test != "MRED_COUNTRY" and not math.isclose(overall, 1 - hit_rate, abs_tol=TOLERANCE):
-        raise InputError(f"{what} has a miss rate of {overall:g}, but the hit rate is {hit_rate:g}. {CURE}")
+        raise InputError(f"{what} has a miss rate of {overall:g}, but the hit rate is {hit_rate:g}. {HINT}")
     mred = 0.0 - fmean(abs(rate - overall) for rate in rates)
     if not math.isclose(stated, mred, abs_tol=TOLERANCE):
-        raise InputError(f"{what} is {stated:g}, but its slices give {mred:g}. {CURE}")
+        raise InputError(f"{what} is {stated:g}, but its slices give {mred:g}. {HINT}")
     return mred

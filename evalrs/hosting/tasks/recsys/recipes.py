@@ -15,7 +15,9 @@ from evalrs.hosting.tasks.recsys.about import About
 from evalrs.hosting.tasks.recsys.rules import Options, as_mapping
 from evalrs.version import __version__
 
-QUERIES, TEST_USERS, ITEMS = "queries.parquet", "test_users.csv", "items.parquet"
+QUERIES = "queries.parquet"
+TEST_USERS = "test_users.csv"
+ITEMS = "items.parquet"
 DATA_ZIP = "evalrs_dataset.zip"
 WHEEL = f"evalrs-{__version__}-py3-none-any.whl"
 
@@ -172,14 +174,16 @@ def lists_sample(public: Path) -> Sample | None:
         return None
     items = _head(public / ITEMS).iloc[:, 0].tolist()
     if (public / QUERIES).is_file():
-        key, asked = "query_id", _head(public / QUERIES)
+        key = "query_id"
+        asked = _head(public / QUERIES)
     else:
-        key, asked = "user_id", pd.read_csv(public / TEST_USERS, nrows=3, dtype=str, keep_default_na=False)
+        key = "user_id"
+        asked = pd.read_csv(public / TEST_USERS, nrows=3, dtype=str, keep_default_na=False)
     lists = asked["candidates"] if "candidates" in asked else [items] * len(asked)
     rows = [
         (owner, item, rank)
-        for owner, picks in zip(asked[key], lists, strict=True)
-        for rank, item in enumerate(picks[:3], 1)
+        for owner, recommended in zip(asked[key], lists, strict=True)
+        for rank, item in enumerate(recommended[:3], 1)
     ]
     content = pd.DataFrame(rows, columns=[key, "item_id", "rank"]).to_csv(index=False, lineterminator="\n")
     note = "It has three short lists with this board's ids. It can be sent, and does no better than chance."

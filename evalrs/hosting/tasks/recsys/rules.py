@@ -154,7 +154,8 @@ class NineTests(Task):
         return [text]
 
     def _shares(self, scored: Scored, options: Options) -> dict[str, float]:
-        rule, tests = options.get("rule", "mean"), scored_tests(scored.metrics)
+        rule = options.get("rule", "mean")
+        tests = scored_tests(scored.metrics)
         if rule == "mean":
             return shares.of_mean(tests)
         if rule == "anchored":

@@ -23,7 +23,9 @@ TERM_NAMES = {
 TERM_HELP = {
     name: f"In place of {test}: a mean of the slices' hit rates, in which weak slices weigh more."
     for test, name in TERM_NAMES.items()
-} | {"Closeness": "In place of BEING_LESS_WRONG: 1 for a hit, else how near the first pick is, from 0 to 1."}
+} | {
+    "Closeness": "In place of BEING_LESS_WRONG: 1 for a hit, else how near the first recommendation is, from 0 to 1."
+}
 
 
 def by_term_name(values: Values) -> dict[str, float]:
@@ -49,11 +51,13 @@ def of_rounded(terms: Values) -> dict[str, float]:
 
 def rounded_gaps(ours: Values, theirs: Values) -> dict[str, float]:
     """Shapley values: what swapping in our term changes, averaged over all orders of swapping."""
-    n, mixes = len(ours), np.arange(1 << len(ours))
+    n = len(ours)
+    mixes = np.arange(1 << len(ours))
     swapped = {name: mixes >> bit & 1 for bit, name in enumerate(ours)}
     scores = combine({name: np.where(swapped[name], ours[name], theirs[name]) for name in ours})
     weights = np.array([1 / (n * comb(n - 1, size)) for size in range(n)])
-    sizes, gaps = np.sum(list(swapped.values()), axis=0), {}
+    sizes = np.sum(list(swapped.values()), axis=0)
+    gaps = {}
     for bit, name in enumerate(ours):
         before = mixes[swapped[name] == 0]
         gaps[name] = float(weights[sizes[before]] @ (scores[before | 1 << bit] - scores[before]))

@@ -18,9 +18,10 @@ from evalrs.io.typed import opened_parquet
 
 MAX_FILES = 1000  # in a zip, clutter included: its index is read again for each
 USUAL_RATIO = 10
-FEWEST_PICKS = 100_000
+FEWEST_RECOMMENDATIONS = 100_000
 # A pick may be a record of indented JSON, with two UUIDs, a rank and a score.
-BYTES_PER_PICK, VALUES_PER_PICK = 160, 8
+BYTES_PER_RECOMMENDATION = 160
+VALUES_PER_RECOMMENDATION = 8
 
 # By the byte before and the byte itself. White space ends a value too, but not as layout, as in indented JSON.
 _ENDS_A_VALUE = np.zeros((256, 256), dtype=bool)
@@ -44,11 +45,15 @@ def refuse_many_files(path: Path) -> None:
                 raise InputError(f"{path} holds over {MAX_FILES:,} files. Join them into one table.")
 
 
-def refuse_oversized(path: Path, files: Sequence[Source], picks: int) -> None:
-    """`picks` is how many the split asks for. This reads no further than the limit."""
-    size, allowed = path.stat().st_size, max(picks, FEWEST_PICKS)
+def refuse_oversized(path: Path, files: Sequence[Source], recommended: int) -> None:
+    """`recommended` is how many the split asks for. This reads no further than the limit."""
+    size = path.stat().st_size
+    allowed = max(recommended, FEWEST_RECOMMENDATIONS)
     limits = np.array(
-        [max(USUAL_RATIO * size, BYTES_PER_PICK * allowed), max(size, VALUES_PER_PICK * allowed)]
+        [
+            max(USUAL_RATIO * size, BYTES_PER_RECOMMENDATION * allowed),
+            max(size, VALUES_PER_RECOMMENDATION * allowed),
+        ]
     )
     found = np.zeros(2, dtype=np.int64)
     for file in files:
@@ -57,7 +62,8 @@ def refuse_oversized(path: Path, files: Sequence[Source], picks: int) -> None:
             if (found > limits).any():
                 over = f"{limits[0] / 2**20:.0f} MiB" if found[0] > limits[0] else f"{limits[1]:,} values"
                 raise InputError(
-                    f"{path} unpacks to over {over}, far more than the {picks:,} picks that this split asks for. "
+                    f"{path} unpacks to over {over}, far more than the {recommended:,} "
+                    "recommendations that this split asks for. "
                     "Send only the lists that it asks for, and no longer than it asks."
                 )
 
@@ -74,8 +80,8 @@ def _sizes(file: Source) -> Iterator[tuple[int, int]]:
             for column in map(group.column, range(group.num_columns)):
                 yield column.total_uncompressed_size, column.num_values
         leaves = [table.schema.column(place) for place in range(table.metadata.num_columns)]
-        texts = [it.path for it in leaves if it.physical_type == "BYTE_ARRAY"]
-        yield from ((it.length * table.metadata.num_rows, 0) for it in leaves if it.length > 0)
+        texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+        yield from ((leaf.length * table.metadata.num_rows, 0) for leaf in leaves if leaf.length > 0)
     # A long text is stored once, however often it stands.
     with opened_parquet(file, read_dictionary=texts) as table:
         for group in range(table.num_row_groups if texts else 0):

@@ -65,7 +65,10 @@ def scored_from(folds: Folds, options: Options) -> Scored:
 
 
 def _values_of(fold: Measures) -> dict[str, float]:
-    return {**scored_tests({name: it.value for name, it in fold.items()}), ROUNDED: rounded_score([fold])}
+    return {
+        **scored_tests({name: measure.value for name, measure in fold.items()}),
+        ROUNDED: rounded_score([fold]),
+    }
 
 
 def _fold_rows(folds: Sequence[Measures]) -> list[dict[str, Any]]:
@@ -77,19 +80,19 @@ def slice_rows(test: Estimate, titles: Mapping[str, str], unit: str = "user") ->
     """A row for each slice, under its title if it has one."""
     return [
         {
-            "slice": titles.get(it.name, it.name[:30]),
-            plural(unit): it.users,
-            "hit rate": it.hit_rate,
-            "95% from": it.low,
-            "to": it.high,
+            "slice": titles.get(part.name, part.name[:30]),
+            plural(unit): part.users,
+            "hit rate": part.hit_rate,
+            "95% from": part.low,
+            "to": part.high,
         }
-        for it in test.slices
+        for part in test.slices
     ]
 
 
 def _stated_rows(measures: Sequence[Measure], titles: Mapping[str, str]) -> list[dict[str, Any]]:
     """A 2022 file gives each slice's miss rate in each fold, but not its size."""
-    folds = [{name: 1.0 - rate for name, rate in slices_of(it.report()).items()} for it in measures]
+    folds = [{name: 1.0 - rate for name, rate in slices_of(measure.report()).items()} for measure in measures]
     names = dict.fromkeys(name for fold in folds for name in fold)
     return [
         {"slice": titles.get(name, name[:30]), **_across([fold.get(name) for fold in folds])}
@@ -112,16 +115,19 @@ class Uncertainty:
 def across_users(run: Resampled, options: Options) -> Uncertainty:
     """The intervals that the team saw in its own terminal, worked out again."""
     rule = str(options.get("rule", "mean"))
-    found, key = estimate(run), _ESTIMATED_AS.get(rule, rule)
+    found = estimate(run)
+    key = _ESTIMATED_AS.get(rule, rule)
     score = found.both[key]
     named = {SCORE: score, **found.tests, ROUNDED: found.scores[Rounded.name]}
     intervals = {
-        name: (it.low, it.high) for name, it in named.items() if it.low is not None and it.high is not None
+        name: (estimate.low, estimate.high)
+        for name, estimate in named.items()
+        if estimate.low is not None and estimate.high is not None
     }
     if gaps := {name: run.tests[name] for name in GROUPS["fairness"] if name in run.tests}:
         mean = derive(lambda values: sum(values.values()) / len(values), gaps).interval()
         intervals.update({FAIRNESS: clipped(mean, _RANGES[FAIRNESS])} if mean else {})
-    draws = next((it.ungated(run) for it in run.scores if it.name == key), run.tests.get(key))
+    draws = next((score.ungated(run) for score in run.scores if score.name == key), run.tests.get(key))
     notes = [COVERS, *([f"{SCORE}: {score.note}."] if score.note else [])]
     return Uncertainty(intervals, notes, draws.plausible.tolist() if draws else [], found.tests)
 
@@ -131,8 +137,12 @@ def across_folds(
 ) -> Uncertainty:
     """Student's t over the folds, for a file that keeps nothing by user."""
     totals = [with_totals(fold, options, gated=False) for fold in folds]
-    ends = (with_totals({it: _RANGES[it][side] for it in values}, options, gated=False) for side in (0, 1))
-    (lowest, highest), intervals = ends, {}
+    ends = (
+        with_totals({value: _RANGES[value][side] for value in values}, options, gated=False)
+        for side in (0, 1)
+    )
+    (lowest, highest) = ends
+    intervals = {}
     for name, value in with_totals(values, options, gated=False).items():
         column = [fold[name] for fold in totals if name in fold]
         if len(set(column)) > 1:  # equal folds do not prove that there is no noise
@@ -140,7 +150,8 @@ def across_folds(
             intervals[name] = clipped(
                 student_interval(value, error, len(column)), (lowest[name], highest[name])
             )
-    notes, gate = ["95% intervals come from the spread of the folds, and are rough."], gate_of(options)
+    notes = ["95% intervals come from the spread of the folds, and are rough."]
+    gate = gate_of(options)
     low, high = intervals.get("HIT_RATE", (values["HIT_RATE"],) * 2)
     if high < gate:
         intervals.pop(SCORE, None)

@@ -11,7 +11,7 @@ import pandas as pd
 from evalrs.challenge.nine import K
 from evalrs.data.tables import USER, Columns
 from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit
-from evalrs.hosting.tasks.recsys.parts import evidence_on, read_lists
+from evalrs.hosting.tasks.recsys.parts import context_on, read_lists
 from evalrs.hosting.tasks.recsys.published import Files
 from evalrs.hosting.tasks.recsys.visible import has_own_candidates
 from evalrs.ingest.lists.parts import PREDICTIONS, parts_of
@@ -33,7 +33,7 @@ REAL_CANDIDATES = "Give only the candidates that users really saw, or none"
 @dataclass(frozen=True)
 class Trick:
     name: str
-    cure: str
+    hint: str
     lists: np.ndarray | list[np.ndarray]  # one for each query that is asked
 
 
@@ -42,7 +42,7 @@ class Leak:
     """A trick that beat popularity, with the two hit rates at the cut-off `k`."""
 
     trick: str
-    cure: str
+    hint: str
     k: int
     hit_rate: float
     popular: float
@@ -102,14 +102,14 @@ def find_leaks(files: Files, split: HiddenSplit) -> list[Leak]:
         if margins[best] >= SURE:
             hit_rate = hits[best].sum() / len(published.asked)
             popular_rate = popular[best].sum() / len(published.asked)
-            leaks.append(Leak(trick.name, trick.cure, CUT_OFFS[best], hit_rate, popular_rate))
+            leaks.append(Leak(trick.name, trick.hint, CUT_OFFS[best], hit_rate, popular_rate))
     return leaks
 
 
 def _hits(split: HiddenSplit, frame: pd.DataFrame) -> np.ndarray:
     """A row for each cut-off, and a column for each query."""
     lists = read_lists(parts_of(frame, PREDICTIONS), split)
-    outcomes = evidence_on(split.public, split, lists).outcomes
+    outcomes = context_on(split.public, split, lists).outcomes
     return np.array([outcomes.hit(k) for k in CUT_OFFS], dtype=np.int64)
 
 
@@ -207,5 +207,5 @@ class _Numbering:
         if self.prefix is None:
             return numbers
         distinct, places = np.unique(numbers, return_inverse=True)
-        ids = np.array([f"{self.prefix}{it:0{self.width}}" for it in distinct], dtype=object)
+        ids = np.array([f"{self.prefix}{value:0{self.width}}" for value in distinct], dtype=object)
         return ids[places].reshape(numbers.shape)

@@ -19,7 +19,10 @@ LAYERS = {
     "UAS": "each word's head",
 }
 _MEASURES = {"Precision": "precision", "Recall": "recall", "F1 Score": "f1"}
-_ID, _HEAD, _DEPS, _MISC = 0, 6, 8, 9
+_ID = 0
+_HEAD = 6
+_DEPS = 8
+_MISC = 9
 _HEADLESS = "headless"
 
 
@@ -86,7 +89,9 @@ class Conllu(SloBenchTask[Treebank]):
 
 def _prepared(document: Document) -> str:
     """The file as udtools wants it, line for line: a number in each HEAD, and one blank after a sentence."""
-    lines, in_sentence, has_root = [], False, False
+    lines = []
+    in_sentence = False
+    has_root = False
     for number, line in enumerate([*document.lines(), ""], 1):
         if not line.strip():
             lines.append("" if in_sentence else "#")
@@ -98,10 +103,13 @@ def _prepared(document: Document) -> str:
             is_root = cells[_HEAD] == "0" and cells[_ID].isdigit()
             if is_root and has_root:
                 raise document.fault("this is the sentence's second root. Give HEAD 0 to one word.", number)
-            in_sentence, has_root = True, has_root or is_root
-            cells[_DEPS], cells[_MISC] = "_", "_"  # neither is scored
+            in_sentence = True
+            has_root = has_root or is_root
+            cells[_DEPS] = "_"
+            cells[_MISC] = "_"  # neither is scored
             if cells[_HEAD] == "_":
-                cells[_HEAD], cells[_MISC] = "0", _HEADLESS
+                cells[_HEAD] = "0"
+                cells[_MISC] = _HEADLESS
             lines.append("\t".join(cells))
     return "\n".join(lines) + "\n"
 
@@ -117,7 +125,8 @@ def _cells(document: Document, number: int, line: str) -> list[str]:
 
 def _require_same_text(truth: Treebank, given: Treebank) -> None:
     """udtools makes this test too, but its message quotes the reference."""
-    expected, found = truth.parsed.characters, given.parsed.characters
+    expected = truth.parsed.characters
+    found = given.parsed.characters
     if expected == found:
         return
     shared = min(len(expected), len(found))

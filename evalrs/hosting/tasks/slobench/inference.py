@@ -28,7 +28,10 @@ class Inference(SloBenchTask[Labels]):
     file_help = "A text file with a label a line, in the test set's order: `entailment`, `neutral` or `contradiction`."
     metric_help = {  # noqa: RUF012
         "Accuracy": "The share of pairs with the right label.",
-        **{f"F1({it})": f"The harmonic mean of precision and recall for the label {it}." for it in CLASSES},
+        **{
+            f"F1({name})": f"The harmonic mean of precision and recall for the label {name}."
+            for name in CLASSES
+        },
     }
     example = {"submission.txt": "neutral\nentailment\ncontradiction\n"}  # noqa: RUF012
 
@@ -49,7 +52,8 @@ class Inference(SloBenchTask[Labels]):
         return read
 
     def compare(self, truth: Labels, given: Labels, options: Any) -> Scored:
-        wanted, found = len(truth.labels), len(given.labels)
+        wanted = len(truth.labels)
+        found = len(given.labels)
         counts = (
             f"There are {found:,} labels for {wanted:,} examples. Give one each, in the test set's order."
         )

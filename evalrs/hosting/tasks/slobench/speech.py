@@ -54,9 +54,10 @@ class Speech(SloBenchTask[Transcripts]):
         ]
 
     def read(self, bundle: Bundle) -> Transcripts:
-        names, texts = bundle.ending_in(".json", ".jsonl"), {}
+        names = bundle.ending_in(".json", ".jsonl")
+        texts = {}
         documents = [*map(bundle.document, names)] or [bundle.only(".jsonl")]
-        for document, line, record in ((it, *row) for it in documents for row in it.json_lines()):
+        for document, line, record in ((file, *row) for file in documents for row in file.json_lines()):
             for key in ("audio_filepath", "text"):
                 if not isinstance(record.get(key), str):
                     raise document.fault(f'"{key}" is missing or is not a string. Give it, in quotes.', line)

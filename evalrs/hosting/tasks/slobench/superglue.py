@@ -47,7 +47,7 @@ class SuperGlue(SloBenchTask[dict[str, Labels]]):
     file_help = (
         "A zip of six files, named as in the sample. Each has a JSON object a line, with the test set's `idx` and "
         "your `label`. The labels are: "
-        + "; ".join(f"{part}: {', '.join(it)}" for part, it in LABELS.items())
+        + "; ".join(f"{part}: {', '.join(labels)}" for part, labels in LABELS.items())
         + "."
     )
     metric_help = {  # noqa: RUF012
@@ -60,7 +60,10 @@ class SuperGlue(SloBenchTask[dict[str, Labels]]):
         "MultiRC EM": "The share of questions with every answer right.",
     }
     example = {  # noqa: RUF012
-        **{f"{part}.jsonl": f'{{"idx": 0, "label": "{next(iter(it))}"}}\n' for part, it in LABELS.items()},
+        **{
+            f"{part}.jsonl": f'{{"idx": 0, "label": "{next(iter(labels))}"}}\n'
+            for part, labels in LABELS.items()
+        },
         "MultiRC.jsonl": '{"idx": 0, "passage": {"questions": [{"idx": 0, "answers": [{"idx": 0, "label": 1}]}]}}\n',
     }
 
@@ -75,7 +78,8 @@ class SuperGlue(SloBenchTask[dict[str, Labels]]):
 
     def compare(self, truth: dict[str, Labels], given: dict[str, Labels], options: Any) -> Scored:
         f1_score = library("sklearn.metrics").f1_score
-        pairs, right = {}, {}
+        pairs = {}
+        right = {}
         for part in LABELS:
             require_same_examples(truth[part], given[part], place=f"{part}.jsonl", noun="idx")
             pairs[part] = list(truth[part].values()), [given[part][key] for key in truth[part]]

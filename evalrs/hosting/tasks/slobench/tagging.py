@@ -22,20 +22,20 @@ class Token(NamedTuple):
 
 def require_same_tokens(truth: list[Token], given: list[Token]) -> None:
     """Labels are compared by position, so one lost token would shift all those after it."""
-    cure = "Give each token of the test set once, in its order, in the first column."
+    hint = "Give each token of the test set once, in its order, in the first column."
     for expected, token in zip(truth, given, strict=False):
         if expected.form != token.form and _skeleton(expected.form) != _skeleton(token.form):
             problem = (
                 f"{shortened(token.form)} is not the next token: one is missing, repeated or surplus here."
             )
-            raise token.document.fault(f"{problem} {cure}", token.line)
+            raise token.document.fault(f"{problem} {hint}", token.line)
     if len(given) < len(truth):
         problem = f"token {len(given) + 1:,} of {len(truth):,} is missing after this line."
-        raise given[-1].document.fault(f"{problem} {cure}", given[-1].line)
+        raise given[-1].document.fault(f"{problem} {hint}", given[-1].line)
     if len(given) > len(truth):
         token = given[len(truth)]
         problem = f"{shortened(token.form)} is surplus: the test set ends after {len(truth):,} tokens."
-        raise token.document.fault(f"{problem} {cure}", token.line)
+        raise token.document.fault(f"{problem} {hint}", token.line)
 
 
 def require_same_spelling(truth: list[Token], given: list[Token]) -> None:

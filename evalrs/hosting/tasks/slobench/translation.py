@@ -83,7 +83,8 @@ class Translation(SloBenchTask[Segments]):
     def compare(self, truth: Segments, given: Segments, options: TranslationOptions) -> Scored:
         references, candidates = _aligned(truth, given)
         per_segment: dict[str, Sequence[float]] = {}
-        corpus, not_computed = {}, {}
+        corpus = {}
+        not_computed = {}
         try:
             words = partial(_words, punkt=_PUNKT[self.language])
             pairs = [(words(a), words(b)) for a, b in zip(references, candidates, strict=True)]
@@ -110,11 +111,11 @@ class Translation(SloBenchTask[Segments]):
 def _aligned(truth: Segments, given: Segments) -> tuple[list[str], list[str]]:
     """Blank lines count as segments, except those after the reference's last."""
     wanted, filled = (max(n for n, line in enumerate(side.lines, 1) if line) for side in (truth, given))
-    cure = f"Give one line for each of the {wanted:,} segments, in the test set's order."
+    hint = f"Give one line for each of the {wanted:,} segments, in the test set's order."
     if len(given.lines) < wanted:
-        raise given.document.fault(f"it ends early, so segment {len(given.lines) + 1} is missing. {cure}")
+        raise given.document.fault(f"it ends early, so segment {len(given.lines) + 1} is missing. {hint}")
     if filled > wanted:
-        raise given.document.fault(f"segment {wanted + 1} is surplus. {cure}", wanted + 1)
+        raise given.document.fault(f"segment {wanted + 1} is surplus. {hint}", wanted + 1)
     return truth.lines[:wanted], given.lines[:wanted]
 
 

@@ -4,7 +4,8 @@ INTERVAL_MS = 200
 BACK_OFF = 0.8
 HOLD = 10  # intervals: each probe costs delay, so probes must be rare
 MAX_QUEUE_MS = 12
-GROWTH_STEP, MAX_GROWTH = 0.01, 0.3
+GROWTH_STEP = 0.01
+MAX_GROWTH = 0.3
 MIN_RATE = 30_000
 
 
@@ -25,7 +26,8 @@ class Estimator:
 
     def get_estimated_bandwidth(self) -> int:
         self.rate = max(self._next_rate(), MIN_RATE)
-        self.delays, self.bits = [], 0.0
+        self.delays = []
+        self.bits = 0.0
         return int(self.rate)
 
     def _next_rate(self) -> float:
@@ -35,7 +37,8 @@ class Estimator:
         # Even with no queue, a packet takes longer on a slower link.
         one_packet = min(INTERVAL_MS / len(self.delays), MAX_QUEUE_MS)
         if queue > one_packet:
-            self.growth, self.hold = 0.0, HOLD
+            self.growth = 0.0
+            self.hold = HOLD
             return BACK_OFF * min(self.rate, received)
         if self.hold:
             self.hold -= 1
