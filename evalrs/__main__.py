@@ -1,3 +1,5 @@
+"""`python -m evalrs`, which is the `evalrs` command."""
+
 from evalrs.cli.main import main
 
 if __name__ == "__main__":

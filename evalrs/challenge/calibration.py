@@ -45,6 +45,8 @@ def derive_anchors(entries: Sequence[Values], baseline: Values, *, gate: float =
 
 @dataclass(frozen=True)
 class Weight:
+    """How much one test counts in the phase-two score under a set of anchors."""
+
     test: str
     per_unit: float  # what a unit of the test adds to the score
     against_hit_rate: float  # the same, in units of hit rate
@@ -65,6 +67,8 @@ class Probe:
 
 @dataclass(frozen=True)
 class DryRun:
+    """What a set of anchors would reward, shown on past entries before a phase opens."""
+
     anchors: Anchors
     entries: int
     passing: int
@@ -76,6 +80,7 @@ class DryRun:
 
 
 def dry_run(anchors: Anchors, entries: Sequence[Values], *, items: int = OFFICIAL_TRACKS) -> DryRun:
+    """Score past entries, and some deliberately bad ones, under the anchors."""
     if not any(entry["HIT_RATE"] >= anchors.gate for entry in entries):
         raise InputError(
             f"No entry has a hit rate of {anchors.gate:g}, so there is nothing to try the rule on."
@@ -152,6 +157,7 @@ def _spearman(first: pd.Series, second: pd.Series) -> float | None:
 def _warnings(
     anchors: Anchors, weights: list[Weight], correlation: float | None, probes: list[Probe]
 ) -> list[str]:
+    """Say in which ways the anchors would reward the wrong thing."""
     _, accurate, lowered, hitless, _, random = probes
     found = []
     if lowered.score > accurate.score:

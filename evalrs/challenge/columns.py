@@ -54,6 +54,8 @@ _MISSING = "|#N/A|#N/A N/A|#NA|-1.#IND|-1.#QNAN|-NaN|-nan|1.#IND|1.#QNAN|<NA>|N/
 
 
 class _Events(EventTable):
+    """The challenge's table of listening events."""
+
     def convert(self, batch: Batch, name: str, *, text: bool) -> pa.Array:
         return pa.array(_event_column(batch[self.schema.columns[name]], name))
 
@@ -81,6 +83,7 @@ class ChallengeOpener(PartOpener):
         return _Events(table, Schema(part, inputs.events.short_name, roles, found), inputs)
 
     def side_table(self, source: Any, role: str, inputs: Inputs, events: EventTable) -> SideTable:
+        """Read the table of users or of tracks."""
         usual = USER_COLUMNS if role == "user" else TRACK_COLUMNS
         table = open_table(source, known=usual)
         found = _find(table, usual, required=usual[:1])
@@ -140,6 +143,7 @@ def _find(table: Table, columns: Sequence[str], *, required: Sequence[str]) -> d
 
 
 def _event_column(cells: Cells, column: str) -> np.ndarray:
+    """Convert one column of the events to the type that the challenge gives it."""
     kind = cells.values.type
     if column == "timestamp" and (
         pa.types.is_temporal(kind) or (cells.are_text and not _head_is_numeric(cells))
@@ -180,6 +184,7 @@ def _head_is_numeric(cells: Cells) -> bool:
 
 
 def _side_column(cells: Cells, column: str, key: str) -> pa.Array:
+    """Convert one column of the users or the tracks."""
     if column == key:
         return pa.array(_event_column(cells, column))
     values = cells.values

@@ -127,7 +127,7 @@ class ChallengeDataset(Dataset):
 
 
 def open_data(source: StrPath | None = None, *, seed: int | None = None, **options: Any) -> Dataset:
-    """With no `source`, the challenge's data as `EVALRS_DATASET` names it.
+    """Open a data set. With no `source`, it is the challenge's data as `EVALRS_DATASET` names it.
 
     `options` are those of `Dataset.read`; None means "not given". `seed` is for the challenge's folds.
     """

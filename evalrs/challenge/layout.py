@@ -91,7 +91,9 @@ def open_layout(path: Path) -> Iterator[tuple[Folder | Archive, str]]:
 
 
 def edition_of(path: Path) -> int:
-    """By content, since the 2023 kit saves its Parquet files under the name of the 2022 zip."""
+    """Return the year of the data's edition. It is read from the content, since the 2023 kit saves its Parquet files
+    under the name of the 2022 zip.
+    """
     with open_layout(path) as (files, folder):
         return 2023 if table_name(files, folder, EVENTS, []).lower().endswith(".parquet") else 2022
 
@@ -109,6 +111,7 @@ def table_name(files: Folder | Archive, folder: str, stem: str, notes: list[Note
 
 
 def read_layout(files: Folder | Archive) -> SourceContent:
+    """Read the files of the challenge's layout."""
     folder = dataset_folder(files)
     notes = list[Note]()
     names = [table_name(files, folder, stem, notes) for stem in (EVENTS, TRACKS, USERS)]

@@ -97,9 +97,9 @@ def mred_gender(context: MetricContext) -> Sliced:
 
 
 def being_less_wrong(context: MetricContext) -> Mean:
-    """For the users with a miss, how similar the first recommendation is to the held-out item."""
+    """Measure how similar the first recommendation is to the held-out item, for the users with a miss."""
     outcomes = context.outcomes
-    cosines = first_pick_cosine(context.vectors, context.lists, context.truth.items, outcomes)
+    cosines = top_item_cosine(context.vectors, context.lists, context.truth.items, outcomes)
     mean = Mean(np.where(outcomes.hit(K), np.nan, outcomes.mean_by_user(cosines)))
     return mean.with_targets(outcomes, np.where(outcomes.found(K), np.nan, cosines))
 
@@ -147,7 +147,7 @@ def _artist_plays(context: MetricContext, wanted: pd.Series) -> np.ndarray:
 
 
 def _target_artists(context: MetricContext) -> pd.Series:
-    """By the item table, else by the held-out rows."""
+    """Return each target's artist, from the item table or else from the held-out rows."""
     dataset = context.dataset
     targets = context.truth.items
     known = context.item_column("artist_id", targets) if "artist_id" in dataset.shared_items.columns else None
@@ -192,10 +192,10 @@ CHALLENGE_TESTS = (
 )
 
 
-def first_pick_cosine(
+def top_item_cosine(
     vectors: ItemVectors, lists: np.ndarray, targets: np.ndarray, outcomes: Outcomes
 ) -> np.ndarray:
-    """For each target, its cosine with its user's first recommendation.
+    """Return each target's cosine with its user's first recommendation.
 
     A first recommendation without a vector scores −1. A target with no vector gets NaN.
     """
@@ -208,7 +208,8 @@ def first_pick_cosine(
 
 
 def diversity(vectors: ItemVectors, lists: np.ndarray, targets: np.ndarray, outcomes: Outcomes) -> np.ndarray:
-    """For each target, 0.3 × the recommendations' mean cosine distance to c − 0.7 × the target's cosine distance to c.
+    """Return each target's latent diversity: 0.3 × the recommendations' mean cosine distance to c − 0.7 × the target's
+    cosine distance to c.
 
     c is the mean vector of those of the first 20 recommendations that have one. With none, the value is the lowest
     possible, −1.4. A target with no vector gets NaN.

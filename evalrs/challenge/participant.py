@@ -26,7 +26,8 @@ MAX_BYTES_WITH_LISTS = 8 << 20
 
 
 def submit(model: Model | Callable[[], Model], data: Dataset, **options: Any) -> Result:
-    """`evaluate` with the same `options`, then save the result here, and upload it if `upload.env` says where.
+    """Evaluate the model, save the result here, and upload it if `upload.env` says where. `options` are those of
+    `evaluate`.
 
     A run on synthetic data, with a limit or candidates, with other than four folds or with another suite is
     never uploaded.
@@ -53,6 +54,7 @@ def prepare(settings: UploadSettings, *, saves: bool = True) -> None:
 
 
 def hand_in(model: Any, data: Dataset, settings: UploadSettings, save: Any = None, **options: Any) -> Result:
+    """Evaluate a model, then save and upload its result as the settings say."""
     stem = settings["EMAIL"].replace("@", "_") or "result"
     saved = []
 

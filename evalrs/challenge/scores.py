@@ -65,7 +65,7 @@ OFFICIAL_ANCHORS = Anchors(
 
 
 def scored_tests(values: Mapping[str, float | None]) -> dict[str, float]:
-    """Those of the nine that have a value. A score is taken over these."""
+    """Return those of the nine tests that have a value. A score is taken over these."""
     return {name: value for name in LEADERBOARD_TESTS if (value := values.get(name)) is not None}
 
 
@@ -105,7 +105,9 @@ POWERS = {"accuracy": 1.0, "equity": 1.5, "behaviour": 1.5}
 
 
 def rounded_score(folds: Folds) -> float:
-    """`folds` has each fold's measures. Each term is averaged over the folds, and then they are combined."""
+    """Return the rounded score of a run. `folds` has each fold's measures. Each term is averaged over the folds, and
+    then they are combined.
+    """
     return float(combine(rounded_terms(folds)))
 
 

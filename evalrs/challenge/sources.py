@@ -107,6 +107,7 @@ def _open_synthetic(size_name: str) -> Tables:
 
 
 def _open_path(given: Path, *, name: str | None = None) -> Tables:
+    """Open a folder or a zip through the cache."""
     path = Path(os.path.realpath(os.path.expanduser(given)))
     # Results are shared, so they get the file's name but not the folders above it.
     name = name or path.name
@@ -130,6 +131,7 @@ def _open_path(given: Path, *, name: str | None = None) -> Tables:
 
 
 def _open_url(url: str, *, force_download: bool, fallback: bool) -> Tables:
+    """Open a data set at a URL, from the cache where the address cannot be reached."""
     from evalrs.io.download import Unreachable, public_url
 
     official = url == OFFICIAL_URL
@@ -169,6 +171,8 @@ def _noted(tables: Tables, note: str) -> Tables:
 
 
 class Remote:
+    """A data set that is downloaded once and then read from the cache."""
+
     def __init__(self, url: str, *, name: str) -> None:
         self._url = url
         self._slot = Slot(url, name=name)
@@ -202,6 +206,7 @@ class Remote:
             return tables
 
     def _convert(self, transfer: "Transfer") -> Tables:
+        """Convert a finished download into the cache."""
         from evalrs.io.download import Unreachable
 
         digest = file_digest(transfer.part)

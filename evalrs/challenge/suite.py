@@ -46,7 +46,7 @@ _VECTOR_FAULTS = {
 
 @dataclass(frozen=True)
 class _OverNine(SuiteScore):
-    """It is over those of the nine that have a value."""
+    """A score over those of the nine tests that have a value."""
 
     anchors: Anchors = OFFICIAL_ANCHORS
 
@@ -95,6 +95,8 @@ class _OverNine(SuiteScore):
 
 
 class Rounded(_OverNine):
+    """The phase-two score under the rounded rules."""
+
     name = "rounded score"
     key = "rounded"
     description = (
@@ -136,6 +138,8 @@ class Rounded(_OverNine):
 
 
 class PhaseOne(_OverNine):
+    """The phase-one score, which is the mean of the nine tests."""
+
     name = "phase-one score"
     key = "phase_one"
     in_every_gate = False
@@ -152,6 +156,8 @@ class PhaseOne(_OverNine):
 
 
 class PhaseTwo(_OverNine):
+    """The phase-two score: a weighted mean of the tests, each scaled between its two anchors."""
+
     name = "phase-two score"
     key = "phase_two"
     in_every_gate = False
@@ -164,7 +170,7 @@ class PhaseTwo(_OverNine):
         return scores.phase_two(run.values, self.anchors)
 
     def bounds(self, run: Resampled) -> Bounds:
-        """Without the gate."""
+        """Return the score's bounds without the hit-rate gate."""
         ungated = replace(self.anchors, gate=0)
         return scores.bounds_of(lambda values: scores.phase_two(values, ungated), self.basis(run))
 
@@ -196,6 +202,8 @@ def scores_under(anchors: Anchors = OFFICIAL_ANCHORS) -> tuple[_OverNine, ...]:
 
 
 class _Challenge(CodedSuite):
+    """The challenge's suite, which also writes the keys of the 2022 result file."""
+
     def check(self, result: Result) -> None:
         if result.values.get("HIT_RATE") is None:
             raise ValueError("HIT_RATE must have a value in each fold")
@@ -222,7 +230,7 @@ class _Challenge(CodedSuite):
         return notes
 
     def file_keys(self, result: Result) -> dict[str, Any]:
-        """Those of the 2022 file. Its `hash` and `secret` are checksums, and prove nothing."""
+        """Return the keys of the 2022 file. Its `hash` and `secret` are checksums, and prove nothing."""
         values = result.values
         results = {name: values[name] for name in LEADERBOARD_TESTS if name in values}
         return {

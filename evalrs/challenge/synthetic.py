@@ -35,6 +35,8 @@ _LAST_DAY = 16_300  # January 2005 to August 2014
 
 @dataclass(frozen=True)
 class Size:
+    """The dimensions of one synthetic data set."""
+
     users: int
     tracks: int
     artists: int
@@ -169,6 +171,7 @@ class _Listeners:
 def _events(
     size: Size, catalogue: _Catalogue, listeners: _Listeners, random: np.random.RandomState
 ) -> Iterator[dict[str, np.ndarray]]:
+    """Yield the synthetic listening events, some users at a time."""
     next_row = 0
     for start in range(0, size.users, _USERS_PER_BATCH):
         batch = np.arange(start, min(start + _USERS_PER_BATCH, size.users))

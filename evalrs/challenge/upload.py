@@ -21,6 +21,8 @@ DEFAULT_REGION = "us-west-2"
 
 
 class _Connection:
+    """A team's authorized connection to a board's API."""
+
     def __init__(self, url: str, team_id: str, token: str) -> None:
         self.url = url.strip().rstrip("/")
         self.token = token.strip()
@@ -37,6 +39,7 @@ class _Connection:
         return request
 
     def call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        """Send one request to the board, and return its JSON."""
         for pause in (*PAUSES, None):
             try:
                 response = requests.request(
@@ -63,6 +66,7 @@ class _Connection:
         )
 
     def _read(self, response: requests.Response) -> dict[str, Any]:
+        """Return a response's JSON, or raise the board's refusal."""
         if response.is_redirect:
             moved = excerpt(response.headers["Location"], limit=200)
             raise EvalRSError(f"{self.url} redirects to {moved}. Correct LEADERBOARD_URL in upload.env.")
@@ -102,6 +106,7 @@ def upload_over_http(
 
 
 def _outcome(entry: dict[str, Any]) -> list[str]:
+    """Describe what came of an entry, line by line."""
     if entry["status"] != "scored":
         return [
             "It waits to be scored." if entry["status"] == "queued" else "The organizer has withdrawn it."
@@ -119,6 +124,7 @@ def _outcome(entry: dict[str, Any]) -> list[str]:
 
 
 def upload_to_s3(content: bytes, *, file_name: str, settings: UploadSettings) -> str:
+    """Put a file in the organizer's bucket under the team's prefix."""
     from botocore.exceptions import BotoCoreError, ClientError
 
     key = f"{settings['PARTICIPANT_ID']}/{file_name}"

@@ -36,7 +36,7 @@ class UploadSettings:
 
     @classmethod
     def forbid_uploads(cls) -> None:
-        """For the rest of this process, whatever a script or its files ask."""
+        """Forbid uploads for the rest of this process, whatever a script or its files ask."""
         cls._forbidden = True
 
     @classmethod

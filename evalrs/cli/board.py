@@ -19,6 +19,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, help="Host a leade
 
 
 class Rules(Enum):
+    """The scoring rules that a phase can use."""
+
     OF_2022 = "2022"
     ROUNDED = "rounded"
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class Status(Enum):
+    """The states by which entries can be filtered."""
+
     QUEUED = "queued"
     SCORED = "scored"
     FAILED = "failed"

@@ -1,3 +1,5 @@
+"""`evalrs evaluate`, which trains and tests one model."""
+
 import os
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""`evalrs experiment`, which compares several models on the same folds."""
+
 import json
 import os
 import re
@@ -129,7 +131,7 @@ def experiment(
 
 @contextmanager
 def _output_to_stderr() -> Iterator[None]:
-    """Also that of compiled code and of workers, which write to the descriptor."""
+    """Send standard output to standard error, including that of compiled code and of workers."""
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)
@@ -165,6 +167,8 @@ def _with_flags(
     reading: dict[str, Any],
     flags: dict[str, Any],
 ) -> Recipe:
+    """Return the recipe with the command line's flags laid over it."""
+
     def anchored(path: str) -> str:
         """A flag's path starts in the working folder, and a recipe's in its own."""
         return (

@@ -1,3 +1,5 @@
+"""`evalrs init`, which writes a starter entry for the challenge."""
+
 import shlex
 from pathlib import Path
 from typing import Annotated

@@ -41,6 +41,8 @@ COMMANDS = {
 
 
 class LazyCommands(TyperGroup):
+    """The group of commands, which imports a command only when it is used so that start-up stays fast."""
+
     listing = False
 
     def list_commands(self, ctx: Any) -> list[str]:
@@ -79,7 +81,7 @@ def options(
 
 
 class _Terminated(BaseException):
-    """Not `SystemExit`, which we catch where a user's code calls `sys.exit`."""
+    """The process was told to stop. It is not `SystemExit`, which we catch where a user's code calls `sys.exit`."""
 
 
 @contextmanager

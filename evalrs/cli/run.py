@@ -1,3 +1,5 @@
+"""`evalrs run`, which runs an entry that was written for the 2022 or 2023 kit."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`evalrs upload`, which sends a submission to a board."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated

@@ -21,6 +21,8 @@ _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "children")
 
 
 class Alias(NamedTuple):
+    """One of our modules, and the name under which a kit's code imports it."""
+
     ours: str | None = None  # a module of evalrs.compat, or None for a package
     theirs: str | None = None  # the entry's own file, or the package's folder
 
@@ -34,6 +36,8 @@ KIT_2023 = {"EvalRSRunner": Alias("dataset_2023"), "EvalRSReclist": Alias("list_
 
 
 class _Finder:
+    """The import hook that serves the aliases."""
+
     def __init__(self, aliases: Mapping[str, Alias]) -> None:
         self.aliases = dict(aliases)
 
@@ -94,7 +98,7 @@ def _pass_on() -> None:
 
 
 def _fall_back(module: ModuleType, ours: list[str], their_file: str) -> None:
-    """Only for a name that an entry added to its copy is that copy loaded."""
+    """Load an entry's own copy of a module, but only for a name that the entry added to it."""
 
     @cache
     def theirs() -> ModuleType:

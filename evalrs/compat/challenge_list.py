@@ -25,11 +25,11 @@ ITEM = "track_id"
 
 
 class EvalRSDataset(RecDataset):
-    pass
+    """The data that a 2022 list of tests is given."""
 
 
 class SliceHelpers:
-    """`slice_info` lines up by position."""
+    """The 2022 kit's methods for tests of slices. `slice_info` lines up by position."""
 
     def miss_rate_at_k_slice(
         self, y_preds: pd.DataFrame, y_test: pd.DataFrame, slice_info: Any, slice_key: str
@@ -87,7 +87,7 @@ for _test in CHALLENGE_TESTS:
 
 
 def context_of(suite: Any) -> MetricContext:
-    """From the frames as they are now: a test may have changed them."""
+    """Return the tests' context from the frames as they are now, since a test may have changed them."""
     further = [suite._y_test[name] for name in suite._y_test if re.fullmatch(rf"{ITEM}_\d+", str(name))]
     targets = pd.concat([suite._y_test[ITEM], *(column[column != -1] for column in further)])
     known = suite.rec_dataset._context

@@ -35,6 +35,8 @@ class Unfolded(Bootstrap):
 
 
 def _frame_of_2023(name: str, key: str) -> Any:
+    """Return a property that reads one of the further tables of the 2023 data."""
+
     def read(self: "ChallengeDataset") -> pd.DataFrame:
         if self._parquet is None:
             raise InputError(
@@ -53,6 +55,8 @@ def _frame_of_2023(name: str, key: str) -> Any:
 
 
 class ChallengeDataset(challenge.ChallengeDataset):
+    """The challenge's data, with the interface of the 2022 kit."""
+
     _parquet: Path | None = None  # the folder or zip, if the data is the 2023 edition
     df_topics = _frame_of_2023("topics", "urlSong")
     df_song_embeddings = _frame_of_2023("song_embeddings", "urlSong")

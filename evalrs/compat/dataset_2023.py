@@ -16,6 +16,8 @@ __all__ = ["ChallengeDataset", "EvalRSRunner", "PhaseOne"]
 
 
 class ChallengeDataset(dataset.ChallengeDataset):
+    """The challenge's data, with the interface of the 2023 kit."""
+
     _find = staticmethod(source_of_2023)
 
     def __init__(self, num_folds: int = 1, seed: int | None = 42, *others: Any, **options: Any) -> None:

@@ -56,6 +56,7 @@ def _anchor_paths() -> None:
 
 
 def _aliases(script: Path) -> dict[str, Alias]:
+    """Return the modules that a script's kit expects, with ours for each."""
     root = script.parent
     kit = root if root.name == "evaluation" and not (root / "evaluation").is_dir() else root / "evaluation"
     # By the listing, since a file system may ignore the one letter's case that tells the editions apart.

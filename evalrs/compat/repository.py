@@ -14,6 +14,8 @@ __all__ = ["ChallengeDataset", "EvalRSRunner", "PhaseOne"]
 
 
 class EvalRSRunner(runner.EvalRSRunner):
+    """The 2022 runner, which takes its custom tests from the entry's own copy of the kit."""
+
     def _custom_tests(self, given: type | None) -> list[Any]:
         own = _own_suite()
         inherited = given and isinstance(own, type) and issubclass(given, own)

@@ -24,6 +24,8 @@ class PhaseOne:
 
 
 class EvalRSRunner:
+    """Evaluates a model on the challenge, with the interface of the 2022 kit."""
+
     def __init__(
         self,
         dataset: Dataset,

@@ -27,7 +27,7 @@ def ranks_at_k(y_pred: pd.DataFrame, y_test: pd.DataFrame, k: int) -> np.ndarray
 
 
 def rr_at_k(y_pred: pd.DataFrame, y_test: pd.DataFrame, k: int) -> np.ndarray:
-    """For each user, 1 / the best rank; 0 for a miss."""
+    """Return each user's reciprocal rank, which is 0 for a miss."""
     ranks = ranks_at_k(y_pred, y_test, k)
     return ((ranks > 0) / np.maximum(ranks, 1)).max(axis=1)
 
@@ -41,7 +41,7 @@ def mrr_at_k(y_pred: pd.DataFrame, y_test: pd.DataFrame, k: int) -> float:
 
 
 def _in_order_of(y_pred: pd.DataFrame, y_test: pd.DataFrame) -> pd.DataFrame:
-    """By user where both frames are indexed by user; by position where they are not."""
+    """Align the lists with the truth, by user where both frames are indexed by user and otherwise by position."""
     if y_pred.index.is_unique and not y_pred.index.equals(y_test.index):
         same_users = len(y_pred) == len(y_test) and y_pred.index.isin(y_test.index).all()
         named = y_test.index.name == "user_id" and y_pred.index.name == "user_id"

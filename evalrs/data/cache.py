@@ -25,7 +25,7 @@ _KEEP_UNUSED_SECONDS = 2 * 24 * 3600
 
 
 def cache_directory() -> Path:
-    """`EVALRS_CACHE`, else the user's cache folder for the app name `evalrs`."""
+    """Return `EVALRS_CACHE`, or else the user's cache folder for the app name `evalrs`."""
     named = os.environ.get("EVALRS_CACHE", "").strip()
     return _pinned(os.path.expanduser(named or platformdirs.user_cache_dir("evalrs")))
 

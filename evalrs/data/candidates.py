@@ -42,7 +42,7 @@ class Candidates:
 
     @property
     def digest(self) -> str:
-        """Of all the lists, whichever queries have them."""
+        """Return a hash of all the lists, whichever queries have them."""
         digest = hashlib.sha256(str(self.unknown_ids.tolist()).encode())
         for array, kind in ((self.starts, "<i8"), (self.items, "<i4")):
             digest.update(np.ascontiguousarray(array, kind).data)
@@ -97,7 +97,9 @@ class GivenCandidates:
 
 
 def shuffled(owners: np.ndarray, items: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """`items`, by ascending owner, in random order within each. A sort of packed keys is far quicker than argsort."""
+    """Return `items` by ascending owner, in random order within each. A sort of packed keys is far quicker than
+    argsort.
+    """
     span = int(items.max(initial=0)) + 1
     room = 2**62 // (span * (int(owners.max(initial=0)) + 1))
     keys = (owners.astype(np.int64) * room + random.integers(room, size=len(items))) * span + items

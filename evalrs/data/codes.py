@@ -67,7 +67,9 @@ def _index_of(ids: np.ndarray) -> pd.Index:
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """`lengths[i]` rows of the user `users[i]` begin at position `starts[i]`. A user may have several segments."""
+    """Runs of rows that belong to one user. `lengths[i]` rows of the user `users[i]` begin at position `starts[i]`. A
+    user may have several segments.
+    """
 
     users: np.ndarray
     starts: np.ndarray
@@ -101,7 +103,7 @@ class Segments:
         return self.users[np.searchsorted(self.starts, positions, side="right") - 1]
 
     def totals(self, size: int, weights: np.ndarray | None = None) -> np.ndarray:
-        """For each of `size` user codes, the number of rows, or the sum of their `weights`."""
+        """Return the number of rows, or the sum of their `weights`, for each of `size` user codes."""
         if weights is None or not len(weights):
             return np.bincount(self.users, self.lengths, size).astype(np.int64)
         return np.bincount(self.users, np.add.reduceat(weights, self.starts, dtype=np.float64), size)
@@ -111,7 +113,7 @@ class Segments:
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`arange(start, start + length)` for each pair, end to end."""
+    """Return `arange(start, start + length)` for each pair, end to end."""
     if (lengths == 1).all():
         return starts
     positions = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
@@ -122,7 +124,7 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 def totals(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """`np.bincount` for codes below `size`, which would first copy both arrays into wider types."""
+    """Count the codes below `size`, as `np.bincount` does but without copying both arrays into wider types."""
     sums = np.zeros(size, np.int64 if weights is None else np.float64)
     step = max(8 * _STEP, 2 * size)
     for part in (slice(start, start + step) for start in range(0, len(codes), step)):

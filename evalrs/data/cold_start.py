@@ -13,12 +13,13 @@ _BLOCK = 1 << 20
 
 
 def with_cold_notes(tables: Tables) -> Tables:
-    """In place of those that it has."""
+    """Return the tables with fresh notes on cold users and items, in place of those that they have."""
     others = [note for note in tables.notes if note.code not in ("cold_users", "cold_items")]
     return replace(tables, notes=(*others, *_cold_notes(tables)))
 
 
 def _cold_notes(tables: Tables) -> list[Note]:
+    """Note the test rows whose user or item has no train row."""
     start = int(np.searchsorted(tables.values[IS_TEST], 1))
     notes = []
     for what, ids, codes in (

@@ -218,6 +218,7 @@ def _counts_from_zero(index: Spool) -> bool:
 
 
 def _ids(spool: IdSpool, content: SourceContent, column: str) -> Ids:
+    """Return the distinct users or items of the events and their side table."""
     known = [spool.distinct()]
     table = {USER: content.users, content.item: content.items}.get(column)
     if table is not None and (absent := (Ids.of(table.column(0).to_numpy()).codes(known[0]) < 0).sum()):
@@ -253,6 +254,7 @@ def _write_table(table: pa.Table, path: Path) -> dict[str, str]:
 
 
 def _column_digest(column: pa.ChunkedArray) -> str:
+    """Hash a column by its values, whatever its storage type."""
     digest = hashlib.sha256(pc.is_null(column, nan_is_null=True).to_numpy().tobytes())
     present = column.filter(pc.invert(pc.is_null(column, nan_is_null=True)))
     if not len(present):

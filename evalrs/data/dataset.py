@@ -175,7 +175,7 @@ class Dataset:
         return self._with(filters.k_core(self.tables, k), core=k)
 
     def _with(self, tables: Tables, **step: Any) -> "Dataset":
-        """Not of a subclass, which may hold what it made of all the events."""
+        """Return a plain `Dataset` of these tables, since a subclass may hold what it made of all the events."""
         data = Dataset(tables)
         for name in ("split", "suite", "seed", "_seed_was_picked"):
             setattr(data, name, getattr(self, name))
@@ -246,7 +246,7 @@ class Dataset:
         return self._table("items") if self.tables.sequences.get("items") else self.shared_items.copy()
 
     def _table(self, side: str) -> pd.DataFrame:
-        """As the file has it."""
+        """Return the user or item table as the file has it."""
         tables = self.tables
         if load := tables.load_users if side == "users" else tables.load_items:
             return load()
@@ -254,7 +254,7 @@ class Dataset:
         return pd.DataFrame(index=pd.Index(ids.values, name=name))
 
     def _guarded(self) -> AbstractContextManager[None]:
-        """Around a model's turn, for a subclass that has something to undo after it."""
+        """Return a context for a model's turn, in which a subclass can undo what the model changed."""
         return nullcontext()
 
     @property

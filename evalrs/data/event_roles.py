@@ -81,7 +81,8 @@ def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
 
 
 def with_targets(dataset: Dataset, kinds: tuple[str, ...]) -> Dataset:
-    """For choosing targets only. A row of another kind is of no relevance, and of another item than its own.
+    """Return the data set as it is used for choosing targets. A row of another kind has no relevance there, and stands
+    for another item than its own.
 
     So an item that was viewed is still new when it is bought.
     """

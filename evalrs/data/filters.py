@@ -53,6 +53,7 @@ def core_of(
 
 
 def k_core(tables: Tables, k: int) -> Tables:
+    """Drop users and items with fewer than k interactions, until none is left to drop."""
     if isinstance(k, bool) or not isinstance(k, numbers.Integral) or k < 1:
         raise InputError(f"core is {k!r}. Give a whole number of at least 1, such as 5.")
     n_users = len(tables.user_ids)
@@ -73,6 +74,7 @@ def k_core(tables: Tables, k: int) -> Tables:
 
 
 def rated_at_least(tables: Tables, rating: float) -> Tables:
+    """Keep the rows whose rating is at least `rating`."""
     if isinstance(rating, bool) or not isinstance(rating, numbers.Real) or not math.isfinite(rating):
         raise InputError(f"min_rating is {rating!r}. Give a number, such as 4.")
     name, heading = _rating_column(tables)
@@ -100,7 +102,9 @@ def rated_at_least(tables: Tables, rating: float) -> Tables:
 
 
 def _rating_column(tables: Tables) -> tuple[str, str]:
-    """Its name here, and in the file. One named as a rating; else a weight or relevance that is no count of plays."""
+    """Return the rating column's name here and in the file. It is the one named as a rating, or else a weight or
+    relevance that is no count of plays.
+    """
     parts = [schema for schema in tables.schemas[::-1] if schema.part in EVENT_PARTS]
     taken = {name: own for schema in parts for name, own in schema.columns.items()}
     headings = {name: taken.get(name, name) for name in tables.values}
@@ -121,7 +125,7 @@ def _rating_column(tables: Tables) -> tuple[str, str]:
 
 
 def rows_filled_in(tables: Tables, name: str) -> np.ndarray:
-    """Of a train file and a test file, one may lack a column. Reading makes up its values for these rows."""
+    """Return the rows whose value in a column was made up by reading, because their file (train or test) lacks it."""
     filled = np.zeros(len(tables.user_codes), dtype=bool)
     if _has_test_file(tables):
         for is_test, part in enumerate(("events", "test")):

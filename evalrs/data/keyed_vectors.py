@@ -34,6 +34,8 @@ class _Inert:
 
 
 class _Unpickler(pickle.Unpickler):
+    """An unpickler that builds only arrays and inert stand-ins."""
+
     def find_class(self, module: str, name: str) -> Any:
         package = module.partition(".")[0]
         if package == "gensim" or module.startswith("numpy.random") or (module, name) == ("builtins", "hash"):
@@ -93,6 +95,7 @@ class _PortableMatrix:
 
 
 def write_keyed_vectors(ids: np.ndarray, matrix: np.ndarray, path: Path) -> None:
+    """Write vectors as a file that gensim can load."""
     keys = ids.tolist()
     state = {
         "vector_size": matrix.shape[1],

@@ -39,6 +39,7 @@ def only_rows(dataset: Dataset, rows: np.ndarray) -> Dataset:
 
 
 def _by_cause(dataset: Dataset, targets: Sequence[str] | None) -> dict[str, np.ndarray]:
+    """Return the rows that are no sign of liking, by the reason."""
     tables = dataset.tables
     columns = dataset.columns
     if columns.totals or tables.keeps_negative_rows:

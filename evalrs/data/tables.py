@@ -43,6 +43,8 @@ _STEPS_MAPPED = 16
 
 @dataclass(frozen=True)
 class Columns:
+    """The name of the column that plays each role in a data set."""
+
     item: str
     time: str | None = None
     weight: str | None = None
@@ -79,7 +81,8 @@ class Columns:
 
 @dataclass(frozen=True)
 class ItemVectors:
-    """`matrix[rows[code]]` is the float32 vector of the item with that code, unless `rows[code]` is -1.
+    """The items' vectors. `matrix[rows[code]]` is the float32 vector of the item with that code, unless `rows[code]` is
+    -1.
 
     An all-zero or non-finite vector has no direction, so `of` gives it no row.
     """
@@ -89,7 +92,9 @@ class ItemVectors:
 
     @classmethod
     def of(cls, matrix: np.ndarray, codes: np.ndarray, n_items: int) -> "ItemVectors":
-        """`matrix[i]` belongs to the item `codes[i]`; a negative code is an id outside the catalogue."""
+        """Index vectors by item code. `matrix[i]` belongs to the item `codes[i]`; a negative code is an id outside the
+        catalogue.
+        """
         matrix = np.asarray(matrix, dtype=np.float32)
         sizes = np.einsum("ij,ij->i", matrix, matrix)
         usable = (codes >= 0) & (sizes > 0) & np.isfinite(sizes)
@@ -174,7 +179,7 @@ class Tables:
     def of(
         cls, events: pd.DataFrame, *, name: str, users: Any = (), items: Any = (), **more: Any
     ) -> "Tables":
-        """From a frame that has our column names, as it stands. `users` and `items` are further ids to know."""
+        """Build tables from a frame that has our column names. `users` and `items` are further ids to know."""
         item = Columns.of(events.columns).item
         values = {column: events[column].to_numpy() for column in events.columns}
         own = values.pop(USER), values.pop(item)
@@ -187,7 +192,7 @@ class Tables:
 
 
 def gather(column: np.ndarray, rows: np.ndarray, meanings: np.ndarray | None = None) -> np.ndarray:
-    """`column[rows]`; with `meanings`, the entries of that which those codes stand for."""
+    """Return `column[rows]`, or with `meanings` the entries of it that those codes stand for."""
     values = np.empty(len(rows), (column if meanings is None else meanings).dtype)
     for number, start in enumerate(range(0, len(rows), _STEP), 1):
         part = column.take(rows[start : start + _STEP])

@@ -16,13 +16,15 @@ from evalrs.executors.resources import in_worker
 
 @dataclass(frozen=True)
 class Shared:
-    """Among a task's arguments, it stands for a value that was sent to the workers once."""
+    """An argument of a task that stands for a value which was sent to the workers once."""
 
     key: str = field(default_factory=lambda: secrets.token_hex(8))
 
 
 @dataclass(eq=False)
 class Task:
+    """One call of a function, to be run by a worker."""
+
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     label: str
@@ -38,18 +40,24 @@ class Task:
 
 @dataclass(frozen=True)
 class Returned:
+    """The outcome of a task that finished."""
+
     value: Any
     seconds: float
 
 
 @dataclass(frozen=True)
 class Raised:
+    """The outcome of a task that raised an exception."""
+
     error: BaseException
     traceback: str
 
 
 @dataclass(frozen=True)
 class Died:
+    """The outcome of a task whose worker died."""
+
     how: str
 
 
@@ -57,6 +65,8 @@ Ending = Returned | Raised | Died
 
 
 class Pool(ABC):
+    """A set of workers that can hold shared values and run tasks."""
+
     slots: int  # tasks that run at once
 
     @property
@@ -152,7 +162,7 @@ class Executor:
         shared: Iterable[Any] = (),
         label: Callable[[Any], str] | None = None,
     ) -> Generator[Any, None, None]:
-        """`function(*shared, item)` for each item, in order. `label` names an item in messages."""
+        """Yield `function(*shared, item)` for each item, in order. `label` names an item in messages."""
         with self, ExitStack() as stack:
             values = [function, *shared]
             # Packed as one, values that hold the same object still do in a worker.
@@ -239,6 +249,8 @@ class Serial(Executor):
 
 
 class _InlinePool(Pool):
+    """A pool that runs each task in this process."""
+
     slots = 1
 
     def __init__(self) -> None:

@@ -33,6 +33,8 @@ _known: ContextVar[Sequence[Any]] = ContextVar("known")
 
 @dataclass(frozen=True)
 class Packed:
+    """A pickled value, with its arrays in separate buffers."""
+
     parts: list[np.ndarray]  # of bytes: the pickle, then its buffers
 
     def view(self) -> Any:
@@ -86,7 +88,9 @@ class Unpacked:
 
 
 def pack(value: Any, known: Sequence[Any] = (), *, same_machine: bool = False) -> Packed:
-    """`known` objects are left out, since the receiver has them. On the same machine, so are mapped files."""
+    """Pickle a value for a worker. `known` objects are left out, since the receiver has them. On the same machine, so
+    are mapped files.
+    """
     # One global that cannot be pickled, such as a lock, makes the worker import the user's modules instead.
     with suppress(Exception), pickled_by_value():
         return _Pickler(known, same_machine).pack(value)
@@ -94,6 +98,8 @@ def pack(value: Any, known: Sequence[Any] = (), *, same_machine: bool = False) -
 
 
 class _Pickler(cloudpickle.CloudPickler):
+    """The pickler that sets a value's arrays apart."""
+
     def __init__(self, known: Sequence[Any], same_machine: bool) -> None:
         self._file = io.BytesIO()
         self._buffers: list[np.ndarray] = []

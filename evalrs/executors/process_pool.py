@@ -23,6 +23,8 @@ _POLL_SECONDS = 0.25
 
 
 class ProcessPool(Pool):
+    """A pool of worker processes on this machine."""
+
     def __init__(self, needs: Resources, workers: int | None) -> None:
         self.slots = local_slots(needs, workers)
         self._needs = needs

@@ -60,6 +60,7 @@ class LocalRay:
         self._children.close()
 
     def _start(self, nodes: Sequence[Mapping[str, Any]], env: Mapping[str, str], cwd: Path | None) -> Any:
+        """Start a private Ray in a child process, and wait for it."""
         folder = self._children.folder
         log = folder / "start.log"
         ready = folder / "started.json"

@@ -27,6 +27,8 @@ _QUEUED = 16  # tasks beyond the slots show an autoscaler that there is demand
 
 
 class RayPool(Pool):
+    """A pool whose workers are Ray tasks."""
+
     def __init__(self, address: str | None, needs: Resources, workers: int | None) -> None:
         self._ray = ray = require("ray", extra="ray")
         self._needs = needs
@@ -102,7 +104,7 @@ class RayPool(Pool):
         )
 
     def _watch_for_a_node(self) -> None:
-        """Ray would wait for ever."""
+        """Fail if no node can run a task, since Ray would wait for ever."""
         problem = f"No Ray node has {self._needs}"
         if self._fitting():
             self._stranded_since = None
@@ -130,6 +132,7 @@ def _as_task() -> Any:
 
 
 def _connect(ray: Any, address: str, cleanup: ExitStack) -> None:
+    """Connect to Ray, and register what must be undone afterwards."""
     host, _, port = address.rpartition(":")
     on_loopback = host in (LOOPBACK, "localhost")
     # ray.init installs handlers of its own, and leaves them.

@@ -23,6 +23,8 @@ from evalrs.version import __version__
 
 @dataclass(frozen=True)
 class WorkerSetup:
+    """What a Ray worker needs before it can run a task, including the source of the user's modules."""
+
     version: str
     cpus: int
     sources: dict[str, bytes]

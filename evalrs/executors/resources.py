@@ -34,7 +34,7 @@ _LEAST_MEMORY = 10**6
 
 @dataclass(frozen=True)
 class Resources:
-    """Of one task. They decide how many tasks run at once; memory is reserved, not enforced."""
+    """The resources that one task needs. They decide how many tasks run at once; memory is reserved, not enforced."""
 
     cpus: int = 1
     gpus: float = 0
@@ -68,7 +68,9 @@ def whole_number(name: str, value: Any, *, least: int) -> int:
 
 
 def local_slots(needs: Resources, workers: int | None) -> int:
-    """`workers` may exceed the CPUs, since tasks may wait more than they compute, but not the GPUs or memory."""
+    """Return how many tasks can run at once on this machine. `workers` may exceed the CPUs, since tasks may wait more
+    than they compute, but not the GPUs or memory.
+    """
     cpus = usable_cpus()
     memory = total_memory()
     gpus = len(visible_gpus()) if needs.gpus else 0

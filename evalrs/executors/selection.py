@@ -12,6 +12,8 @@ _CHOICES = "Use serial, processes, processes:4 (for four workers), ray, or ray:H
 
 
 class _WithWorkers(Executor):
+    """An executor that runs tasks outside this process."""
+
     def __init__(self, workers: Any, cpus: Any, gpus: Any, memory: Any, retries: Any) -> None:
         self.workers = None if workers is None else whole_number("workers", workers, least=1)
         self.needs = Resources.of(cpus, gpus, memory)
@@ -55,7 +57,7 @@ class Processes(_WithWorkers):
 
 
 class Ray(_WithWorkers):
-    """Ray tasks, with the options of `Processes`.
+    """An executor that runs Ray tasks. It has the options of `Processes`.
 
     Args:
         address: "HOST:PORT" of a cluster's head, or "auto". With none, the Ray that this process is connected to,

@@ -21,6 +21,7 @@ _published: dict[str, dict[str, Any]] = {}
 
 
 def user_modules() -> dict[str, ModuleType]:
+    """Return the loaded modules that are the user's own, by name."""
     found = {}
     compiled = set()
     for name, module in list(sys.modules.items()):
@@ -73,6 +74,8 @@ def publish(definitions: Iterable[Any]) -> None:
 
 
 class _Finder:
+    """The import hook that finds the user's modules."""
+
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path) if name in _published else None
         if spec and type(spec.loader) is SourceFileLoader:
@@ -84,6 +87,8 @@ _FINDER = _Finder()
 
 
 class _Loader(SourceFileLoader):
+    """The loader of one of the user's modules."""
+
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         vars(module).update(_published[self.name])

@@ -88,6 +88,7 @@ class DroppedIds:
         self._ids = ids
 
     def left_out(self, batches: Iterator[Batch], table: Table, column: str) -> Iterator[Batch]:
+        """Yield the batches without the rows of the dropped users."""
         if not self._ids:
             yield from batches
             return

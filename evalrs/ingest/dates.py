@@ -148,6 +148,7 @@ def _seconds(cells: Cells) -> np.ndarray | None:
 
 
 def _holds_dates(cells: Cells) -> bool:
+    """Return whether a column's cells are dates or times."""
     kind = cells.values.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return True

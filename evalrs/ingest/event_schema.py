@@ -131,7 +131,7 @@ def _ids(table: Table, inputs: Inputs, given: Given) -> tuple[Table, Roles]:
 
 
 def _keys_of_side_tables(table: Table, inputs: Inputs, given: Given) -> Given:
-    """Of two columns that could be the item, take the one that the item table is keyed by. So too for users."""
+    """Choose between two columns that could be the item or the user, by the key of the side table."""
     chosen: Given = {}
     for role, source in (("user", inputs.users), ("item", inputs.items)):
         usual = " ".join(ROLE_NAMES[role][1:3]).split()
@@ -148,6 +148,7 @@ def _names_a_list(name: str) -> bool:
 
 
 def _other_roles(table: Table, inputs: Inputs, part: str, given: Given, train: Schema | None) -> Roles:
+    """Infer the roles beside the user and the item: time, weight, relevance and the split."""
     by_name = ["time", *_BY_NAME] if "time" in given or inputs.as_saved else _BY_NAME
     beside_the_item = str(given["item"]).partition(".")[0] + "."
     roles = find_roles(
@@ -219,6 +220,8 @@ def _relevance(
 
 
 def _open(source: Any, inputs: Inputs, name: str) -> Table:
+    """Open a table of events, as a row for each user and item whatever its layout."""
+
     def opened(**options: Any) -> Table:
         known = [column for column in inputs.columns.values() if column != REST]
         return open_table(source, options=replace(inputs.options, **options), known=known, name=name)

@@ -44,11 +44,12 @@ class EventTable:
 
     @property
     def columns(self) -> list[str]:
-        """Those of the table that are read."""
+        """Return the table's columns that are read."""
         clock = self.schema.roles.get("time of day")
         return list(dict.fromkeys([*self.schema.columns.values(), *filter(None, [clock])]))
 
     def convert(self, batch: Batch, name: str, *, text: bool) -> pa.Array:
+        """Convert one column of a batch as its role requires."""
         cells = batch[self.schema.columns[name]]
         if name in (USER, ITEM, ARTIST):
             ids = self._ids(cells, name)
@@ -69,6 +70,7 @@ class EventTable:
         return values
 
     def _ids(self, cells: Cells, name: str) -> pa.Array:
+        """Convert a column of ids, refusing gaps and the id that pads lists."""
         ids = to_ids(cells, missing_ok=True)
         if name == ARTIST:
             return ids

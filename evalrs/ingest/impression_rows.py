@@ -32,7 +32,10 @@ class ImpressionColumns:
 
 
 class ImpressionRows(ListRows):
-    """`table`, with a row for each item shown and a 0 or 1 for its click. Impressions with no id are numbered."""
+    """A view of `table` with a row for each item shown and a 0 or 1 for its click.
+
+    Impressions with no id are numbered.
+    """
 
     def __init__(
         self, table: Table, columns: ImpressionColumns, aligned: Sequence[str], *, has_ids: bool
@@ -59,6 +62,7 @@ class ImpressionRows(ListRows):
             n_before += len(batch)
 
     def _items_and_labels(self, batch: Batch, items: Cells, owners: np.ndarray) -> dict[str, pa.Array]:
+        """Return the item and the click of each entry in a batch of impressions."""
         if self._clicked is None:
             text = items.text()
             items.refuse(
@@ -107,6 +111,8 @@ def is_mind_without_header(table: Table) -> bool:
 
 
 def _find_columns(table: Table, given: ColumnMap) -> ImpressionColumns | None:
+    """Return the columns of a log with one row for each impression, or None if the table is not one."""
+
     def named(role: str, usual: re.Pattern[str]) -> list[str]:
         if role in given:
             return [name for name in table.names if name_key(name) == name_key(given[role] or "")]

@@ -99,7 +99,7 @@ class Inputs:
         return notes
 
     def unbundled(self) -> "Inputs":
-        """With a folder or zip in `events` replaced by its files. A part that was given stays."""
+        """Return the inputs with a folder or zip in `events` replaced by its files. A part that was given stays."""
         files = self.events.parts() if isinstance(self.events, Source) else None
         if files is None:
             return self

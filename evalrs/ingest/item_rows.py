@@ -69,7 +69,7 @@ def has_item_rows(text: DelimitedTable) -> bool:
 
 
 def check_names(text: DelimitedTable) -> None:
-    """Under a header, all but the first column must be named alike, as item1 and item2 are."""
+    """Refuse a header unless all but the first column are named alike, as item1 and item2 are."""
     names = [name for name in text.names[1:] if not re.fullmatch(r"column \d+", name)]
     if len({re.sub(r"\d+", "", name_key(name)) for name in names}) > 1:
         raise InputError(

@@ -126,7 +126,7 @@ def _label_notes(users: pd.DataFrame) -> list[Note]:
 
 
 def _alike(distinct: pa.Array) -> str | None:
-    """Two that differ only in case, in width or by a full stop, as messages name them."""
+    """Name two ids that differ only in case, in width or by a full stop, if there are any."""
     plain = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(distinct, "NFKD")), ".")
     codes = plain.dictionary_encode().indices.to_numpy()
     twins = distinct.filter(pa.array(codes == np.bincount(codes).argmax()))[:2].to_pylist()

@@ -19,7 +19,7 @@ _BATCH_LISTS = 1 << 14
 
 
 class ListRows(Table):
-    """`table`, with a row for each entry of the column `item`."""
+    """A view of `table` with a row for each entry of the column `item`."""
 
     def __init__(self, table: Table, item: str, aligned: Sequence[str]) -> None:
         super().__init__(table.name, table.options)

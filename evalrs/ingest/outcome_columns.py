@@ -130,7 +130,7 @@ def has_one_value(name: str, values: set[str]) -> bool:
 
 
 def refuse_several_folds(table: Table, values: Values) -> None:
-    """`values` has some of each of the `fold_columns`."""
+    """Refuse a table that holds several folds. `values` has some of each of the `fold_columns`."""
     for name, some in values.items():
         if len(some) > 1:
             raise InputError(

@@ -36,6 +36,7 @@ def showing_columns(table: Table, roles: Iterable[str], given: ColumnMap) -> Ite
 
 
 def _preview(table: Table, roles: Iterable[str], given: ColumnMap) -> str:
+    """Return a table's first rows as text, with the role of each column."""
     top = first_rows(table, table.names[: 10 * _MAX_COLUMNS], rows=100)
     if top is None:
         return ""

@@ -43,6 +43,7 @@ CACHE_FROM_BYTES = 8 << 20
 
 
 def read_tables(given: Inputs, *, name: str | None, train_vectors: bool) -> Tables:
+    """Read a user's files or frames into the tables of a data set."""
     if not isinstance(name, str | None):
         raise InputError(f"name is {name!r}. Give text, or leave it out.")
     if not isinstance(train_vectors, bool):
@@ -114,6 +115,7 @@ class DatasetReader:
         self._stream: EventStream | None = None
 
     def content(self) -> SourceContent:
+        """Open the events, the side tables and the vectors."""
         stream = self._stream = self._stream or self._open()
         events = iter(stream)
         first = next(events)  # shows whether the ids are text, which the other parts must match
@@ -163,6 +165,7 @@ class DatasetReader:
             yield f"{short_name(inputs.vectors, 'vectors')}: {count(rows, 'vector')} of {count(width, 'number')}."
 
     def _open(self) -> EventStream:
+        """Open the events as a stream of converted batches."""
         inputs = self._inputs
         stream = EventStream(self._inputs, self._opener.events)
         given = {"user": inputs.users, "item": inputs.items}

@@ -18,7 +18,9 @@ def names_a_session(name: str) -> bool:
 
 
 def to_named_sessions(cells: Cells, *, text: bool) -> pa.Array:
-    """As for any other column where that loses nothing, so that naming it changes no hash."""
+    """Convert session ids as any other column is converted where that loses nothing, so that naming the column changes
+    no hash.
+    """
     if cells.are_text and (text or not _plain_integers(cells)):
         return as_text(to_ids(cells, missing_ok=True))
     if pa.types.is_floating(cells.values.type):
@@ -35,7 +37,7 @@ def to_named_sessions(cells: Cells, *, text: bool) -> pa.Array:
 
 
 def note_respelt(cells: Cells, values: pa.Array) -> None:
-    """Once 1e3 is the integer 1000, a split cannot tell."""
+    """Note ids whose spelling was lost. Once 1e3 is the integer 1000, a split cannot tell."""
     if cells.are_text and pa.types.is_integer(values.type) and not _plain_integers(cells):
         cells.table.note(
             warning(
@@ -47,7 +49,7 @@ def note_respelt(cells: Cells, values: pa.Array) -> None:
 
 
 def _plain_integers(cells: Cells) -> bool:
-    """But for gaps, with which pandas writes 7 as 7.0."""
+    """Return whether the cells are plain integers but for gaps, with which pandas writes 7 as 7.0."""
     if exact_integers(cells.values) is not None:
         return True
     return bool(matches(number_text(cells).drop_null(), r"-?\d+(?:\.0)?").all())

@@ -29,7 +29,7 @@ _OTHER_ROLES = {"user": ["country", "gender"], "item": ["artist"]}
 
 @dataclass(frozen=True)
 class SideTable:
-    """`rows` has the id in its first column, once each."""
+    """A table of users or of items. `rows` has the id in its first column, once each."""
 
     rows: pa.Table
     origin: Table
@@ -42,7 +42,10 @@ class SideTable:
     def of(
         cls, table: Table, key: str, typed: Callable[[Batch], dict[str, pa.Array] | pa.Table], **more: Any
     ) -> "SideTable":
-        """`typed` gives the columns to keep, and first that of the ids, which the table calls `key`."""
+        """Read a side table.
+
+        `typed` gives the columns to keep, and first that of the ids, which the table calls `key`.
+        """
         batch = table.read()
         if not len(batch):
             raise InputError(f"{table} has no rows. Check that it is the right file, and that it is whole.")
@@ -64,7 +67,7 @@ class SideTable:
 
     @property
     def text_ids(self) -> set[str]:
-        """Its id columns that are text. The events' columns of those names must be too, to join them."""
+        """Return the id columns that are text. The events' columns of those names must be text too, to join them."""
         ids = [self.rows.column_names[0], *({ARTIST} & set(self.rows.column_names))]
         return {name for name in ids if is_text(self.rows[name].type)}
 
@@ -78,6 +81,7 @@ class SideTable:
 
 
 def read_side_table(source: Any, role: str, inputs: Inputs, events: Schema) -> SideTable:
+    """Read a table of users or of items, and find its column of ids."""
     table = open_side_table(source, role, inputs, f"the {role}s frame")
     keys = {name_key(name): name for name in table.names}
     columns = given_among(table.names, inputs.columns)
@@ -145,6 +149,7 @@ def slice_labels(values: pa.Array, name: str) -> pa.Array:
 
 
 def _column(batch: Batch, name: str, source: str, key: str) -> pa.Array:
+    """Convert one column of a side table."""
     cells = batch[source]
     if name == key or (name, key) == (ARTIST, ITEM):
         values = to_ids(cells, missing_ok=name != key)

@@ -70,6 +70,7 @@ def _names_a_flag(name: str) -> bool:
 
 
 def _marks_the_split(table: Table, name: str, values: set[str]) -> bool:
+    """Return whether a column marks the train and test rows. Refuse one that is ambiguous."""
     if not 1 < len(values) <= _MAX_MARKS:
         return False
     if values & TRAIN_WORDS and values & (TEST_WORDS | VALIDATION_WORDS):

@@ -22,7 +22,7 @@ _AMOUNT = rf"\s*[$€£¥]? ?{_BARE} ?(?:[$€£¥%]|[a-zA-Z]{{1,3}})?\s*"
 
 
 def other_columns(table: Table, used: Iterable[str], reserved: Collection[str]) -> dict[str, str]:
-    """From the name to keep a column under, to its name in `table`.
+    """Map the name under which each further column is kept to its name in `table`.
 
     Where the others have names, a column with none is a row index or a stray separator, and is left out.
     """
@@ -89,7 +89,7 @@ def to_text(cells: Cells) -> pa.Array:
 
 
 def narrowest(numbers: np.ndarray) -> pa.Array:
-    """As integers if they are all whole, so that 4.0 in one file is 4 in another. NaN is null."""
+    """Return the numbers as integers if they are all whole, so that 4.0 in one file is 4 in another. NaN is null."""
     missing = np.isnan(numbers)
     filled = np.where(missing, 0, numbers)
     whole = ((np.abs(filled) < _EXACT) & (filled == np.floor(filled))).all()
@@ -97,7 +97,7 @@ def narrowest(numbers: np.ndarray) -> pa.Array:
 
 
 def exact_numpy(values: pa.Array) -> np.ndarray | None:
-    """As numpy, where gaps make integers floats; None if that would round any."""
+    """Return the values as numpy, where gaps make integers floats, or None if that would round any."""
     if pa.types.is_integer(values.type) and 0 < values.null_count < len(values):
         present = values.drop_null().to_numpy()
         if present.max() >= _EXACT or present.min() <= -_EXACT:

@@ -33,12 +33,16 @@ _SIZES = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d+)[ \t]+(\d+)[ \t]*[\r\n]+([^\r\n]
 
 @dataclass(frozen=True)
 class GivenVectors:
+    """Item vectors with their ids, before they are matched to the catalogue."""
+
     name: str
     ids: pa.Array
     matrix: np.ndarray
 
     def matching(self, text: bool) -> tuple[np.ndarray, np.ndarray]:
-        """With ids of the kind that the events have. A key such as `</s>` is no item among integer ids."""
+        """Return the vectors with ids of the kind that the events have. A key such as `</s>` is no item among integer
+        ids.
+        """
         ids = as_text(self.ids) if text else self.ids
         matrix = self.matrix
         if is_text(ids.type) and not text:
@@ -51,6 +55,7 @@ class GivenVectors:
 
 
 def read_vectors(inputs: Inputs, events: EventTable) -> GivenVectors:
+    """Read item vectors from an object, a table or a word2vec file."""
     given = inputs.vectors
     name = str(given) if isinstance(given, Source) else "vectors"
     if (
@@ -111,6 +116,7 @@ def _from_file(source: Source, inputs: Inputs, notes: list[Note]) -> tuple[Seque
 def _word2vec(
     source: Source, count: int, width: int, inputs: Inputs, notes: list[Note]
 ) -> tuple[list[str], Any]:
+    """Read the keys and the matrix of a word2vec file."""
     load = require_wheel("gensim.models", f"The word2vec file {source}").KeyedVectors.load_word2vec_format
     binary = source.file_name.endswith(".bin")
     try:

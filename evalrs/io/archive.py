@@ -108,6 +108,7 @@ class Archive:
         return self._members[name]
 
     def _check_size(self, limits: ArchiveLimits) -> None:
+        """Refuse a zip that would unpack to more than the limits allow."""
         entries = self._zip.infolist()
         size = sum(entry.file_size for entry in entries)
         if len(entries) > limits.max_files:
@@ -189,6 +190,8 @@ def _reading(name: str) -> Iterator[None]:
 
 
 class _Member(io.RawIOBase):
+    """A stream over one member of a zip file, which reports damage as bad input."""
+
     def __init__(self, stream: IO[bytes], label: str) -> None:
         self._stream = stream
         self._label = label

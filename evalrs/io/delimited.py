@@ -27,6 +27,8 @@ _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 
 
 class DelimitedTable(Table):
+    """A table in a CSV or other delimited text file."""
+
     def __init__(
         self, source: Source, sample: Lines, options: ReadOptions, known: Collection[str], ragged: bool
     ) -> None:
@@ -104,7 +106,7 @@ class DelimitedTable(Table):
                 yield self._layout.dialect.prepared(self._visible(lines))
 
     def _visible(self, lines: Lines) -> Lines:
-        """With the lines to pass over left empty, so that the others keep their numbers."""
+        """Empty the lines that are passed over, so that the others keep their numbers."""
         data = lines.data
         if (skipped := self.options.skip_lines + 1 - lines.first) > 0:
             data = (b"\n" * skipped) + data.split(b"\n", skipped)[-1]
@@ -122,7 +124,7 @@ class DelimitedTable(Table):
         return f"{self}, line {line}"
 
     def _refuse_swallowed_rows(self, columns: list[pa.Array], lines: Lines) -> None:
-        """Two stray quotes make valid CSV, in which one value holds the rows between them."""
+        """Refuse a value that holds whole rows, as happens between two stray quotes."""
         if self.options.quotes is not None or b'"' not in lines.data:
             return
         for row, column in self._layout.dialect.joined_rows(columns):
@@ -144,7 +146,7 @@ class DelimitedTable(Table):
         return lines, integers or self._parse_regular(lines) or [], integers is not None
 
     def _parse_integers(self, lines: Lines) -> list[pa.Array] | None:
-        """As int32, which is quicker, until a block needs int64."""
+        """Parse a block as int32, which is quicker, until a block needs int64."""
         for place, kind in enumerate(self._integer_kinds):
             if (columns := self._parse_regular(lines, kind)) is not None:
                 del self._integer_kinds[:place]
@@ -152,6 +154,7 @@ class DelimitedTable(Table):
         return None
 
     def _parse_regular(self, lines: Lines, integer: pa.DataType | None = None) -> list[pa.Array] | None:
+        """Parse a block with pyarrow, or return None if it needs the plain parser."""
         dialect = self._layout.dialect
         if self._width == 1 or not dialect.is_regular(lines.data):
             return None

@@ -33,6 +33,8 @@ Row = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Dialect:
+    """The separator and the quoting rule of a text table."""
+
     separator: str
     plain_quotes: bool = False  # whether every quote is a letter like any other
 
@@ -136,7 +138,7 @@ class Dialect:
         )
 
     def _doubled(self, data: bytes) -> bytes:
-        """With the standard's two quotes for each escaped one, in the fields that then close properly."""
+        """Replace each escaped quote with the standard's two, in the fields that then close properly."""
 
         def doubled(field: re.Match[bytes]) -> bytes:
             if b"\\" not in field[0]:
@@ -176,6 +178,8 @@ def is_remark(fields: list[str]) -> bool:
 
 @dataclass(frozen=True)
 class Layout:
+    """A text table's dialect, its header, and the line where its rows begin."""
+
     dialect: Dialect
     header: list[str] | None  # as written; None if the file has none
     width: int
@@ -197,6 +201,7 @@ def sniff(sample: Lines, options: ReadOptions, known: Collection[str]) -> Layout
 def _fit(
     dialect: Dialect, sample: Lines, options: ReadOptions, known: Collection[str]
 ) -> tuple[tuple[float, ...], Layout] | None:
+    """Rate how well a dialect fits a sample, and return the layout that it gives."""
     records = islice(dialect.records(dialect.prepared(sample)), _SAMPLE_ROWS)
     trimmed = [
         (line, [field[:_SAMPLE_LETTERS].strip(PADDING) for field in fields[: MAX_COLUMNS + 1]])
@@ -259,6 +264,7 @@ def _count_known(fields: list[str], known: Collection[str]) -> int:
 
 
 def _is_header(first: list[str], below: list[list[str]], known: Collection[str]) -> bool:
+    """Return whether the first row is a header, by its names and by the rows below it."""
     if _starts_like(first, below):
         return False
     if _count_known(first, known):

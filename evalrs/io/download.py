@@ -33,7 +33,7 @@ class Unreachable(DownloadError):
 
 
 class _TryAgain(Exception):
-    pass
+    """A download failed in a way that another attempt may fix."""
 
 
 def public_url(url: str) -> str:
@@ -94,6 +94,7 @@ class Transfer:
         self._state.unlink(missing_ok=True)
 
     def _attempt(self, unless: Mapping[str, str], wait: float) -> bool:
+        """Make one attempt at the download, resuming where the server allows it."""
         begun = read_record(self._state) or {}
         # Without a version to hold the host to, the two halves could be of different files.
         # A range of an encoded file counts the bytes as sent, and `part` holds them decoded.
@@ -137,6 +138,7 @@ class Transfer:
             raise self._failure(f"it answered with HTTP status {status}")
 
     def _receive(self, response: requests.Response, start: int, total: int | None) -> None:
+        """Write a response's body to the partial file."""
         self._check_size(total or 0)
         blocks = response.iter_content(1 << 16)
         block = next(blocks, b"")
@@ -181,7 +183,7 @@ class Transfer:
 
 
 def _answer(url: str, headers: dict[str, str], wait: float) -> requests.Response:
-    """No socket timeout covers a name look-up that hangs, so ask from a thread that can be left behind."""
+    """Send a request from a thread that can be left behind, since no socket timeout covers a name look-up that hangs."""
     future: Future[requests.Response] = Future()
 
     def ask() -> None:

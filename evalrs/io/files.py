@@ -67,7 +67,7 @@ def _refuse_other_than_a_file(path: Path) -> None:
 
 
 def write_output(path: StrPath, content: str | bytes) -> Path:
-    """To a path that the user named, and so through a link."""
+    """Write atomically to a path that the user named, following a link."""
     write_atomic(os.path.realpath(path) if os.path.islink(path) else path, content)
     return Path(path)
 
@@ -203,7 +203,7 @@ def _check(record: object) -> str:
 
 
 def plain(value: Any) -> Any:
-    """`value` as strict JSON: NaN and infinity become null, and an unknown object its text."""
+    """Return `value` as strict JSON: NaN and infinity become null, and an unknown object its text."""
     if isinstance(value, pd.Series | pd.DataFrame):
         value = value.to_dict()
     if isinstance(value, np.ndarray | np.generic):

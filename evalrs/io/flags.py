@@ -14,7 +14,7 @@ _ENOUGH = 100  # distinct values, to show that a column is no flag
 
 
 def to_grades(cells: Cells, *, missing_ok: bool = False, blank_is_no: bool = False) -> np.ndarray:
-    """`to_numbers`, which also takes yes and no."""
+    """Convert cells to numbers, taking yes and no as 1 and 0."""
     if blank_is_no:
         return np.nan_to_num(to_grades(cells, missing_ok=True))
     some = cells.values if missing_ok else cells.values[:100]
@@ -25,7 +25,7 @@ def to_grades(cells: Cells, *, missing_ok: bool = False, blank_is_no: bool = Fal
 
 
 def few_values(cells: Cells) -> set[str]:
-    """Some of the distinct values, spelt as in `FLAGS`."""
+    """Return some of the distinct values, spelt as in `FLAGS`."""
     values = getattr(cells.values, "storage", cells.values)  # of a UUID or a period, say
     if pa.types.is_nested(values.type):
         return {"[]"}

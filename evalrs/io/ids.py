@@ -46,7 +46,7 @@ def refuse_guessed_letters(cells: Cells, ids: pa.Array) -> None:
 
 
 def exact_integers(values: pa.Array) -> pa.Array | None:
-    """`values` as int64, or None if that would change the spelling of any."""
+    """Return `values` as int64, or None if that would change the spelling of any."""
     if not (is_text(values.type) or pa.types.is_integer(values.type) or pa.types.is_null(values.type)):
         return None
     try:
@@ -82,6 +82,7 @@ def _from_floats(cells: Cells) -> pa.Array:
 
 
 def _from_text(cells: Cells) -> pa.Array:
+    """Convert cells of text to ids, reading 12.0 as 12 where the whole column is written so."""
     text = cells.text()
     if (integers := exact_integers(text)) is not None:
         return integers
@@ -105,7 +106,7 @@ def _from_text(cells: Cells) -> pa.Array:
 
 
 def _written_out(text: str) -> str | None:
-    """`1.2e+01` as `12.0`. None if a program may have cut digits off, as spreadsheets do past the sixth."""
+    """Write `1.2e+01` as `12.0`. Return None if a program may have cut digits off, as spreadsheets do past the sixth."""
     parts = re.fullmatch(_SCIENTIFIC, text)
     if parts is None:
         return text

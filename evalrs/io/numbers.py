@@ -54,6 +54,7 @@ def number_text(cells: Cells) -> pa.Array:
 
 
 def _plain(cells: Cells) -> np.ndarray | None:
+    """Convert cells that are plain numbers, or return None if any is spelt otherwise."""
     table = cells.table
     key = (cells.name, "decimal")
     decimal = table.options.decimal or table.decided.get(key)
@@ -71,6 +72,7 @@ def _plain(cells: Cells) -> np.ndarray | None:
 
 
 def _spelled(cells: Cells) -> np.ndarray:
+    """Convert numbers that have a decimal comma, thousands marks or other decoration."""
     text = number_text(cells)
     present = ~to_mask(text.is_null())
     if not cells.are_text or matches(text, "(?i:true|false)")[present].all():
@@ -90,6 +92,7 @@ def _spelled(cells: Cells) -> np.ndarray:
 
 
 def _decimal(cells: Cells, marked: np.ndarray) -> str:
+    """Return the column's decimal mark, or refuse a column where it is ambiguous."""
     table = cells.table
     key = (cells.name, "decimal")
     if decimal := table.options.decimal or table.decided.get(key):

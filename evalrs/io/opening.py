@@ -116,6 +116,7 @@ def _without_rows(cell: Any) -> Any:
 
 
 def _open_source(source: Source, options: ReadOptions, known: frozenset[str], ragged: bool) -> Table:
+    """Open a file or a folder as one table."""
     files = source.table_files()
     open_file = partial(_open_file, known=known, ragged=ragged)
     if not files:
@@ -149,6 +150,7 @@ def _open_file(source: Source, options: ReadOptions, known: frozenset[str], ragg
 
 
 def _open_text(source: Source, options: ReadOptions, known: frozenset[str], ragged: bool) -> Table:
+    """Open a text file as JSON lines or as a delimited table."""
     sample = next(text_blocks(source, options.encoding, lambda _: None, size=1 << 18), None)
     if sample is None:
         raise InputError(f"{source} is empty. Export it again.")

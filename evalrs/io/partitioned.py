@@ -64,6 +64,7 @@ class PartitionedTable(Table):
                 yield Batch(self, {name: arrays[name] for name in names}, batch.place)
 
     def _part(self, number: int, wanted: Sequence[str]) -> Table:
+        """Open one file of the folder, and check that it has the wanted columns."""
         first = part = self._first
         if number:
             # A small part may have too few rows to show its own form.
@@ -88,7 +89,7 @@ class PartitionedTable(Table):
 
 
 def _partition_values(files: Sequence[Source]) -> dict[str, pa.Array]:
-    """For each key, its value for each file: integers if all are, else text."""
+    """Return each partition key's value for each file: integers if all are, and otherwise text."""
     keys = dict.fromkeys(unquote(folder.partition("=")[0]) for file in files for folder in file.partitions)
     if not keys:
         return {}

@@ -50,6 +50,8 @@ class RunProgress:
 
 
 class _Lines(RunProgress):
+    """Progress as occasional lines, for a log or a notebook."""
+
     def __init__(self, total: int) -> None:
         self._done = 0
         self._total = total
@@ -74,6 +76,8 @@ class _Lines(RunProgress):
 
 
 class _Bar(RunProgress):
+    """Progress as a bar, for a terminal."""
+
     def __init__(self, total: int) -> None:
         from rich import progress
         from rich.console import Console
@@ -129,7 +133,7 @@ class _Bar(RunProgress):
 
 @contextmanager
 def counting_queries(show: Callable[[int], None], answered: int) -> Iterator[None]:
-    """Around one call of `predict`, before which so many queries were `answered`."""
+    """Count progress during one call of `predict`, before which `answered` queries were done."""
     counts = [answered]
 
     def advance(queries: int) -> None:

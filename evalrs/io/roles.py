@@ -107,7 +107,7 @@ _RECBOLE_TYPE = re.compile(r":(?:token|float)(?:_seq)?$", re.IGNORECASE)
 
 
 def plain_name(name: str) -> str:
-    """`Release Year` and RecBole's `release_year:token` are both `release_year`."""
+    """Normalise a column's name. `Release Year` and RecBole's `release_year:token` are both `release_year`."""
     name = unicodedata.normalize("NFKC", _RECBOLE_TYPE.sub("", name.strip())).lower()
     return re.sub(r"[\s\-]+", "_", name)
 
@@ -166,7 +166,7 @@ def known_keys(extra: Iterable[str | None] = ()) -> frozenset[str]:
 
 
 def role_mapping(columns: ColumnMap | None, log_roles: Collection[str] = ()) -> dict[str, str | None]:
-    """`columns` as role -> name. `user_id` may stand for `user`, and a pair may be turned round.
+    """Return `columns` as a map from role to name. `user_id` may stand for `user`, and a pair may be turned round.
 
     `log_roles` are those of `LOG_ROLES` that may be keys too.
     """

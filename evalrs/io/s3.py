@@ -7,7 +7,7 @@ _NO_TRAILER = ("request_checksum_calculation", "response_checksum_validation")
 
 
 def s3_client(region: str, endpoint_url: str, keys: tuple[str, str] | None = None) -> Any:
-    """With no `keys`, boto3 looks in its usual places."""
+    """Return an S3 client. With no `keys`, boto3 looks in its usual places."""
     import boto3
     from botocore.config import Config
 

@@ -75,13 +75,13 @@ class Source:
 
     @property
     def file_name(self) -> str:
-        """In lower case, without the suffix of any compression."""
+        """Return the file's name in lower case, without the suffix of any compression."""
         name = PurePosixPath(self.member or self.path.name).name.lower()
         return name.removesuffix(".gz").removesuffix(".bz2").removesuffix(".xz").removesuffix(".zip")
 
     @property
     def short_name(self) -> str:
-        """For results, which are shared: without the folders above it."""
+        """Return the name without the folders above it, since results are shared."""
         return Path(os.path.abspath(str(self))).name
 
     @property
@@ -184,6 +184,7 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
+        """Open the content as a stream of bytes, decompressed."""
         with self._explaining(), ExitStack() as stack:
             file = stack.enter_context(self._outer())
             if self.is_workbook:
@@ -270,7 +271,7 @@ def _too_large(name: object, limit: int) -> InputError:
 
 
 def read_ahead(parts: Iterable[Part]) -> Iterator[Part]:
-    """`parts`, none of them None, with the next one made on a thread while this one is used."""
+    """Yield `parts`, making the next one on a thread while this one is used. No part may be None."""
     source = iter(parts)
     thread = ThreadPoolExecutor(1)
     try:

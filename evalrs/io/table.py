@@ -51,6 +51,7 @@ class ReadOptions:
                 raise InputError(f"{name} is {getattr(self, name)!r}. Give {hint}, or leave it out.")
 
     def _checks(self) -> dict[str, tuple[bool, str]]:
+        """Return, for each option, whether it is valid and what it should be."""
         separator = self.separator
         header = self.header
         dates = self.date_format
@@ -202,14 +203,14 @@ class Cells:
         return is_text(self.values.type)
 
     def text(self) -> pa.Array:
-        """As strings without padding, in Unicode's composed form. An empty cell is null."""
+        """Return the cells as strings without padding, in Unicode's composed form. An empty cell is null."""
         text = pc.utf8_trim(as_text(self.values), PADDING)
         if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
             text = map_distinct(text, lambda value: unicodedata.normalize("NFC", value))
         return pc.if_else(pc.equal(text, ""), pa.scalar(None, text.type), text)
 
     def whole_column(self) -> Iterator["Cells"]:
-        """This column through the whole table, for what one batch cannot tell."""
+        """Yield this column through the whole table, for what one batch cannot tell."""
         return (batch[self.name] for batch in self.table.batches([self.name]))
 
     def error(self, row: int, problem: str) -> InputError:

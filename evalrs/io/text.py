@@ -18,6 +18,8 @@ MAX_LINE_BYTES = 8 << 20
 
 @dataclass(frozen=True)
 class Lines:
+    """A block of whole lines, and the number of the first."""
+
     data: bytes  # ends with a line feed
     first: int  # the number of its first line, from 1
 
@@ -74,6 +76,7 @@ def _narrowed(blocks: Iterator[bytes], encoding: str, source: Source) -> Iterato
 
 
 def _whole_lines(blocks: Iterator[bytes], source: Source, end: Callable[[bytes], int]) -> Iterator[Lines]:
+    """Regroup blocks of bytes so that each ends with a whole line."""
     rest = b""
     line = 1
     after_return = False
@@ -108,7 +111,7 @@ def _too_long(source: Source, line: int) -> InputError:
 
 
 def last_record_end(data: bytes) -> int:
-    """After the last line feed with an even number of quotes before it, if one is near the end."""
+    """Return the position after the last line feed with an even number of quotes before it, if one is near the end."""
     last = cut = data.rfind(b"\n") + 1
     quotes = data.count(b'"', 0, cut) if b'"' in data else 0
     for _ in range(1000):

@@ -47,6 +47,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a text table."""
+
     heading: str
     cells: Sequence[Cell]
     group: str = ""  # a heading over several columns, in LaTeX
@@ -54,7 +56,9 @@ class Column:
 
 @dataclass(frozen=True)
 class TextTable:
-    """`names` are the first column. One that starts with a space belongs to the row above, and is indented."""
+    """A table of text cells. `names` are the first column. One that starts with a space belongs to the row above, and
+    is indented.
+    """
 
     title: str
     heading: str
@@ -75,7 +79,7 @@ def words(text: str) -> Cell:
 
 
 def to_terminal(tables: Sequence[TextTable], notes: Sequence[str] = ()) -> str:
-    """`notes` are about all the tables."""
+    """Format tables for the terminal. `notes` are about all the tables."""
     parts = []
     for table in tables:
         lines = [wrapped(table.title)] if table.title else []
@@ -163,7 +167,7 @@ def _markdown_cell(cell: Cell) -> str:
 
 
 def to_latex(tables: Sequence[TextTable], notes: Sequence[str] = ()) -> str:
-    """It needs the booktabs package. With graphicx, a table that is too wide is scaled to fit."""
+    """Format tables as LaTeX. It needs the booktabs package. With graphicx, a table that is too wide is scaled to fit."""
     lines = []
     for table in tables:
         caption = latex_text(" ".join([f"{table.title}.", *table.warnings]))
@@ -184,6 +188,8 @@ def to_latex(tables: Sequence[TextTable], notes: Sequence[str] = ()) -> str:
 
 
 def _tabular(table: TextTable) -> list[str]:
+    """Return the lines of a table's LaTeX tabular."""
+
     def row(cells: Sequence[str]) -> str:
         return " & ".join(cells) + r" \\"
 

@@ -95,6 +95,7 @@ def _iso(text: pa.Array) -> np.ndarray | None:
 
 
 def _from_numbers(cells: Cells, numbers: np.ndarray) -> np.ndarray:
+    """Convert times that are written as numbers."""
     table = cells.table
     key = (cells.name, "time unit")
     if not numbers.any():
@@ -118,6 +119,7 @@ def _from_numbers(cells: Cells, numbers: np.ndarray) -> np.ndarray:
 
 
 def _unit(cells: Cells, numbers: np.ndarray) -> str:
+    """Infer the unit of numeric times from their size, or refuse where it is ambiguous."""
     low = float(numbers.min())
     high = float(numbers.max())
     if low >= EXCEL_1970 and high < _EXCEL_2100:
@@ -262,6 +264,8 @@ def date_seconds(text: pa.Array, day_first: bool) -> np.ndarray:
 
 
 def _from_parts(parts: pa.StructArray) -> np.ndarray:
+    """Assemble times from their year, month, day and time of day."""
+
     def number(name: str) -> np.ndarray:
         return pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.int64()).to_numpy()
 

@@ -60,6 +60,8 @@ class FrameTable(Table):
 
 
 class ParquetTable(Table):
+    """A table in a Parquet file."""
+
     def __init__(self, source: Source, options: ReadOptions) -> None:
         super().__init__(str(source), options)
         self._source = source
@@ -91,6 +93,7 @@ class ParquetTable(Table):
 
 @contextmanager
 def opened_parquet(source: Source, **options: Any) -> Iterator[Any]:
+    """Open a Parquet file, and turn a failure into a clear error."""
     from pyarrow import parquet
 
     with source.open() as file, ExitStack() as stack:

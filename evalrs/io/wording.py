@@ -14,7 +14,9 @@ JOINERS = re.compile("[\u200c\u200d\U000e0020-\U000e007f]")
 
 
 def number(value: float | None, decimals: int = 5, *, signed: bool = False) -> str:
-    """With `decimals` places under 10, one fewer for each further digit, and two digits that count at least."""
+    """Format a number with `decimals` places under 10, one fewer for each further digit, and at least two significant
+    digits.
+    """
     if value is None or not math.isfinite(value):
         return NO_VALUE
     sign = "+" if signed else ""
@@ -26,7 +28,7 @@ def number(value: float | None, decimals: int = 5, *, signed: bool = False) -> s
 
 
 def typeset(value: float | None, decimals: int = 5, *, signed: bool = False) -> str:
-    """`number` for a page, which has a real minus sign."""
+    """Format a number for a page, which has a real minus sign."""
     text = number(value, decimals, signed=signed)
     return "–" if text == NO_VALUE else text.replace("-", "−")
 
@@ -47,7 +49,7 @@ def lift_text(lift: float | None) -> str:
 
 
 def typeset_lift(lift: float | None) -> str:
-    """`lift_text` for a page, which has a real minus sign."""
+    """Format a lift for a page, which has a real minus sign."""
     return lift_text(lift).replace("-", "−")
 
 
@@ -117,7 +119,9 @@ def say(message: str) -> None:
 
 
 def say_warnings(warnings: Iterable[str]) -> None:
-    """For a command whose standard output is data. Call it before that is printed."""
+    """Print warnings to standard error, for a command whose standard output is data. Call it before the data is
+    printed.
+    """
     for text in warnings:
         say(f"Warning: {text}")
 
@@ -143,7 +147,7 @@ def byte_progress(label: str, total: int | None, *, done: int = 0) -> Iterator[C
 
 
 def escape_unprintable() -> None:
-    """From now on, print what the output's encoding lacks as an escape, as stderr does, and do not raise."""
+    """Make standard output print what its encoding lacks as an escape, as stderr does, and not raise."""
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -47,7 +47,7 @@ class MatrixBlock:
         return per_row if self.by_column else per_row[:, None]
 
     def locate(self, cells: np.ndarray) -> Places:
-        """From rising positions in the flattened `hashes`."""
+        """Return the rows and places of rising positions in the flattened `hashes`."""
         if self.by_column:
             return _divided(cells, len(self.items))[::-1]
         return _divided(cells, self.items.shape[1])
@@ -168,7 +168,7 @@ class RowBlock:
         return np.diff(self.starts)
 
     def cut(self, first: int, stop: int) -> "RowBlock":
-        """These runs, with nothing copied."""
+        """Return the runs from `first` to `stop`, with nothing copied."""
         rows = slice(int(self.starts[first]), int(self.starts[stop]))
         starts = self.starts[first : stop + 1] - rows.start
         return RowBlock(
@@ -182,7 +182,7 @@ class RowBlock:
         return RowBlock(taken(self.users, runs), starts_of(lengths), taken(self.items, rows), numbers)
 
     def by_user(self) -> "RowBlock":
-        """With one run for each user, in no set order."""
+        """Return the block with one run for each user, in no set order."""
         hashes = np.sort(hashes_of(self.users))
         if (hashes[1:] != hashes[:-1]).all():
             return self

@@ -35,7 +35,7 @@ def read_ids(cells: Cells, *, missing_ok: bool = False) -> pa.Array:
 
 
 def _cleaned(cells: Cells, missing_ok: bool) -> pa.Array:
-    """`to_ids`, which text that needs no cleaning can skip."""
+    """Convert cells as `to_ids` does, skipping text that needs no cleaning."""
     if cells.are_text and cells.name in cells.table.verbatim:
         return cells.values
     if missing_ok and cells.are_text:
@@ -46,7 +46,7 @@ def _cleaned(cells: Cells, missing_ok: bool) -> pa.Array:
 
 
 def _floats_with_gaps(cells: Cells) -> pa.Array:
-    """Among ids such as `7.0`, or numpy's `7.`, `nan` is a gap. Anywhere else it is a name."""
+    """Read `nan` as a gap among ids such as `7.0` or numpy's `7.`. Anywhere else it is a name."""
     text = cells.text()
     if text.null_count == len(text):
         return to_ids(cells, missing_ok=True)
@@ -85,7 +85,7 @@ def joined(arrays: Sequence[pa.Array]) -> pa.Array:
 
 
 def like(ids: pa.Array, other: pa.Array) -> pa.Array:
-    """`ids` in a type to compare with `other`. An id that has no such form becomes null."""
+    """Return `ids` in a type to compare with `other`. An id that has no such form becomes null."""
     if pa.types.is_integer(other.type):
         return ids if pa.types.is_integer(ids.type) else _as_integers(ids)
     return ids.cast(other.type) if pa.types.is_integer(ids.type) else ids
@@ -146,6 +146,7 @@ def _ends(letters: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 
 
 def _hashed(letters: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Hash each string of a buffer to 64 bits."""
     padded = np.concatenate([letters, np.zeros(8, np.uint8)])
     words = np.ndarray(len(letters) + 1, "V8", padded, strides=(1,))  # one starts at every byte
     starts = bounds[:-1] - bounds[0]
@@ -174,7 +175,7 @@ def pair_keys(owners: np.ndarray, hashes: np.ndarray) -> np.ndarray:
 
 
 def taken(ids: pa.Array, positions: np.ndarray) -> pa.Array:
-    """`ids.take`, by numpy where it can, which is several times as quick."""
+    """Return `ids.take(positions)`, by numpy where it can, which is several times as quick."""
     if pa.types.is_integer(ids.type) and not ids.null_count:
         return pa.array(ids.to_numpy().take(positions))
     return ids.take(positions)
@@ -187,7 +188,7 @@ def are_equal(first: pa.Array, second: pa.Array) -> np.ndarray:
 def join(
     ordered: np.ndarray, wanted: np.ndarray, same: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """For each of `wanted`, the position of an equal key in `ordered` that `same` confirms, or -1."""
+    """Return, for each of `wanted`, the position of an equal key in `ordered` that `same` confirms, or -1."""
     found = np.full(len(wanted), -1, dtype=np.int64)
     asking = np.arange(len(wanted))
     at = np.searchsorted(ordered, wanted)

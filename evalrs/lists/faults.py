@@ -50,7 +50,9 @@ def describe_faults(counts: Mapping[str, int], depth: int = 100, row: str = "use
 
 
 def count_list_faults(lists: np.ndarray, *, depth: int, zero_code: int) -> dict[str, int]:
-    """`zero_code` is the code of the item with id 0, or negative when there is none."""
+    """Count the faults of each kind in the lists. `zero_code` is the code of the item with id 0, or negative when there
+    is none.
+    """
     ordered = np.sort(lists, axis=1)
     zero_padded = (lists[:, -2:] == zero_code).sum(axis=1) == 2
     return {

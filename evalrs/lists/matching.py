@@ -20,6 +20,8 @@ _CROWDED = 255  # a slot that does not name one target
 
 
 class PossibleHits(NamedTuple):
+    """The places in the lists where an item may be a target."""
+
     rows: np.ndarray
     places: np.ndarray
     targets: np.ndarray  # positions among the block's targets
@@ -113,7 +115,7 @@ def _search(
     targets: np.ndarray,
     truth: Targets,
 ) -> np.ndarray:
-    """For each of these cells, which of `targets` it holds, or -1."""
+    """Return which of `targets` each of these cells holds, or -1."""
     picked = lists.take(rows, places)
     wanted = truth.items.take(targets)
     keys = pair_keys(owners, hashes_of(wanted))

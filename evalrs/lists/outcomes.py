@@ -48,11 +48,11 @@ class Outcomes:
         return best
 
     def found(self, k: int) -> np.ndarray:
-        """For each target, whether it is among the first k."""
+        """Return whether each target is among the first k."""
         return (self.ranks > 0) & (self.ranks <= k)
 
     def hit(self, k: int) -> np.ndarray:
-        """For each user, whether any target is among the first k."""
+        """Return whether each user has a target among the first k."""
         return (self.first_rank > 0) & (self.first_rank <= k)
 
     def sum_by_user(self, per_target: np.ndarray) -> np.ndarray:

@@ -203,6 +203,7 @@ class Queries:
         return frame
 
     def _columns(self, tables: Tables) -> dict[str, np.ndarray]:
+        """Return the columns of the frame that `predict` gets."""
         has_users = (self.users != ABSENT).all()
         shown = self.shown[ranges(self.starts, self.lengths)]
         columns = {
@@ -240,6 +241,7 @@ def _known_codes(ids: np.ndarray, known: Ids, column: str) -> np.ndarray:
 
 
 def _given_candidates(cells: pd.Series, features: pd.DataFrame, catalogue: Ids) -> Candidates:
+    """Convert a column of candidate lists, and their features, to codes."""
     starts, ids = _end_to_end(cells)
     owners = owners_of(starts)
     items = _known_codes(ids, catalogue, CANDIDATES)

@@ -257,7 +257,7 @@ def coded_block(
 
 
 def codes_of(ids: pa.Array, known: Ids) -> np.ndarray:
-    """By the scorer's rule: 7 is "7", and "007" is not."""
+    """Return the codes of `ids` by the scorer's rule: 7 is "7", and "007" is not."""
     if known.are_integers and pa.types.is_integer(ids.type):
         codes = known.codes((ids.fill_null(0) if ids.null_count else ids).to_numpy())
         return np.where(to_mask(ids.is_null()), ABSENT, codes) if ids.null_count else codes

@@ -113,6 +113,8 @@ _FAMILY_OF = {spelling: family for family, text in _SPELLINGS.items() for spelli
 
 @dataclass(frozen=True)
 class Metric:
+    """An accuracy metric at a cutoff, such as `ndcg@10`."""
+
     family: str
     k: int | None = None  # None: the whole list
 

@@ -69,8 +69,8 @@ def exposure_gini(recommended: np.ndarray, n_items: int, units: np.ndarray | Non
     # An item that loses a recommendation nears those below it and leaves the rest, but for its equals in the same list.
     steps = n_items - 1 - 2 * np.searchsorted(ordered, np.arange(ordered[-1] + 1))
     if units is None:
-        theirs = _of_picks(exposure, recommended)
-        change = _of_picks(steps[exposure], recommended).sum(axis=1) - 2 * _equal_pairs(theirs)
+        theirs = _of_recommended(exposure, recommended)
+        change = _of_recommended(steps[exposure], recommended).sum(axis=1) - 2 * _equal_pairs(theirs)
         lost = np.count_nonzero(theirs, axis=1)
     else:  # each item goes down step by step as if alone, and the pairs within the unit are then put right
         counts = _by_unit(recommended, n_items, units, np.int32)
@@ -88,7 +88,7 @@ def exposure_gini(recommended: np.ndarray, n_items: int, units: np.ndarray | Non
 
 
 def _gaps_within(owners: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
-    """For each of `size` owners, Σ over the pairs of its values of |their difference|."""
+    """Return the sum of the absolute differences between all pairs of values, for each of `size` owners."""
     span = int(values.max(initial=0)) + 1
     counts = np.bincount(owners, minlength=size)
     owners, values = np.divmod(np.sort(owners * span + values), span)
@@ -111,9 +111,10 @@ def _by_list(of_units: Pooled, units: np.ndarray | None) -> Pooled:
 
 
 def mean_over_lists(per_item: np.ndarray, recommended: np.ndarray) -> np.ndarray:
-    """For each user, the mean over the recommendations that are in the catalogue; NaN where there is none."""
+    """Return each user's mean over the recommendations that are in the catalogue, or NaN where there is none."""
     return ratio(
-        _of_picks(per_item, recommended).sum(axis=1), in_catalogue(recommended, len(per_item)).sum(axis=1)
+        _of_recommended(per_item, recommended).sum(axis=1),
+        in_catalogue(recommended, len(per_item)).sum(axis=1),
     )
 
 
@@ -134,7 +135,7 @@ def is_long_tail(popularity: np.ndarray) -> np.ndarray:
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For each user, the Jaccard index of two lists without repeats; NaN where both are empty."""
+    """Return each user's Jaccard index of two lists without repeats, or NaN where both are empty."""
     both = np.sort(np.hstack([first, second]), axis=1)
     shared = ((both[:, 1:] == both[:, :-1]) & (both[:, 1:] != PAD)).sum(axis=1)
     return ratio(shared, (both != PAD).sum(axis=1) - shared)
@@ -148,13 +149,13 @@ def _exposure(recommended: np.ndarray, n_items: int) -> np.ndarray:
     return np.bincount(recommended[in_catalogue(recommended, n_items)], minlength=n_items)
 
 
-def _of_picks(per_item: np.ndarray, recommended: np.ndarray) -> np.ndarray:
+def _of_recommended(per_item: np.ndarray, recommended: np.ndarray) -> np.ndarray:
     """0 for padding and for ids outside the catalogue."""
     return np.where(in_catalogue(recommended, len(per_item)), per_item.take(recommended, mode="clip"), 0)
 
 
 def _equal_pairs(counts: np.ndarray) -> np.ndarray:
-    """For each row, the pairs of entries that are equal and not 0."""
+    """Count each row's pairs of entries that are equal and not 0."""
     ordered = np.sort(counts, axis=1)
     places = np.arange(counts.shape[1])
     starts_run = np.diff(ordered, axis=1, prepend=-1) != 0
@@ -163,7 +164,7 @@ def _equal_pairs(counts: np.ndarray) -> np.ndarray:
 
 
 def intra_list_diversity(vectors: ItemVectors, recommended: np.ndarray) -> np.ndarray:
-    """For each user, the mean of 1 − cosine over the pairs of recommendations with a vector; NaN with no such pair."""
+    """Return each user's mean of 1 − cosine over the pairs of recommendations with a vector, or NaN with no such pair."""
     rows = vectors.rows_of(recommended)
     count = (rows != NO_VECTOR).sum(axis=1)
     sums = _sums_of_directions(vectors.matrix, rows, np.ones(recommended.shape[1]))
@@ -174,7 +175,7 @@ def intra_list_diversity(vectors: ItemVectors, recommended: np.ndarray) -> np.nd
 def target_similarity(
     vectors: ItemVectors, recommended: np.ndarray, targets: np.ndarray, outcomes: Outcomes, k: int
 ) -> np.ndarray:
-    """For each target, the mean of cosine(recommendation, target) over k places, weighted by 1 / log2(1 + rank).
+    """Return each target's mean cosine with the first k recommendations, weighted by 1 / log2(1 + rank).
 
     A place without a vector scores −1, so a short list never gains. A target with no vector gets NaN.
     """
@@ -189,7 +190,7 @@ def target_similarity(
 
 
 def _sums_of_directions(matrix: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each row of `rows`, the sum of its unit vectors, each times its place's weight."""
+    """Return the sum of each row's unit vectors, each times its place's weight."""
     sums = np.empty((len(rows), matrix.shape[1]))
     for block in _blocks(len(rows), rows.shape[1] * matrix.shape[1]):
         present = rows[block] != NO_VECTOR

@@ -17,7 +17,9 @@ MAX_COLUMNS = 8
 
 
 def _by_user_columns(data: Dataset) -> list[RecTest]:
-    """Of columns that make the same groups, such as a gender and its code, only the first."""
+    """Return a test of slices for each user column. Of columns that make the same groups, such as a gender and its
+    code, only the first is used.
+    """
     tests: dict[bytes, RecTest] = {}
     for name, column in data.shared_users.drop(columns=dates_and_ids(data.shared_users)).items():
         with suppress(
@@ -40,7 +42,9 @@ RANKING = Suite(
 
 
 def _by_item_tables(data: Dataset) -> list[RecTest]:
-    """Only with vectors that were given, since training them can take longer than the model."""
+    """Return the tests that need item columns or vectors. Only given vectors are used, since training them can take
+    longer than the model.
+    """
     names = ["QueryDistance", "QueryTargetDistance"] if data.tables.load_vectors is not None else []
     if "price" in data.shared_items and pd.api.types.is_numeric_dtype(data.shared_items["price"]):
         names.append("PriceGap(item.price)")
@@ -48,7 +52,9 @@ def _by_item_tables(data: Dataset) -> list[RecTest]:
 
 
 def _of_queries(name: str, k: int, accuracy: str, *more: str | ByData) -> Suite:
-    """Between them, these have what RecList ships for its three tasks."""
+    """Return a suite for sessions, baskets or similar items. Between them, these have what RecList ships for its three
+    tasks.
+    """
     families = [*accuracy.split(), "Coverage", "MeanPopularity"]
     possible = [*more, "WorstSlice(query_popularity:q4)", ByData(_by_item_tables), "SwapOverlap(item.brand)"]
     tests = tuple(

@@ -58,6 +58,7 @@ _HOW = (
 
 
 def _read_slicing(text: str) -> Read:
+    """Parse the argument of a test that says how to slice, such as `user.age:q5`."""
     bins: Any = None
     if parts := _BINNED.fullmatch(text):
         text = parts[1].strip()
@@ -115,7 +116,8 @@ def _read_count(text: str) -> Read:
 
 @dataclass(frozen=True)
 class Family:
-    """`example` starts with the family's name. `default` stands in for an argument that is left out.
+    """Tests that share a name and differ in their arguments. `example` starts with the family's name. `default` stands
+    in for an argument that is left out.
 
     `limits` and `pooled` are as in `RecTestInfo`.
     """
@@ -139,6 +141,7 @@ class Family:
 
 
 def _read_inner_test(text: str) -> Read:
+    """Parse an argument that names another test."""
     test = find_test(text)
     pooled = (
         "Coverage",
@@ -296,7 +299,7 @@ _FAMILIES = {_plain(family.name): family for families in CATALOGUE.values() for 
 
 
 def _tests_of_the_challenge() -> dict[str, RecTest]:
-    """They have names of their own, such as MRED_COUNTRY, under which any run can ask for them."""
+    """Return the challenge's tests by their own names, such as MRED_COUNTRY, under which any run can ask for them."""
     from evalrs.metrics.suite import Suite
 
     return {test.name: test for test in Suite.named("challenge").tests}
@@ -393,6 +396,7 @@ def _checked_k(name: str, k: int) -> int:
 
 
 def catalogue_text(suites: Mapping[str, Iterable[RecTest]]) -> str:
+    """Return the list of suites and tests that `evalrs tests` prints."""
     width = min(max(80, shutil.get_terminal_size((110, 24)).columns), 130)
     sections = {
         f"the suite {name}": [(test.name, test.info.description) for test in tests if test.name != STATS]

@@ -68,7 +68,7 @@ def miscalibration(history: sparse.csr_matrix, recommended: sparse.csr_matrix) -
 
 
 def tree_paths(levels: Sequence[pd.Series]) -> np.ndarray:
-    """For each row, the codes of its steps down from the root, padded with −1.
+    """Return each row's path down from the root as codes, padded with −1.
 
     `levels` run from the root to the leaves, and a cell may hold several ("Rock > Punk", or a list). A path
     ends at its first blank.

@@ -154,7 +154,7 @@ def whole_column(context: MetricContext, name: str) -> pd.Series:
 
 
 def _mixes(context: MetricContext, k: int, column: str) -> tuple:
-    """Those of the queries' histories and of their lists."""
+    """Return the mix of categories in the queries' histories and in their lists."""
     memberships = categories.memberships(whole_column(context, column))
     recommended = beyond_accuracy.as_matrix(context.top_k(k), len(context.catalogue))
     return categories.mix(context.query_histories, memberships), categories.mix(recommended, memberships)
@@ -163,7 +163,7 @@ def _mixes(context: MetricContext, k: int, column: str) -> tuple:
 def _top_items_and_targets(
     context: MetricContext, per_item: np.ndarray, *, absent: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each target, the entry of its user's first recommendation, and its own."""
+    """Return, for each target, the entry of its user's first recommendation and its own."""
     first = context.lists[context.outcomes.owners, 0]
     recommended = per_item.take(first, axis=0, mode="clip")
     recommended[~beyond_accuracy.in_catalogue(first, len(per_item))] = absent

@@ -21,10 +21,12 @@ UNBOUNDED = (-np.inf, np.inf)
 
 
 class Measure(ABC):
+    """The base class of what a test finds in one fold."""
+
     @property
     @abstractmethod
     def value(self) -> float | None:
-        """None where the fold gives the test nothing to measure."""
+        """Return the test's value, or None where the fold gives it nothing to measure."""
 
     @property
     def bounds(self) -> Bounds:
@@ -41,6 +43,8 @@ class Measure(ABC):
 
 
 class PerUser(Measure):
+    """A measure that is a function of sums over users, so that resampling only reweights its terms."""
+
     @abstractmethod
     def terms(self) -> np.ndarray:
         """A row for each test user."""

@@ -89,7 +89,7 @@ class MetricContext:
 
     @_of_the_fold
     def unit_codes(self) -> np.ndarray | None:
-        """That of each query's user or session, from 0; None where none has two queries."""
+        """Return the code of each query's user or session, from 0, or None where none has two queries."""
         if self.units is None:
             return None
         codes, distinct = pd.factorize(self.units)
@@ -158,7 +158,7 @@ class MetricContext:
         return self.dataset.tables.user_ids.values[self.user_codes]
 
     def require_train_users(self) -> None:
-        """For a test that tells users apart by their train rows."""
+        """Refuse a test that needs the users' train rows where the run lacks them."""
         if self.unit in ("session", "impression"):
             raise MissingInput(f"the data has no users, and a test {self.unit} has no train rows")
 

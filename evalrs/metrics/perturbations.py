@@ -55,7 +55,7 @@ def shuffle_overlap(context: MetricContext, k: int) -> Mean:
 
 
 def _others_alike(context: MetricContext, values: pd.Series, random: np.random.Generator) -> np.ndarray:
-    """For each query, a train item with the value of the last item shown, but not that item; or ABSENT."""
+    """Draw for each query another train item with the value of the last item shown, or ABSENT."""
     last = context.last_shown
     groups = pd.factorize(values.astype(str).where(values.notna()).replace("", None))[0]
     known = np.flatnonzero((context.popularity > 0) & (groups >= 0))
@@ -69,13 +69,13 @@ def _others_alike(context: MetricContext, values: pd.Series, random: np.random.G
 
 
 def _sample(usable: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """It does not depend on the model, so that runs on the same folds can be paired."""
+    """Draw the queries to change. The draw does not depend on the model, so that runs on the same folds can be paired."""
     rows = np.flatnonzero(usable)
     return np.sort(random.choice(rows, min(len(rows), MAX_ASKED), replace=False))
 
 
 def _unshared(queries: Queries) -> Queries:
-    """With a run of `shown` for each query, so that one can be changed alone."""
+    """Give each query its own run of `shown`, so that one can be changed alone."""
     shown = queries.shown[ranges(queries.starts, queries.lengths)]
     ends = starts_of(queries.lengths)
     return replace(queries, shown=shown, starts=ends[:-1], stops=ends[1:])

@@ -163,6 +163,7 @@ def _vectors_by_id(context: MetricContext) -> tuple[Any, Any]:
 
 
 def frames_of(context: MetricContext) -> RecDataset:
+    """Return a fold as the frames that a RecList suite takes."""
     view = FoldView(context)
     source = context.dataset
     dataset = RecDataset()

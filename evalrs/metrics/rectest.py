@@ -55,6 +55,8 @@ class RecTestInfo:
 
 @dataclass(frozen=True, eq=False)
 class RecTest:
+    """A named test of a model's lists."""
+
     name: str
     run: Callable[[MetricContext], Measure]
     info: RecTestInfo
@@ -75,9 +77,9 @@ def rec_test(test_type: Any = None, display_type: Any = None, *, higher_is_bette
 
     Examples:
         >>> @evalrs.rec_test
-        ... def picks(fold):
+        ... def length(fold):
         ...     return (fold.picks != -1).sum(axis=1)
-        >>> evalrs.evaluate(evalrs.models.Popular(k=7), data, tests=[picks], verbose=False)["picks"]
+        >>> evalrs.evaluate(evalrs.models.Popular(k=7), data, tests=[length], verbose=False)["length"]
         7.0
     """
 

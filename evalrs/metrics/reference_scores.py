@@ -31,7 +31,7 @@ class _PopularRanks:
 
 
 def reference_scores_of(context: MetricContext, metrics: Collection[Metric]) -> dict[str, dict[str, float]]:
-    """For each metric's name, its `best`, `popular` and `random` value."""
+    """Return the `best`, `popular` and `random` value of each metric, by its name."""
     if not metrics:
         return {}
     outcomes = context.outcomes
@@ -164,7 +164,7 @@ def _popular_places(context: MetricContext) -> tuple[np.ndarray, int]:
 
 
 def _blocks(context: MetricContext) -> Iterator[tuple[slice, Queries, "csr_matrix"]]:
-    """Some queries at a time, with a cell for each item that a baseline leaves out of their lists."""
+    """Yield some queries at a time, with a cell for each item that a baseline leaves out of their lists."""
     from scipy.sparse import csr_matrix
 
     queries = context.queries

@@ -46,6 +46,8 @@ Bins = int | tuple[float, ...] | None  # a number of quantile bins, or edges
 
 @dataclass(frozen=True)
 class Slicing:
+    """How users or items are divided into slices."""
+
     values: Callable[[MetricContext], Any]  # one for each test user, or for each target
     of_items: bool
     bins: Bins = None
@@ -149,7 +151,9 @@ def popularity(context: MetricContext) -> np.ndarray:
 
 
 def busiest_hour(context: MetricContext) -> np.ndarray:
-    """By the user table's shares of each hour if it has them, else by the train rows in UTC. Ties go earliest."""
+    """Return each user's busiest hour, from the user table's shares if it has them and otherwise from the train rows in
+    UTC. Ties go to the earliest.
+    """
     dataset = context.dataset
     if set(_HOUR_COLUMNS) <= set(dataset.shared_users.columns):
         shares = [as_numbers(context.user_column(name), name) for name in _HOUR_COLUMNS]
@@ -168,6 +172,7 @@ def busiest_hour(context: MetricContext) -> np.ndarray:
 
 
 def checked_bins(bins: Any) -> Bins:
+    """Return rising edges or a number of quantiles, and refuse anything else."""
     if bins is None:
         return None
     if isinstance(bins, Integral) and 2 <= int(bins) < MAX_SLICES:
@@ -185,7 +190,7 @@ def checked_bins(bins: Any) -> Bins:
 
 
 def bins_text(bins: Bins) -> str:
-    """As in a test's name."""
+    """Write the bins as they stand in a test's name."""
     if bins is None:
         return ""
     return f":q{bins}" if isinstance(bins, int) else f":{'/'.join(map(_number, bins))}"

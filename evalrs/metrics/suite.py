@@ -80,14 +80,14 @@ class Suite:
 
 @dataclass(frozen=True)
 class ByData:
-    """Among a suite's tests, those that depend on which columns the data has."""
+    """Tests of a suite that depend on which columns the data has."""
 
     tests: Callable[[Dataset], list[RecTest]]
 
 
 @dataclass(frozen=True)
 class WherePossible:
-    """Among a suite's tests, those that a run leaves out if they lack their input, or have nothing to measure."""
+    """Tests of a suite that a run leaves out if they lack their input or have nothing to measure."""
 
     tests: tuple[Any, ...]
 
@@ -164,7 +164,7 @@ def entries_of(wanted: Any) -> list[Any]:
 
 
 def function_test(function: Any, name: str, run: Callable[[MetricContext], Measure] | None = None) -> RecTest:
-    """From a function, or with `run` a method, that `rec_test` may have marked."""
+    """Make a test from a function, or with `run` a method, that `rec_test` may have marked."""
     info = RecTestInfo(
         getattr(function, "test_desc", "") or "", getattr(function, "higher_is_better", True), name
     )
@@ -172,6 +172,7 @@ def function_test(function: Any, name: str, run: Callable[[MetricContext], Measu
 
 
 def _resolved(entry: Any, data: Dataset | None) -> Collection[RecTest]:
+    """Return the tests that one entry of a suite stands for on this data."""
     if isinstance(entry, RecTest | str):
         return [find_test(entry) if isinstance(entry, str) else entry]
     if isinstance(entry, ByData):

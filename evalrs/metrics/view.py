@@ -39,7 +39,7 @@ class FoldView:
 
     @cached_property
     def returned(self) -> pd.DataFrame:
-        """As `picks`, but as the model returned them: with any items that are not among the candidates."""
+        """The lists as the model returned them. Unlike `picks`, they keep any items that are not among the candidates."""
         ids = self._context.predictions.ids(self._context.catalogue, as_returned=True)
         return pd.DataFrame(ids, index=self._users)
 

@@ -86,7 +86,7 @@ class Baseline(RecModel):
         raise NotImplementedError(f"{type(self).__name__} needs a scores(users) method.")
 
     def fold_in(self, shown: Sessions) -> Any:
-        """As `scores`, for queries that each show some items of `history`.
+        """Score all items as `scores` does, for queries that each show some items of `history`.
 
         `shown.strengths()` holds them as `history.liked` holds a user's, and `shown.last_items` has the last of each.
         By default, this is the mean of `scores` for the 10 train users nearest by cosine, weighted by that.
@@ -210,7 +210,7 @@ class Baseline(RecModel):
 
     @property
     def _plain_batch_size(self) -> int:
-        """For `_lists`."""
+        """Return how many users `_lists` takes at a time."""
         return self._sparse_batch_size
 
     def _lists(self, ids: np.ndarray, users: np.ndarray, seen: "csr_matrix") -> np.ndarray:
@@ -218,6 +218,7 @@ class Baseline(RecModel):
         return self._answer(QueryBatch.of_users(ids, users, seen, self.k))
 
     def _answer(self, asked: QueryBatch) -> np.ndarray:
+        """Return the lists of one batch of queries."""
         from scipy.sparse import csr_matrix
 
         shows = asked.shown.lengths > 0
@@ -247,7 +248,7 @@ class Baseline(RecModel):
         return made_up(lists, asked.barred, self.history, fill)
 
     def _with_bars(self, scores: Any, users: np.ndarray) -> Any:
-        """`scores` that were not made for these users, with -inf where their own would have it."""
+        """Return `scores` that were not made for these users, with -inf where their own would have it."""
         if not self._has_own_scores:  # ours bar nothing
             return scores
         if not isinstance(scores, np.ndarray):  # as ranks, the zeros are no ties to sort

@@ -48,6 +48,7 @@ class ModelSource:
         return self.fresh()
 
     def fresh(self) -> Any:
+        """Return an untrained model for the next fold."""
         if not self.builds:
             return self._copy(self.original)
         builder = self.original
@@ -113,7 +114,9 @@ def _parts_of(value: Any) -> list[Any]:
 
 
 def deep_copy(model: Any, *, sharing: Iterable[object] = ()) -> Any:
-    """`deepcopy` shares functions, so in its copy `self.f = lambda: self.x` would read the untrained original."""
+    """Copy a model together with its closures. `deepcopy` shares functions, so in its copy `self.f = lambda: self.x`
+    would read the untrained original.
+    """
     shared = {id(kept): kept for kept in sharing}
     copies: dict[int, Any] = dict(shared)
     clone = copy.deepcopy(model, copies)
@@ -121,7 +124,7 @@ def deep_copy(model: Any, *, sharing: Iterable[object] = ()) -> Any:
     copies = {key: part for key, part in copies.items() if key not in shared}
 
     def rebound(value: Any) -> Any:
-        """`value`, reading the copies of whatever it holds."""
+        """Return `value`, changed to read the copies of whatever it holds."""
         if type(value) is tuple and any(isinstance(entry, _HOLD_CODE) for entry in value):
             return tuple(map(rebound, value))
         if type(value) is partial:
@@ -189,7 +192,9 @@ def build(model: Any, params: Mapping[str, Any]) -> Any:
 
 
 class _WithSettings(partial[Any]):
-    """Its signature still shows the builder's arguments, and each model gets its own copy of the settings."""
+    """A model's builder with some settings fixed. Its signature still shows the builder's arguments, and each model
+    gets its own copy of the settings.
+    """
 
     def __call__(self, /, *more: Any, **settings: Any) -> Any:
         return self.func(*self.args, *more, **deep_copy({**self.keywords, **settings}))

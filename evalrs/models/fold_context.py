@@ -11,7 +11,8 @@ from evalrs.splits.split import Split
 
 @dataclass(frozen=True)
 class FoldContext:
-    """It is set while a model trains, and so reaches one of ours however deep in the user's own model that is.
+    """What a model may know of the fold that it trains on. It is set while a model trains, and so reaches one of ours
+    however deep in the user's own model that is.
 
     Attributes:
         content: The data whose item table and vectors `Content` reads.

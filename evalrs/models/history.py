@@ -89,7 +89,7 @@ class History:
         return (users != ABSENT) & (starts[users + 1] > starts[users])
 
     def mean_vectors(self, item_vectors: np.ndarray) -> np.ndarray:
-        """For each user, the mean of the vectors of the liked items."""
+        """Return each user's mean of the vectors of the liked items."""
         return row_means(self.liked, item_vectors)
 
 
@@ -138,7 +138,7 @@ def _widened(items: Ids, extra_items: ArrayLike) -> Ids:
 
 
 def row_means(matrix: "csr_matrix", vectors: np.ndarray) -> np.ndarray:
-    """For each row, the mean of the vectors of its columns."""
+    """Return each row's mean of the vectors of its columns."""
     counts = np.maximum(np.diff(matrix.indptr), 1).astype(np.float32)
     return (matrix.sign() @ vectors) / counts[:, None]
 
@@ -272,7 +272,7 @@ def without(scores: "csr_matrix", barred: "csr_matrix") -> "csr_matrix":
 
 
 def best_stored(scores: "csr_matrix", seen: "csr_matrix", tie_ranks: np.ndarray, k: int) -> np.ndarray:
-    """As `best_unseen`, among the items whose score is above 0."""
+    """Return the best unseen items, as `best_unseen` does, among those whose score is above 0."""
     scores = without(scores, seen)
     return in_order(scores.indptr, scores.indices, scores.data, k, tie_ranks)
 
@@ -284,6 +284,7 @@ def best_unseen(scores: np.ndarray, seen: "csr_matrix", tie_ranks: np.ndarray, k
 
 
 def popular_unseen(seen: "csr_matrix", history: History, k: int) -> np.ndarray:
+    """Return each user's k most popular items among those not seen."""
     users = seen.shape[0]
     width = len(history.popular)
     rows = owners_of(seen.indptr)
@@ -308,7 +309,7 @@ def popular_unseen(seen: "csr_matrix", history: History, k: int) -> np.ndarray:
 def made_up(
     lists: np.ndarray, seen: "csr_matrix", history: History, fill: np.ndarray | None = None
 ) -> np.ndarray:
-    """As `completed`, in place, for `lists` whose only fault can be gaps."""
+    """Fill the gaps of `lists` in place, as `completed` does for lists that may have other faults."""
     short = (lists == PAD).any(axis=1)
     if short.all():
         lists[:] = completed(lists, seen, history, lists.shape[1], fill)
@@ -321,12 +322,12 @@ def made_up(
 def completed(
     lists: np.ndarray, seen: "csr_matrix", history: History, k: int, fill: np.ndarray | None = None
 ) -> np.ndarray:
-    """`lists` without seen or repeated items, and made up to k from `fill`, or else with popular ones."""
+    """Return `lists` without seen or repeated items, filled up to k from `fill` or else with popular ones."""
     recommended = np.hstack([lists, popular_unseen(seen, history, k) if fill is None else fill])
     rows, places = np.nonzero(recommended != PAD)
     items = recommended[rows, places]
     size = np.int64(seen.shape[1])
-    # Heard pairs come first, so a recommendation is kept only if it is the first of its pair.
+    # Seen pairs come first, so a recommendation is kept only if it is the first of its pair.
     pairs = np.concatenate([owners_of(seen.indptr) * size + seen.indices, rows * size + items])
     kept = np.sort(np.unique(pairs, return_index=True)[1])[seen.nnz :] - seen.nnz
     return _padded(np.searchsorted(rows[kept], np.arange(len(lists) + 1)), items[kept], k)

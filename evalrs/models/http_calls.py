@@ -31,6 +31,8 @@ class CallFailed(Exception):
 
 @dataclass(frozen=True, repr=False)
 class Request:
+    """An HTTP request that is ready to be sent."""
+
     method: str
     url: str
     headers: dict[str, str]
@@ -62,6 +64,7 @@ class Client:
             connection.close()
 
     def call(self, request: Request) -> Reply:
+        """Call the service, retrying where that may help, and return its reply with the time taken."""
         seconds = 0.0
         attempts = 0
         while True:
@@ -82,6 +85,7 @@ class Client:
                     self._paused_until = max(self._paused_until, time.monotonic() + failure.retry_after)
 
     def _attempt(self, request: Request) -> bytes:
+        """Send the request once, on a kept connection if there is one."""
         connection = self._connection(request.url)
         was_open = connection.sock is not None
         try:
@@ -109,6 +113,7 @@ class Client:
         return self._connections[thread]
 
     def _exchange(self, connection: http.client.HTTPConnection, request: Request) -> bytes:
+        """Send a request and read its reply, within the deadline and the size limit."""
         deadline = time.monotonic() + self._timeout
         if connection.sock is None:
             connection.connect()

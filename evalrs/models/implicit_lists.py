@@ -48,7 +48,9 @@ def by_neighbours(model: Any, users: np.ndarray, seen: "csr_matrix", n: int) -> 
 
 
 def by_factors(model: Any, users: np.ndarray, seen: "csr_matrix", n: int) -> Listed:
-    """No product exceeds that of the two lengths, so items whose vectors are too short are never scored."""
+    """Return each user's n best unseen items by the model's factors. No product exceeds that of the two lengths, so
+    items whose vectors are too short are never scored.
+    """
     vectors = model.user_factors[users]
     item_vectors = model.item_factors
     lengths = _lengths(item_vectors)
@@ -73,7 +75,7 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 def _least_lengths(
     vectors: np.ndarray, item_vectors: np.ndarray, lengths: np.ndarray, seen: "csr_matrix", n: int
 ) -> np.ndarray:
-    """For each user, the length that an item needs to score as well as n unseen ones among the longest."""
+    """Return, for each user, the length that an item needs to score as well as n unseen ones among the longest."""
     probed = len(lengths) // _PROBED // _DEPTH * _DEPTH
     if probed < _LEAST_PROBED * n or lengths.max() <= max(_TINY, np.median(lengths[::_PROBED]) / _ALIKE):
         return np.zeros(len(vectors))

@@ -20,7 +20,7 @@ from evalrs.models.session_items import Sessions
 
 @dataclass(kw_only=True, eq=False)
 class ImplicitBaseline(Baseline):
-    """For a `fit` that leaves a fitted `implicit` model in `self.fitted`."""
+    """The base class of baselines whose `fit` leaves a fitted `implicit` model in `self.fitted`."""
 
     @property
     def model(self) -> Any:
@@ -70,7 +70,9 @@ class ImplicitBaseline(Baseline):
 
     @property
     def _plain_batch_size(self) -> int:
-        """`by_factors` makes its own batches, of users who need about as many items."""
+        """Return the batch size. It is larger for `by_factors`, which makes its own batches of users who need about as
+        many items.
+        """
         return self._batch_size * (PARTS if way_of(self.model) is by_factors else 1)
 
     def _for_a_thread(self) -> Baseline:

@@ -31,10 +31,10 @@ class RecModel:
         self._model = model
 
     def train(self, train_df: pd.DataFrame) -> None:
-        """As `Model.train`."""
+        """Train on one fold's events, as `Model.train` describes."""
 
     def predict(self, user_ids: pd.DataFrame) -> Any:
-        """As `Model.predict`."""
+        """Return a ranked list for each user, as `Model.predict` describes."""
         raise NotImplementedError(f"{type(self).__name__} needs a predict(user_ids) method.")
 
     @property

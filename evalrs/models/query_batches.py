@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class CodedCandidates:
+    """Each query's candidates as item codes, with those that training never saw set apart."""
+
     codes: np.ndarray  # the most popular first
     unknown: np.ndarray  # ids that the history lacks, ascending
 

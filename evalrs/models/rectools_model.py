@@ -66,7 +66,7 @@ class RecTools(Wrapper):
     def _lists(self, ids: np.ndarray, users: np.ndarray, seen: Any) -> np.ndarray:
         liked = np.asarray((seen != 0).sum(axis=1)).ravel()
         width = self.k + int((np.diff(seen.indptr) - liked).max())  # it knows nothing of the disliked
-        return completed(self._picks(users, self.dataset, width, unseen=True), seen, self.history, self.k)
+        return completed(self._recommend(users, self.dataset, width, unseen=True), seen, self.history, self.k)
 
     def _ranks(self, users: np.ndarray, dataset: Any) -> np.ndarray:
         """Scores from the order of whole lists, since a model's own need not descend."""
@@ -74,12 +74,12 @@ class RecTools(Wrapper):
         scores = np.full((len(users), size), UNSCORED)
         step = max(1, _CELLS_PER_CALL // size)
         for start in range(0, len(users), step):
-            recommended = self._picks(users[start : start + step], dataset, size, unseen=False)
+            recommended = self._recommend(users[start : start + step], dataset, size, unseen=False)
             rows, places = np.nonzero(recommended != PAD)
             scores[start + rows, recommended[rows, places]] = -places
         return np.maximum(scores, -size, out=scores)  # so that a mean of them stays finite
 
-    def _picks(self, users: np.ndarray, dataset: Any, k: int, *, unseen: bool) -> np.ndarray:
+    def _recommend(self, users: np.ndarray, dataset: Any, k: int, *, unseen: bool) -> np.ndarray:
         distinct, rows = np.unique(users, return_inverse=True)
         recommended = np.full((len(distinct), k), PAD, dtype=np.int32)
         if len(known := distinct[np.isin(distinct, dataset.user_id_map.external_ids)]):
@@ -89,6 +89,7 @@ class RecTools(Wrapper):
         return recommended[rows]
 
     def _seeded(self) -> Any:
+        """Return a copy of the model that has this training's seed."""
         from rectools.models import ImplicitBPRWrapperModel, PureSVDModel
 
         model = deep_copy(self.unfitted)
@@ -109,7 +110,7 @@ class RecTools(Wrapper):
 
 
 def _interactions(events: pd.DataFrame) -> pd.DataFrame:
-    """With no times, the rows are a second apart."""
+    """Return the events in RecTools' columns. With no times, the rows are a second apart."""
     seconds = events.get("timestamp", np.arange(len(events)))
     times = pd.to_datetime(seconds, unit="s")
     return events[["user_id", "item_id"]].assign(weight=events.get("weight", 1.0), datetime=times)

@@ -64,7 +64,7 @@ class VSKNN(SessionBaseline):
 
 
 def _first_columns(matrix: Any, n: int) -> Any:
-    """Only the first n stored cells of each row."""
+    """Keep only the first n stored cells of each row."""
     matrix.sort_indices()
     matrix.data[np.arange(matrix.nnz) - np.repeat(matrix.indptr[:-1], np.diff(matrix.indptr)) >= n] = 0
     matrix.eliminate_zeros()

@@ -15,7 +15,7 @@ UNSCORED = np.finfo(np.float32).min  # ranks last, where -inf would bar
 
 @dataclass(eq=False)
 class Wrapper(Baseline):
-    """For a `fit` that leaves a fitted copy of `unfitted` in `self.fitted`."""
+    """The base class of wrappers whose `fit` leaves a fitted copy of `unfitted` in `self.fitted`."""
 
     unfitted: Any = field()
 

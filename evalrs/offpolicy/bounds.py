@@ -50,7 +50,7 @@ class UpperBound:
 
 @dataclass(frozen=True)
 class ValueBounds:
-    """Both bounds on a policy's value, in the unit of the rewards.
+    """The lower and upper bound on a policy's value, in the unit of the rewards.
 
     Attributes:
         earned: The upper bound on the rewards, as a share of `cap`.

@@ -16,7 +16,8 @@ _ENOUGH_REWARDS = 30  # to trust a correlation
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyGap(Gap):
-    """`new` less `old`. Its interval joins their own bounds by Zou and Donner's method (MOVER), at any level.
+    """The value of `new` less that of `old`. Its interval joins their own bounds by Zou and Donner's method (MOVER), at
+    any level.
 
     Attributes:
         correlation: That of the two estimates, over the units.
@@ -118,7 +119,7 @@ def _cosine(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _are_same(old: WeightedSample, new: WeightedSample) -> bool:
-    """Two policies may differ where the log lacks them, so they are the same only if it lacks nothing."""
+    """Return whether two policies are the same. They may differ where the log lacks them, so it must lack nothing."""
     if old.total_weight != new.total_weight or old.unsupported or new.unsupported:
         return False
     before, after = (sample.measure.kept(sample.measure.weights) for sample in (old, new))

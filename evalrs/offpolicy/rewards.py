@@ -14,7 +14,9 @@ _LEAST_TAIL_ROWS = 25
 
 @dataclass(frozen=True)
 class RewardRange:
-    """`cap` is what a row that the log lacks may earn. `fault` is the code of a reason to give no interval."""
+    """The range that a log's rewards can take. `cap` is what a row that the log lacks may earn. `fault` is the code of
+    a reason to give no interval.
+    """
 
     is_bounded: bool
     cap: float = 1.0

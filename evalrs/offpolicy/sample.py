@@ -100,7 +100,7 @@ class WeightedSample:
 
     @cached_property
     def range(self) -> RewardRange:
-        """That of the whole log's rewards, also in a slice."""
+        """The range of the whole log's rewards, also in a slice."""
         return RewardRange.of(self.measure.rewards)
 
     @cached_property

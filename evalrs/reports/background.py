@@ -95,6 +95,8 @@ def how_run(chapter: Chapter) -> tuple[dict[str, str], dict[ReportedModel, dict[
 
 
 def _facts(subject: ReportedModel) -> dict[str, str]:
+    """Return the facts about a run that the report lists, by their label."""
+
     def pairs(entries: Any) -> str:
         if not isinstance(entries, Mapping):
             return "" if subject.private else str(entries)

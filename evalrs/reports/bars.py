@@ -30,12 +30,14 @@ signed = partial(number, signed=True)
 
 @dataclass(frozen=True)
 class Scale:
+    """The range of values that a row of error bars spans."""
+
     low: float
     high: float
 
     @classmethod
     def over(cls, lanes: Iterable["PlottedValue"], *, centred: bool = False, zero: bool = True) -> "Scale":
-        """With `zero`, no small difference looks large."""
+        """Return a scale that spans all the bars. With `zero`, no small difference looks large."""
         numbers = [each for lane in lanes for each in lane.numbers] + ([0.0] if zero else [])
         low = min(numbers)
         high = max(numbers)
@@ -80,6 +82,8 @@ class PlottedValue:
 
 @dataclass(frozen=True)
 class BarRow:
+    """One row of points with error bars."""
+
     title: str
     about: str
     lanes: list[PlottedValue]
@@ -89,6 +93,8 @@ class BarRow:
 
 @dataclass(frozen=True)
 class Panel:
+    """A titled group of rows of error bars."""
+
     title: str
     about: str
     rows: list[BarRow]
@@ -147,7 +153,7 @@ def score_rows(chapter: Chapter) -> list[BarRow]:
 
 
 def rows_of_tests(subjects: Sequence[ReportedModel], only: str = "") -> list[BarRow]:
-    """Without those that have nothing to show for any model."""
+    """Return a row for each test that has something to show for some model."""
     rows = []
     for name, info in {name: info for subject in subjects for name, info in subject.tests.items()}.items():
         lanes = [_test_lane(subject, name) for subject in subjects]
@@ -163,6 +169,7 @@ def meaning_of(subject: ReportedModel, info: RecTestInfo) -> str:
 
 
 def difference_rows(change: Change) -> list[BarRow]:
+    """Return a row of error bars for each test's difference."""
     rows = []
     for test, difference in change.differences.items():
         values = " → ".join(number(side.estimate(test).value) for side in (change.old, change.new))
@@ -267,6 +274,7 @@ def _group_rows(
     note: Callable[[WeakGroup], str],
     show: Callable[[float | None], str],
 ) -> list[BarRow]:
+    """Return a row of error bars for each group that a search found."""
     rows = []
     for group in groups[:MAX_GROUPS_SHOWN]:
         lane = PlottedValue(
@@ -285,6 +293,7 @@ def _group_rows(
 
 
 def _slice_panel(slicings: dict[ReportedModel, SlicedHitRates]) -> Panel:
+    """Return the panel of hit rates by slice."""
     (subject, first) = next(iter(slicings.items()))
     rows = dict[str, BarRow]()
     for who, slicing in slicings.items():

@@ -22,7 +22,7 @@ STEPS_OF_ONE = 50  # of a session
 
 
 class ExampleUser(pydantic.BaseModel):
-    """As a result stores it. Of those not drawn for the sample, it keeps no history."""
+    """One user's list and targets, as a result stores them. A history is kept only for the users drawn for the sample."""
 
     user: str
     history_length: int
@@ -40,6 +40,8 @@ class ExampleUser(pydantic.BaseModel):
 
 @dataclass
 class Case:
+    """One user or query, with each model's list."""
+
     fold: int  # from 1
     sample: ExampleUser
     answers: list[tuple[ReportedModel, ExampleUser]] = field(default_factory=list)
@@ -48,6 +50,8 @@ class Case:
 
 @dataclass(frozen=True)
 class SessionStep:
+    """One click of a session, with what each model recommended before it."""
+
     clicked: str  # the last item shown
     answers: list[ExampleUser]  # each model's
 
@@ -93,7 +97,9 @@ def sampled(subjects: Sequence[ReportedModel]) -> list[Case]:
 
 
 def most_moved(change: Change, way: str) -> list[Case]:
-    """Those who "lost" or "gained" most in the test that was searched. Of equals, those whose hit moved furthest."""
+    """Return the users who "lost" or "gained" most in the test that was searched. Among equals, those whose hit moved
+    furthest come first.
+    """
     both = change.old, change.new
     if change.hurt is None or not all(subject.has_lists for subject in both):
         return []
@@ -162,6 +168,7 @@ def _case(subjects: Sequence[ReportedModel], place: int, row: int) -> Case:
 
 
 def _answer(subject: ReportedModel, fold: FoldRecord, row: int) -> ExampleUser:
+    """Return one model's list for one user."""
     record = subject.record
     truth = fold.truth
     lists = fold.predictions

@@ -16,7 +16,7 @@ MAX_FEATURED = 4  # as many as can be told apart where their lines and points ov
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """From the first model to another. `hurt` is None where no groups can be searched."""
+    """The change from the first model to another. `hurt` is None where no groups can be searched."""
 
     old: ReportedModel
     new: ReportedModel
@@ -73,13 +73,13 @@ class Chapter:
 
     @cached_property
     def featured(self) -> list[ReportedModel]:
-        """Those that are looked at closely: the first, and the best of the others."""
+        """The models that are looked at closely: the first, and the best of the others."""
         others = [subject for subject in self.ranked if subject is not self.first][: MAX_FEATURED - 1]
         return [subject for subject in self.subjects if subject is self.first or subject in others]
 
     @cached_property
     def changes(self) -> list[Change]:
-        """From the first model to each of the others, the best first."""
+        """The changes from the first model to each of the others, the best first."""
         others = [subject for subject in self.ranked if subject is not self.first]
         found = []
         for new in others:
@@ -91,7 +91,7 @@ class Chapter:
 
     @property
     def changes_in_detail(self) -> list[Change]:
-        """Those to the featured models, and to any other that hurt a group."""
+        """The changes to the featured models, and to any other that hurt a group."""
         return [
             change
             for change in self.changes

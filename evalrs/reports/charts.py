@@ -26,6 +26,8 @@ CUTS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 @dataclass(frozen=True)
 class Axis:
+    """An axis of a chart."""
+
     title: str
     ticks: dict[float, str]  # with their labels; the axis runs from the first to the last
     log: bool = False
@@ -52,6 +54,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Dot:
+    """One model's point on a chart."""
+
     x: float
     x_text: str
     lane: PlottedValue
@@ -128,6 +132,8 @@ def over_time(history: TimeSeries) -> Iterator[Chart]:
 
 
 def _over_time(test: str, rows: pd.DataFrame) -> Chart:
+    """Return the chart of one test over time."""
+
     def dot(row: Any, value: float, low: float | None = None, high: float | None = None) -> Dot:
         known = [None if pd.isna(found) else found for found in (value, low, high)]
         return Dot(row.at, row.time, PlottedValue(None, known[0], low=known[1], high=known[2]))
@@ -182,7 +188,7 @@ def _seconds(subject: ReportedModel) -> float | None:
 
 
 def _coverage(subject: ReportedModel, k: int) -> float | None:
-    """For a suite that has no such test."""
+    """Compute the catalogue coverage for a suite that has no such test."""
     record = subject.record
     if record.catalogue is None or not subject.has_lists or not record.data.whole_catalogue:
         return None
@@ -196,6 +202,7 @@ def _heights(dots: Mapping[Any, list[Dot]]) -> list[float]:
 
 
 def _by_length(subject: ReportedModel) -> list[Dot]:
+    """Return the hit rate at each length of the list."""
     cuts = [k for k in CUTS if k < subject.length] + [subject.length]
     measures = [
         (fold.units, {str(k): Mean(Metric("HR", k).per_user(fold.outcomes)) for k in cuts})

@@ -134,6 +134,7 @@ def _grounds(figures: Figures) -> Statement:
 
 
 def _what_would_settle(figures: Figures) -> str:
+    """Say how much more logged traffic would decide between two policies."""
     if needed := figures["rows_needed"]:
         is_rough = figures["effective_clicks"] < _FEW_CLICKS
         caveat = (

@@ -13,6 +13,8 @@ _SIGNS = {"better": "+", "worse": "−", "unclear": "·", "untested": "·", "dif
 
 @dataclass(frozen=True)
 class GridCell:
+    """One cell of a table of models."""
+
     text: str = ""
     detail: str = ""
     kind: str = ""  # a verdict; or "best", or "close" for what is not significantly worse
@@ -20,6 +22,8 @@ class GridCell:
 
 @dataclass(frozen=True)
 class GridRow:
+    """One model's row."""
+
     name: str
     cells: list[GridCell]
     place: int = 0
@@ -28,6 +32,8 @@ class GridRow:
 
 @dataclass(frozen=True)
 class Grid:
+    """A table with a row for each model."""
+
     columns: list[str]
     lines: list[GridRow]
 
@@ -53,7 +59,7 @@ def pairs(chapter: Chapter, test: str) -> Grid:
 
 
 def by_test(chapter: Chapter) -> list[Grid]:
-    """In blocks of even width."""
+    """Return the table of models by test, in blocks of even width."""
     tests = [test for test, standing in chapter.setting.standings.items() if standing.models]
     blocks = -(-len(tests) // COLUMNS)
     return [

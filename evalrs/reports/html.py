@@ -13,7 +13,7 @@ _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202
 
 @cache
 def templates(package: str) -> jinja2.Environment:
-    """Those in the folder `templates` of `package`."""
+    """Return the templates in the folder `templates` of `package`."""
     return jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (package, "evalrs.reports")]),
         autoescape=True,

@@ -28,7 +28,7 @@ Users = bool | str | int | Iterable[str | int] | None
 
 
 def write_report(shown: Experiment | Sequence[Result], path: StrPath, *, users: Users = None) -> Path:
-    """Of several results, the first is the baseline."""
+    """Write the HTML report. Of several results, the first is the baseline."""
     if not isinstance(shown, Experiment):
         _check(len(shown), path)
         return _write_sides([ModelRuns([side], side.model) for side in shown], path, users)
@@ -66,7 +66,7 @@ def _check(models: int, path: StrPath) -> None:
 
 
 def _write_sides(sides: Sequence[ModelRuns], path: StrPath, users: Users) -> Path:
-    """Those that faced the same folds share a setting."""
+    """Write the report of several runs. Those that faced the same folds share a setting."""
     if any(isinstance(side.record, PolicyEstimate) for side in sides):
         return _write_estimates(sides, path, users)
     settings: list[Setting] = []
@@ -124,6 +124,7 @@ def _write(
     study: Experiment | None = None,
     reasons: Sequence[Any] = (),
 ) -> Path:
+    """Render the report's page and write it."""
     private = users is not True
     ids = _ids(users)
     everyone = list(dict.fromkeys(name for setting in settings for name in setting.models))
@@ -157,6 +158,7 @@ def _ids(users: Users) -> list[str]:
 def _named(
     chapters: Sequence[Chapter], ids: Sequence[str]
 ) -> dict[Chapter, list[cases.Case | cases.SessionExample]]:
+    """Find the users that were asked for by id, and refuse an id that was not tested."""
     found: dict[Chapter, list[cases.Case | cases.SessionExample]] = {chapter: [] for chapter in chapters}
     for user in ids:
         own = {chapter: cases.named(chapter.featured, user) for chapter in chapters}

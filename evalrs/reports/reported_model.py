@@ -67,7 +67,9 @@ class SlicedHitRates:
 
 @dataclass(eq=False)
 class ReportedModel:
-    """Its tests are over all its trainings, and all else is of the first. A `private` one shows no ids."""
+    """One model as a report shows it. Its tests are over all its trainings, and all else is of the first. A `private`
+    one shows no ids.
+    """
 
     name: str
     setting: Setting
@@ -116,7 +118,7 @@ class ReportedModel:
 
     @cached_property
     def length(self) -> int:
-        """Of its longest list, as far as that is known."""
+        """The length of the longest list, as far as that is known."""
         folds = self.record.folds
         ends = [int(fold.outcomes.ranks.max(initial=0)) for fold in folds if fold.outcomes]
         for lists in (fold.predictions for fold in folds):
@@ -162,7 +164,7 @@ class ReportedModel:
 
     @cached_property
     def slicings(self) -> dict[str, SlicedHitRates]:
-        """Those of its tests, each once, and one by popularity."""
+        """The slicings of its tests, each once, and one by popularity."""
         found = {}
         for key, slicing in self._slicings():
             parts = [
@@ -196,6 +198,7 @@ class ReportedModel:
             yield own.title, own
 
     def _by_attribute(self, attribute: str) -> SlicedHitRates | None:
+        """Return the hit rates by one stored attribute, or None if the result lacks it."""
         (users, targets) = slice_attributes_of(self.record)
         folds = self.record.folds
         if not (labelled := users.get(attribute) or targets.get(attribute)):

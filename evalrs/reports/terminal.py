@@ -17,6 +17,7 @@ from evalrs.results.words import tested
 
 
 def result_text(result: Result) -> str:
+    """Return a result as the terminal shows it."""
     if isinstance(result, PolicyEstimate):
         return estimate_text(result)
     facts = [count(len(result.folds), "fold"), tested(result), ranked_among(result)]

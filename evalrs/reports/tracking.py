@@ -19,6 +19,7 @@ _LONGEST_TAG = 5000  # MLflow takes names of 250 characters
 
 
 def log_to_mlflow(result: Result, step: int, report: bool) -> str:
+    """Log a result's values, settings and files to MLflow, and return the run's id."""
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # it is read on import, and at each call
     mlflow = require("mlflow", extra="mlflow")
     absent = {**dict.fromkeys(result.skipped, "skipped"), **dict.fromkeys(result.failed, "failed")}
@@ -58,7 +59,9 @@ def log_to_mlflow(result: Result, step: int, report: bool) -> str:
 
 
 def metrics_of(result: Result) -> dict[str, float]:
-    """Under names that MLflow takes. Names that would be alike there are numbered, so that none hides another."""
+    """Return the values under names that MLflow takes. Names that would be alike there are numbered, so that none hides
+    another.
+    """
     metrics = dict[str, float]()
     taken = set[str]()
     for test, estimate in shown_estimates(result).both.items():

@@ -27,6 +27,8 @@ _REPLAYS = 0.05
 
 @dataclass(frozen=True)
 class Statement:
+    """One finding at the top of a report."""
+
     lead: str
     text: str
     alarming: bool = False
@@ -107,6 +109,7 @@ def _some(names: list[str]) -> str:
 
 
 def _reference_scores(subject: ReportedModel, test: str) -> Iterator[Statement]:
+    """Say how the model stands against lists that need no model."""
     known = reference_scores(subject.record, test)
     found = subject.estimate(test)
     if known.popular is None or found.value is None:
@@ -178,7 +181,7 @@ def _hurt(changes: list[Change]) -> Iterator[Statement]:
 
 
 def _enough(chapter: Chapter, change: Change) -> Iterator[Statement]:
-    """For the two models that come first, if they do not differ significantly."""
+    """Say how large a test would have to be, if the two best models do not differ significantly."""
     names = [subject.name for subject in chapter.ranked[:2]]
     pair = chapter.standing().pairs.get(frozenset(names))
     if pair and pair.verdict == "unclear":
@@ -231,7 +234,7 @@ def _evenness(subject: ReportedModel) -> Iterator[Statement]:
 
 
 def _beyond_chance(p_values: dict[str, float]) -> list[str]:
-    """By Holm's method, since one of many is bound to look like a finding."""
+    """Return the findings that are significant by Holm's method, since one of many is bound to look like a finding."""
     adjusted, _ = holm(list(p_values.values()))
     return [name for name, p_value in zip(p_values, adjusted, strict=True) if p_value <= ALPHA]
 

@@ -137,7 +137,9 @@ class Comparison:
         return comparison_text.hurt(self._hurt(name, usable), name, next(overall, None))
 
     def to_text(self, *, all_slices: bool = False) -> str:
-        """Without `all_slices`, only the slices that clearly differ. So too in Markdown and LaTeX."""
+        """Return the comparison as text. Without `all_slices`, only the slices that clearly differ are shown, as in
+        Markdown and LaTeX.
+        """
         return to_terminal(self._tables(all_slices), self.notes)
 
     def to_markdown(self, *, all_slices: bool = False) -> str:
@@ -197,7 +199,7 @@ class Comparison:
         return [moved, self.who_was_hurt(name)]
 
     def _shown_hit_changes(self, name: str) -> tuple[HitChanges, int]:
-        """And how far down they count a hit: as far as the tests beside them."""
+        """Return the users who gained or lost a hit, and the cutoff, which is that of the tests beside them."""
         k = hit_depth(self.records, only_shown=True)
         return hit_changes(self.records[0], self._side(name)[0], k), k
 
@@ -323,6 +325,7 @@ def method_notes(sides: dict[str, ModelRuns], *, paired: bool) -> list[str]:
 
 
 def _notes(sides: dict[str, ModelRuns], rows: Sequence[Difference], paired: bool) -> list[str]:
+    """Return the notes on how a comparison was made."""
     baseline = next(iter(sides.values())).record
     n_models = len(sides) + len(unpicked(list(sides.values())))
     source, *notes = method_notes(sides, paired=paired)

@@ -21,7 +21,8 @@ _OPPOSITE = {"better": "worse", "worse": "better"}
 
 @dataclass(frozen=True)
 class Difference:
-    """`model` less `against`, in one test or score, or in one slice of it. That of a test of slices has hit rates.
+    """The value of `model` less that of `against`, in one test or score or in one slice of it. For a test of slices, a
+    slice's values are hit rates.
 
     Attributes:
         verdict: "better", "worse", "differs" (where neither way is better), "unclear", or "untested".
@@ -151,6 +152,7 @@ class Differences:
     def _in_slices(
         self, model: str, against: str, test: str, slices: Sequence[Slice]
     ) -> Iterator[Difference]:
+        """Yield the difference in one test for each slice."""
         sides = [self._sides[against], self._sides[model]]
         if not slices or not all(
             test in run.samples or test in run.tests for side in sides for run in side.runs

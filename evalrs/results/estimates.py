@@ -65,7 +65,9 @@ class SliceEstimate:
 
 @dataclass(frozen=True)
 class Estimate:
-    """`low` and `high` are None where `note` says why. The fields after it are for tests of slices."""
+    """A value with its 95% interval. `low` and `high` are None where `note` says why. The fields after it are for tests
+    of slices.
+    """
 
     value: float | None
     low: float | None = None
@@ -86,13 +88,15 @@ class Estimate:
         return cls(value, min(float(low), value) + 0.0, max(float(high), value) + 0.0)
 
     def noting_tail(self, draws: BootstrapSamples) -> "Estimate":
-        """With a note if the allowance for a heavy tail is a fifth of the interval or more."""
+        """Add a note if the allowance for a heavy tail is a fifth of the interval or more."""
         width = 0.0 if self.low is None or self.high is None else self.high - self.low
         return replace(self, note=HEAVY_TAIL) if 0 < width <= 5 * max(draws.margins) else self
 
 
 @dataclass(frozen=True)
 class Estimates:
+    """The estimate of every test and score of a run."""
+
     tests: dict[str, Estimate]
     scores: dict[str, Estimate]
     users: int
@@ -113,7 +117,8 @@ class Estimates:
 
 
 class Resampled:
-    """`tests` has the draws of each test that has a value and keeps something by user. They are made when asked for.
+    """A run's tests under the bootstrap. `tests` has the draws of each test that has a value and keeps something by
+    user. They are made when asked for.
 
     `scores` are those of the run's suites. A test without an entry in `infos` is the mean of its folds.
     `pooled` names means whose folds are pooled even if this run alone would not ask for it.
@@ -173,7 +178,7 @@ class Resampled:
 
     @cached_property
     def summarised(self) -> dict[str, dict[Summary, BootstrapSamples]]:
-        """For each test of slices, the draws of its own summary and of those that the scores need."""
+        """The bootstrap samples of each test of slices, for its own summary and for those that the scores need."""
         found = {}
         for name, sample in self.sliced.items():
             wanted = [score.summaries[name] for score in self.scores if name in score.summaries]
@@ -245,18 +250,20 @@ def smooth_draws(measures: Sequence[PerUser], resampler: Resampler, pooled: bool
 
 
 class SuiteScore(ABC):
+    """A score that a suite computes from its tests' values."""
+
     name: str
     description = ""  # one line on what it is. Higher is better for every score.
     in_every_gate = True  # whether the rule test = "*" covers it
 
     @property
     def key(self) -> str:
-        """Its name among a file's estimates."""
+        """The score's name among a file's estimates."""
         return self.name
 
     @property
     def summaries(self) -> Mapping[str, Summary]:
-        """For tests of slices, another summary whose draws it needs, as `Resampled.summarised`."""
+        """Return the other summaries of tests of slices whose samples the score needs, as in `Resampled.summarised`."""
         return {}
 
     @abstractmethod
@@ -264,7 +271,7 @@ class SuiteScore(ABC):
 
     @abstractmethod
     def draws(self, run: Resampled) -> BootstrapSamples | None:
-        """None where its difference from another run's cannot be tested."""
+        """Return the score's bootstrap samples, or None where its difference from another run's cannot be tested."""
 
     @abstractmethod
     def basis(self, run: Resampled) -> list[str]:
@@ -317,6 +324,8 @@ class StoredScore(SuiteScore):
         read: dict[object, str] = {}
 
         class Values(dict[str, float]):
+            """Test values by name, whose error for an unknown name lists the known ones."""
+
             def __getitem__(self, asked: str) -> float:
                 test = read[asked] = read.get(asked) or look_up(asked, keys) or asked
                 if test not in known:

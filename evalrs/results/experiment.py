@@ -65,7 +65,7 @@ class Setting:
 
     @property
     def models(self) -> list[str]:
-        """Those that failed come last."""
+        """The models' names, with those that failed last."""
         return [*dict.fromkeys([*(name for name, own in self.trainings.items() if own), *self.failed])]
 
     @property
@@ -90,7 +90,7 @@ class Setting:
 
     @property
     def standings(self) -> dict[str, Standing]:
-        """By test, the headline first."""
+        """The order of the models in each test, the headline first."""
         if not self.counted:
             return {}
         self._compare()
@@ -112,7 +112,7 @@ class Setting:
         )
 
     def seconds(self, model: str) -> tuple[float | None, float | None]:
-        """To train and to predict, over all folds, in a mean training."""
+        """Return the seconds to train and to predict over all folds, averaged over the trainings."""
         if not (own := self.trainings.get(model)):
             return None, None
         folds = [fold for record in own for fold in record.folds]
@@ -191,7 +191,7 @@ class Experiment:
         return _frame(self._table(), TABLE + TABLE_DETAILS * details)
 
     def pairs(self, *, details: bool = False) -> pd.DataFrame:
-        """`model` less `against`, for each pair of models once.
+        """Return the difference `model` less `against`, for each pair of models once.
 
         A verdict is `better`, `worse` or `unclear`; `differs` for a test where neither way is better; or `untested`
         for one with no interval. It is the same in `compare`, the gate and the report.
@@ -235,7 +235,7 @@ class Experiment:
         return _frame(iter(rows), ORDERS)
 
     def agreements(self, test: str) -> Iterator[tuple[Setting, Setting, Agreement]]:
-        """For each two settings that have the test for two of the same models or more."""
+        """Yield how well each two settings agree, if they have the test for two or more of the same models."""
         for first, second in combinations(
             [setting for setting in self.settings if test in setting.standings], 2
         ):

@@ -30,6 +30,8 @@ _FileName = Annotated[str, pydantic.StringConstraints(pattern=f"^{_NAME}$")]
 
 
 class _StoredSetting(pydantic.BaseModel):
+    """One data set and split, as `study.json` stores it."""
+
     data: str
     split: str
     trainings: dict[str, Annotated[list[_FileName], pydantic.Field(min_length=1)]]
@@ -39,6 +41,8 @@ class _StoredSetting(pydantic.BaseModel):
 
 
 class _Index(pydantic.BaseModel):
+    """The content of `study.json`."""
+
     format: Literal["evalrs-experiment"]
     format_version: Literal[1]
     settings: Annotated[list[_StoredSetting], pydantic.Field(min_length=1)]
@@ -55,7 +59,7 @@ def folder_of(path: StrPath) -> Path:
 
 
 def load_experiment(folder: StrPath) -> Experiment:
-    """`folder` may also be its `study.json`."""
+    """Load an experiment. `folder` may also be its `study.json`."""
     folder = folder_of(folder)
     settings = []
     for stored in _index(folder).settings:
@@ -73,6 +77,7 @@ def load_experiment(folder: StrPath) -> Experiment:
 
 
 def _index(folder: Path) -> _Index:
+    """Read `study.json`, and refuse a folder that holds no finished experiment."""
     path = folder / INDEX
     if not path.is_file():
         if is_experiment(folder):
@@ -96,7 +101,7 @@ def _index(folder: Path) -> _Index:
 
 
 def check_folder(folder: Path, writes: Sequence[str] = (RECIPE,)) -> None:
-    """Nothing is overwritten but an earlier experiment."""
+    """Refuse a folder in which anything but an earlier experiment would be overwritten."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and an experiment is saved in a folder. Name another.")
     if (folder / INDEX).exists():
@@ -109,7 +114,7 @@ def check_folder(folder: Path, writes: Sequence[str] = (RECIPE,)) -> None:
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """For one writer at a time."""
+    """Lock the folder for one writer at a time."""
     check_folder(folder)
     with explained(f"write in {folder}", "Name another folder."):
         (folder / WORK).mkdir(parents=True, exist_ok=True)

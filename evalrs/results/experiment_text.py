@@ -218,6 +218,7 @@ def _of_tests(setting: "Setting", tests: list[str]) -> Iterator[str]:
 
 
 def method(setting: "Setting") -> list[str]:
+    """Say what the intervals and the verdicts of a setting cover."""
     if not setting.records:
         return []
     record = setting.records[0]
@@ -245,6 +246,7 @@ def orders(study: "Experiment", tests: list[str]) -> list[str]:
 
 
 def _order(found: Agreement, first: str, second: str) -> str:
+    """Say how the order of the models differs between two settings."""
     if len(found.ties) == found.models * (found.models - 1) // 2:
         who = listed(found.ties[0]) if found.models == 2 else f"all {found.models} models"
         return f"{who} are tied in both ({first}) and ({second})."

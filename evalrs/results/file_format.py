@@ -55,7 +55,7 @@ Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Block(BaseModel):
-    """`dtype` "text" is a JSON list of strings."""
+    """One stored array. `dtype` "text" is a JSON list of strings."""
 
     dtype: Dtype
     shape: Annotated[list[Count], Field(min_length=1, max_length=2)]
@@ -111,17 +111,23 @@ def _texts(raw: bytes, shape: list[int]) -> np.ndarray:
 
 
 class ReportEntry(BaseModel):
+    """One test's value in one fold, as in 2022."""
+
     test_name: str
     description: str | None = ""
     test_result: Any
 
 
 class Report(BaseModel):
+    """One fold's tests, as in 2022."""
+
     metadata: dict[str, Any] = {}
     data: list[ReportEntry]
 
 
 class File2022(BaseModel):
+    """The keys of the 2022 result file."""
+
     model_config = ConfigDict(populate_by_name=True)
 
     reclist_reports: Annotated[list[Report], Field(min_length=1, max_length=1000)]
@@ -133,12 +139,16 @@ class File2022(BaseModel):
 
 
 class NoteDetails(BaseModel):
+    """The code and the level of a stored note."""
+
     code: str
     level: Level
     shareable: str
 
 
 class StoredLabels(BaseModel):
+    """The slice of each user or target."""
+
     codes: Block
     names: list[str]
     starts: Block | None = None
@@ -154,12 +164,16 @@ class StoredMeasure(BaseModel):
 
 
 class StoredSteps(BaseModel):
+    """The session and the step of each query."""
+
     sessions: Block
     numbers: Block
     last_shown: Block
 
 
 class StoredLists(BaseModel):
+    """The lists and targets of one fold."""
+
     targets: Block
     codes: Block
     unknown_ids: Block
@@ -176,6 +190,8 @@ class StoredLists(BaseModel):
 
 
 class StoredOutcomes(BaseModel):
+    """The rank of each target in one fold."""
+
     users: Block
     units: Block | None = None
     starts: Block
@@ -185,6 +201,8 @@ class StoredOutcomes(BaseModel):
 
 
 class StoredFold(BaseModel):
+    """One fold of a result."""
+
     number: Count
     train_rows: Count
     test_users: Count
@@ -210,6 +228,8 @@ class StoredFold(BaseModel):
 
 
 class SavedScore(BaseModel):
+    """A suite's score, with its bootstrap samples."""
+
     name: str
     value: Annotated[float, Field(allow_inf_nan=False)] | None
     tests: list[str]
@@ -219,6 +239,8 @@ class SavedScore(BaseModel):
 
 
 class ResultFile(File2022):
+    """The whole result file."""
+
     format_version: Literal[1, 2]
     model: str
     data: DataInfo
@@ -276,6 +298,7 @@ def store_measure(measure: Any) -> StoredMeasure:
 def restore_measure(
     stored: StoredMeasure, stated: Any, n_users: int, n_targets: int, unpack: Unpacker
 ) -> Measure:
+    """Rebuild a measure from its stored form, and check that it is possible."""
     if stored.kind == "fixed":
         return Fixed(stated)
     parts: dict[str, Any] = {name: unpack(block) for name, block in stored.arrays.items()}

@@ -45,6 +45,8 @@ _OLD = "the baseline"
 
 @dataclass(frozen=True)
 class Check:
+    """The outcome of one rule of the gate."""
+
     name: str
     outcome: str  # one of _SEVERITY
     detail: str
@@ -65,7 +67,7 @@ class Check:
 
 
 class Checks(list[Check]):
-    """With `notes` on what they leave out and on who was hurt, which fail nothing."""
+    """The outcomes of all the rules. `notes` say what they leave out and who was hurt, and fail nothing."""
 
     notes: Sequence[str] = ()
     warnings: Sequence[Note] = ()  # what may make the numbers wrong
@@ -77,7 +79,7 @@ class Checks(list[Check]):
 
     @property
     def listed(self) -> list[Check]:
-        """Those that get a line of their own, the worst last."""
+        """Return the checks that get a line of their own, the worst last."""
         shown = [check for check in self if not check.is_only_counted]
         return sorted(shown, key=lambda check: _SEVERITY.index(check.outcome))
 
@@ -176,6 +178,7 @@ def _notes(
     left_out: Sequence[str],
     undecided: Sequence[str],
 ) -> Iterator[str]:
+    """Yield the gate's notes on its method, on what it left out and on who was hurt."""
     if paired and (test := searchable_test([*old.trainings, *new.trainings])):
         found = hurt_groups(old.trainings, new.trainings, test)
         yield hurt(found, "The change", differences.of(test, _NEW, _OLD))
@@ -257,6 +260,7 @@ def _title(test: str, part: Slice | str | None, result: Result) -> str:
 
 
 def _bounds(rule: Rule, trainings: Sequence[Result]) -> Iterator[Check]:
+    """Check a rule's floor and ceiling."""
     limits = [
         f"{sign} {limit:g}" for sign, limit in ((">=", rule.min), ("<=", rule.max)) if limit is not None
     ]
@@ -415,7 +419,7 @@ def _may_be_absent(baseline: Result) -> set[str]:
 
 
 def _every_test(rule: Rule, baseline: Result) -> list[str]:
-    """Those that can regress in the baseline, so that one which the result has dropped is noticed."""
+    """Return the baseline's tests that can regress, so that one which the result has dropped is noticed."""
     estimates = estimates_of(baseline).tests
     if rule.slice is not None and is_estimate(baseline):
         return [SNIPS] if baseline.folds[0].user_attributes else []
@@ -442,7 +446,9 @@ def junit_xml(
     kind: str = "failure",
     allow_inconclusive: bool = False,
 ) -> bytes:
-    """With `kind` "error", what did not pass is shown as a fault of the set-up and not of the model."""
+    """Return the checks as JUnit XML. With `kind` "error", what did not pass is shown as a fault of the set-up and not
+    of the model.
+    """
     tags = {PASS: "system-out", UNDECIDED: "skipped", FAIL: kind}
     tags[INCONCLUSIVE] = "skipped" if allow_inconclusive else kind
     used = Counter(tags[check.outcome] for check in checks)

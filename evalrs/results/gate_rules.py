@@ -21,6 +21,8 @@ _EXAMPLE = 'Write a line [[rule]], and under it test = "HR@10" and min = 0.2.'
 
 @dataclass(frozen=True)
 class Rule:
+    """One rule of the gate."""
+
     test: str
     slice: str | None = None  # of a test of slices, its hit rate; of any other, the test's mean in it
     min: float | None = None
@@ -37,12 +39,12 @@ class Rule:
 
     @property
     def takes_every_slice(self) -> bool:
-        """As "*" and "plan = *" do."""
+        """Whether the rule covers every slice, as "*" and "plan = *" do."""
         return self.slice is not None and self.slice.rpartition("=")[2].strip() == EVERY
 
 
 def read_rules(source: StrPath | Mapping[str, Any], per_query: Callable[[str], bool]) -> list[Rule]:
-    """`per_query` says whether a test has a value for each query."""
+    """Read the gate's rules. `per_query` says whether a test has a value for each query."""
     if isinstance(source, Mapping):
         name = "rules"
         document = source
@@ -118,6 +120,7 @@ def _wanted(key: str, value: Any) -> str | None:
 
 
 def _fault(rule: Rule, per_query: bool) -> str | None:
+    """Return what is wrong with a rule, if anything."""
     bounded = rule.min is not None or rule.max is not None
     if not bounded and rule.max_regression is None:
         return "it checks nothing. Add min, max or max_regression"

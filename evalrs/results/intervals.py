@@ -37,7 +37,7 @@ _known: WeakKeyDictionary[FoldRecord, tuple[list[Any], Estimates]] = WeakKeyDict
 
 
 def estimates_of(result: Result) -> Estimates:
-    """Always from the per-user measures: what a file states under `estimates` is never read."""
+    """Compute a result's estimates from its per-user measures. What a file states under `estimates` is never read."""
     measures: list[Any] = [entry for fold in result.folds for entry in fold.measures.items()] + [
         *scores_of(result)
     ]
@@ -48,7 +48,9 @@ def estimates_of(result: Result) -> Estimates:
 
 
 def shown_estimates(result: Result) -> Estimates:
-    """Without the suite that is only stored, and with each score's caveat among its notes."""
+    """Return the estimates that are shown: without the suite that is only stored, and with each score's caveat among
+    its notes.
+    """
     found = estimates_of(result)
     caveats = {score.name: score.caveat(result) for score in scores_of(result, only_shown=True)}
     scores = {
@@ -129,6 +131,7 @@ def _mean_interval(
 
 
 def _sliced(value: float, draws: BootstrapSamples, sample: SlicedSample) -> Estimate:
+    """Return the estimate of a test of slices, with the value that chance alone would give."""
     summary = sample.measures[0].summary
     (lowest, highest) = sample.measures[0].bounds
     sign = _SIGNS[summary]
@@ -177,7 +180,7 @@ def _highest_worst(sample: SlicedSample) -> float:
 
 
 def _unseen_gaps(summary: Summary, slices: Sequence[SliceEstimate], overall: float) -> list[float]:
-    """With only hits or only misses no gap shows. This is the summary with each slice in turn at its far bound."""
+    """Return the summary with each slice in turn at its far bound, since no gap shows with only hits or only misses."""
     rates = np.full((len(slices), len(slices)), overall)
     np.fill_diagonal(rates, [part.low if overall else part.high for part in slices])
     means = np.average(rates, axis=1, weights=[part.size for part in slices])
@@ -185,6 +188,7 @@ def _unseen_gaps(summary: Summary, slices: Sequence[SliceEstimate], overall: flo
 
 
 def _slices(sample: SlicedSample, overall: float) -> list[SliceEstimate]:
+    """Return each slice's hit rate with its interval."""
     from scipy.special import bdtrik
 
     groups = sample.pooled

@@ -79,7 +79,7 @@ def parse_result(content: bytes, *, name: str, max_unpacked: int = MAX_UNPACKED_
 
 
 def parse_stated(content: bytes, *, name: str) -> Result:
-    """Only what the file's 2022 keys say of each fold, whether or not the rest of it agrees."""
+    """Parse only what the file's 2022 keys say of each fold, whether or not the rest of it agrees."""
     document = _json(content, name)
     with _faults_named(name):
         return _checked(_stated(File2022.model_validate(document)))
@@ -148,7 +148,9 @@ def _migrated(tests: dict[str, RecTestInfo]) -> dict[str, RecTestInfo]:
 
 
 def _with_old_defaults(split: dict[str, Any]) -> dict[str, Any]:
-    """Before these splits had the setting `ties`, they ordered events of one moment by row."""
+    """Fill in a setting that older files lack. Before these splits had the setting `ties`, they ordered events of one
+    moment by row.
+    """
     if split.get("kind") in ("LeaveLastN", "NextItem") and "ties" not in split:
         return {**split, "ties": "row"}
     return split
@@ -172,6 +174,7 @@ def _entries(report: Report) -> dict[str, Any]:
 
 
 def _stated(stored: File2022) -> Result:
+    """Build a result from the 2022 keys alone."""
     folds = []
     for number, report in enumerate(stored.reclist_reports):
         entries = _entries(report)
@@ -199,6 +202,7 @@ def _stated(stored: File2022) -> Result:
 
 
 def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Result:
+    """Build a result from a file, and refuse stated values that its per-user outcomes contradict."""
     if len(stored.folds) != len(stored.reclist_reports):
         raise ValueError(
             f"it has {len(stored.folds)} folds but {len(stored.reclist_reports)} reclist_reports"
@@ -235,6 +239,7 @@ def _record(stored: ResultFile, unpack: Unpacker, name: str) -> Result:
 def _fold(
     stored: StoredFold, stated: dict[str, Any], catalogue: np.ndarray | None, unpack: Unpacker
 ) -> FoldRecord:
+    """Rebuild one fold from its stored form."""
     fold = FoldRecord(measures={}, **stored.model_dump(exclude=FOLD_TABLES))
     if stored.unit:
         fold.key = "query"
@@ -275,6 +280,7 @@ def _outcomes(stored: StoredOutcomes, n_users: int, unpack: Unpacker) -> tuple[n
 
 
 def _lists(stored: StoredLists, n_queries: int, n_items: int, unpack: Unpacker) -> Lists:
+    """Rebuild one fold's lists from their stored form."""
     unknown_ids = _ids(unpack(stored.unknown_ids))
 
     def codes_in(block: Block) -> np.ndarray:
@@ -298,6 +304,7 @@ def _lists(stored: StoredLists, n_queries: int, n_items: int, unpack: Unpacker) 
 
 
 def _add_lists(fold: FoldRecord, stored: StoredLists, n_targets: int, n_items: int, unpack: Unpacker) -> None:
+    """Add the stored lists, targets and attributes to a fold."""
     n_users = fold.test_users
     fold.predictions = _lists(stored, n_users, n_items, unpack)
     fold.targets = integers(unpack(stored.targets), (n_targets,), high=n_items - 1)

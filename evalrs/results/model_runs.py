@@ -40,7 +40,7 @@ class ModelRuns:
 
 
 def model_runs_of(source: Source, *, several: bool = False) -> list[ModelRuns]:
-    """Only one, unless `several` allows all the models of one data set and split."""
+    """Return the runs of one model, or with `several` those of all the models of one data set and split."""
     source, *names = source if isinstance(source, tuple) and source else (source,)
     place = ""
     if isinstance(source, Result) and not names:
@@ -57,7 +57,7 @@ def model_runs_of(source: Source, *, several: bool = False) -> list[ModelRuns]:
             f"A {type(source).__name__} is not {'an experiment' if names else 'a result'}. "
             "Pass what evaluate or experiment returns, or its file or folder."
         )
-    return _picked(source, ":".join(map(str, names)), place, several)
+    return _selected(source, ":".join(map(str, names)), place, several)
 
 
 def unpicked(sides: Sequence[ModelRuns]) -> list[list[Result]]:
@@ -86,8 +86,8 @@ def _folder_and_names(path: str, names: list[str]) -> tuple[str | None, list[str
     return None, names
 
 
-def _picked(study: Experiment, wanted: str, place: str, several: bool) -> list[ModelRuns]:
-    """`wanted` has any of a model, a data set and a split, with colons between them."""
+def _selected(study: Experiment, wanted: str, place: str, several: bool) -> list[ModelRuns]:
+    """Select models from an experiment. `wanted` has any of a model, a data set and a split, with colons between them."""
     everything = [
         (setting, model) for setting in study.settings for model in (*setting.trainings, *setting.failed)
     ]

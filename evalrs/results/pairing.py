@@ -28,7 +28,9 @@ class HitChanges:
 
 
 def why_unpaired(first: Result, second: Result) -> str | None:
-    """None if both have the same data, users, targets and number of train rows in every fold."""
+    """Say why two runs cannot be paired, or return None if both have the same data, users, targets and number of train
+    rows in every fold.
+    """
     if any(fold.users is None for record in (first, second) for fold in record.folds):
         return _NOT_BY_USER
     if reason := _why_other_kind(first, second) or why_other_candidates(first, second):
@@ -59,7 +61,7 @@ def why_unpaired(first: Result, second: Result) -> str | None:
 
 
 def why_unlike(first: Result, second: Result) -> str | None:
-    """None if their values mean the same, so that they can be compared unpaired."""
+    """Say why two runs cannot be compared even unpaired, or return None if their values mean the same."""
     records = first, second
     if any(fold.users is None for record in records for fold in record.folds):
         return _NOT_BY_USER
@@ -97,7 +99,9 @@ def require_comparable(first: Result, second: Result, both: str, *, paired: bool
 
 
 def why_other_candidates(first: Result, second: Result) -> str | None:
-    """None if both rank all items, or the same candidates. Else their values are on different scales."""
+    """Say how two runs' candidates differ, which puts their values on different scales. Return None if both rank all
+    items or the same candidates.
+    """
     one, other = (ranked_among(record) or "among all items" for record in (first, second))
     hashes = [
         {fold.number: fold.candidates_hash for fold in result.folds if fold.candidates}

@@ -24,6 +24,8 @@ EVERY = "*"
 
 @dataclass(frozen=True)
 class Slice:
+    """One group of users or targets, such as those of one country."""
+
     by: str  # empty for one of a test of slices, whose value is its hit rate
     name: str
 
@@ -33,7 +35,7 @@ class Slice:
 
 @dataclass(frozen=True)
 class SliceMean:
-    """`per` is what `size` counts and `value` is the mean of: "user", "query" or "target"."""
+    """A test's mean in one slice. `per` is what `size` counts and `value` is the mean of: "user", "query" or "target"."""
 
     slice: Slice
     per: str
@@ -46,6 +48,8 @@ class SliceMean:
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
+    """A division of a fold's queries or targets into slices."""
+
     labels: list[Labels]  # of each fold
     of_targets: bool
 
@@ -110,6 +114,7 @@ class PerQuery:
 
     @classmethod
     def of(cls, result: Result, test: str) -> "PerQuery":
+        """Return a test's values by query in a result."""
         if is_estimate(result):
             return PerRow(result, [], None, True, test)
         means = [measure for measure in result.measures(test) if isinstance(measure, Mean)]
@@ -128,7 +133,9 @@ class PerQuery:
 
     @staticmethod
     def combined(parts: Sequence["PerQuery"], formula: Callable[[np.ndarray], np.ndarray]) -> "PerQuery":
-        """Of runs on the same folds. `formula` gets a row of values for each. The weights are the first's."""
+        """Combine the values of runs on the same folds. `formula` gets a row of values for each, and the weights are
+        those of the first.
+        """
 
         def combine(runs: Sequence[list[Mean]]) -> list[Mean]:
             return [
@@ -168,7 +175,9 @@ class PerQuery:
         ), kept
 
     def slices(self, wanted: str = EVERY) -> list[Slice]:
-        """Those that "plan = pro", "plan = *", "pro" or "*" names. Without a column, those of the tests of slices."""
+        """Return the slices that "plan = pro", "plan = *", "pro" or "*" names. Without a column, they are those of the
+        tests of slices.
+        """
         groupings, usual = self._groupings
         by, equals, name = map(str.strip, wanted.partition("="))
         spellings: tuple[str, ...] = (
@@ -193,7 +202,7 @@ class PerQuery:
         return f"It can be sliced by {columns}" if columns else "The result has no columns to slice it by"
 
     def estimates(self, slices: Sequence[Slice]) -> list[SliceMean]:
-        """Over all folds together. Slices in which the test has no value are left out."""
+        """Return each slice's mean over all folds together. Slices in which the test has no value are left out."""
         groupings = self._groupings[0]
         found = []
         kinds = {key: self.rows(of_targets=key) for key in {groupings[part.by].of_targets for part in slices}}
@@ -223,7 +232,7 @@ class PerQuery:
 
     @cached_property
     def _groupings(self) -> tuple[dict[str, Grouping], list[str]]:
-        """By name, and the names of those that are used when none is asked for."""
+        """The groupings by name, and the names of those that are used when none is asked for."""
         record = self.record
         found = {}
         usual = []
@@ -268,12 +277,12 @@ class PerRow(PerQuery):
 
 
 def own_slices(result: Result, test: str) -> list[Slice]:
-    """Those of a test of slices."""
+    """Return the slices of a test of slices."""
     return [Slice("", name) for name in Grouping.of(_sliced(result, test)).names]
 
 
 def narrowed(result: Result, test: str, slices: Sequence[Slice]) -> Iterator[Result]:
-    """For each slice, a run whose only test is the slice's value. So whatever serves a mean serves a slice."""
+    """Yield for each slice a run whose only test is the slice's value, so that whatever serves a mean serves a slice."""
     sliced = _sliced(result, test)
     hits = [Mean(1 - measure.misses) for measure in sliced]
     values = PerQuery.of(result, test) if is_per_query(result, test) else None
@@ -334,7 +343,9 @@ def slice_attributes_of(
 
 
 def _by_target(mean: Mean, outcomes: Outcomes, info: RecTestInfo) -> Mean | None:
-    """With a row for each target, scored as if it were its user's only one. None where the test cannot say."""
+    """Return a mean with a row for each target, scored as if it were its user's only one, or None where the test has no
+    such value.
+    """
     if outcomes.n_targets.max(initial=0) <= 1:
         return Mean(
             mean.values[outcomes.owners], None if mean.weights is None else mean.weights[outcomes.owners]

@@ -17,6 +17,8 @@ LABELS = {
 
 @dataclass(frozen=True)
 class Fact:
+    """One figure about a split, such as its share of repeated targets."""
+
     name: str
     label: str
     value: float
@@ -34,7 +36,9 @@ class ReferenceScores:
 
 
 def reference_scores(result: Result, test: str | None = None) -> ReferenceScores:
-    """By default of the headline. A run keeps one for each of its tests of accuracy at a k, if it had train rows."""
+    """Return what lists that need no model score in a test, by default the headline. A run keeps these for each of its
+    tests of accuracy at a k, if it had train rows.
+    """
     test = name_in(result, test or result.suite.headline)
     key = result.tests[test].key if test in result.tests else ""
     folds = [fold.yardsticks.get(key, {}) for fold in result.folds]

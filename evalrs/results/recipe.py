@@ -33,6 +33,8 @@ _Part = TypeVar("_Part", bound="RecipeSection")
 
 
 class RecipeSection(pydantic.BaseModel):
+    """A table of a recipe. Unknown keys are refused with a hint."""
+
     model_config = pydantic.ConfigDict(strict=True, extra="forbid", protected_namespaces=())
     spellings: ClassVar[dict[str, str]] = {}
 
@@ -82,6 +84,8 @@ class RecipeEntry(RecipeSection):
 
 
 class SplitEntry(RecipeEntry):
+    """A split in a recipe."""
+
     main = "split"
     example = "last:n=2"
 
@@ -121,6 +125,8 @@ class DataEntry(RecipeEntry):
 
 
 class ModelEntry(RecipeEntry):
+    """A model in a recipe, with its settings and its search space."""
+
     main = "model"
     example = "ease"
 
@@ -181,7 +187,7 @@ class Recipe(RecipeSection):
 
     @classmethod
     def read(cls, path: Path, *, whole: bool = True) -> "Recipe":
-        """With `whole=False`, it may lack what only Python code could give."""
+        """Read a recipe. With `whole=False`, it may lack what only Python code could give."""
         document = read_toml(path)
         if isinstance(version := document.get("version"), int) and version > FORMAT_VERSION:
             raise InputError(
@@ -272,7 +278,7 @@ def located(place: object) -> Iterator[None]:
 
 
 def search_space(written: Mapping[str, Any]) -> dict[str, Any]:
-    """As `Tuned` takes it. TOML has no tuples, so a range is a table."""
+    """Return a search space as `Tuned` takes it. TOML has no tuples, so a range is a table."""
     space: dict[str, Any] = {}
     for name, entry in written.items():
         if isinstance(entry, dict) and entry.keys() - {"log"} == {"low", "high"}:

@@ -15,6 +15,8 @@ from evalrs.notes import Note
 
 @dataclass(frozen=True)
 class DataInfo:
+    """What a result records of the data that it was computed on."""
+
     name: str
     hash: str | None  # a 2022 file has none
     synthetic: bool = False

@@ -71,6 +71,7 @@ def judge(
 
 
 def _what_would_settle(row: Difference, limits: LossLimits, unit: str, n_users: int) -> str:
+    """Say about how many users would decide an undecided rule."""
     gap = row.gap
     assert gap is not None
 

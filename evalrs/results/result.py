@@ -216,7 +216,7 @@ class Result:
     def with_tests(
         self, tests: Any, *, data: Dataset | None = None, split: Split | str | None = None
     ) -> "Result":
-        """This result with further tests, run on its saved lists with no retraining.
+        """Return this result with further tests, run on its saved lists with no retraining.
 
         Args:
             tests: As for `evaluate`. One that needs the model is skipped.
@@ -252,7 +252,7 @@ class Result:
         return log_to_mlflow(self, step, report)
 
     def to_reclist(self, **options: Any) -> Any:
-        """This result as a suite of the RecList library, for its loggers and stores."""
+        """Return this result as a suite of the RecList library, for its loggers and stores."""
         from evalrs.reports.reclist_export import as_reclist
 
         return as_reclist(self, **options)

@@ -72,6 +72,7 @@ def _report(record: Result, fold: FoldRecord) -> Report:
 
 
 def _fold(fold: FoldRecord, lists: bool) -> StoredFold:
+    """Convert one fold to its stored form."""
     outcomes = None
     if fold.users is not None and fold.outcomes is not None:
         outcomes = StoredOutcomes(
@@ -96,6 +97,7 @@ def _fold(fold: FoldRecord, lists: bool) -> StoredFold:
 
 
 def _lists(fold: FoldRecord) -> StoredLists | None:
+    """Convert one fold's lists to their stored form, if it has any."""
     if fold.predictions is None or fold.targets is None:
         return None
     return StoredLists(

@@ -97,7 +97,7 @@ def _joined(parts: Sequence[Any]) -> np.ndarray | None:
 
 
 def _counted(name: str, parts: Sequence[np.ndarray | None]) -> dict[str, Labels]:
-    """In the bins of the slicings `activity:q5` and `popularity:q5`."""
+    """Label counts with the bins of the slicings `activity:q5` and `popularity:q5`."""
     counts = _joined(parts)
     return {} if counts is None else {name: _binned(pd.Series(counts))}
 
@@ -107,7 +107,9 @@ def _part(attributes: Mapping[str, Labels], start: int, end: int) -> dict[str, L
 
 
 def _of_table(table: pd.DataFrame, ids: np.ndarray) -> Iterator[tuple[str, Labels]]:
-    """Of two columns that make the same groups, such as an artist's name and id, only the more readable."""
+    """Yield the labels of a side table's columns. Of two that make the same groups, such as an artist's name and id,
+    only the more readable is used.
+    """
     if table.columns.empty:
         return
     rows = table.index.get_indexer(ids)
@@ -160,7 +162,7 @@ def _binned(column: pd.Series, ties: Literal["average", "min"] = "average") -> L
 
 
 def _labels(codes: np.ndarray, names: Sequence[str]) -> Labels:
-    """Without the names that no row has. Values that read the same are one group."""
+    """Return labels without the names that no row has. Values that read the same are one group."""
     used = np.bincount(codes, minlength=len(names)) > 0
     distinct = list(dict.fromkeys(name for name, is_used in zip(names, used, strict=True) if is_used))
     recode = np.array([distinct.index(name) if name in distinct else 0 for name in names], dtype=np.int32)

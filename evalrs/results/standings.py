@@ -63,7 +63,9 @@ def standings(differences: Differences, models: Sequence[str]) -> dict[str, Stan
 
 @dataclass(frozen=True)
 class Reversal:
-    """`model` has the higher value in the first setting, and `against` in the second."""
+    """Two models whose order differs between two settings. `model` has the higher value in the first setting, and
+    `against` in the second.
+    """
 
     model: str
     against: str
@@ -72,7 +74,7 @@ class Reversal:
 
 @dataclass(frozen=True)
 class Agreement:
-    """Of two settings, on the order of the models that both have."""
+    """How well two settings agree on the order of the models that both have."""
 
     models: int
     tau: float | None  # Kendall's τ-b; None if all tie in one of them
@@ -81,6 +83,7 @@ class Agreement:
 
 
 def agreement(first: Standing, second: Standing) -> Agreement:
+    """Compare the order of the models in two settings."""
     from scipy.stats import kendalltau
 
     names = [name for name in first.models if name in second.models]

@@ -34,6 +34,8 @@ _BAR = 17
 
 @dataclass(frozen=True)
 class TimeSeries:
+    """The value of each test for each model, period by period."""
+
     table: pd.DataFrame  # of COLUMNS, by test, model and time
     notes: list[str]
     warnings: list[Note]
@@ -57,7 +59,9 @@ def changes_of_task(rows: pd.DataFrame) -> list[str]:
 
 
 def history(folder: Path, tests: Sequence[str] = ()) -> TimeSeries:
-    """Of all tests and scores, or those named. Only one result is in memory at a time."""
+    """Return a folder's results as a series in time, for all tests and scores or for those named. Only one result is in
+    memory at a time.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds your saved results.")
     rows: list[dict[str, object]] = []
@@ -103,6 +107,7 @@ def _last_of(notes: Sequence[Note]) -> Note:
 
 
 def _rows(result: Result, path: Path) -> Iterator[dict[str, object]]:
+    """Yield a row for each test and score of one result."""
     estimates = shown_estimates(result)
     period = period_of(result)
     # What moves a value with no change in the model or the users. The date of a cut moves every week.
@@ -134,6 +139,7 @@ def _rows(result: Result, path: Path) -> Iterator[dict[str, object]]:
 
 
 def _in_order(table: pd.DataFrame, left_out: list[str], warnings: list[Note]) -> TimeSeries:
+    """Sort the rows by time, and add the notes on the series."""
     by_data = table.tested.notna().all()
     table["at"] = table["tested" if by_data else "created"].astype(float)
     table["place"] = pd.factorize(table.test)[0]

@@ -17,7 +17,7 @@ _TITLE_COLUMNS = ("track", "title", "name", "item_name", "movie_title", "product
 
 
 def titles_of(dataset: Dataset, catalogue: np.ndarray, codes: np.ndarray) -> dict[int, str]:
-    """By item code, for those of `codes` that the item table has words for."""
+    """Return the title of each item in `codes` that the item table has words for."""
     codes = codes[codes < len(catalogue)]
     items, title = _titled_items(dataset, catalogue[codes])
     names = [title, "artist"]
@@ -54,7 +54,7 @@ def _titled_items(dataset: Dataset, ids: np.ndarray) -> tuple[pd.DataFrame, str]
 
 
 def add_titles(result: Result, dataset: Dataset | None) -> None:
-    """Of the items that are most often a target or among the first recommendations."""
+    """Store the titles of the items that are most often a target or among the first recommendations."""
     folds = [fold for fold in result.folds if fold.predictions is not None and fold.targets is not None]
     if dataset is None or result.catalogue is None or not folds:
         return

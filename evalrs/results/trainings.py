@@ -46,7 +46,9 @@ class Trainings:
 
 
 def paired_trainings(models: Sequence[Sequence[Result]]) -> list[Trainings]:
-    """For models that share their folds. What one run pools, all do, or the folds' weights would make a gap."""
+    """Return the trainings of models that share their folds. What one run pools, all do, or the folds' weights would
+    make a gap.
+    """
     runs = [resampled(record) for records in models for record in records]
     pooled = {test for run in runs for test in run.pooled}
     return [Trainings(records, pooled, runs[0].resampler) for records in models]
@@ -84,12 +86,14 @@ class TrainingValues:
 
     @cached_property
     def draws(self) -> BootstrapSamples | None:
-        """Of the mean over the trainings. None where nothing is kept by user."""
+        """The bootstrap samples of the mean over the trainings, or None where nothing is kept by user."""
         return BootstrapSamples.mean(self._draws) if self._draws else None
 
     @cached_property
     def estimate(self) -> Estimate:
-        """With one training, or several that agree, it is that of the run itself."""
+        """The mean over the trainings, with its interval. With one training, or several that agree, it is that of the
+        run itself.
+        """
         each = [self.model.estimates[place][self.name] for place in self.values]
         if not self.seed_variance.variance:
             return each[0]
@@ -105,7 +109,7 @@ class TrainingValues:
         return replace(Estimate.within(self.value, found, lowest, self.bounds[1]), note=note)
 
     def gap_from(self, baseline: "TrainingValues", *, paired: bool = True) -> Gap | None:
-        """This value less the baseline's. None where it cannot be tested.
+        """Return this value less the baseline's, or None where the difference cannot be tested.
 
         `paired` trainings share their folds, and come from one call of `paired_trainings`.
         """
@@ -185,7 +189,7 @@ class TrainingValues:
 
     @cached_property
     def _users(self) -> int:
-        """Those that it measures."""
+        """The number of users that the test measures."""
         assert self.model.resampler is not None
         if not self._means:
             return self.model.resampler.n_users
@@ -205,7 +209,7 @@ class TrainingValues:
 
     @cached_property
     def _shares(self) -> np.ndarray | None:
-        """Two rows: what each bucket of users adds to a mean, and its weight there."""
+        """Return two rows: what each bucket of users adds to a mean, and its weight there."""
         resampler = self.model.resampler
         if not self._means or resampler is None:
             return None

@@ -24,6 +24,8 @@ COLUMNS = ("group", "users", "size", "value", "rest", "gap", "low", "high", "p_a
 
 @dataclass(frozen=True)
 class WeakGroup:
+    """A group that does significantly worse than the other users."""
+
     group: str
     users: int
     size: int
@@ -45,6 +47,8 @@ class WeakGroup:
 
 @dataclass(frozen=True)
 class WeakGroups:
+    """The weak groups that a search found, and how many groups it tried."""
+
     test: str
     groups: list[WeakGroup] = field(default_factory=list)
     searched: int = 0
@@ -93,7 +97,7 @@ class _Search:
         return [labels.names[place] for labels, place in zip(self.attributes.values(), places, strict=True)]
 
     def means(self, values: PerQuery, inside: np.ndarray) -> list[float]:
-        """Those of the group and of the rest, in another run."""
+        """Return the means of the group and of the rest, in another run."""
         own = values.values(of_targets=self.by_target)[self.kept]
         weights = self.rows.weights
         return [
@@ -102,7 +106,7 @@ class _Search:
         ]
 
     def p_values(self, min_users: int, *, clustered: bool) -> np.ndarray:
-        """NaN for a group that is not tried."""
+        """Return each group's p-value, or NaN for a group that is not tried."""
         p_values = self.rows.p_values(list(self.attributes.values()), min_users, clustered=clustered)
         for axis, labels in enumerate(self.attributes.values()):
             if OTHER in labels.names:  # the rare values of a column are not a group that one can act on
@@ -360,6 +364,7 @@ def _adjusted(searches: _Searches, p_values: list[np.ndarray]) -> list[np.ndarra
 
 
 def _finding(search: _Search, cell: int, *, sign: int) -> tuple[WeakGroup, float]:
+    """Describe one group that the search found."""
     inside = search.inside(cell)
     gap = search.rows.gap(inside)
     parts = tuple(zip(search.attributes, search.names(cell), strict=True))

@@ -27,7 +27,7 @@ def key_of(result: Result) -> str:
 
 
 def tested(result: Result) -> str:
-    """Over all folds, as in "10,152 queries of 3,416 sessions"."""
+    """Say what was tested over all folds, as in "10,152 queries of 3,416 sessions"."""
     rows = sum(fold.test_users for fold in result.folds)
     if key_of(result) == "user":
         return count(rows, "test case")
@@ -40,5 +40,5 @@ def tested(result: Result) -> str:
 
 
 def key_columns(fold: FoldRecord) -> dict[str, np.ndarray | None]:
-    """Those that name each row of the fold in a table."""
+    """Return the columns that name each row of the fold in a table."""
     return {f"{fold.key}_id": fold.users, f"{fold.unit}_id": fold.units}

@@ -133,6 +133,7 @@ def with_params(
 
 
 def _imported(place: str, hint: str) -> ModuleType:
+    """Import a user's file or module, and turn a failure into a clear error."""
     path = Path(place).expanduser()
     is_file = place.endswith(".py")
     if is_file and not path.is_file():

@@ -34,7 +34,7 @@ class ModelContract:
         raise NotImplementedError(f"{type(self).__name__} needs a make_model() method.")
 
     def make_split(self) -> Split | None:
-        """For a model of sessions or baskets, the split whose queries it answers, such as `NextItem()`."""
+        """Return the split whose queries a model of sessions or baskets answers, such as `NextItem()`."""
         return None
 
     def make_data(self) -> Dataset:
@@ -62,8 +62,8 @@ class ModelContract:
 
     def test_a_list_does_not_depend_on_who_else_is_asked(self) -> None:
         model = self._trained()
-        some = _picks(self._lists(model, every_other=True))
-        among_all = _picks(self._lists(model))[1::2]
+        some = _rows_of(self._lists(model, every_other=True))
+        among_all = _rows_of(self._lists(model))[1::2]
         same = [a == b for pair in zip(some, among_all, strict=True) for a, b in zip_longest(*pair)]
         # A matrix product of another shape rounds otherwise, and so swaps a few recommendations that all but tie.
         assert np.mean(same) > 0.95, "its lists follow the order or the number of users"
@@ -76,10 +76,12 @@ class ModelContract:
 
     def test_a_copy_of_it_gives_the_same_lists(self) -> None:
         """Each fold trains a copy, and shards and workers get copies of the trained model."""
-        lists = _picks(self._lists(self._trained()))
+        lists = _rows_of(self._lists(self._trained()))
         copy = deep_copy(self.make_model())
         copy.train(self._posed()[0])
-        assert _picks(self._lists(pack(copy).copy())) == lists, "a copy gives other lists. Is its seed fixed?"
+        assert _rows_of(self._lists(pack(copy).copy())) == lists, (
+            "a copy gives other lists. Is its seed fixed?"
+        )
 
     def _trained(self, events: pd.DataFrame | None = None) -> Model:
         model = self.make_model()
@@ -102,5 +104,5 @@ class ModelContract:
         return lists_for(model.predict, queries, self.make_data().tables, order=order)
 
 
-def _picks(lists: Lists) -> list[Any]:
+def _rows_of(lists: Lists) -> list[Any]:
     return [row[row != PAD].tolist() for row in lists.codes]

@@ -97,7 +97,7 @@ def evaluate_many(
     keep_models: bool = False,
     verbose: bool = True,
 ) -> list[Result]:
-    """`evaluate` each model under each seed, with all their folds as tasks of one pool.
+    """Evaluate each model under each seed, with all their folds as tasks of one pool.
 
     The other arguments are those of `evaluate`. The results are in the order of the models, then of the seeds.
 
@@ -123,6 +123,7 @@ def _evaluate(
     execution: Execution,
     save: Callable[[Result], object] | None,
 ) -> list[Result]:
+    """Run a recipe's models on one data set and split."""
     data = recipe.data[0].dataset
     store = Store.temporary(resume or os.environ.get("EVALRS_RESUME"))
     recipe.fold_seeds = (

@@ -34,7 +34,9 @@ FORMATS = (".parquet", ".csv")
 
 @dataclass(frozen=True, eq=False)
 class Exploration:
-    """`rows` has the key, `position`, `item_id`, `propensity` and `propensity_prefix` of each item to show."""
+    """Randomised lists to serve and log. `rows` has the key, `position`, `item_id`, `propensity` and
+    `propensity_prefix` of each item to show.
+    """
 
     rows: pd.DataFrame
     lists: int

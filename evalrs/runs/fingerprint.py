@@ -66,7 +66,7 @@ def _surroundings() -> tuple[object, ...]:
 
 @cache
 def _library(name: str) -> str:
-    """By its source, since a user's own package is often installed again under one version."""
+    """Identify a library by its source, since a user's own package is often installed again under one version."""
     module = getattr(sys.modules.get(name), "__dict__", {})
     if name in sys.stdlib_module_names or name in LIBRARIES:
         return ""
@@ -76,6 +76,8 @@ def _library(name: str) -> str:
 
 
 class _Digest(io.RawIOBase):
+    """A stream that hashes what is written to it."""
+
     def __init__(self) -> None:
         self.digest = hashlib.sha256()
 
@@ -118,6 +120,7 @@ class _Walker(cloudpickle.CloudPickler):
         return self._definition(value)
 
     def _definition(self, value: Any) -> Any:
+        """Return what identifies a function, a class or a module: its source, and that of what it uses."""
         if isinstance(value, ModuleType):
             return self._module(value)
         home = value.__globals__.get("__name__") if isinstance(value, FunctionType) else value.__module__
@@ -195,7 +198,7 @@ def _files_named(modules: list[str], importer: Path) -> list[Path]:
 
 
 def _digests(files: list[Path]) -> list[str]:
-    """Of these files, and of all those of the user's that they import."""
+    """Hash these files, and all those of the user's that they import."""
     digests: dict[Path, str] = {}
     while files:
         if (path := files.pop()) not in digests:

@@ -236,7 +236,7 @@ def truth_of(fold: Fold, limit: int = 0) -> Truth:
 
 
 def assess(context: MetricContext, tests: Sequence[RecTest], depth: int) -> FoldRecord:
-    """From one fold's lists to its record. No model is needed, and nor are train rows."""
+    """Run the tests on one fold's lists and return its record. Neither a model nor train rows are needed."""
     fold = context.source
     truth = context.truth
     measures, failed, skipped = run_tests(tests, context)
@@ -290,6 +290,7 @@ def _steps(fold: Fold, queries: Queries) -> Steps | None:
 
 
 def _faults(context: MetricContext, depth: int) -> dict[str, int]:
+    """Count the faults of a fold's lists, by kind."""
     lists = context.lists[:, :DEFAULT_K]
     items = context.dataset.tables.item_ids
     zero_code = int(items.codes(np.zeros(1, dtype=np.int64))[0]) if items.are_integers else -1

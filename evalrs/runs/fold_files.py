@@ -180,14 +180,14 @@ def _side_tables(dataset: Dataset) -> dict[str, pd.DataFrame]:
 
 
 def rows_for(table: pd.DataFrame, ids: np.ndarray) -> pd.DataFrame:
-    """With the ids as its first column, and blanks for those that it lacks."""
+    """Return a side table's rows for `ids`, with the ids as the first column and blanks for those that it lacks."""
     whole = {name: "Int64" for name, column in table.items() if column.dtype == np.int64}
     lacks = not pd.Index(ids).isin(table.index).all()
     return table.astype(whole if lacks else {}).reindex(pd.Index(ids, name=table.index.name)).reset_index()
 
 
 def write_tables(tables: Mapping[Path, pd.DataFrame | pa.Table]) -> None:
-    """As CSV or Parquet, by each path's suffix. No file is replaced until all are written."""
+    """Write tables as CSV or Parquet, by each path's suffix. No file is replaced until all are written."""
     with ExitStack() as files:
         for path, table in tables.items():
             scratch = files.enter_context(atomic_path(path))

@@ -42,6 +42,8 @@ Shard = tuple[Lists, float]  # some users' lists, and the seconds that they took
 
 @dataclass(frozen=True)
 class Finished:
+    """A tested fold, as a worker returns it."""
+
     fold: FoldRecord
     fitted: Fitted
     versions: dict[str, str] = field(default_factory=versions)
@@ -50,6 +52,8 @@ class Finished:
 
 @dataclass(frozen=True)
 class TrainedModel:
+    """A trained model, as it goes to the workers that predict its shards."""
+
     model: Copies
     randomness: GlobalRandomness  # a model may seed these in `train`, and draw from them in `predict`
     queries: Queries
@@ -194,6 +198,7 @@ def one_shard(prepared_folds: PreparedFolds, trained: TrainedModel, rows: np.nda
 def merge_shards(
     prepared_folds: PreparedFolds, job: Job, trained: TrainedModel, number: int, shards: Sequence[Shard]
 ) -> Finished:
+    """Join the shards' lists, and test the fold."""
     dataset = prepared_folds.dataset
     plan, _ = job.open(dataset)
     parts, seconds = zip(*shards, strict=True)

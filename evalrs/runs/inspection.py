@@ -38,6 +38,7 @@ class Inspection:
 
     @classmethod
     def of(cls, dataset: Dataset, named: Split | None, seed: int) -> "Inspection":
+        """Describe a data set, and the split that a run would use on it."""
         split = None
         try:
             choice = choose_split(named, dataset)

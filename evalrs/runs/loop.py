@@ -138,6 +138,7 @@ class _ExperimentCell:
         return Run(plan, self._source(model), result)
 
     def admit_to(self, store: Store) -> None:
+        """Register each run with the store, which decides what may be reused."""
         plan = self._plans[0]
         is_ours = (
             type(plan.split) in SPLITS.values()
@@ -160,6 +161,7 @@ class _ExperimentCell:
                 store.admit(runs, labels, code, built_in=built_in, reusable=name not in self._services)
 
     def run(self, store: Store, execution: Execution, file_names: dict[Result, str]) -> Setting:
+        """Run all the models on this data set and split."""
         runs = [run for by_seed in self._runs.values() for trainings in by_seed for run in trainings]
         for run in runs:
             store.restore(run)
@@ -183,6 +185,7 @@ class _ExperimentCell:
         return self.setting
 
     def _result(self, run: Run, store: Store) -> Result:
+        """Assemble a run's finished folds into its result, and keep it."""
         split = run.plan.split
         if run.stored:
             return replace(run.stored, _dataset=self._dataset, _split=split)

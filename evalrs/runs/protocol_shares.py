@@ -74,7 +74,7 @@ def start_of_test_period(fold: Fold) -> float | None:
 
 
 def _times(fold: Fold) -> np.ndarray | None:
-    """Of all events, unless the test rows have none of their own."""
+    """Return the times of all events, or None if the test rows have none of their own."""
     dataset = fold.dataset
     try:
         times = dataset.shared_times
@@ -88,6 +88,7 @@ def _times(fold: Fold) -> np.ndarray | None:
 
 
 def _by_time(context: MetricContext, times: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the facts that depend on time, such as whether training saw events after a target."""
     fold = context.fold
     queries = context.queries
     owners = context.outcomes.owners
@@ -113,7 +114,7 @@ def _by_time(context: MetricContext, times: np.ndarray) -> dict[str, np.ndarray]
 
 
 def _target_times(context: MetricContext, times: np.ndarray) -> np.ndarray:
-    """In the order of the truth. A target with several rows has the time of the first."""
+    """Return each target's time, in the order of the truth. A target with several rows has the time of the first."""
     dataset = context.fold.dataset
     truth = context.truth
     assert truth.rows is not None and truth.row_owners is not None

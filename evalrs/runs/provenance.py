@@ -61,7 +61,7 @@ def _sizes(dataset: Dataset) -> dict[str, int]:
 
 
 def versions() -> dict[str, str]:
-    """Of the libraries that can change a result, those in use."""
+    """Return the versions of the libraries in use that can change a result."""
     loaded = {
         name: str(getattr(sys.modules[name], "__version__", "")) for name in LIBRARIES if name in sys.modules
     }

@@ -80,7 +80,7 @@ def _model(model: Any) -> dict[str, str]:
 
 
 def _place(builder: Any) -> str | None:
-    """As `--model` takes it."""
+    """Return where a model's builder is defined, as `--model` takes it."""
     module = sys.modules.get(getattr(builder, "__module__", ""))
     name = getattr(builder, "__qualname__", "")
     if module is None or getattr(module, name, None) is not builder:

@@ -67,6 +67,7 @@ def _named_models(models: Any) -> dict[str, Any]:
 
 
 def _named_data(data: Any) -> dict[str, Dataset]:
+    """Return the data sets by name, however they were given."""
     several = (
         list(data.values())
         if isinstance(data, Mapping)

@@ -47,7 +47,9 @@ _SPLIT = Given(overlap="keep")
 
 
 class GivenQueries(Split):
-    """No recipe makes these queries again, so a result keeps their fold for `with_tests`."""
+    """The split of saved lists whose queries came from a file. No recipe makes these queries again, so a result keeps
+    their fold for `with_tests`.
+    """
 
     n_folds = 1
 
@@ -80,6 +82,7 @@ class SavedLists:
     of_impressions: bool  # then a query with no target is asked, and left out of the means of accuracy
 
     def result(self) -> Result:
+        """Run the suite on the saved lists, and return a one-fold result."""
         has_train = self.tables["train"] is not None
         more = self.truth.items[:0]
         data = self._dataset(more)
@@ -233,7 +236,7 @@ class SavedLists:
 
 
 def ranks_in(result: Result, truth: Targets) -> np.ndarray:
-    """Of each target, in the lists as the result has them."""
+    """Return the rank of each target, in the lists as the result has them."""
     fold = result.folds[0]
     assert fold.users is not None and fold.predictions is not None and result.catalogue is not None
     rows = codes_of(truth.users, Ids(fold.users))

@@ -39,7 +39,7 @@ class SavedQueries:
 
     @classmethod
     def read(cls, given: Any, truth: ListSource) -> "SavedQueries | None":
-        """None for a table of plain users, which adds nothing to the truth."""
+        """Read a table of queries. Return None for a table of plain users, which adds nothing to the truth."""
         part = replace(truth, content=given, name="the queries")
         table = part.open()
         key = part.query_column(table.names)

@@ -52,6 +52,8 @@ class Execution:
 
 @dataclass(frozen=True)
 class _Tag:
+    """The run and the fold that a task belongs to, and what to do with its outcome."""
+
     run: Run
     number: int
     place: tuple[int, int]  # in the queue: by seed and fold, so that a fold is seldom made twice
@@ -75,6 +77,7 @@ class Scheduler:
         self._thread = ThreadPoolExecutor(1)
 
     def run(self) -> None:
+        """Run every fold that is not yet finished."""
         jobs = self._jobs()  # a refusal comes before any worker starts
         if not self._folds_left():
             return
@@ -141,6 +144,7 @@ class Scheduler:
         self._tasks.extend(sorted(tasks, key=lambda task: task.tag.place))
 
     def _fold_task(self, run: Run, number: int) -> Task:
+        """Return the task that trains one fold's model."""
         training = run.training_for(number)
         turn = FoldOptions(number, training, number == max(run.unfinished), self._execution.keep_models)
         if self._executor.inline:
@@ -163,6 +167,7 @@ class Scheduler:
             self._prepared_folds.prepare(tag.run.plan, tag.number, self._thread)
 
     def _queue_shards(self, run: Run, number: int, trained: fold_tasks.TrainedModel) -> None:
+        """Queue a task for each shard of a trained fold's queries."""
         model = self._share(trained)
         place = run.plan.place(number)
         parts = shard_rows(trained.queries, self._execution.shards)
@@ -217,14 +222,14 @@ class Scheduler:
 
 
 def _load_what_the_tests_need(dataset: Dataset) -> None:
-    """This is done while the first fold is made."""
+    """Import the tests' libraries while the first fold is made."""
     import scipy.special  # noqa: F401 (for the intervals)
 
     _ = dataset.shared_users, dataset.shared_vectors, dataset.shared_items.index.is_unique
 
 
 def _without_files(tables: Tables) -> tuple[Any, ...]:
-    """For workers on other machines, which have no cache folder of ours."""
+    """Prepare the tables for workers on other machines, which have no cache folder of ours."""
     values = {field.name: getattr(tables, field.name) for field in fields(Tables)}
     loaded = {name: partial(_given, values[name]()) for name in _LOADERS if values[name]}
     return Tables, tuple({**values, **loaded, "folder": None}.values())

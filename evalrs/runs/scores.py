@@ -117,7 +117,7 @@ class Scores(Mapping[str, Score]):
         return pd.Index(self._users.filter(pa.array(self._missing)).to_pandas(), name=self._key).sort_values()
 
     def to_result(self) -> "Result":
-        """These scores as a `Result`, to save, compare, gate or report. Nothing is read again."""
+        """Return these scores as a `Result`, to save, compare, gate or report. Nothing is read again."""
         if self._result is None and self._make_result is None:
             raise InputError(
                 "Scores that were copied or pickled no longer know their lists. Score them again."
@@ -194,7 +194,7 @@ class Scores(Mapping[str, Score]):
 
     @cached_property
     def _unit_codes(self) -> np.ndarray:
-        """In the order of their ids, which decides the resamples."""
+        """Number the users or sessions in the order of their ids, which decides the resamples."""
         return pc.rank(self._units, sort_keys="ascending", tiebreaker="dense").to_numpy()
 
     def _means(self, intervals: bool) -> dict[str, Score]:
@@ -214,7 +214,7 @@ class Scores(Mapping[str, Score]):
 
 
 def _exact_sum(values: np.ndarray) -> Fraction:
-    """Of values from 0 to 1, in units of 2**-70, so that the order of the users changes no digit."""
+    """Sum values from 0 to 1 in units of 2**-70, so that the order of the users changes no digit."""
     scaled = values * 2.0**30
     coarse = scaled.astype(np.int64)
     fine = ((scaled - coarse) * 2.0**40).astype(np.int64)

@@ -323,6 +323,7 @@ def _read(
     depth: int,
     executor: Executor,
 ) -> None:
+    """Read and score every file of lists."""
     truth = accumulator.truth
     if executor.inline or not isinstance(parts[0].content, Source):
         schemas = (infer_list_schema(part) if number else first for number, part in enumerate(parts))
@@ -351,6 +352,7 @@ def _read(
 
 
 def _check_columns(columns: ColumnMap, schemas: Sequence[ListSchema]) -> None:
+    """Refuse a named column that neither table has, or a role that scoring does not use."""
     sides = {"relevance": TRUTH, "rank": PREDICTIONS, "score": PREDICTIONS}
     for role, name in columns.items():
         if role not in _ROLES and (role not in ("model", "split") or name is not None):

@@ -109,6 +109,8 @@ def objective_test(objective: Any) -> RecTest:
 
 @dataclass(frozen=True)
 class TrialOutcome:
+    """The validation score of one trial, or its error."""
+
     value: float | None = None
     error: str | None = None  # one line, with no folder in it, since results are shared
     trace: str = ""
@@ -128,7 +130,7 @@ class SearchSetup:
 
 
 def run_trial(bench: SearchSetup, params: Mapping[str, Any], deadline: float) -> TrialOutcome | None:
-    """None if the time is up before it starts."""
+    """Train and score one set of settings. Return None if the time is up before it starts."""
     if time.time() >= deadline:
         return None
     name = bench.objective.name
@@ -153,6 +155,8 @@ def run_trial(bench: SearchSetup, params: Mapping[str, Any], deadline: float) ->
 
 @dataclass(frozen=True)
 class Trial:
+    """One set of a model's settings, and its outcome."""
+
     params: dict[str, Any]
     outcome: TrialOutcome
 

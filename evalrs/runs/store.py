@@ -41,6 +41,8 @@ class _Entry(pydantic.BaseModel):
 
 
 class _Ledger(pydantic.BaseModel):
+    """The index of the results that a store holds."""
+
     format_version: Literal[1] = 1
     entries: dict[str, _Entry] = {}  # by identity, which is a digest of the facts
 
@@ -154,7 +156,10 @@ class Store:
 
     @contextmanager
     def advising(self) -> Iterator[None]:
-        """Whatever stops the runs or their saving, say how to go on. If nothing does, remove what is of no more use."""
+        """Say how to resume if anything stops the runs or their saving.
+
+        If nothing does, remove what is of no more use.
+        """
         try:
             yield
         except EvalRSError as error:

@@ -29,7 +29,7 @@ class Training:
 
     @classmethod
     def of(cls, model: Any, repeat: int, default: int) -> "tuple[Training, Any]":
-        """And what to train: a class or a function that takes a seed now has it."""
+        """Return a training's seed and what to train. A class or a function that takes a seed now has it."""
         if not is_builder(model):
             return cls(repeat, seed_of(model, default)), model
         with suppress(KeyError, ValueError):  # a compiled class may have no signature
@@ -67,7 +67,7 @@ class Training:
 
 
 def seed_of(model: Any, default: int) -> int:
-    """Its own, or else that of the first model that it holds."""
+    """Return the model's own seed, or else that of the first model that it holds."""
     seeds = (getattr(part, "seed", None) for part in _parts(model, {}))
     return next((int(seed) for seed in seeds if isinstance(seed, numbers.Integral)), default)
 

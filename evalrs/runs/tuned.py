@@ -99,7 +99,9 @@ class Tuned(RecModel):
         self._model = model
 
     def _repeat_as(self, training: Training) -> int:
-        """In an experiment, the seed is for the refit. The search is the same in each training."""
+        """Set which training of an experiment this is, and return its seed. The seed is for the refit, and the search
+        is the same in each training.
+        """
         self._training = training
         return self._own_training(self._untuned)[0].seed
 
@@ -140,6 +142,7 @@ class Tuned(RecModel):
         return self.model.predict(user_ids)
 
     def _search(self, train_df: pd.DataFrame, train_options: Mapping[str, Any]) -> dict[str, Any]:
+        """Search on the fold's own train rows, and return the best settings."""
         deadline = time.time() + self._seconds
         dataset = inner_dataset(train_df)
         split = self._split or _like_the_outer(dataset)
@@ -222,7 +225,9 @@ def _check_model(model: Any, space: Mapping[str, Any]) -> None:
 
 
 def inner_dataset(train_df: pd.DataFrame) -> Dataset:
-    """Its frames have the columns and the index of `train_df`, so a model sees in a trial what it will later."""
+    """Return the data set that trials run on. Its frames have the columns and the index of `train_df`, so a model sees
+    in a trial what it will later.
+    """
     index = train_df.index.to_numpy() if train_df.index.dtype.kind == "i" else None
     roles = {role: name for role, name in OWN_NAMES.items() if name in train_df}
     return Dataset(Tables.of(train_df, name="the train rows", row_index=index, roles=roles))

@@ -94,7 +94,7 @@ class Bootstrap(BuiltIn):
 
 
 def _compacted(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """`values[kept]`, written over `values`: fresh memory for so many rows would cost more than moving them."""
+    """Write `values[kept]` over `values`, since fresh memory for so many rows would cost more than moving them."""
     end = 0
     for start in range(0, len(values), _STEP):
         part = values[start : start + _STEP].compress(kept[start : start + _STEP])

@@ -140,7 +140,9 @@ class BuiltIn(Split):
 
     @abstractmethod
     def _fold_of(self, dataset: Dataset, number: int, seed: int) -> Fold:
-        """In this `dataset`, rows of other kinds than `targets` are of no relevance: see `with_targets`."""
+        """Make one fold. In this `dataset`, rows of other kinds than `targets` are of no relevance: see
+        `with_targets`.
+        """
 
     @property
     def _draws(self) -> bool:

@@ -44,6 +44,8 @@ _SECONDS |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
 
 @dataclass(frozen=True, kw_only=True)
 class _ByTime(BuiltIn):
+    """The base class of the splits that cut at the same moments for all users."""
+
     fraction: float | None = None  # of all events, the latest, to test on
     cold_users: bool = False  # test users who have no train rows
     repeats: bool = False  # count an item that the user had before the cut as a target
@@ -183,7 +185,9 @@ def _attrs(repeats: bool) -> dict[str, bool]:
 
 
 def share_tested(fold: Fold) -> float:
-    """Of the events from a fold's first train row to its last target, those after the train rows. At most half."""
+    """Return the share of events after the train rows, among those from a fold's first train row to its last target. It
+    is at most half.
+    """
     times = event_times(fold.dataset)
     later = int(((times > times[fold.train_rows].max()) & (times <= times[fold.test_rows].max())).sum())
     later = max(later, len(fold.test_rows))

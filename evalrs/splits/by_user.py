@@ -29,6 +29,8 @@ _HINT = "A test user needs two different items, one of them relevant. Use more d
 
 @dataclass(frozen=True, kw_only=True)
 class _Holdout(BuiltIn):
+    """The base class of the splits that hold out random items of each test user."""
+
     folds: int = 4
     n: int | None = None  # targets per user; 1 if neither this nor `fraction` is given
     fraction: float | None = None  # of the user's relevant items, rounded, and at least one
@@ -73,7 +75,7 @@ class _Holdout(BuiltIn):
 
 @dataclass(frozen=True, kw_only=True)
 class RandomHoldout(_Holdout):
-    """In each fold, a new draw of `n` items, or a `fraction` of the items, of every user.
+    """A split that holds out `n` random items, or a `fraction` of the items, of every user. Each fold is a new draw.
 
     Args:
         folds: How many.

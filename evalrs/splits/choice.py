@@ -58,6 +58,7 @@ def choose_split(named: Any, dataset: Dataset, *, one_fold: bool = False, with_t
 
 
 def _default(dataset: Dataset, one_fold: bool, with_times: str) -> tuple[Split, str]:
+    """Return the default split for the data, and the reason for it."""
     if dataset.columns.totals:
         return Bootstrap(), "since each row sums up a user and an item"
     if has_column("impression", dataset) or has_column("propensity", dataset):

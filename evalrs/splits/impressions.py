@@ -232,6 +232,7 @@ def _truth(
 
 
 def _notes(dataset: Dataset, truth: Truth) -> list[Note]:
+    """Say what a test on logged impressions does and does not measure."""
     text = "This measures the re-ranking of what the logging system chose to show, and not the choice of those items."
     if has_column("propensity", dataset):
         text += " The log has propensities, so `evalrs estimate` can say what a model would earn."

@@ -97,7 +97,9 @@ def _first_groups(groups: np.ndarray, fraction: float) -> np.ndarray:
 
 
 def new_query_ids(count: int, users: Ids) -> np.ndarray:
-    """No user's id and no row number, so that lists keyed by those are not taken for these. Nor in any order."""
+    """Return unordered query ids that are no user's id and no row number, so that lists keyed by those are not taken
+    for these.
+    """
     first = 10 ** len(str(count))
     taken = users.values if users.are_integers else pd.to_numeric(users.values, errors="coerce")
     while ((first <= taken) & (taken < first + count)).any():

@@ -103,7 +103,9 @@ def drawn_candidates(
     negatives: int,
     random: np.random.Generator,
 ) -> tuple[Candidates, list[Note]]:
-    """For all of a fold's queries, so that `limit` and shards change nothing. And the notes on the draw."""
+    """Draw candidates for all of a fold's queries, so that `limit` and shards change nothing. The notes on the draw
+    come with them.
+    """
     from scipy.sparse import csr_matrix
 
     tables = dataset.tables
@@ -171,7 +173,9 @@ def drawn_candidates(
 
 
 def negatives_like(queries: Queries, truth: Truth) -> int | None:
-    """As many as the median query has candidates beside its targets. None, for all items, if a long list is shared."""
+    """Return how many candidates the median query has beside its targets, or None (all items) if a long list is
+    shared.
+    """
     candidates = queries.candidates
     assert candidates is not None
     rows = _queries_of_targets(queries, truth)
@@ -190,7 +194,8 @@ def _queries_of_targets(queries: Queries, truth: Truth) -> np.ndarray:
 def _others(
     owners: np.ndarray, barred: np.ndarray, height: int, span: int, size: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each of `height` rows, `size` distinct numbers below `span` that are not `barred` for it; and their rows.
+    """Draw `size` distinct numbers below `span` for each of `height` rows, avoiding those `barred` for it. Their rows
+    come with them.
 
     `barred` ascends within each of the ascending `owners`.
     """

@@ -108,6 +108,7 @@ class BySession(WithPeriod):
     def _ask(self, period: Period, number: int, seed: int) -> Fold: ...
 
     def _period(self, dataset: Dataset, graded: Dataset, number: int) -> Period:
+        """Return the train and test rows of one fold."""
         times = dataset.shared_times
         sessions, is_named = session_keys(dataset)
         bounds = self._bounds(dataset, number, lambda: sessions, is_in_order=bool(dataset.columns.order))

@@ -118,6 +118,7 @@ class SimilarItems(BySession):
     def _about_items(
         self, fold: Fold, asked: np.ndarray, items: np.ndarray, gains: np.ndarray | None, cut: float | None
     ) -> Fold:
+        """Make a fold whose queries are items, from pairs that go together."""
         hint = "It needs two items of the catalogue that go together. Check the test period, or the pairs."
         catalogue = fold.dataset.tables.item_ids.values
         codes = np.unique(asked)
@@ -140,6 +141,7 @@ class SimilarItems(BySession):
 
 
 def _read_pairs(given: Any) -> pd.DataFrame:
+    """Read the given pairs of similar items."""
     if isinstance(given, str) and given.startswith("a table (") and not os.path.exists(given):
         raise InputError("A result does not keep the pairs of SimilarItems. Pass the split again, as split=.")
     table = open_table(given, name="the pairs")

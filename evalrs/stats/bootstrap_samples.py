@@ -18,7 +18,8 @@ AS_SEEN = SCENARIOS.index(0.0)
 
 @dataclass(frozen=True, eq=False)
 class BootstrapSamples:
-    """In scenario w the true value is `truths[w]`, and the test finds `replicates[w]` in the resamples.
+    """A test's values under the bootstrap. In scenario w the true value is `truths[w]`, and the test finds
+    `replicates[w]` in the resamples.
 
     A statistic of slices is biased, the more so the more alike the slices truly are, which is not known. So it
     is resampled in each of `SCENARIOS`. For a smooth statistic, they are all the sample itself.
@@ -35,7 +36,7 @@ class BootstrapSamples:
 
     @classmethod
     def mean(cls, parts: Sequence["BootstrapSamples"]) -> "BootstrapSamples":
-        """Of several runs on the same users."""
+        """Return the mean of several runs on the same users."""
         if len(parts) == 1:
             return parts[0]
         value, truths, replicates = (
@@ -51,7 +52,7 @@ class BootstrapSamples:
 
     @cached_property
     def paired_errors(self) -> np.ndarray:
-        """In the two scenarios that a difference is judged in."""
+        """Return the errors in the two scenarios that a difference is judged in."""
         return self.errors[[FEW_GAPS, AS_SEEN]]
 
     @cached_property
@@ -59,7 +60,9 @@ class BootstrapSamples:
         return tail_margins(self.value, self.influence)
 
     def with_influence_of(self, parts: Sequence["BootstrapSamples"]) -> "BootstrapSamples":
-        """For a function of `parts` whose formula is gone. How it moves with each is read off the resamples."""
+        """Add the users' influence, for a function of `parts` whose formula is gone. How it moves with each part is
+        read off the resamples.
+        """
         if all(part.influence is None for part in parts):
             return self
         errors = np.column_stack([part.errors[AS_SEEN] for part in (self, *parts)])

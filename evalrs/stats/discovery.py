@@ -43,7 +43,9 @@ class UserValues:
 
     @cached_property
     def _raised(self) -> np.ndarray:
-        """From 0 to 1, so that two values of any size, such as precision's 0 and 1 / k, are a miss and a hit."""
+        """The values scaled from 0 to 1, so that two values of any size, such as precision's 0 and 1 / k, are a miss
+        and a hit.
+        """
         return (self.values - self.values.min()) / (np.ptp(self.values) or 1)
 
     @cached_property
@@ -119,7 +121,7 @@ class UserValues:
         return np.stack([weight, sums, squares]).reshape(3, *shape)
 
     def _shrink_outside(self, rows: np.ndarray | slice, codes: np.ndarray, size: int) -> np.ndarray:
-        """For each cell, the share of the other rows that would say as much if they were independent."""
+        """Return, for each cell, the share of the other rows that would say as much if they were independent."""
         sizes = np.bincount(self.owners).astype(np.float64)
         total = len(self.values)
         pairs, inside = np.unique(self.owners[rows].astype(np.int64) * size + codes, return_counts=True)
@@ -130,7 +132,7 @@ class UserValues:
 
     @cached_property
     def _correlation(self) -> float:
-        """Of two rows of one user."""
+        """The correlation of two rows of one user."""
         total = len(self.values)
         sizes = np.bincount(self.owners).astype(np.float64)
         whole = Groups.of(self.values, np.zeros(total, dtype=np.intp), self.owners, 1)

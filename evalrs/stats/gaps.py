@@ -27,7 +27,7 @@ class SeedVariance:
 
     @classmethod
     def of(cls, values: Sequence[float]) -> "SeedVariance":
-        """From each training's value. One training shows nothing."""
+        """Estimate the variance from each training's value. One training shows nothing."""
         if np.ptp(values) <= 1e-12 * np.abs(values).max():
             return cls()
         return cls(float(np.var(values, ddof=1)) / len(values), len(values) - 1)
@@ -50,7 +50,9 @@ def satterthwaite(variances: Sequence[float], freedoms: Sequence[float]) -> floa
 
 @dataclass(frozen=True)
 class Gap:
-    """`value` with the users' standard error on either side, which differ under a heavy tail or near a bound."""
+    """A difference, with the users' standard error on either side. The two errors differ under a heavy tail or near a
+    bound.
+    """
 
     value: float
     below: float
@@ -120,7 +122,7 @@ class Gap:
 
     @property
     def user_error(self) -> float:
-        """On the side of 0."""
+        """The users' standard error on the side of 0."""
         return self.below if self.value > 0 else self.above
 
     @property
@@ -156,7 +158,7 @@ class Gap:
         return sum(seen) ** 0.5, min(satterthwaite(seen, freedoms), satterthwaite(feared, freedoms))
 
     def interval(self, level: float = ALPHA) -> Interval:
-        """It misses the truth in a share `level` of runs."""
+        """Return an interval that misses the truth in a share `level` of runs."""
         below, above = (
             error * _critical(freedom, level) for error, freedom in map(self.total, (self.below, self.above))
         )

@@ -22,7 +22,7 @@ _PRIOR_PAIRS = 30
 
 @dataclass(frozen=True)
 class Moments:
-    """Of a value for each user."""
+    """The moments of a value that each user has."""
 
     count: int = 0
     mean: float = 0.0
@@ -32,7 +32,7 @@ class Moments:
 
     @classmethod
     def of(cls, values: Any) -> "Moments":
-        """NaN leaves a user out."""
+        """Compute the moments. NaN leaves a user out."""
         values = np.asarray(values, dtype=np.float64)
         if (blank := np.isnan(values)).any():
             values = values[~blank]
@@ -43,7 +43,8 @@ class Moments:
         return cls(values.size, mean, squares, float(values.min()), float(values.max()))
 
     def interval(self, margins: tuple[float, float] = (0.0, 0.0)) -> Interval | None:
-        """None where nothing shows the spread: no users, or a single value other than 0 and 1.
+        """Return the mean's interval, or None where nothing shows the spread: no users, or a single value other than 0
+        and 1.
 
         `margins` are those of `tail_margins`.
         """
@@ -74,7 +75,8 @@ def clipped(interval: Interval, bounds: Interval) -> Interval:
 
 
 def bounded_interval(mean: Any, variance: Any, count: Any) -> tuple[np.ndarray, np.ndarray]:
-    """For values from 0 to 1: the Beta law with their moments, after adding half a user at each end.
+    """Return the interval of a mean of values from 0 to 1. It is the Beta law with their moments, after adding half a
+    user at each end.
 
     For hits and misses this is Jeffreys' interval. The added halves stand for what a sample may lack, such as
     any hit at rank 1, so a slice with no hits still has a width.

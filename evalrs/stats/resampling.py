@@ -48,7 +48,7 @@ class Resampler:
         return measure.sums_by(self._buckets[self.positions[fold]], self.n_buckets)
 
     def sum_by_user(self, by_fold: Sequence[np.ndarray]) -> np.ndarray:
-        """From a number for each test user of each fold."""
+        """Sum over the folds, for each user, a number that each test user of each fold has."""
         return np.bincount(np.concatenate(self.positions), np.concatenate(by_fold), self.n_users)
 
     def changes(self, bucket_sums: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ def _extra_weights(resamples: int, buckets: int) -> np.ndarray:
 
 
 def weighted_sums(weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """In float32 for speed, scaled so that no size of value overflows."""
+    """Return the columns' weighted sums, in float32 for speed and scaled so that no size of value overflows."""
     scale = np.exp2(np.frexp(np.abs(columns).max(axis=0, initial=0))[1].astype(np.float64))
     return (weights @ (columns / scale).astype(np.float32)) * scale
 

@@ -71,6 +71,7 @@ class SlicedSample:
         return self._summarise(summary, self._alike, self.rows)
 
     def _add_fold(self, fold: int, measure: Sliced) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Add one fold's sums by slice."""
         everyone = np.arange(len(measure.misses))
         cells = self.cells(measure)
         members = everyone[measure.labels.rows]
@@ -155,7 +156,7 @@ class SlicedSample:
 
 
 def binomial_quantiles(rates: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
-    """For each rate and size, `count` evenly spaced quantiles of the share of successes."""
+    """Return `count` evenly spaced quantiles of the share of successes, for each rate and size."""
     from scipy.special import ndtri
 
     table = np.empty((len(rates), count))

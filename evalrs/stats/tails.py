@@ -56,7 +56,7 @@ def _margin_of_gains(gains: np.ndarray) -> float:
 
 
 def _margin(scaled: np.ndarray, *, alone: bool) -> float:
-    """For the upper end, in standard errors."""
+    """Return the margin of the upper end, in standard errors."""
     skew = float(scaled**2 @ (np.maximum(scaled, 0) if alone else scaled))
     if skew <= _NORMAL_SKEW / len(scaled):
         return 0.0

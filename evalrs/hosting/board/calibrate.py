@@ -55,6 +55,7 @@ def read_baseline(path: Path, board: Path | None) -> Mapping[str, float]:
 
 
 def apply_anchors(folder: Path, anchors: Anchors) -> Path:
+    """Write the anchors into a board's folder, and log that."""
     from evalrs.hosting.board.board import Board
     from evalrs.hosting.board.organizer import Organizer
 
@@ -72,6 +73,7 @@ def apply_anchors(folder: Path, anchors: Anchors) -> Path:
 
 
 def describe(run: DryRun) -> str:
+    """Return a dry run as text for the terminal."""
     anchors = run.anchors
     weights = [
         [
@@ -114,6 +116,8 @@ def describe(run: DryRun) -> str:
 
 @dataclass(frozen=True)
 class PastEntry:
+    """An earlier entry's participant and test values."""
+
     participant: str
     values: dict[str, float]
 

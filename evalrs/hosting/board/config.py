@@ -23,6 +23,8 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Section(BaseModel):
+    """A table of challenge.toml. Unknown keys are refused."""
+
     model_config = ConfigDict(extra="forbid")
 
 
@@ -51,6 +53,8 @@ class Phase(Section):
 
 
 class Server(Section):
+    """Where the board listens, and which database it uses."""
+
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=1, le=65535)
     public_url: str = Field(default="", pattern=r"^(https?://[!-~]+)?$")
@@ -64,6 +68,8 @@ class Server(Section):
 
 
 class Mail(Section):
+    """The SMTP server through which the board writes to teams."""
+
     host: str = Field(min_length=1)
     port: int = Field(587, ge=1, le=65535)
     sender: str
@@ -77,6 +83,8 @@ class Mail(Section):
 
 
 class Bucket(Section):
+    """The S3 bucket that the board polls for 2022-style uploads."""
+
     bucket: str = Field(pattern=r"^[A-Za-z0-9._-]{3,63}$")
     region: str = "us-west-2"
     endpoint_url: str = Field("", pattern=r"^(https?://[!-~]+)?$")
@@ -95,6 +103,8 @@ class Limits(Section):
 
 
 class Config(Section):
+    """The whole of challenge.toml."""
+
     format: Literal[1] = 1
     title: str = Field("Leaderboard", min_length=1, max_length=120)
     about: str = ""
@@ -193,12 +203,12 @@ class Config(Section):
         return phase.opens is None or phase.opens <= now
 
     def has_closed(self, now: datetime) -> bool:
-        """No phase takes uploads, or will."""
+        """Return whether no phase takes uploads, now or later."""
         return all(phase.rescores or phase.has_closed(now) for phase in self.phases)
 
     @property
     def closes(self) -> datetime | None:
-        """When the last phase that takes uploads does."""
+        """Return when the last phase that takes uploads closes."""
         return [phase for phase in self.phases if not phase.rescores][-1].closes
 
     def rescores_the_last(self, phase: Phase) -> bool:

@@ -151,7 +151,7 @@ def left_open(task: Task) -> list[str]:
 
 
 def _make_folder(folder: Path, reference: Path | None) -> str:
-    """Only its owner can look inside a new one: it will hold addresses and the truth."""
+    """Create a board's folder, which only its owner can look inside since it will hold addresses and the truth."""
     name = f"reference{file_suffix(reference.name) if reference and reference.is_file() else ''}"
     if reference and not reference.exists():
         raise InputError(f"{reference} does not exist. Check the path after --reference.")
@@ -167,6 +167,7 @@ def _make_folder(folder: Path, reference: Path | None) -> str:
 
 
 def _phases(phases: Sequence[Mapping[str, Any]], start: date) -> tuple[str, date]:
+    """Write the phases of a new challenge.toml."""
     blocks = []
     for phase in phases:
         lines = ["[[phases]]", f"name = {_toml(phase['name'])}"]

@@ -12,6 +12,8 @@ Part = Literal["public", "private"]
 
 @dataclass(frozen=True)
 class Team:
+    """A team, as the public sees it."""
+
     id: str
     name: str
 
@@ -73,31 +75,45 @@ class Standing:
 
 
 class Refused(InputError):
+    """A request that the board turns down, with its HTTP status."""
+
     status = 422
     retry_after: int | None = None
 
 
 class Unauthorized(Refused):
+    """The token is missing or wrong."""
+
     status = 401
 
 
 class Closed(Refused):
+    """The phase or the registration is not open."""
+
     status = 403
 
 
 class Banned(Refused):
+    """The team has been banned."""
+
     status = 403
 
 
 class NotFound(Refused):
+    """There is no such team, entry or phase."""
+
     status = 404
 
 
 class Conflict(Refused):
+    """The request clashes with what the board already holds."""
+
     status = 409
 
 
 class TooLarge(Refused):
+    """The upload is over the size limit."""
+
     status = 413
 
     def __init__(self, limit: int) -> None:
@@ -105,6 +121,8 @@ class TooLarge(Refused):
 
 
 class TooOften(Refused):
+    """The quota or the rate limit is used up."""
+
     status = 429
 
     def __init__(self, message: str, *, retry_after: int) -> None:

@@ -24,6 +24,8 @@ _REPOSITORY = re.compile(r"https://([A-Za-z0-9-]+\.)+[A-Za-z]{2,}/[A-Za-z0-9._~/
 
 @dataclass(frozen=True)
 class Finalist:
+    """A team whose code is to be verified, with its claim."""
+
     team_id: str
     team_name: str
     rank: int
@@ -56,6 +58,7 @@ def final_limit(board: Board) -> int:
 
 
 def _set_final(board: Board, team_id: str, *, url: str | None = None, content: bytes | None = None) -> None:
+    """Record a team's final entry, if it may still change."""
     if not board.config.takes_finals(board.now()):
         raise Closed("Final entries have closed. Ask the organizer.")
     digest = None if content is None else digest_of(content)

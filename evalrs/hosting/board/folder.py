@@ -44,6 +44,7 @@ class FolderSource(Source):
         self._read(self.options("main"))
 
     def _read(self, options: Mapping[str, Any]) -> None:
+        """Score every result file in the folder."""
         paths = [path for path in self.folder.rglob("*") if path.suffix.lower() == ".json" and path.is_file()]
         paths = [
             path for path in paths if not is_clutter(path.relative_to(self.folder).as_posix(), hidden=True)

@@ -69,7 +69,7 @@ class Intake:
         return listed["LastModified"]
 
     def _owner(self, key: str) -> Team | None:
-        """Only the prefix says whose a file is: it is all that the bucket's policy vouches for."""
+        """Return the team whose prefix a file has. The prefix is all that the bucket's policy vouches for."""
         prefix, slash, rest = key.partition("/")
         try:
             if slash and ".." not in rest.split("/"):
@@ -82,6 +82,7 @@ class Intake:
         return None
 
     def _take(self, listed: dict[str, Any], mark: str, arrived_at: datetime) -> bool:
+        """Fetch one file from the bucket and take it in as an upload."""
         from botocore.exceptions import ClientError
 
         board = self.board

@@ -135,6 +135,7 @@ def _log_in(server: smtplib.SMTP, user: str, password: str) -> None:
 
 
 def _send(board: Board, config: Config, settings: Mail, server: smtplib.SMTP, mail: Any) -> bool:
+    """Send one e-mail of the outbox, and record the outcome."""
     body = mail.body
     token = None
     if body is None:  # made only now, so that the database never holds a token in the clear
@@ -191,7 +192,7 @@ def _put_off(connection: "Connection", mail: Any, error: Exception, now: datetim
 
 
 def _message(config: Config, settings: Mail, mail: Any, body: str) -> EmailMessage:
-    """No header holds anything that a team wrote, except its checked address."""
+    """Compose an e-mail. No header holds anything that a team wrote, except its checked address."""
     message = EmailMessage(_POLICY)
     message["From"] = settings.sender
     message["To"] = mail.email

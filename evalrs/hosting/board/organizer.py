@@ -52,7 +52,9 @@ class FinalEntry:
 
 
 def local_actor() -> str:
-    """On the board's own machine, the credential is the account that can open its folder."""
+    """Return the account's name for the log. On the board's own machine, the credential is the account that can open
+    its folder.
+    """
     try:
         return f"account {getpass.getuser()}"
     except (KeyError, OSError):
@@ -60,6 +62,8 @@ def local_actor() -> str:
 
 
 class Organizer:
+    """The organizer's actions on a board."""
+
     def __init__(self, board: Board, actor: str | None = None) -> None:
         self.board = board
         self.actor = actor or local_actor()
@@ -155,7 +159,7 @@ class Organizer:
         return blob_path(self.board.folder, final.digest, ".zip")
 
     def issue_token(self, team: Team | None) -> str:
-        """For a team, or with None for an organizer."""
+        """Issue a token for a team, or with None for an organizer."""
         with self._doing(f"issued a token for {_holder(team)}") as connection:
             return teams.issue_token(connection, team.id if team else None, self.board.now())
 

@@ -14,7 +14,9 @@ MAX_BYTES = 20 << 10  # of a bucket's policy on AWS
 
 
 def policy_for(organizer: Organizer, who: str | None, principal: str | None) -> dict[str, Any]:
-    """For a team alone, the policy of its IAM user. Else the bucket's: it has only one, so that names every team."""
+    """Return an S3 policy. For one team it is that of its IAM user; otherwise it is the bucket's only policy, which
+    names every team.
+    """
     if (settings := organizer.board.config.s3) is None:
         raise InputError(f"This board has no bucket. Fill in [s3] in {CONFIG_NAME}.")
     if who and not principal:

@@ -29,7 +29,7 @@ def register(board: Board, name: str, email: str) -> Team:
 
 
 def correct_address(board: Board, team: Team, email: str) -> None:
-    """For whoever has just registered the team. Whoever has the old address is left with no token."""
+    """Change the address of a team that has just registered. Whoever has the old address is left with no token."""
     address = email_address(email)
     with board.database.writing() as connection:
         teams.lock(connection, teams.get(connection, team.id).id)
@@ -55,7 +55,9 @@ def resend(board: Board, email: str) -> None:
 
 
 def _mail_token(board: Board, connection: "Connection", team: Team, address: str) -> None:
-    """Over the limit it says nothing, or the refusal would show that the address is known."""
+    """Queue an e-mail with a new token. Over the limit it says nothing, or the refusal would show that the address is
+    known.
+    """
     if outbox.recent_tokens(connection, address, board.now()) < TOKEN_MAILS_PER_HOUR:
         outbox.add(connection, team.id, "your id and token", None, board.now())
 

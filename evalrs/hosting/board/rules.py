@@ -46,7 +46,7 @@ def apply_rules(board: Board) -> dict[str, Mapping[str, Any]]:
 
 
 def refuse_stale_scores(board: Board) -> None:
-    """For what reads the ranking with no server: only a server scores again after an edit."""
+    """Refuse to read a ranking that an edit has outdated, since only a running server scores again."""
     if board.task.needs_reference and not board.reference.exists():
         return  # a backup may lack it, and then there is nothing to compare
     with board.database.reading() as connection:
@@ -88,7 +88,7 @@ def _change(board: Board, phase: Phase, digest: str, before: tuple[str, str] | N
 
 
 def _content_hash(reference: Path) -> str:
-    """By content, so that a copy or a restored backup is the same reference."""
+    """Hash the reference by its content, so that a copy or a restored backup is the same reference."""
     files = (
         sorted(path for path in reference.rglob("*") if path.is_file()) if reference.is_dir() else [reference]
     )

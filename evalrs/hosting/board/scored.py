@@ -41,7 +41,7 @@ def staged(upload: bytes | Path, file_name: str, reference: Path | None = None) 
 
 
 def _for_team(message: str, path: Path, file_name: str) -> str:
-    """With the file's own name, and no advice on flags, which a team cannot give the board."""
+    """Reword an error for a team: with the file's own name, and no advice on flags that it cannot give the board."""
     message = _FLAG_ADVICE.sub(" Name the columns as the board's sample file does.", message[:4000])
     neutral = rf"(?<![\w.]){re.escape(path.name)}\b" if path.suffix else rf"^{path.name}\b(?!\.\w)"
     return re.sub(neutral, lambda _: printable(file_name[-100:]) or path.name, message)

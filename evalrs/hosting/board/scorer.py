@@ -73,6 +73,7 @@ class Scorer:
         return done
 
     def _follow_rules(self) -> None:
+        """Apply edits of challenge.toml, keeping the last good rules if they are broken."""
         board = self.board
         try:
             written = read_config(board.folder)
@@ -93,6 +94,7 @@ class Scorer:
         carry_over(board)
 
     def _score_next(self) -> bool:
+        """Score the next queued entry, and return whether there was one."""
         with self.board.database.writing() as connection:
             waiting = entries.next_of_each(connection, self._ready)
             if not waiting:
@@ -132,6 +134,7 @@ class Scorer:
             return Failure(OUR_FAULT, _cause_of(error))
 
     def _finish(self, entry: Entry, outcome: Scored | Failure) -> None:
+        """Store an entry's outcome, and queue the e-mail to its team."""
         board = self.board
         column = self.board.task.columns()[0]
         scored = shown = merit = None

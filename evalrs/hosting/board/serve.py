@@ -29,7 +29,7 @@ LONGEST_PAUSE = 60
 def _repeat(
     name: str, work: Callable[[], object], seconds: float, stop: threading.Event, wake: threading.Event
 ) -> None:
-    """Whatever goes wrong, say so and try again, less and less often."""
+    """Run `work` at intervals until stopped. Whatever goes wrong, say so and try again, less and less often."""
     pause = seconds
     while not stop.is_set():
         try:
@@ -48,6 +48,7 @@ def _repeat(
 
 @contextmanager
 def background_work(board: Board) -> Iterator[None]:
+    """Run scoring, e-mail and the bucket's intake beside the web server."""
     process = ScoringProcess()
     stop = threading.Event()
     scorer = Scorer(board, process)

@@ -26,6 +26,8 @@ Score = TypeVar("Score", Scored, Summary)
 
 @dataclass(frozen=True, kw_only=True)
 class Row(Standing):
+    """A team's standing, with its rank."""
+
     rank: int | None
     value: float | None
     interval: Interval | None
@@ -62,7 +64,8 @@ def sort_by(rows: Sequence[Row], column: Column) -> list[Row]:
 
 
 class Closeness:
-    """Two teams do not differ significantly if the 95% interval of their difference holds zero.
+    """Which teams are too close to call. Two teams do not differ significantly if the 95% interval of their difference
+    holds zero.
 
     That interval is recovered from the two teams' own (MOVER; Zou and Donner 2008). For a > b, with
     p = a - low(a) and q = high(b) - b, they are apart if a - b > sqrt(p² + q² - 2rpq). The correlation r comes
@@ -110,6 +113,8 @@ def _standardized(blocks: list[bytes]) -> np.ndarray | None:
 
 @dataclass(frozen=True)
 class Table:
+    """The ranked rows of one phase."""
+
     phase: Phase
     view: View
     views: list[View]  # those that can be seen now
@@ -135,6 +140,8 @@ class Table:
 
 
 class Source(ABC):
+    """The read-only view of a board that its pages are made from."""
+
     config: Config
     task: Task
     folder: Path
@@ -200,7 +207,7 @@ class Source(ABC):
         return self._overall(score) if self.holds_details() else score
 
     def _overall(self, score: Score) -> Score:
-        """Only the values that the board shows or plots before the close."""
+        """Return only the values that the board shows or plots before the close."""
         ranking, *others = self.task.columns()
         shown = {ranking.name, *(column.name for column in others if not column.detail)}
         shown.update(self.task.plot_axes or ())

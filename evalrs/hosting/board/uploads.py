@@ -45,7 +45,7 @@ def blob_path(folder: Path, digest: str, suffix: str = "") -> Path:
 
 
 def keep(path: Path, content: bytes) -> None:
-    """On disk, name and all, before any row points to it."""
+    """Write an upload and its name to disk, before any row points to it."""
     try:
         if not path.exists():
             write_atomic(path, content)
@@ -62,6 +62,8 @@ def keep(path: Path, content: bytes) -> None:
 
 @dataclass(frozen=True)
 class Receipt:
+    """What came of an upload."""
+
     entry: Entry
     repeated: bool = False
     refusal: Refused | None = None
@@ -122,6 +124,7 @@ def receive(
 
 
 def _examine(board: Board, phase: Phase | None, content: bytes, name: str, now: datetime) -> Refused | None:
+    """Return why an upload must be refused, or None if it may be queued."""
     if phase is None:
         return Closed(board.config.why_shut(now))
     if len(content) > board.max_bytes:

@@ -120,7 +120,7 @@ def program(name: str) -> str:
 
 
 def guest_id() -> int | None:
-    """Under root, the user that the program becomes, since the limit on processes does not bind root.
+    """Return the user that a program becomes under root, since the limit on processes does not bind root.
 
     An id of its own also gives it a count of its own.
     """
@@ -150,6 +150,7 @@ def _takes_size(bwrap: str) -> bool:
 def mounts(
     *, read_only: Sequence[Path], writable: Sequence[Path], network: bool, disk: int, home: Path
 ) -> list[str]:
+    """Return bubblewrap's arguments for the program's file system."""
     options = ["--proc", "/proc", "--dev", "/dev"]
     size = ["--size", str(disk)] if _takes_size(program("bwrap")) else []  # else only the watch holds it
     for folder in (SCRATCH, "/dev/shm"):

@@ -19,6 +19,8 @@ class SandboxUnavailable(EvalRSError):
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """The time, memory, processes, output and disk that a confined program may use."""
+
     seconds: float = 3600  # by the clock
     memory: int = 8 * GIB  # of all processes together
     processes: int = 512  # threads count too
@@ -43,7 +45,9 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """`stdout` and `stderr` are the stranger's bytes. Show them only through `tail`, or escaped."""
+    """How a confined program ended. `stdout` and `stderr` are the stranger's bytes. Show them only through `tail`, or
+    escaped.
+    """
 
     exit_code: int
     breach: Breach | None

@@ -53,6 +53,7 @@ class Sandbox:
 
     @contextmanager
     def _launch(self, command: Sequence[StrPath], *, confined: bool) -> Iterator[Running]:
+        """Start a command under the limits, and clean up after it."""
         writable = _absolute(self.writable)
         with ExitStack() as stack:
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalrs-sandbox-")))
@@ -80,6 +81,7 @@ class Sandbox:
                 running.finish()
 
     def _confinement(self, home: Path, stack: ExitStack) -> tuple[list[str], list[int]]:
+        """Return the command prefix that confines a program, and the descriptors that it needs."""
         line = [bubblewrap.program("bwrap")]
         read_only = _absolute(self.read_only)
         writable = _absolute(self.writable)
@@ -103,7 +105,7 @@ class Sandbox:
 
 
 def is_confined(*, allow_unconfined: bool = False) -> bool:
-    """True where the sandbox works. Elsewhere False if that is allowed, and otherwise a refusal."""
+    """Return True where the sandbox works. Elsewhere return False if that is allowed, and otherwise refuse."""
     try:
         _try_sandbox(bubblewrap.program("bwrap"))
     except SandboxUnavailable as error:

@@ -21,6 +21,8 @@ _POLL_SECONDS = 0.1
 
 
 class Watch:
+    """Measures a program and its children against their limits."""
+
     def __init__(self, pid: int, limits: Limits, writable: Sequence[Path], *, confined: bool) -> None:
         self.root = psutil.Process(pid)
         self.limits = limits
@@ -35,6 +37,7 @@ class Watch:
             return []
 
     def breach(self) -> Breach | None:
+        """Return the limit that the program has passed, if any."""
         family = self.family()[2 if self.confined else 0 :]  # the first two are bubblewrap itself
         usage = [_usage(process) for process in family]
         if sum(threads for threads, _ in usage) > self.limits.processes:
@@ -121,6 +124,8 @@ def _deleted_but_open(family: Sequence[psutil.Process]) -> int:
 
 
 class Running:
+    """A confined program that has been started."""
+
     def __init__(self, process: "subprocess.Popen[bytes]", watch: Watch) -> None:
         assert process.stdin and process.stdout and process.stderr
         self._process = process

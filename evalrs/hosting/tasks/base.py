@@ -45,13 +45,15 @@ class Scored:
 
 @dataclass(frozen=True)
 class Step:
+    """One step of the instructions for taking part."""
+
     text: str  # Markdown
     commands: str = ""  # for a shell
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """From the downloaded data to a file that can be sent."""
+    """The steps from the downloaded data to a file that can be sent."""
 
     steps: list[Step]
     file: str  # what the steps leave, as a shell names it
@@ -65,6 +67,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Sample:
+    """An example submission that a team can download."""
+
     name: str
     content: bytes
     note: str = ""  # Markdown: what it holds

@@ -29,6 +29,8 @@ class BrokenReference(EvalRSError):
 
 @dataclass(frozen=True)
 class Document:
+    """One file of a submission or a reference."""
+
     name: str
     content: bytes
     hidden: bool = False
@@ -42,7 +44,9 @@ class Document:
         return "(not shown)" if self.hidden else shortened(value)
 
     def text(self, *, any_encoding: bool = False) -> str:
-        """With `\\n` line ends and composed letters. `any_encoding` suits files where only ASCII matters."""
+        r"""Return the text with `\n` line ends and composed letters. `any_encoding` suits files where only ASCII
+        matters.
+        """
         try:
             text = decode_text(
                 self.content, name=self.name, note=say if any_encoding else None, code_pages=_ONE_BYTE
@@ -222,6 +226,7 @@ def _is_zip(path: Path) -> bool:
 
 
 def _walk(root: Path, limits: ArchiveLimits) -> dict[str, Path]:
+    """List a folder's files by their relative path, within the limits."""
     files = {}
     size = 0
     for folder, subfolders, names in os.walk(root):

@@ -35,7 +35,7 @@ def read_options(kind: type[T], given: Mapping[str, Any]) -> T:
 
 
 def parse_options(pairs: Iterable[str]) -> dict[str, Any]:
-    """`NAME=VALUE` pairs from a command line. A value is JSON if it can be, and otherwise text."""
+    """Parse `NAME=VALUE` pairs from a command line. A value is JSON if it can be, and otherwise text."""
     options = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")

@@ -24,6 +24,8 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Outcome:
+    """The score of one submission, or the error that prevented it."""
+
     scored: Scored | None
     seconds: float
     error: str = ""
@@ -41,6 +43,7 @@ class Outcome:
 
 
 def attempt(task: Task, reference: Path, submission: Path, options: Mapping[str, Any]) -> Outcome:
+    """Score a submission, and turn any failure into an outcome."""
     started = time.perf_counter()
     try:
         with redirect_stdout(sys.stderr):  # stdout is for the result object alone

@@ -39,6 +39,8 @@ _GIVEN_TESTS = {name.lower() for name in LEADERBOARD_TESTS} | {"stats", "new_art
 
 @dataclass(frozen=True)
 class Item:
+    """One requirement of the rules, and whether the entry meets it."""
+
     name: str
     passed: bool
     detail: str
@@ -104,6 +106,7 @@ def _new_tests(files: list[Path]) -> str | None:
 
 
 def _marked_tests(source: str) -> Iterator[str]:
+    """Yield the names of the custom tests in a source file, without running it."""
     if "rec_test" not in source:
         return
     try:

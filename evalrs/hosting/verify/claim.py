@@ -37,6 +37,8 @@ class Edit:
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
+    """The values that a result file reports, and the data and seed that it names."""
+
     values: dict[str, float]  # the mean of each test over the file's folds
     folds: int
     seed: int | None
@@ -59,7 +61,9 @@ class Claim:
 
 
 def read_claim(path: StrPath, *, rounded: bool = False) -> Claim:
-    """`rounded` adds the mean of the folds' rounded scores, which is how the re-runs are averaged too."""
+    """Read what a result file claims. `rounded` adds the mean of the folds' rounded scores, which is how the re-runs
+    are averaged too.
+    """
     content = read_bytes(path, limit=MAX_BYTES)
     name = str(path)
     try:

@@ -55,6 +55,8 @@ class EntryFailed(EvalRSError):
 
 @dataclass(frozen=True)
 class Environment:
+    """The Python environment in which an entry runs."""
+
     python: str
     paths: Sequence[Path]  # what a sandbox must show of it
 
@@ -125,7 +127,7 @@ def build_environment(
 
 
 def in_a_copy(entry: Path, command: Sequence[str]) -> list[str]:
-    """`command`, started in a copy of the entry in the scratch folder, since code writes beside itself."""
+    """Wrap `command` so that it starts in a scratch copy of the entry, since code writes beside itself."""
     script = 'cp -R "$0" evalrs-entry && cd evalrs-entry && exec "$@"'
     return ["sh", "-c", script, str(entry), *command]
 

@@ -35,6 +35,8 @@ class FetchFailed(InputError):
 
 @dataclass(frozen=True)
 class Entry:
+    """A private copy of an entry, and where it came from."""
+
     folder: Path
     source: str  # fit to be shown: no password
     digest: str  # of every file's name and content
@@ -64,6 +66,7 @@ def fetch(source: StrPath, folder: Path, *, leave_out: Collection[Path] = ()) ->
 
 
 def _copy(origin: Path, folder: Path, shown: str, leave_out: Collection[Path]) -> str:
+    """Copy an entry's plain files, and return their hash."""
     files = []
     size = 0
     digest = hashlib.sha256()

@@ -50,6 +50,7 @@ def summary(judged: Judgement, claim: Claim, runs: int, failure: EntryFailed | N
 
 
 def flags(judged: Judgement, entry: Path, events: int, *, confined: bool) -> list[str]:
+    """Return the findings that an organizer should look into."""
     found = []
     if not confined:
         found.append("There was no sandbox. The entry could read the held-out rows, and change this report.")
@@ -79,6 +80,7 @@ def _is_document(path: Path) -> bool:
 
 
 def notes(judged: Judgement, claim: Claim, *, gated: bool, official_anchors: bool) -> list[str]:
+    """Return the remarks that help to read a verdict."""
     found = []
     replayed = [line for line in judged.lines if line.replay is not None and line.name != SCORE]
     if replayed and all(math.isclose(line.replay or 0, line.claim, abs_tol=1e-6) for line in replayed):

@@ -61,7 +61,9 @@ def write_lists(predictions: Lists, path: Path) -> None:
 
 
 def read_lists(path: Path, users: int, catalogue: int) -> Lists | None:
-    """None unless the file is one block of the right size. Whatever numbers it holds are only ever picks."""
+    """Read the lists that an entry wrote, or return None unless they are one block of the right size. The file's
+    numbers are only ever used as recommendations.
+    """
     size = users * K * 4
     if path.stat().st_size != size:
         return None

@@ -51,7 +51,9 @@ class Spread:
 
     @classmethod
     def of(cls, values: Sequence[float], folds_per_run: int, *, resolution: float) -> "Spread":
-        """`resolution` is what one user can change in a fold. It covers events too rare to have shown up."""
+        """Estimate the spread of a value between runs. `resolution` is what one user can change in a fold. It covers
+        events too rare to have shown up.
+        """
         variance = float(np.var(values, ddof=1)) + resolution**2
         return cls(float(np.mean(values)), math.sqrt(variance / folds_per_run), len(values), folds_per_run)
 
@@ -116,6 +118,8 @@ def limit(attempts: int, risk: float, folds: int, folds_per_run: int) -> float:
 
 @dataclass(frozen=True)
 class FoldScores:
+    """The test values of one re-run fold."""
+
     values: Values  # a test with no value in this fold is absent
     users: int
     seconds: float = 0.0
@@ -140,6 +144,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Judgement:
+    """The verdict on a claim, with the comparison for each test."""
+
     outcome: Outcome
     lines: list[Line]
     more_runs: int | None = None  # None where the case is settled, or where no likely number would settle it
@@ -161,7 +167,9 @@ def judge(
     attempts: int = 1,
     replay: Sequence[FoldScores] = (),
 ) -> Judgement:
-    """`rule` is the score with no gate, so that it is smooth. Higher is better in it and in every test."""
+    """Compare a claim with the re-runs. `rule` is the score with no gate, so that it is smooth. Higher is better in it
+    and in every test.
+    """
     folds = [fold for run in runs for fold in run]
     if len(folds) < 2:
         return Judgement("inconclusive", [], -(-MIN_FOLDS // len(runs[0])) - len(runs) if runs else None)
@@ -215,6 +223,7 @@ def _with_score(folds: Sequence[FoldScores], rule: Rule) -> dict[str, float]:
 
 
 def _spreads(folds: Sequence[FoldScores], folds_per_run: int, rule: Rule) -> dict[str, Spread]:
+    """Return the spread between runs of each test and of the score."""
     overall = means(folds)
     one_user = 1 / min(fold.users for fold in folds)
     spreads = {}
@@ -244,6 +253,7 @@ def _line(
     replay: float | None,
     bounds: tuple[float, float],
 ) -> Line:
+    """Compare one claimed value with the range that the re-runs allow."""
     # Picking the best score never lowers the score, but it may lower a test that pulls against the others.
     low = spread.mean - spread.expected(1 if name == SCORE else attempts, risk)
     high = spread.mean + spread.expected(attempts, risk)

@@ -30,6 +30,8 @@ _UNDECLARED = {
 
 @dataclass
 class Requirements:
+    """An entry's requirements, sorted by what may be done with each."""
+
     named: list[Requirement] = field(default_factory=list)  # from the organizer's package index
     constraints: list[Requirement] = field(default_factory=list)
     local: list[str] = field(default_factory=list)  # wheels and source folders, relative to the entry
@@ -104,6 +106,7 @@ def _read(path: Path, root: Path, found: Requirements, *, seen: set[Path], into:
 
 
 def _lines(path: Path, root: Path) -> Iterator[tuple[str, str]]:
+    """Yield each line of a requirements file, with its place."""
     name = printable(str(path.resolve().relative_to(root) if path.resolve().is_relative_to(root) else path))
     try:
         lines = read_text(path).splitlines()
@@ -125,6 +128,7 @@ def _lines(path: Path, root: Path) -> Iterator[tuple[str, str]]:
 
 
 def _add(line: str, place: str, root: Path, found: Requirements, into: list[Requirement]) -> None:
+    """Sort one line of a requirements file into `found`."""
     if _PROVIDED.search(line):
         return
     if re.match(r"[\w+]+://", line):

@@ -77,7 +77,8 @@ def score_lists(
 
 @dataclass
 class Rerunner:
-    """`entry` is a private copy, and `work` a private folder. Nothing is built until a fold needs it.
+    """Runs an entry's model on one fold after another. `entry` is a private copy, and `work` a private folder. Nothing
+    is built until a fold needs it.
 
     The environment is built in `home`, where a later `Rerunner` of the same `subject` finds it.
     """
@@ -125,6 +126,7 @@ class Rerunner:
 
     @cached_property
     def _environment(self) -> Environment:
+        """The entry's Python environment, built on first use."""
         base = existing_environment(self.settings.python)
         if not (self.entry / SCRIPT).is_file():
             raise EntryFailed(f"It has no {SCRIPT} in its top folder.")

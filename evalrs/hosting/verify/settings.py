@@ -17,6 +17,8 @@ FOLD_LIMITS = Limits(memory=16 * GIB, disk=4 * GIB)
 
 @dataclass(frozen=True)
 class Settings:
+    """The number of runs, the limits and the environment of a verification."""
+
     runs: int = 5
     attempts: int = 1
     replay: bool = True
@@ -42,7 +44,9 @@ def _without_gate(values: Values) -> float:
 
 @dataclass(frozen=True)
 class Scoring:
-    """By default, the 2022 score. Claims are compared on `smooth`: the score without its hit-rate gate."""
+    """The score that a verification checks, by default that of 2022. Claims are compared on `smooth`, which is the
+    score without its hit-rate gate.
+    """
 
     score: Rule = phase_two
     smooth: Rule = _without_gate

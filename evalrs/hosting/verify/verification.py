@@ -32,6 +32,8 @@ _STYLES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Verification:
+    """The report of one verification."""
+
     verdict: Outcome
     summary: str  # holds no text from the entry, so it can be made public
     entry: str
@@ -119,7 +121,7 @@ def _table(found: Verification) -> Table:
 
 
 def _number(value: float | None, line: Line) -> str:
-    """With as many decimals as the width of the range calls for."""
+    """Format a value with as many decimals as the width of its range calls for."""
     return number(value, min(max(2 - math.floor(math.log10(line.high - line.low or 1)), 2), 6))
 
 

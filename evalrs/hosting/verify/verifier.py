@@ -31,6 +31,8 @@ Say = Callable[[str], None]
 
 
 class Progress(BaseModel):
+    """The folds that an unfinished verification has already run."""
+
     format: Literal["evalrs-verification-progress-1"]
     subject: str  # the entry, the data and the tests that the folds belong to
     fresh: list[FoldScores] = []
@@ -154,6 +156,7 @@ def verify(
 def _run_what_is_missing(
     rerunner: Rerunner, claim: Claim, progress: Progress, path: Path, say: Say
 ) -> EntryFailed | None:
+    """Run the fresh and the replayed folds that are not yet kept. Return the entry's failure, if it fails."""
     settings = rerunner.settings
     data = rerunner.data
     folds = claim.folds

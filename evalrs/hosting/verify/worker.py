@@ -75,6 +75,7 @@ def _board_data(board: Board, phase: str, source: str | None) -> Dataset:
 
 
 def _verify_team(board: Board, team: Finalist, data: Dataset, settings: Settings, say: Say) -> str:
+    """Verify one team's final entry, and record the verdict."""
     assert team.source is not None
     rule = partial(score_of, options=board.options(team.phase))
     rounded = board.options(team.phase)["rule"] == "rounded"

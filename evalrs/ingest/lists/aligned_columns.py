@@ -39,7 +39,7 @@ _IDS = re.compile(r"(.*_)?ids?|items|candidates")
 
 
 def parallel_columns(top: Batch, item: str, others: Sequence[str]) -> tuple[str, ...]:
-    """Those of `others` that hold a number for each item of a list, in most of the first rows."""
+    """Return those of `others` that hold a number for each item of a list, in most of the first rows."""
     items = top[item]
     found = []
     listed = is_list(items.values.type) or name_key(item) in LIST_NAMES

@@ -45,7 +45,9 @@ _HINT = "Give a list of items for each user or session, or one list for all as a
 
 
 def with_candidates(tables: Tables, given: Any, inputs: Inputs, *, adds_targets: bool) -> Tables:
-    """They are part of the content, so a run is resumed, extended or compared only with the same."""
+    """Add given candidates to the tables. They are part of the content, so a run is resumed, extended or compared only
+    with the same.
+    """
     label = "the negatives" if adds_targets else _NAME
     where = os.path.basename(os.path.abspath(given)) if isinstance(given, str | os.PathLike) else label
     notes: list[Note] = []
@@ -101,7 +103,7 @@ def _as_lists(given: Any) -> Any:
 def _read(
     tables: Tables, parts: list[ListSource], where: str, notes: list[Note], *, bare: bool
 ) -> GivenCandidates:
-    """`bare` keys come with no name that says what they are the ids of."""
+    """Read the candidates' files. `bare` keys come with no name that says what they are the ids of."""
     catalogue = tables.item_ids
     table = parts[0].open()
     if _is_one_list(parts[0], table):
@@ -158,7 +160,9 @@ def _read(
 
 
 def _past_pairs(part: ListSource) -> ListSource:
-    """In a line that starts with `(user,target)`, the separator is what follows the pair, and not its comma."""
+    """Find the separator of lines that start with `(user,target)`. It is what follows the pair, and not the pair's
+    comma.
+    """
     start = (
         re.match(rb"\([^(),]+,[^(),]+\)([\t ])", part.content.head(200))
         if isinstance(part.content, Source)
@@ -199,6 +203,7 @@ def _for_all(recommended: Lists, tables: Tables, where: str, notes: list[Note]) 
 
 
 def _schemas(parts: list[ListSource], names: list[str], key: str | None, catalogue: Ids) -> list[ListSchema]:
+    """Infer the layout of each file of candidates."""
     listed = [name for name in names if name_key(name) in (CANDIDATES, "candidate")]
     if listed and not key:  # for each item that is asked about
         key = parts[0].roles(names, ["item"], _NAME).get("item")

@@ -17,7 +17,7 @@ SESSION_KEYS = names_of("session")
 
 
 def session_among(names: list[str], tables: Tables) -> tuple[str | None, str | None]:
-    """Their column of sessions, and the data's that goes with it."""
+    """Return the candidates' column of sessions, and the data's column that goes with it."""
     keys = [*SESSION_KEYS, name_key(tables.roles.get("session") or "")]
     ours = {name_key(name): name for name in tables.values} | {name_key(tables.user_name): USER}
     theirs = sorted(
@@ -45,7 +45,7 @@ def by_key(keys: pa.Array, tables: Tables, name: str | None, *, bare: bool) -> d
 
 
 def by_id(keys: pa.Array, ids: Ids) -> np.ndarray:
-    """For each code of `ids`, its place among `keys`, or else their number."""
+    """Return the place among `keys` of each code of `ids`, or the number of keys where it has none."""
     places = np.full(len(ids) + 1, len(keys), dtype=np.int32)
     places[codes_of(keys, ids)] = np.arange(len(keys))
     return places[:-1]

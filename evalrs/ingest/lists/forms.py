@@ -59,6 +59,7 @@ def matrix_hint(schema: ListSchema) -> str:
 
 
 def infer_list_schema(part: ListSource) -> ListSchema:
+    """Find out in which form a file holds its lists, and which column plays which part."""
     given = part
     notes = list[Note]()
     row_numbers = False
@@ -101,7 +102,9 @@ def showing_list_columns(part: ListSource, table: Table) -> AbstractContextManag
 
 
 def _uses_partitions(part: ListSource, table: Table) -> bool:
-    """In a table that is not long, a column such as shard would hide which one holds the lists."""
+    """Return whether partition columns are read. In a table that is not long, a column such as shard would hide which
+    one holds the lists.
+    """
     roles = part.roles(table.names, ["user", "item", *_NUMBERS[part.side]], table)
     return {"user", "item"} <= set(roles) or not set(roles.values()).isdisjoint(table.partition_names)
 
@@ -166,6 +169,7 @@ def _unnamed(part: ListSource, table: Table) -> ListSchema:
 
 
 def _named(part: ListSource, table: Table) -> ListSchema:
+    """Infer the layout of a table of lists from its columns' names."""
     numbered = {name for name in table.names if NUMBERED.fullmatch(name)}
     top = first_rows(table, [name for name in table.names if len(numbered) < 2 or name not in numbered])
     if top and (fields := _with_fields(part, top, table)) is not table:

@@ -29,7 +29,7 @@ class QueryOwners:
 
     @classmethod
     def read(cls, part: ListSource, tables: Sequence[Table], key: str) -> "QueryOwners | None":
-        """From tables whose column `key` has the queries."""
+        """Read each query's user or session from tables whose column `key` has the queries."""
         columns = part.query_owners([name for name in tables[0].names if name != key])
         batches = []
         for unit, column in columns.items():
@@ -97,7 +97,7 @@ class KeyedTables:
 def open_keyed(
     truth: Sequence[ListSource], lists: Sequence[ListSource], given: QueryOwners | None
 ) -> KeyedTables:
-    """`given` are the askers that a table of the queries names."""
+    """Open the truth and the lists under one key. `given` are the owners that a table of the queries names."""
     schemas = [infer_list_schema(replace(part, by_query=True)) for part in truth]
     first = schemas[0]
     keyed = [replace(part, by_query=True) for part in lists]
@@ -147,7 +147,7 @@ def open_keyed(
 
 
 def _lack_keys(truth: Sequence[ListSchema]) -> bool:
-    """As a log does whose query_id only searches have."""
+    """Return whether some rows have no key, as in a log where only searches have a query_id."""
     return any(
         batch[schema.user].text().null_count
         for schema in truth

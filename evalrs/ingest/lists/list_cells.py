@@ -28,7 +28,9 @@ _CELLS_TO_WEIGH = 500  # of each batch
 
 
 def holds_lists(cells: Cells, schema: ListSchema) -> bool:
-    """For one batch of the item column. All batches that could be read in two ways get one answer."""
+    """Return whether one batch of the item column holds lists. All batches that could be read in two ways get one
+    answer.
+    """
     if is_list(cells.values.type) or schema.parallel:
         return True
     if not cells.are_text or (schema.numbers and (schema.side != TRUTH or names_one_item(cells.name))):
@@ -69,12 +71,15 @@ def _may_hold_lists(text: pa.Array) -> bool:
 
 @dataclass(frozen=True)
 class _Column:
+    """What a sample of a column's cells looks like, whole and split at separators."""
+
     alone: pa.Array  # the distinct cells that have no mark in them
     divided: pa.Array  # some of the others, from all over
     printed: bool  # whether they are lists as programs write them, whatever the ids
 
     @classmethod
     def of(cls, batches: Iterable[Cells]) -> "_Column":
+        """Sample a column from its batches."""
         alone = []
         divided = []
         cells = 0
@@ -97,7 +102,9 @@ class _Column:
 
 
 def _as_one_item(cells: Cells, schema: ListSchema) -> bool | None:
-    """Under such a name as item_id, words and late cells are never split. None if this batch says nothing."""
+    """Return whether cells under such a name as item_id hold lists, or None if this batch does not show it. Words and
+    late cells are never split there.
+    """
     top = first_rows(cells.table, [cells.name])
     printed = top is not None and top[cells.name].are_text and are_printed_lists(top[cells.name])
     divided = _divided(cells.text())
@@ -114,6 +121,7 @@ def _as_one_item(cells: Cells, schema: ListSchema) -> bool | None:
 
 
 def _judged(cells: Cells, schema: ListSchema) -> bool:
+    """Decide from the whole column whether its cells are lists."""
     column = _Column.of(cells.whole_column())
     if not len(column.divided):
         return column.printed
@@ -143,7 +151,7 @@ def _judged(cells: Cells, schema: ListSchema) -> bool:
 
 
 def _divided(text: pa.Array) -> pa.Array:
-    """Some cells that have a mark in them, from all over `text`."""
+    """Sample the cells that have a separator in them, from all over `text`."""
     rows = np.flatnonzero(to_mask(pc.match_substring_regex(text, _MARK)))
     return text.take(rows[:: len(rows) // _CELLS_TO_WEIGH + 1]).cast(pa.large_string())
 
@@ -157,7 +165,9 @@ def _are_ids(cells: pa.Array, ids: pa.Array) -> bool:
 
 
 def _context(column: _Column, other: pa.Array, mark: str, *, ordered: bool) -> str | None:
-    """That the divided cells are lists: "strong", "weak" or None. Some words of titles are titles too."""
+    """Return the evidence that the divided cells are lists: "strong", "weak" or None. Some words of titles are titles
+    too.
+    """
     parts = pc.split_pattern_regex(column.divided, re.escape(mark) or r"[\s,;|]+").flatten()
     parts = pc.utf8_trim(parts, " []'\"")
     share = to_mask(pc.is_in(parts, pa.concat_arrays([column.alone, other]))).mean()

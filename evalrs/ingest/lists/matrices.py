@@ -23,7 +23,7 @@ _BINARY = r"(?i)[01](?:\.0*)?|true|false"
 
 
 def some_ids(schema: ListSchema) -> pa.Array:
-    """From the first rows, what is an item id beyond doubt."""
+    """Return values of the first rows that are item ids beyond doubt."""
     with suppress(InputError):
         if top := _top(schema):
             if schema.item is None:

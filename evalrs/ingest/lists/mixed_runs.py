@@ -54,6 +54,7 @@ def check_one_run(
 def _refuse_a_column_of_runs(
     parts: Sequence[ListSource], first: ListSchema, accumulator: RankAccumulator, where: str
 ) -> None:
+    """Refuse lists that have a column which tells several models or folds apart."""
     ranked = "rank" in first.numbers
     suspects = accumulator.anomalies["repeats"] | (accumulator.anomalies["ties"] & ranked)
     if not (ranked or suspects.any()) and (
@@ -151,6 +152,7 @@ def _share_tied(rows: pd.DataFrame, number: str) -> float:
 
 
 def _rows_of(users: np.ndarray, schemas: Iterable[ListSchema], accumulator: RankAccumulator) -> pd.DataFrame:
+    """Read all the rows of some users."""
     frames = []
     for schema in schemas:
         spare = {"run": "tag"} if schema.trec else {name: name for name in schema.unused}

@@ -76,7 +76,7 @@ class ListSource:
         return open_table(self.content, options=options, known=self.known, ragged=ragged, name=name)
 
     def first_lines(self) -> list[bytes]:
-        """Of a text file."""
+        """Return the first lines of a text file."""
         top = next(text_blocks(self.content, self.options.encoding, lambda _: None, size=1 << 16))
         return [line.strip() for line in top.data.split(b"\n")]
 
@@ -96,7 +96,7 @@ class ListSource:
         )
 
     def query_owners(self, names: Sequence[str]) -> dict[str, str]:
-        """Of the columns beside the queries, that of the "user" and then that of the "session"."""
+        """Return the "user" and then the "session" column among those beside the queries."""
         names = [name for name in names if name_key(name) not in (*_QUERY, "query")]
         part = replace(self, by_query=False)
         where = self.name or self.side
@@ -126,7 +126,7 @@ def parts_of(
 
 
 def roles_of(columns: ColumnMap | None) -> dict[str, str | None]:
-    """`role_mapping`, with the role that only saved lists have. `{"query": "user"}` is a pair turned round."""
+    """Return `role_mapping`, with the role that only saved lists have. `{"query": "user"}` is a pair turned round."""
     pairs = dict(columns) if isinstance(columns, Mapping) else {}
     for key, name in pairs.items():
         if name_key(str(key)) in ("query", "queryid") and name_key(str(name)) not in _TURNED_ROUND:
@@ -148,6 +148,7 @@ def _files(source: Source) -> list[Source]:
 
 
 def _as_table(given: Any, side: str, where: str) -> Any:
+    """Convert lists or truth held in memory to a table."""
     number = _NUMBER[side]
     if isinstance(given, pd.Series):
         if given.index.nlevels == 1:
@@ -231,6 +232,7 @@ def _item_ids(items: list[Any]) -> pa.Array:
 
 
 def _from_mapping(given: Mapping[Any, Any], side: str, where: object) -> pa.Table:
+    """Convert a dict of lists or of scores by user to a table."""
     users = array_of(list(given))
     entries = list(given.values())
     graded = any(isinstance(entry, Mapping) for entry in entries)

@@ -12,7 +12,7 @@ from evalrs.lists.queries import CANDIDATES, ITEMS, ROUND, TIME
 
 
 def without_the_queries(part: ListSource, top: Batch | None, names: list[str], item: str | None) -> list[str]:
-    """Those of the columns beside `query_id` that may hold the lists, or their order."""
+    """Return the columns beside `query_id` that may hold the lists or their order."""
     by_key = {name_key(name): name for name in names}
     query_owners = part.query_owners(names).values()
     shown = by_key.get(ITEMS)

@@ -205,6 +205,7 @@ def warnings_of(accumulator: RankAccumulator, schemas: Sequence[ListSchema]) -> 
 
 
 def remarks_of(accumulator: RankAccumulator, schema: ListSchema) -> list[Note]:
+    """Return the notes on ties, repeats and the order of the lists."""
     tied = "in reverse as text, as trec_eval does" if schema.ties_as_trec else "the lowest first"
     texts = {
         "ties": f"Tied {'ranks' if 'rank' in schema.numbers else 'scores'} are ordered by item id, {tied}",

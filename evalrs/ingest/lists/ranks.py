@@ -55,7 +55,7 @@ def refuse_fractions(ranks: np.ndarray, schema: ListSchema) -> None:
 
 
 def _are_ranks(ranks: np.ndarray, steps: np.ndarray, schemas: Iterable[ListSchema]) -> bool:
-    """`steps` lead from each of the first rows to the next of its list."""
+    """Return whether a column holds ranks. `steps` lead from each of the first rows to the next of its list."""
     distinct = np.unique(ranks[np.isfinite(ranks)])
     if distinct[0] >= 0 and distinct[-1] <= len(distinct):  # they count 1, 2, 3
         return True

@@ -27,7 +27,7 @@ BLOCK_CELLS = 1 << 19
 
 
 def read_blocks(schema: ListSchema, depth: int | None = None) -> Iterator[ListBlock | RowBlock]:
-    """`RowBlock` from a long table; else lists. Wide ones are cut at `depth`."""
+    """Yield the file in blocks: of rows for a long table, and otherwise of lists. Wide lists are cut at `depth`."""
     if schema.part.convention != BEIR:
         return _blocks(schema, depth)
     blocks = map(_without_the_query, _blocks(schema, None))
@@ -49,6 +49,7 @@ def _without_the_query(block: ListBlock | RowBlock) -> RaggedBlock | RowBlock:
 
 
 def _blocks(schema: ListSchema, depth: int | None) -> Iterator[ListBlock | RowBlock]:
+    """Yield the blocks of one file, by the reader that suits its form."""
     if schema.item is None:
         yield from _wide(schema, schema.places[:depth])
         return
@@ -63,7 +64,7 @@ def _blocks(schema: ListSchema, depth: int | None) -> Iterator[ListBlock | RowBl
             schema.seen.labels.update((name, value) for value in some.to_pylist())
         if not holds_lists(batch[schema.item], schema):
             long = schema.numbers or schema.side == TRUTH
-            yield _picks(batch, schema) if long else _single(batch, schema.user, schema.item)
+            yield _long_block(batch, schema) if long else _single(batch, schema.user, schema.item)
         elif schema.is_long and schema.side != TRUTH:
             name = next(iter(schema.numbers.values()))
             raise batch[schema.item].error(
@@ -83,6 +84,7 @@ def read_alike(schemas: Sequence[ListSchema], depth: int | None) -> Iterator[Lis
 
 
 def _wide(schema: ListSchema, places: tuple[str, ...]) -> Iterator[ListBlock]:
+    """Yield the blocks of a table with a column for each rank."""
     step = max(1, BLOCK_CELLS // len(places))
     done = 0
     matrix = integer_matrix(schema, places)
@@ -99,7 +101,8 @@ def _wide(schema: ListSchema, places: tuple[str, ...]) -> Iterator[ListBlock]:
             yield ColumnBlock(users.slice(start, step), joined([ids.slice(start, step) for ids in columns]))
 
 
-def _picks(batch: Batch, schema: ListSchema) -> RowBlock:
+def _long_block(batch: Batch, schema: ListSchema) -> RowBlock:
+    """Convert a batch of a long table to a block of rows."""
     cells = batch[schema.user]
     starts = _runs(cells.values)
     users = read_ids(derived(cells, cells.values.take(starts[:-1]), lambda run: int(starts[run])))
@@ -191,7 +194,7 @@ def batches(schema: ListSchema, names: Sequence[str]) -> Iterator[Batch]:
 
 
 def _batches(schema: ListSchema, names: Sequence[str]) -> Iterator[Batch]:
-    """With nothing copied if each column holds plain numbers or Arrow's strings."""
+    """Yield the table's batches, with nothing copied if each column holds plain numbers or Arrow's strings."""
     table = schema.table
     frame = schema.frame
     columns = {} if frame is None else {name: _uncopied(_column(schema, frame, name)) for name in names}

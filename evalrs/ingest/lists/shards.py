@@ -44,6 +44,8 @@ class BlockRanks:
 
 @dataclass(eq=False)
 class Shard:
+    """What scoring one file of lists found."""
+
     name: str
     form: str
     long: bool
@@ -88,6 +90,7 @@ def open_shard(schema: ListSchema, truth: Targets, depth: int, keeps_lists: bool
 def score_block(
     block: ListBlock | RowBlock, positions: np.ndarray, truth: Targets, schema: ListSchema, keeps_lists: bool
 ) -> BlockRanks:
+    """Find the targets' ranks in one block of lists."""
     known = positions >= 0
     padded = not isinstance(block, RowBlock)
     finding = BlockRanks(positions[known], rows=int(known.sum()), surplus_rows=int((~known).sum()))

@@ -51,6 +51,7 @@ def mark_between_titles(cells: Cells) -> str:
 
 
 def split_lists(cells: Cells, *, ordered: bool) -> list[list[str]]:
+    """Split cells of text into lists of ids."""
     text = cells.text()
     cells.refuse(matches(text, r"(?s).*\s\.\.\.[\s,].*"), ", a list cut short with dots. Save it as Parquet.")
     one_or_more = text.filter(pc.invert(pc.match_substring_regex(text, r"[|;]")))

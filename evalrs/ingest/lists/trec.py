@@ -34,6 +34,7 @@ def open_trec(part: ListSource, table: Table) -> Table | None:
 
 
 def _as_trec(part: ListSource, table: Table) -> Table | None:
+    """Return the table as a TREC run or qrels, or None if it is neither."""
     if len(table.names) < len(_QRELS):
         return None
     # The qrels line `q 0 1 2` looks like the header of a wide table.

@@ -20,6 +20,7 @@ from evalrs.notes import info
 
 
 def read_targets(schemas: Sequence[ListSchema], where: object, *, skip_empty: bool = False) -> Targets:
+    """Read each user's relevant items and their grades."""
     blocks = []
     padded = False
     for block in read_alike(schemas, None):

@@ -153,7 +153,7 @@ class Log:
 
     @property
     def other_columns(self) -> dict[str, str]:
-        """From a plain name to the table's, for the columns that have no role."""
+        """Map a plain name to the table's own, for each column that has no role."""
         return other_columns(self.table, self.roles.values(), ["position"])
 
     def column(self, name: str) -> pd.Series:
@@ -169,6 +169,7 @@ def open_log(source: Any, given: ColumnMap, options: ReadOptions) -> Table:
 
 
 def read_log(table: Table, given: ColumnMap) -> Log:
+    """Read a log of what was shown, with its rewards and propensities."""
     roles = infer_log_roles(table, given)
     parts: dict[str, list[Any]] = {role: [] for role in roles}
     for batch in table.batches(list(dict.fromkeys(roles.values()))):

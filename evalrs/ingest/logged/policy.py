@@ -193,6 +193,7 @@ class PolicyReader:
         return key, column
 
     def _lists(self, source: Opened, roles: dict[str, str], depth: int) -> SlotTable:
+        """Read a deterministic policy, given as ranked lists."""
         log = self.log
         key, column = self._key(source.table, roles)
         key = key or log.unit
@@ -272,7 +273,9 @@ class PolicyReader:
         return first
 
     def _table(self, key: str, columns: list[np.ndarray], source: Opened) -> SlotTable:
-        """`columns` are the owners, places, items and values. Rows of keys and places that the log lacks are dropped."""
+        """Build a policy's table. `columns` are the owners, places, items and values. Rows of keys and places that the
+        log lacks are dropped.
+        """
         log = self.log
         is_wanted = (columns[0] != ABSENT) & (columns[1] < log.n_places)
         if not is_wanted.any():
@@ -296,6 +299,7 @@ class PolicyReader:
         return table
 
     def _refuse_other_sums(self, policy: SlotTable, source: Opened, roles: dict[str, str]) -> None:
+        """Refuse a policy whose probabilities in a slot do not sum to 1."""
         totals = policy.totals(policy.values)
         is_odd = np.abs(totals - 1) > _ROUNDING
         if not is_odd.any():

@@ -13,6 +13,8 @@ from evalrs.io.wording import spans, spreadsheet_text
 
 
 class BoardRow(BaseModel):
+    """One team's row of the leaderboard."""
+
     rank: int | None
     team: str
     team_id: str
@@ -30,6 +32,8 @@ class BoardRow(BaseModel):
 
 
 class BoardTable(BaseModel):
+    """The leaderboard of one phase."""
+
     format: int = 1
     phase: str
     view: View

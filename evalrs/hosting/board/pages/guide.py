@@ -16,6 +16,8 @@ PREVIEW_LINES = 7
 
 @dataclass(frozen=True)
 class Guide:
+    """The content of the page that explains how to take part."""
+
     recipe: Recipe
     sample: Sample | None
     preview: str

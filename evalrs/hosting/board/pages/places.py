@@ -12,6 +12,8 @@ from evalrs.hosting.tasks.base import Scored
 
 @dataclass(frozen=True)
 class Place:
+    """An entry's rank, and its gap to the nearest rival."""
+
     table: Table
     entry: Entry
     scored: Scored
@@ -30,7 +32,7 @@ class Place:
 
 
 def place_of(source: Source, table: Table, entry: Entry) -> Place | None:
-    """`table` is the public or the private one. None if the entry has no score there that may be seen."""
+    """Return an entry's place in the public or the private table, or None if it has no score there that may be seen."""
     part: Part = "private" if table.view == "private" else "public"
     if (scored := source.scores(entry).get(part)) is None:
         return None
@@ -70,5 +72,7 @@ def passed_over_for(table: Table, entry: Entry, summary: Summary) -> Entry | Non
 
 
 def _adding_up(parts: dict[str, float], whole: float) -> dict[str, float]:
-    """They do not while a changed rule waits to be applied, or if an older evalrs scored the rival."""
+    """Return the parts if they add up to the whole. They do not while a changed rule waits to be applied, or if an
+    older evalrs scored the rival.
+    """
     return parts if math.isclose(sum(parts.values()), whole, abs_tol=1e-9) else {}

@@ -22,6 +22,8 @@ _SETTINGS: dict[Any, Any] = {"svg.fonttype": "none", "text.parse_math": False}
 
 
 class Point(NamedTuple):
+    """One entry on the plot."""
+
     x: float
     y: float
     x_interval: Interval | None

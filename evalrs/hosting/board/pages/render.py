@@ -30,7 +30,7 @@ CONTENT_POLICY = (
 
 
 class Links:
-    """On the server, under the path that a proxy may put in front."""
+    """The addresses of the pages on the server, under the path that a proxy may put in front."""
 
     live = True
 
@@ -51,7 +51,7 @@ class Links:
         return f"{self.phase(table.phase.name)}?{urlencode({k: v for k, v in query.items() if v})}"
 
     def file(self, table: Table, kind: str) -> str:
-        """`kind` is csv, json or svg."""
+        """Return the address of a table's csv, json or svg file."""
         name = table.phase.name
         path = f"api/v1/phases/{name}" if kind == "json" else f"phases/{name}/board.{kind}"
         return self.page(f"{path}?view={table.view}")
@@ -96,7 +96,7 @@ def _cell(value: object) -> object:
 
 
 def _image(svg: str) -> str:
-    """As an image, an SVG can run no script."""
+    """Return an SVG as the source of an image, in which it can run no script."""
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode(errors='replace')).decode()}"
 
 
@@ -126,7 +126,7 @@ def page_count(rows: int) -> int:
 
 
 class Pages:
-    """For one request, or one export: it keeps the tables that it has read."""
+    """Renders the pages of one request or one export, and keeps the tables that it has read."""
 
     def __init__(self, source: Source, links: Links) -> None:
         self.source = source
@@ -217,7 +217,9 @@ class Pages:
         )
 
     def own_entries(self, team: Team, sent: History, *, token: str, done: str) -> bytes:
-        """For the team alone: all that it has sent, with file names, faults and the forms to choose and label."""
+        """Render a team's private page: all that it has sent, with file names, faults and the forms to choose and
+        label.
+        """
         return self.render(
             "own_entries",
             team=team,
@@ -230,7 +232,7 @@ class Pages:
         )
 
     def _passed_over(self, history: History) -> dict[int, Entry]:
-        """For each entry that beats the one that counts, that one."""
+        """Map each entry that beats the one that counts to the one that counts."""
         found = {}
         for entry, summary in history:
             if summary and (

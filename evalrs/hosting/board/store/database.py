@@ -23,6 +23,8 @@ class DatabaseUnavailable(EvalRSError):
 
 
 class Database:
+    """The board's SQLite or PostgreSQL database."""
+
     def __init__(self, url: str) -> None:
         address = _address(url)
         self.name = address.set(query={}).render_as_string(hide_password=True)
@@ -43,6 +45,7 @@ class Database:
 
     @contextmanager
     def _transaction(self, sqlite_begin: str, isolation: str) -> Iterator[sa.Connection]:
+        """Open a transaction, and turn a database failure into a clear error."""
         try:
             with self.engine.connect() as connection:
                 if self.is_sqlite:
@@ -72,6 +75,7 @@ class Database:
             yield connection
 
     def migrate(self) -> None:
+        """Bring the schema up to date, or refuse one that a newer release made."""
         with self.writing() as connection:
             if not self.is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))

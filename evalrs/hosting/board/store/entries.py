@@ -70,7 +70,7 @@ def count(connection: sa.Connection, status: Status) -> int:
 
 
 def next_of_each(connection: sa.Connection, phases: Collection[str]) -> dict[str, int]:
-    """For each team that waits, its oldest queued entry; the longest wait first."""
+    """Return the oldest queued entry of each team that waits, the longest wait first."""
     oldest = sa.func.min(entries.c.id)
     query = sa.select(entries.c.team_id, oldest).where(
         entries.c.status == "queued", entries.c.phase.in_(phases)

@@ -26,7 +26,7 @@ def mark_sent(connection: sa.Connection, mail_id: int) -> None:
 
 
 def postpone(connection: sa.Connection, mail_id: int, until: datetime | None, error: str) -> None:
-    """With no `until`, for good."""
+    """Put off an e-mail that could not be sent. With no `until`, give it up."""
     changes = {"due_at": until, "error": error, "attempts": outbox.c.attempts + 1}
     connection.execute(outbox.update().where(outbox.c.id == mail_id).values(**changes))
 

@@ -31,7 +31,7 @@ def get(connection: sa.Connection, team_id: str) -> Team:
 
 
 def find(connection: sa.Connection, id_or_name: str) -> Team:
-    """For the organizer, who also deals with banned teams."""
+    """Find a team by its id or name, even if it is banned."""
     text = excerpt(id_or_name)
     for match in (teams.c.id == text, teams.c.name_key == name_key(text)):
         if row := connection.execute(sa.select(teams.c.id, teams.c.name).where(match)).first():

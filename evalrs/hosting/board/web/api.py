@@ -24,10 +24,14 @@ FILE_BODY: dict[str, Any] = {"requestBody": {"required": True, "content": BYTES}
 
 
 class Fault(BaseModel):
+    """Why a request was refused."""
+
     detail: str
 
 
 class PhaseInfo(BaseModel):
+    """A phase, with its dates and its quota."""
+
     name: str
     opens: datetime | None
     closes: datetime | None
@@ -37,6 +41,8 @@ class PhaseInfo(BaseModel):
 
 
 class Challenge(BaseModel):
+    """The challenge and its phases."""
+
     title: str
     task: str
     time_zone: str
@@ -46,15 +52,21 @@ class Challenge(BaseModel):
 
 
 class Registration(BaseModel):
+    """A request to register a team."""
+
     name: str
     email: str
 
 
 class Repository(BaseModel):
+    """The git repository of a final entry."""
+
     url: str
 
 
 class EntryInfo(BaseModel):
+    """An entry and its scores."""
+
     id: int
     team_id: str
     phase: str
@@ -67,6 +79,8 @@ class EntryInfo(BaseModel):
 
 
 class ScoreDetails(BaseModel):
+    """The metrics of an entry, with their intervals and notes."""
+
     metrics: dict[str, float]
     intervals: dict[str, Interval]
     not_computed: dict[str, str]
@@ -75,10 +89,14 @@ class ScoreDetails(BaseModel):
 
 
 class EntryDetails(EntryInfo):
+    """An entry, with the details of each part of its score."""
+
     parts: dict[str, ScoreDetails] = Field(description="`public`, and after the close `private`.")
 
 
 class OwnEntry(EntryInfo):
+    """An entry as its own team sees it."""
+
     fault: str | None
     repeated: bool = Field(False, description="The board had this upload already, and counts it once.")
     notes: list[str] = []
@@ -90,6 +108,8 @@ class OwnEntry(EntryInfo):
 
 
 class TeamHistory(BaseModel):
+    """A team and all its entries."""
+
     id: str
     name: str
     entries: list[EntryInfo]

@@ -83,6 +83,7 @@ def create_app(board: Board) -> FastAPI:
 
 
 def _explain(error: Exception, *, for_people: bool) -> tuple[int, str]:
+    """Return the HTTP status and the message for an error."""
     if isinstance(error, InputError):
         return getattr(error, "status", 422), excerpt(str(error))
     if isinstance(error, HTTPException):

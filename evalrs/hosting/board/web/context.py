@@ -22,6 +22,8 @@ FILES_IN_MEMORY = 4
 
 
 class Context:
+    """The board and the rate limits that the routes share."""
+
     def __init__(self, board: Board) -> None:
         self.board = board
         self.requests = Rate("requests a minute", 60)
@@ -47,7 +49,7 @@ class Context:
     def take(
         self, team: Team, file: IO[bytes] | None, file_name: str, *, label: str = "", trim: bool = False
     ) -> Receipt:
-        """`file` is None if it was too large to keep."""
+        """Take in a team's upload. `file` is None if it was too large to keep."""
         board = self.board
         if file is None:
             return receive(board, team, b"", file_name, refusal=TooLarge(board.max_bytes))

@@ -30,7 +30,7 @@ def form_page(board: Board, page: str, fault: str = "", status: int = 200, **typ
 
 
 def see(board: Board, page: str) -> Response:
-    """After a form: the browser lands on a page that is safe to reload."""
+    """Redirect after a form, so that the browser lands on a page that is safe to reload."""
     return RedirectResponse(pages_of(board).links.page(page), 303)
 
 

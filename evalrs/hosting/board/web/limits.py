@@ -28,6 +28,7 @@ class Rate:
         self._lock = threading.Lock()
 
     def spend(self, key: str, allowed: int) -> None:
+        """Count one use by `key`, or refuse it if the limit is reached."""
         if not allowed:
             return
         with self._lock:

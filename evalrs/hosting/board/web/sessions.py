@@ -20,6 +20,8 @@ SESSION_LIFE = timedelta(hours=12)
 
 
 class CrossSite(Refused):
+    """The request came from another site's page."""
+
     status = 403
 
     def __init__(self) -> None:
@@ -32,6 +34,8 @@ class SignedOut(Unauthorized):
 
 @dataclass
 class Session:
+    """One signed-in browser of the organizer."""
+
     token: str = field(repr=False)
     began: datetime
     id: str = field(default_factory=secrets.token_urlsafe, repr=False)
@@ -51,7 +55,9 @@ def refuse_other_sites(request: Request) -> None:
 
 
 class Sessions:
-    """They are kept in memory, so a restart signs everyone out, and the cookie never holds the token."""
+    """The organizer's open sessions. They are kept in memory, so a restart signs everyone out, and the cookie never
+    holds the token.
+    """
 
     def __init__(self, board: Board) -> None:
         self._board = board

@@ -19,6 +19,8 @@ REPEAT_WINDOW = timedelta(minutes=5)
 
 @dataclass
 class Signup:
+    """One recent registration."""
+
     ticket: str  # a secret that lets whoever registered see and correct the address
     team: Team
     email: str
@@ -27,7 +29,7 @@ class Signup:
 
 
 class Signups:
-    """They are kept in memory, so a restart voids the tickets."""
+    """The recent registrations. They are kept in memory, so a restart voids the tickets."""
 
     def __init__(self, board: Board, count_registration: Callable[[Request], None]) -> None:
         self._board = board

@@ -83,6 +83,8 @@ def error_plot(errors: Sequence[float], intervals: Sequence[Interval]) -> str:
 
 
 class MiniPlacesOptions(Options):
+    """The organizer's settings for the MiniPlaces task."""
+
     images: int | None = Field(
         None,
         gt=0,
@@ -180,7 +182,7 @@ def _read_guesses(submission: Path) -> tuple[Document, dict[str, list[int]]]:
 
 
 def _category_names(bundle: Bundle, reference: Path) -> dict[int, str]:
-    """From a categories.txt inside the reference or beside it, if there is one."""
+    """Read the names from a categories.txt inside the reference or beside it, if there is one."""
     if _CATEGORY_FILE in bundle.names:
         document = bundle.document(_CATEGORY_FILE)
     elif reference.is_file() and reference.with_name(_CATEGORY_FILE).is_file():

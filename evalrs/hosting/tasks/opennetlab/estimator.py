@@ -52,6 +52,8 @@ def check_estimator(bundle: Bundle) -> None:
 
 
 class SandboxedEstimator:
+    """A submitted estimator, called through a pipe into its sandbox."""
+
     def __init__(self, folder: Path, sandbox: Sandbox) -> None:
         self._folder = folder
         self._sandbox = sandbox
@@ -68,7 +70,9 @@ class SandboxedEstimator:
 def sandboxed(
     bundle: Bundle, *, hide: Path, seconds: float, allow_unconfined: bool
 ) -> Iterator[SandboxedEstimator]:
-    """`hide` is the reference. `seconds` is the time that each call may take by the clock."""
+    """Start a submitted estimator in the sandbox. `hide` is the reference. `seconds` is the time that each call may
+    take by the clock.
+    """
     with tempfile.TemporaryDirectory(prefix="evalrs-estimator-") as scratch:
         folder = Path(scratch).resolve() / "estimator"
         limits = Limits(seconds=seconds, memory=2 * GIB, processes=64, output=MIB, disk=256 * MIB)

@@ -13,6 +13,7 @@ import traceback
 
 
 def serve(folder: str) -> None:
+    """Load the estimator, and answer the simulator's calls line by line."""
     requests = os.fdopen(os.dup(0))
     replies = os.fdopen(os.dup(1), "w")
     nowhere = os.open(os.devnull, os.O_RDWR)

@@ -13,6 +13,8 @@ WEIGHTS = {"Delay score": 0.2, "Rate score": 0.2, "Loss score": 0.3}
 
 
 class Packet(NamedTuple):
+    """A packet that the receiver saw."""
+
     ssrc: int
     sequence: int  # counts on past 65,535
     sent_ms: float

@@ -44,6 +44,8 @@ Estimate = Callable[[list[Packet]], float]
 
 
 class Step(NamedTuple):
+    """A stretch of a trace during which the link does not change."""
+
     duration: float
     capacity: float
     loss: float = 0.0
@@ -53,6 +55,8 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Scenario:
+    """A trace of a link, with the best scores that it allows."""
+
     name: str
     steps: tuple[Step, ...]
     ideal_rate: float = IDEAL_RATE
@@ -129,7 +133,7 @@ class Link:
         return self._steps[bisect_right(self._starts, time % self._starts[-1]) - 1]
 
     def send(self, time: float, size: int) -> float | None:
-        """When a packet that is sent now arrives, if it does. Calls must come in order of time."""
+        """Return when a packet that is sent now arrives, or None if it is lost. Calls must come in order of time."""
         # Drawn for every packet, so that the n-th packet of every estimator has the same random draws.
         loss_draw = self._random()
         wobble = self._random()

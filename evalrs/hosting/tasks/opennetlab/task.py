@@ -27,6 +27,8 @@ _MEDIA_LIMITS = ArchiveLimits(max_bytes=16 << 30, max_files=2000, max_ratio=1000
 
 
 class OpenNetLabOptions(Options):
+    """The organizer's settings for the OpenNetLab task."""
+
     stage: Literal["online", "offline"] | None = Field(
         None, description='"online" runs one scenario, and "offline" all of them'
     )
@@ -46,6 +48,8 @@ class OpenNetLabOptions(Options):
 
 
 class OpenNetLab(Task):
+    """The task of estimating the bandwidth of a video call."""
+
     name = "opennetlab"
     summary = "Bandwidth estimation: an estimator on simulated links (network only, of 70), or a real call."
     option_help = OpenNetLabOptions.help()
@@ -98,7 +102,7 @@ class OpenNetLab(Task):
             read_scenarios(bundle)
 
     def check(self, submission: Path, options: Mapping[str, Any]) -> None:
-        """Only an estimator is an entry, since anyone can write a perfect log."""
+        """Refuse anything but an estimator, since anyone can write a perfect log."""
         with Bundle(submission, limits=_CODE_LIMITS) as bundle:
             check_estimator(bundle)
 
@@ -133,6 +137,7 @@ def _select(reference: Bundle, options: OpenNetLabOptions) -> list[Scenario]:
 def _score_estimator(
     scenarios: list[Scenario], code: Bundle, hide: Path, options: OpenNetLabOptions
 ) -> Scored:
+    """Simulate a call on each scenario with the estimator, and average the scores."""
     scores = []
     notes = [_CAVEAT]
     if not is_confined(allow_unconfined=options.allow_unconfined):

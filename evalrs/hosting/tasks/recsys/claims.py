@@ -31,6 +31,8 @@ _WHICH_DATA = "Run it again on the data that the board's page “Take part” na
 
 @dataclass(frozen=True)
 class Claim:
+    """The test values that a result file reports for each fold."""
+
     data_hash: str | None
     synthetic: bool
     model: str
@@ -43,6 +45,7 @@ class Claim:
 
 
 def read_claim(path: Path, options: Options) -> Claim:
+    """Read a result file, and refuse it unless it used the board's data and protocol."""
     content = read_bytes(path, limit=MAX_FILE_BYTES)
     record = parse_result(content, name=str(path), max_unpacked=MAX_UNPACKED_BYTES)
     _check_data(require_the_nine(record, path), options, path)

@@ -19,6 +19,7 @@ def held_out(split: Split, fold: Fold) -> str:
 
 
 def _which_events(split: Split, fold: Fold) -> str:
+    """Say which events a split held out."""
     times = fold.dataset.shared_times
     if isinstance(split, ColdItems):
         return "All events of some items were held out. Those items are the candidates, and train has none of them."

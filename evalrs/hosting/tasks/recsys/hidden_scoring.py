@@ -86,6 +86,7 @@ def _score_part(
     options: Options,
     unusable: Mapping[str, str],
 ) -> Scored:
+    """Run the suite on the public or the private part of a hidden split."""
     rule = str(options.get("rule", stored.rule))
     ranking = None if stored.is_challenge and rule in RULES else stored.ranking_column(rule)
     tests = {test.name: test for test in loaded.tests}

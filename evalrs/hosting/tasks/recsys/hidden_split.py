@@ -113,6 +113,7 @@ def open_split(reference: Path) -> HiddenSplit:
 
 @lru_cache(maxsize=1)
 def _open(reference: Path, changed_at: int) -> HiddenSplit:
+    """Load a hidden split, and refuse it if its data has changed."""
     about = read_about(reference)
     dataset = open_data(located(about.data, reference), seed=about.seed)
     if dataset.content_hash != about.data_hash:
@@ -140,6 +141,7 @@ def _as_in_memory(values: np.ndarray) -> np.ndarray:
 
 
 def _stored_fold(stored: Arrays, about: About, dataset: Dataset) -> Fold:
+    """Rebuild the fold that a hidden split stores."""
     if about.roles:
         dataset = with_roles(dataset, *about.roles, baskets=about.baskets)
     if dataset.tables.candidates is not None:  # the stored ones hold

@@ -36,7 +36,7 @@ class Key:
 
     @classmethod
     def drawn(cls, dataset: Dataset, queries: Queries, users: np.ndarray, items: np.ndarray) -> "Key":
-        """For the codes that are published, and for no others: they would leave gaps."""
+        """Draw new ids for the codes that are published. Ids for any others would leave gaps."""
         tables = dataset.tables
         n_items = len(dataset.tables.item_ids)
         if queries.candidates:
@@ -65,23 +65,25 @@ class Key:
         return new | {name: ids.astype(str) if ids.dtype == object else ids for name, ids in old.items()}
 
     def for_dataset(self, dataset: Dataset) -> Dataset:
-        """Only to write its events out: the ids no longer ascend, so none can be looked up."""
+        """Return the data set under the new ids. It serves only to write the events out, since the ids no longer ascend
+        and so cannot be looked up.
+        """
         items = self.items[: len(dataset.tables.item_ids)]
         return Dataset(replace(dataset.tables, user_ids=Ids(self.users), item_ids=Ids(items)))
 
     def for_queries(self, queries: Queries, n_items: int) -> Queries:
-        """In the order of their new ids."""
+        """Return the queries under their new ids, in the order of those."""
         candidates = queries.candidates and replace(queries.candidates, unknown_ids=self.items[n_items:])
         return replace(queries, ids=self.queries, candidates=candidates)[np.argsort(self.queries)]
 
 
 def _shuffled(count: int, kind: str, size: int) -> np.ndarray:
-    """From the system's randomness. A seed may be guessed, or be known."""
+    """Return ids in an order drawn from the system's randomness, since a seed may be guessed or known."""
     return _KINDS[kind] * 10 ** len(str(size)) + np.random.default_rng().permutation(count)
 
 
 def other_ids(dataset: Dataset, key: Key, tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.Series]:
-    """For each other column that holds ids, its new values by the old. One name is one kind, in all `tables`.
+    """Map the old values of each other column of ids to new ones. One name is one kind of id, in all `tables`.
 
     A column that names users or items gets their new ids, and a blank for one that teams are not shown.
     """
@@ -110,7 +112,9 @@ def other_ids(dataset: Dataset, key: Key, tables: Mapping[str, pd.DataFrame]) ->
 
 
 def _roles_in(name: str) -> list[str]:
-    """As in next_item or referring_user_id. A bare artist_id or product_id beside the items' is another kind."""
+    """Return the roles that a column's name mentions, as in next_item or referring_user_id. A bare artist_id or
+    product_id beside the items' is another kind.
+    """
     key = name_key(name)
     word = re.sub("ids?$", "", key)
     stems = {role: {name.removesuffix("id") for name in names_of(role)} for role in ("user", "item")}

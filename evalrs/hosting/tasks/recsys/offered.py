@@ -21,6 +21,8 @@ _UNCHECKED_2022 = (
 
 
 class ResultFiles(NineTests):
+    """The task that ranks the result files which teams computed themselves."""
+
     name = "evalrs"
     summary = "Send the result file that submission.py writes."
     task_help = (

@@ -24,7 +24,9 @@ def span(test: str) -> str:
 
 
 def check_report(report: Mapping[str, Any], where: str) -> None:
-    """Of the nine, only BEING_LESS_WRONG may be absent, and only where nothing was missed."""
+    """Refuse a fold's report whose values are impossible. Of the nine, only BEING_LESS_WRONG may be absent, and only
+    where nothing was missed.
+    """
     values: dict[str, float] = {}
     for test in LEADERBOARD_TESTS:
         result = report.get(test)
@@ -55,7 +57,7 @@ def slices_of(result: Mapping[str, Any]) -> dict[str, float]:
 
 
 def _checked_mred(result: Any, test: str, hit_rate: float, what: str) -> float:
-    """Its value, worked out again from its slices."""
+    """Return a test's MRED, worked out again from its slices."""
     if not isinstance(result, Mapping) or not {"mred", "mr"} < result.keys() or len(result) > MAX_SLICES + 2:
         raise InputError(f"{what} must hold mred, mr and the miss rates of 1 to {MAX_SLICES} slices. {HINT}")
     stated = _number(result["mred"], *RANGES[test], what, span(test))

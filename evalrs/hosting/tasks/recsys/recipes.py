@@ -170,6 +170,7 @@ def _columns_of(path: Path, about: About) -> dict[str, str]:
 
 
 def lists_sample(public: Path) -> Sample | None:
+    """Return a small example file of lists, with this board's ids."""
     if not _has_split(public):
         return None
     items = _head(public / ITEMS).iloc[:, 0].tolist()

@@ -39,6 +39,8 @@ Options = Mapping[str, Any]
 
 
 class _Stored(BaseModel, extra="forbid"):
+    """The content of anchors.json."""
+
     format: Literal[1] = 1
     baseline: dict[str, Finite]
     best: dict[str, Finite]

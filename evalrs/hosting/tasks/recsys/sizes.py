@@ -19,7 +19,7 @@ from evalrs.io.typed import opened_parquet
 MAX_FILES = 1000  # in a zip, clutter included: its index is read again for each
 USUAL_RATIO = 10
 FEWEST_RECOMMENDATIONS = 100_000
-# A pick may be a record of indented JSON, with two UUIDs, a rank and a score.
+# A recommendation may be a record of indented JSON, with two UUIDs, a rank and a score.
 BYTES_PER_RECOMMENDATION = 160
 VALUES_PER_RECOMMENDATION = 8
 
@@ -31,7 +31,7 @@ _ENDS_A_VALUE[ord("\n"), list(b"\r\n")] = True
 
 
 def refuse_workbook(source: Source) -> None:
-    """Two cells far apart would make the library that reads workbooks ask for any amount of memory."""
+    """Refuse a workbook. Two cells far apart would make the library that reads workbooks ask for any amount of memory."""
     if source.is_workbook:
         raise InputError(f"{source} is a spreadsheet or a document. Save the table as CSV.")
 
@@ -46,7 +46,9 @@ def refuse_many_files(path: Path) -> None:
 
 
 def refuse_oversized(path: Path, files: Sequence[Source], recommended: int) -> None:
-    """`recommended` is how many the split asks for. This reads no further than the limit."""
+    """Refuse a file that is far larger than the split asks for. `recommended` is the number of recommendations that it
+    asks for. This reads no further than the limit.
+    """
     size = path.stat().st_size
     allowed = max(recommended, FEWEST_RECOMMENDATIONS)
     limits = np.array(

@@ -43,6 +43,7 @@ _RANGES = {**BOUNDS, FAIRNESS: (-1.0, 0.0), ROUNDED: (0.0, 1.0)}
 
 
 def scored_from(folds: Folds, options: Options) -> Scored:
+    """Return an entry's values, scores and intervals from its folds' measures."""
     run = Resampled(folds, scores_under(anchors_of(options)), _INFOS)
     terms = rounded_terms(run.folds)
     values = {**scored_tests(run.values), ROUNDED: float(combine(terms))}
@@ -106,6 +107,8 @@ def _across(values: Sequence[float | None]) -> dict[str, float | None]:
 
 @dataclass(frozen=True)
 class Uncertainty:
+    """The intervals and the bootstrap samples of an entry's values."""
+
     intervals: dict[str, tuple[float, float]]
     notes: list[str]
     draws: list[float] = field(default_factory=list)

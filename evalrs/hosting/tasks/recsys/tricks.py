@@ -32,6 +32,8 @@ REAL_CANDIDATES = "Give only the candidates that users really saw, or none"
 
 @dataclass(frozen=True)
 class Trick:
+    """A way of making lists from the published files alone."""
+
     name: str
     hint: str
     lists: np.ndarray | list[np.ndarray]  # one for each query that is asked

@@ -29,6 +29,7 @@ def load_tokenizer(model: str) -> Any:
 
 
 def _scorer(model: str, layer: int) -> Any:
+    """Load the BERTScore model."""
     try:
         bert_score = require("bert_score", extra="bertscore")
     except MissingExtra as error:

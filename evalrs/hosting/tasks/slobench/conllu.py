@@ -27,6 +27,8 @@ _HEADLESS = "headless"
 
 
 class Treebank(NamedTuple):
+    """A parsed CoNLL-U file."""
+
     document: Document
     parsed: Any  # udtools' UDRepresentation
 

@@ -12,6 +12,8 @@ _MEASURES = ("Precision", "Recall", "F1")
 
 
 class Labels(NamedTuple):
+    """The label of each sentence pair in a file."""
+
     document: Document
     lines: list[int]
     labels: list[str]

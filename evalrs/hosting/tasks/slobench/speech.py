@@ -13,12 +13,14 @@ _TAG = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
 
 
 class Transcripts(NamedTuple):
+    """The transcript of each recording."""
+
     name: str
     texts: dict[str, str]
 
 
 def normalised(text: str) -> str:
-    """Without tags, punctuation, case and extra spaces. What is then empty becomes `X`."""
+    """Return the text without tags, punctuation, case and extra spaces. What is then empty becomes `X`."""
     kept = (char for char in _TAG.sub("", text) if not unicodedata.category(char).startswith("P"))
     return " ".join(unicodedata.normalize("NFC", "".join(kept)).lower().split()) or "X"
 

@@ -24,6 +24,8 @@ Labels = dict[Any, int]
 
 
 class Answer(NamedTuple):
+    """The ids that identify one answer of a question about a passage."""
+
     passage: int
     question: int
     answer: int
@@ -104,6 +106,7 @@ def _exact_matches(truth: Labels, given: Labels) -> list[bool]:
 
 
 def _read_labels(document: Document, part: str) -> Labels:
+    """Read one task's answers by their ids."""
     labels: Labels = {}
     for line, record in document.json_lines():
         for key, example in _examples(document, line, record, nested=part == "MultiRC"):
@@ -124,6 +127,8 @@ def _read_labels(document: Document, part: str) -> Labels:
 def _examples(
     document: Document, line: int, record: dict[str, Any], *, nested: bool
 ) -> Iterator[tuple[Hashable, dict[str, Any]]]:
+    """Yield the examples in one line, each with its id."""
+
     def idx(node: dict[str, Any]) -> int:
         number = whole_number(node.get("idx"))
         if number is None:

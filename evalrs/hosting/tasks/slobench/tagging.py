@@ -14,6 +14,8 @@ _KEYS = ("precision", "recall", "f1-score")
 
 
 class Token(NamedTuple):
+    """A labelled token, and where it stands in its file."""
+
     document: Document
     line: int
     form: str
@@ -39,7 +41,9 @@ def require_same_tokens(truth: list[Token], given: list[Token]) -> None:
 
 
 def require_same_spelling(truth: list[Token], given: list[Token]) -> None:
-    """`B-PER` for `B-per` is a slip, which must not pass for a poor model."""
+    """Refuse labels that are spelt differently from the truth's. `B-PER` for `B-per` is a slip, which must not pass for
+    a poor model.
+    """
     known = {token.label for token in truth}
     alike = set(map(_folded, known))
     for token in given:

@@ -32,6 +32,8 @@ def library(module: str) -> ModuleType:
 
 
 class SloBenchTask(Task, Generic[Examples]):
+    """The base class of the SloBENCH tasks."""
+
     options_type: type[Options] = Options
     example: Mapping[str, str]  # a submission's files, by name
 

@@ -25,10 +25,14 @@ Pairs = list[tuple[list[str], list[str]]]
 
 
 class TranslationOptions(Options):
+    """The organizer's settings for a translation task."""
+
     bertscore: bool = Field(True, description="false leaves out BERT score, which is slow without a GPU")
 
 
 class Segments(NamedTuple):
+    """The lines of one translated document."""
+
     document: Document
     lines: list[str]
 

@@ -10,6 +10,8 @@ MIN_RATE = 30_000
 
 
 class Estimator:
+    """Estimates the bandwidth from the delays of arriving packets."""
+
     def __init__(self) -> None:
         self.rate = 300_000.0
         self.growth = 0.0
