@@ -31,6 +31,7 @@ def test_folds(name):
         assert len(fold.train()) == golden(name, "results.json")["train_rows"][number]
 
 
+@pytest.mark.slow
 @DATA
 @pytest.mark.parametrize("model", ["popular", "knn", "padded"])
 def test_every_value(name, model):

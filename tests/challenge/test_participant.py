@@ -49,6 +49,7 @@ def objects(s3, bucket):
     return {key: client.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys}
 
 
+@pytest.mark.slow
 def test_the_starter_beats_popular_on_the_real_sample(project):
     run = run_python(
         "submission.py", env={"EVALRS_DATASET": shared("lfm2b", "evalrs_dataset.zip"), "EVALRS_SEED": 42}
@@ -63,6 +64,7 @@ def test_the_starter_beats_popular_on_the_real_sample(project):
     assert 0 < saved["values"]["NEW_ARTIST_SHARE"] < 1
 
 
+@pytest.mark.slow
 def test_without_the_host_it_runs_on_synthetic_data_and_uploads_nothing(project, s3):
     bucket = s3.new_bucket()
     write_keys(project, s3, bucket)
@@ -83,6 +85,7 @@ def test_without_the_host_it_runs_on_synthetic_data_and_uploads_nothing(project,
     assert not objects(s3, bucket)
 
 
+@pytest.mark.slow
 def test_a_failed_upload_keeps_the_file_and_its_retry_works(project, s3, unmarked):
     bucket = s3.new_bucket()
     write_keys(project, s3, bucket, AWS_SECRET_KEY="a-wrong-secret")

@@ -102,6 +102,7 @@ def test_an_organizer_issues_and_revokes_tokens_by_command(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_a_folder_of_results_becomes_a_site_without_the_server_extra(tmp_path):
     results, site = tmp_path / "results", tmp_path / "site"
     (results / "Ants").mkdir(parents=True)

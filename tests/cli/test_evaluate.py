@@ -78,6 +78,7 @@ def test_the_seed_is_fixed_and_an_earlier_result_is_kept(folder, monkeypatch):
     assert evalrs.Result.load("out/a.json").model == "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "picks"),
     [

@@ -50,6 +50,7 @@ def printed(line, code=0):
     return json.loads(run.stdout)
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_halfway_finishes_with_the_same_table():
     line = "--data log.csv --split kfold:folds=2 --model popular --model mine.py:Mine -o"
     Path("stop").touch()
@@ -78,6 +79,7 @@ def test_on_resuming_only_an_added_or_mended_model_is_trained_and_one_that_fails
     assert trained()[3:] == ["9"]
 
 
+@pytest.mark.slow
 def test_a_recipe_gives_settings_spaces_data_sets_and_splits(tmp_path, monkeypatch):
     need_module("optuna")
     Path("study.toml").write_text(

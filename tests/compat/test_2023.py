@@ -99,6 +99,7 @@ def test_the_single_split_is_that_of_plain_pandas(archive, tmp_path):
     assert sorted(data._get_train_set().index) == sorted(rows.index[~latest])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prefix", ["", "evaluation."])
 def test_a_script_gets_the_2023_dataset_and_not_its_copy(archive, tmp_path, prefix):
     (tmp_path / "evaluation").mkdir()

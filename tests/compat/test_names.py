@@ -170,6 +170,7 @@ def test_constants_and_file_helpers(tmp_path):
     assert (tmp_path / "folder" / "a.txt").read_text() == "a"
 
 
+@pytest.mark.slow
 def test_upload_submission(s3, result, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3.url)
     bucket, document = s3.new_bucket(), json.loads(result.save(tmp_path / "r.json").read_text())

@@ -65,6 +65,7 @@ def saved(folder):
     return json.loads(next(folder.glob("old_example.org_*.json")).read_text())
 
 
+@pytest.mark.slow
 def test_its_own_tests_run_and_its_copy_of_the_kit_does_not(tmp_path):
     write(tmp_path, FILES)
     run = run_python(
@@ -78,6 +79,7 @@ def test_its_own_tests_run_and_its_copy_of_the_kit_does_not(tmp_path):
     assert f"trained on {document['folds'][3]['train_rows']} with ['--epochs', '3']" in run.stdout
 
 
+@pytest.mark.slow
 def test_a_test_file_that_cannot_be_imported_fails_alone(tmp_path):
     write(tmp_path, {**FILES, "evaluation/EvalRSRecList.py": "import long_gone"})
     run = run_python("-m", "evalrs", "run", tmp_path, "--no", env=DATA)
@@ -85,6 +87,7 @@ def test_a_test_file_that_cannot_be_imported_fails_alone(tmp_path):
     assert "long_gone" in saved(tmp_path)["folds"][0]["failed"]["evaluation/EvalRSRecList.py"]
 
 
+@pytest.mark.slow
 def test_without_a_copy_of_the_kit_plain_python_runs_it(tmp_path):
     files = {name: text for name, text in FILES.items() if not name.startswith("evaluation")}
     write(tmp_path, {**files, "submission/__init__.py": ""})
@@ -98,6 +101,7 @@ def test_a_missing_script_is_named(tmp_path):
     assert run.returncode == 2 and "There is no" in run.stderr
 
 
+@pytest.mark.slow
 def test_relative_paths_star_imports_and_a_copied_decorator(tmp_path):
     write_synthetic(tmp_path / "data", "tiny")
     (tmp_path / "entry").mkdir()
@@ -119,6 +123,7 @@ class EvalRSRecList(RecList):
     assert (tmp_path / "cache").is_dir() and not (tmp_path / "entry" / "cache").exists()
 
 
+@pytest.mark.slow
 def test_no_upload_holds_for_every_route(tmp_path):
     (write_synthetic(tmp_path / "data", "tiny") / "SYNTHETIC.txt").unlink()
     script = """
@@ -154,6 +159,7 @@ def look():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("launched", [True, False])
 def test_a_child_interpreter_sees_what_its_parent_sees(tmp_path, launched):
     startup = "import os; os.environ['THEIR_STARTUP'] = str('EVALRS_ALIASES' in os.environ)"
@@ -165,6 +171,7 @@ def test_a_child_interpreter_sees_what_its_parent_sees(tmp_path, launched):
     assert sorted(run.stdout.splitlines()) == ["child (0.015, 'True')", "pool (0.015, 'True')"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line", ["assert EMAIL != '' and EMAIL is not None", "assert email, 'mail'", "os.environ['EMAIL']"]
 )

@@ -60,6 +60,7 @@ def test_a_changed_source_is_noticed_even_with_its_old_size_and_date(tmp_path):
     assert (before.values["user_track_count"][2], after.values["user_track_count"][2]) == (31, 32)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["removed", "cut", "overwritten"])
 def test_any_damaged_file_is_rebuilt(tmp_path, cache, damage):  # noqa: F811
     source = write_folder(tmp_path / "data")
@@ -132,6 +133,7 @@ def test_a_cache_that_cannot_be_made_says_how_to_move_it(cache):  # noqa: F811
 NUMBERS = st.sampled_from([-5, 0, 1, 7, 2**26, 2**31 - 1, 2**31, 2**53 + 1])
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(NUMBERS, NUMBERS, NUMBERS, st.text("abč", min_size=1)), min_size=1), st.booleans())
 def test_any_batching_gives_back_the_events_under_one_hash(rows, text_ids):
     names = (

@@ -37,6 +37,7 @@ def ratings(n=900):
     )
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7)), min_size=12, max_size=60), st.integers(1, 4))
 def test_the_core_is_that_of_plain_pandas(pairs, k):
     events = pd.DataFrame(pairs, columns=["user_id", "item_id"])

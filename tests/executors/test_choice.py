@@ -60,6 +60,7 @@ def test_more_than_the_machine_has_is_refused(needs, monkeypatch):
         list(Processes(**needs).map(abs, [1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [["-c", "import evalrs"], ["-m", "evalrs", "--help"], ["-c", "import evalrs; evalrs.evaluate"]],

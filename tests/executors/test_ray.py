@@ -28,6 +28,8 @@ from tests.support.executors import (
 from tests.support.ray_cluster import ray_cluster  # noqa: F401
 from tests.support.runs import tiny_data
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_wrong_address_is_refused():
     need_module("ray")

@@ -51,6 +51,7 @@ _SCRIPT = """
 """
 
 
+@pytest.mark.slow
 def test_a_script_with_no_guard_beside_a_package_of_its_name(tmp_path):
     files = {
         "submission.py": _SCRIPT,
@@ -98,6 +99,7 @@ with Processes(1) as executor:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_model_from_a_notebook_runs_and_its_error_shows_the_cells_line(tmp_path):
     need_module("nbclient")

@@ -134,6 +134,7 @@ def test_several_folds_of_test_rows_are_refused():
     assert len(Dataset.read(EVENTS, test=TEST.assign(fold=1))) == 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("in_train", [False, True])
 @pytest.mark.parametrize("flags", [[1, 0, 1], [True, False, True], ["yes", "no", "yes"]])

@@ -37,6 +37,7 @@ def lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
+@pytest.mark.slow
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(
     separator=st.sampled_from([",", ";", "\t", "|"]),

@@ -39,6 +39,7 @@ def written(folder, frame, keys, form="parquet"):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", WRITERS)
 @pytest.mark.parametrize("keys", [[], ["day"], ["day", "shop"]])
 def test_a_folder_or_its_zip_reads_as_the_frame_that_was_written(form, keys, tmp_path):

@@ -230,7 +230,7 @@ def test_a_test_that_is_asked_for_says_why_it_is_absent():
 @pytest.mark.parametrize("users", [True, False])
 @pytest.mark.parametrize("split", [NextItem, NextBasket, CompleteBasket, SimilarItems])
 def test_no_test_of_the_catalogue_fails(split, users):
-    items = ITEMS.assign(genre=ITEMS.brand, artist_id=range(6))
+    items = ITEMS.assign(genre=ITEMS.brand, artist_id=range(6), brand=ITEMS.brand.replace("x", "Private"))
     names = [family.example for families in CATALOGUE.values() for family in families]
     found = run(names, log(users, items=items, vectors=VECTORS), split(at=CUT), suite="challenge")
     assert not found.failed

@@ -40,6 +40,7 @@ def test_with_no_suite_own_data_runs_ranking_alone():
     assert "HIT_RATE" not in unnamed.tests
 
 
+@pytest.mark.slow
 def test_a_test_of_the_challenge_can_be_added_to_any_suite():
     assert "MRED_GENDER" in str(run(tests=["MRED_GENDER"]))
     assert "MRED_GENDER" in str(run().with_tests("mred_gender"))
@@ -58,6 +59,7 @@ def test_the_challenges_data_defaults_to_its_suite():
     assert not re.search(MUSIC, str(run(data=data, suite="ranking")))
 
 
+@pytest.mark.slow
 def test_ranking_on_movielens_never_imports_gensim(tmp_path):
     script = "import sys, evalrs.cli.main as cli\ntry: cli.main()\nfinally: print('gensim' in sys.modules)"
     done = run_python(

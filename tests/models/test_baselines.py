@@ -221,6 +221,7 @@ def test_misuse_is_explained():
         Implicit(trained(bm25(), tastes()).model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [ALS(), ItemKNN()], ids=["als", "knn"])
 def test_als_and_knn_beat_popular_on_real_data(model):
     data = golden_data()

@@ -158,6 +158,7 @@ def test_a_run_does_not_lend_its_items_to_the_next():
         evalrs.evaluate(Content(), evalrs.Dataset.read(tastes()), verbose=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["object", "name", "tuned", "processes"])
 def test_a_run_hands_it_the_items_and_it_finds_the_cold_ones(how):
     data = cold_data()

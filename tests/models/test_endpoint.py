@@ -86,6 +86,7 @@ def for_user_7(misbehave):
     return lambda handler, request: (misbehave if request["user_id"] == 7 else well)(handler, request)
 
 
+@pytest.mark.slow
 def test_the_request_has_the_users_shape_and_the_key_is_kept_nowhere(server, tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", KEY)
     monkeypatch.chdir(tmp_path)
@@ -197,6 +198,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", FAULTS)
 def test_a_bad_reply_fails_its_call_and_many_fail_the_run(server, words):
     misbehave, attempts = FAULTS[words]

@@ -131,6 +131,7 @@ def test_bad_settings_name_the_cure():
         ItemKNN(similarity="asymmetric", alpha=2.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "published", "over_all_items", "within"),
     [

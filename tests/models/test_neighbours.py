@@ -104,6 +104,7 @@ def test_more_neighbours_than_there_are_take_no_memory(kind):
     assert peak(1000) < 1.5 * few
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", NEIGHBOUR_MODELS)
 def test_neighbours_that_cannot_fit_are_refused_before_the_search(kind):
     one_long_history = pd.DataFrame({"user_id": 1, "item_id": np.arange(500_000)})

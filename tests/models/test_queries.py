@@ -58,6 +58,7 @@ def random_queries(seed, **attrs):
     return asked(shown, random.integers(160, size=40), **attrs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("repeats", "shown_repeats"), [(True, True), (True, False), (False, False)])
 def test_a_list_holds_all_that_can_be_a_target(model, repeats, shown_repeats):
     queries = random_queries(1, repeats=repeats, shown_repeats=shown_repeats)
@@ -185,6 +186,7 @@ def test_repeats_is_true_or_false():
         models.Popular(repeats="yes")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NEW)
 def test_the_contract_holds(name):
     own = {

@@ -24,6 +24,7 @@ def test_a_baseline_has_a_space_if_it_has_settings():
     assert [kind for kind in KINDS if hasattr(kind, "search_space")] == TUNABLE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TUNABLE)
 def test_every_corner_builds_and_the_quick_ones_train(kind):
     check_space(kind.search_space)

@@ -282,6 +282,7 @@ def test_markov_counts_as_the_golden_model_of_sessions():
     check_golden(models.Markov, data, splits.NextItem(prefixes="last"), expected, ["HR@20", "MRR@20"])
 
 
+@pytest.mark.slow
 def test_frequent_counts_as_the_golden_model_of_baskets():
     folder = shared("shop")
     data = evalrs.Dataset.read(folder / "transactions.parquet", columns={"user": "household_id"})

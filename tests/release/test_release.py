@@ -91,6 +91,7 @@ def test_every_route_takes_the_parameters_that_it_took(tmp_path):
         assert set(parameters) <= set(now[route]), route
 
 
+@pytest.mark.slow
 def test_the_same_calls_give_the_same_values():
     assert_holds(json.loads(json.dumps(observe.values())), GIVES["values"])
 
@@ -129,6 +130,7 @@ def test_the_cache_of_the_second_release_still_serves(second_release, monkeypatc
     assert_holds(stored.cache(), SECOND_GIVES["cache"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", stored.EXPERIMENTS)
 def test_a_stored_recipe_repeats_its_experiment(name, second_release):
     for _ in range(2):  # the second time, from the recipe that the first wrote
@@ -144,6 +146,7 @@ def test_a_task_outcome_keeps_its_keys(second_release):
     assert_holds(json.loads(done.stdout) | {"evaluation_time": then["evaluation_time"]}, then)
 
 
+@pytest.mark.slow
 def test_a_verification_report_keeps_its_keys_and_their_meaning(tmp_path, second_release, monkeypatch):
     need_sandbox()
     fix_the_secret(monkeypatch)

@@ -107,6 +107,7 @@ def test_several_results_are_ranked_with_those_that_cannot_be_told_apart(tmp_pat
     assert "Accuracy against coverage" in page["costs"]
 
 
+@pytest.mark.slow
 def test_fifty_results_share_a_page(tmp_path):
     page = sections(
         [result_of("even", suite="ranking")] * 49 + [result_of("everybody", suite="ranking")], tmp_path
@@ -139,6 +140,7 @@ def test_named_users_are_shown_and_an_unknown_one_is_refused(tmp_path):
     assert done.returncode == 2 and "No list is kept for '401'" in done.stderr
 
 
+@pytest.mark.slow
 def test_no_users_leaves_out_every_id_and_history(tmp_path):
     rows = events().astype({"user": str, "item": str})
     rows = rows.assign(user="SECRET" + rows.user, item="SECRET" + rows.item)

@@ -4,6 +4,8 @@ from evalrs.reports.chapters import MAX_FEATURED
 from evalrs.reports.page import write_report
 from tests.support.reports import MARKUP, opened, result_of
 
+pytestmark = pytest.mark.slow
+
 LONG = MARKUP + "W" * 90
 VISIBLE = MARKUP[:-2]
 

@@ -18,6 +18,8 @@ from tests.support.experiments import events
 from tests.support.reports import Hits, listeners, opened, sections
 from tests.support.simulated import Plans, study_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):

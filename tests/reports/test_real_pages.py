@@ -12,6 +12,8 @@ from tests.support import shared
 from tests.support.reports import opened
 from tests.support.runs import golden_data
 
+pytestmark = pytest.mark.slow
+
 # Of each piece of text against the first painted ground behind it, by WCAG's formula.
 LEAST_CONTRAST = """() => {
   const pen = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true}), known = {};

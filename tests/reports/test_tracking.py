@@ -8,6 +8,8 @@ from evalrs.reports.tracking import metrics_of
 from tests.support import need_module, run_python
 from tests.support.simulated import scored
 
+pytestmark = pytest.mark.slow
+
 VALUES = [0.0, 0.5, 1.0, 0.25] * 5
 NAMES = {
     "nDCG@10": "nDCG_at_10",

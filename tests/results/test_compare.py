@@ -46,6 +46,7 @@ def test_a_sampled_p_value_repeats_and_is_near_mcnemars():
     assert first.users().query("change == 'lost'").user_id.tolist() == list(range(30, 48))
 
 
+@pytest.mark.slow
 def test_alike_models_seldom_differ_anywhere_in_the_table():
     world, random = World(400, (1,) * 10, (0.3,) * 10, folds=1, share=1), np.random.default_rng(0)
     tables = [evalrs.compare(*world.sample(random, world.rates)).table() for _ in range(30)]

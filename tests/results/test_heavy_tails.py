@@ -22,6 +22,7 @@ def coverage(intervals, truth):
     return np.mean([low <= truth <= high for low, high in intervals])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "revenue",
     [Revenue(), Revenue(share=0.1), Revenue(refunds=1), Revenue(weighted=True), Revenue(folds=3)],
@@ -62,6 +63,7 @@ def test_the_table_names_the_test_and_a_score_of_it_reaches_as_far(tmp_path):
     assert "revenue, cost: heavy-tailed" in str(result)
 
 
+@pytest.mark.slow
 def test_a_difference_is_covered_and_equal_means_raise_no_alarm():
     revenue, random, rows, alarms = Revenue(), np.random.default_rng(0), [], []
     for _ in range(150):
@@ -75,6 +77,7 @@ def test_a_difference_is_covered_and_equal_means_raise_no_alarm():
     assert np.mean([row.verdict != "unclear" for row in alarms]) <= 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sparse", "steady", "users"),
     [(Spending(0.03, 2), Spending(0.5, 0.5), 300), (Spending(0.003, 0), Spending(0.3, 0), 1000)],

@@ -65,6 +65,7 @@ def test_chance_level_and_p_value_agree_with_shuffling_the_labels():
     assert found.p_value == pytest.approx((shuffled <= found.value).mean(), abs=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rates", [(0.3,) * 6, (0.3, 0.4, 0.2, 0.3, 0.1, 0.5)])
 def test_the_interval_covers_the_true_gap(rates):
     world, random = World(500, (40, 30, 15, 10, 4, 1), rates, folds=2, share=0.7), np.random.default_rng(1)

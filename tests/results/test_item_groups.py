@@ -95,6 +95,7 @@ def test_a_pair_is_of_the_targets_that_are_in_both():
     )
 
 
+@pytest.mark.slow
 def test_the_many_targets_of_a_few_users_raise_no_false_alarms():
     baskets, random = Baskets(users=200, spread=1.5), np.random.default_rng(0)
     records = [baskets.sample(random, folds=1) for _ in range(60)]

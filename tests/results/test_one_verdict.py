@@ -36,6 +36,7 @@ def losing(users, lost, gained=0):
     return run_of(places < users // 2), run_of(after)
 
 
+@pytest.mark.slow
 @settings(max_examples=12, deadline=None)
 @given(st.integers(0, 1000), st.sampled_from([0.55, 0.62, 0.68, 0.75]), st.integers(1, 3), st.integers(2, 3))
 def test_every_command_gives_the_same_difference_and_verdict(
@@ -104,6 +105,7 @@ def test_the_three_outcomes(lost, gained, allowed, outcome):
     assert gate(new, old, allowed)[0].outcome == outcome
 
 
+@pytest.mark.slow
 def test_inconclusive_exits_with_3_and_says_what_would_settle_it(tmp_path):
     old, new = losing(400, 40, 40)
     with pytest.raises(AssertionError, match="inconclusive") as raised:
@@ -155,6 +157,7 @@ def test_random_lists_do_not_pass_against_knn_on_100_users():
     assert gate(random, knn).outcome != "pass"
 
 
+@pytest.mark.slow
 def test_a_model_that_is_only_trained_again_seldom_fails():
     data = evalrs.Dataset.read(shared("movielens", "ratings.csv"))
     results = evalrs.evaluate_many(

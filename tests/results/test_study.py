@@ -227,6 +227,7 @@ def test_fifty_models_are_each_resampled_once(monkeypatch):
     assert len(repr(found).splitlines()) < 80 and len(calls) == 100
 
 
+@pytest.mark.slow
 def test_the_luck_of_training_in_simulation():
     """benchmarks/uncertainty.py has more runs. Here training is about three times as noisy as the users."""
     lottery, random = Lottery(), np.random.default_rng(2022)

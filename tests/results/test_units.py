@@ -54,7 +54,7 @@ def test_asking_each_query_ten_times_adds_no_certainty():
         units = np.repeat(np.arange(400), times)
         exposure = {it.__name__: it(picks[units], 3000, units) for it in (coverage, exposure_gini)}
         fold = fold_of(np.arange(len(units)), ranks[units], slices=slices[units], **exposure)
-        record = record_of(replace(fold, unit="session", units=units))
+        record = record_of(replace(fold, key="query", unit="session", units=units))
         tests = estimate(resampled(record)).tests
         (dots,) = by_length(Chapter(Setting("", "", {"model": [record]}), ["model"]).subjects).dots.values()
         found = [*tests.values(), *tests["MRED_COUNTRY"].slices, *(dot.lane for dot in dots)]

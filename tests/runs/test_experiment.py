@@ -107,6 +107,7 @@ def test_global_generators_are_seeded_and_then_put_back():
     assert sorted(trained()) == sorted(expected)
 
 
+@pytest.mark.slow
 def test_torch_is_seeded():
     need_module("torch")
     import torch
@@ -241,6 +242,7 @@ def test_tuning_gives_each_model_the_same_trials_and_searches_once():
     assert trained() == ["Searched 7"] * len(mine[0]["trials"]) + ["Searched 7", "Searched 8", "Searched 9"]
 
 
+@pytest.mark.slow
 def test_the_saved_recipe_repeats_a_call_from_python(tmp_path, monkeypatch):
     events().rename(columns={"user": "who"}).to_csv("log.csv", index=False)
     data = evalrs.Dataset.read("log.csv", columns={"user": "who", "weight": None}).core(3)
@@ -286,6 +288,7 @@ def test_a_bad_argument_is_refused_before_any_training(options, message):
     assert trained() == []
 
 
+@pytest.mark.slow
 def test_a_fingerprint_follows_an_installed_package_and_a_file_that_is_imported_late(tmp_path):
     package = tmp_path / "site-packages" / "theirs"
     package.mkdir(parents=True)

@@ -87,6 +87,7 @@ def fill(monkeypatch, is_full):
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cache_is_full_too", "kept"), [(False, 4), (True, 3)])
 @pytest.mark.parametrize("flags", [(), ("--shards", "2")])
 def test_a_failed_save_keeps_the_folds_and_says_how_to_finish(folder, cache_is_full_too, kept, flags):
@@ -136,6 +137,7 @@ def test_a_module_that_changes_the_folder_as_it_is_imported_keeps_its_own(folder
     assert done.returncode == 0 and (folder / "stays.json").exists() and not list((folder / "away").iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [

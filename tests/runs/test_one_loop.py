@@ -112,6 +112,7 @@ def test_seeds_do_not_share_folds_in_silence():
         assert ("same_folds" in [note.code for note in results[0].remarks]) == noted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"shards": 2}, {"executor": "processes:1"}], ids=str)
 def test_only_copies_are_trained_and_they_come_back_on_request(options):
     model = Remembers()
@@ -181,6 +182,7 @@ def test_the_2022_runner_trains_the_participants_own_object_and_says_what_that_r
     assert codes(locked()) == {"model_reused"}
 
 
+@pytest.mark.slow
 def test_a_users_model_is_trained_again_unless_the_user_resumes():
     line = "--data log.csv --split last --seeds 1 --model mine.py:Mine --model popular -o study"
     first = headline(line)

@@ -70,6 +70,7 @@ class Lists:
         return dict.fromkeys(user_ids["user_id"], self.books)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"shards": 2}, {"executor": "processes"}, {"split": MutableDays([1, 2])}]
 )

@@ -177,6 +177,7 @@ def test_a_limit_and_shards_take_whole_users(data):
     assert sorted(map(len, shards.values())) == [10, 10, 10]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"shards": 4}, {"executor": "processes", "shards": 2}], ids=str)
 def test_shards_and_processes_give_the_same_result(data, options, tmp_path):
     def some_right(queries):

@@ -40,6 +40,7 @@ def read(path):
     return table.assign(items=table["items"].map(json.loads)) if "items" in table else table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("split", "users", "form"),
     [

@@ -39,6 +39,7 @@ def evaluate(model, data, **options):
     return evalrs.evaluate(model, data, **{"verbose": False, "name": "Seeded", **options})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pooled", "shards"), [(True, 1), (True, 3), (False, 4)])
 def test_the_result_is_the_serial_one_and_the_users_object_stays_untrained(
     pool, data, serial, pooled, shards
@@ -48,6 +49,7 @@ def test_the_result_is_the_serial_one_and_the_users_object_stays_untrained(
     assert not hasattr(model, "items")
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_changes_nothing(pool, data, serial, tmp_path):
     class Dies(Seeded):
         def predict(self, user_ids):
@@ -59,6 +61,7 @@ def test_a_worker_that_dies_changes_nothing(pool, data, serial, tmp_path):
     assert (tmp_path / "died").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shards", [1, 2])
 def test_frames_with_text_ids_custom_tests_and_a_model_that_holds_the_data(pool, shards):
     random = np.random.default_rng(0)
@@ -88,6 +91,7 @@ def test_frames_with_text_ids_custom_tests_and_a_model_that_holds_the_data(pool,
     assert content(result) == content(evaluate(model, data, **options))
 
 
+@pytest.mark.slow
 def test_shards_share_the_vectors_trained_for_their_fold():
     random = np.random.default_rng(1)
     data = evalrs.Dataset.read(
@@ -187,6 +191,7 @@ def test_a_model_that_cannot_be_sent_is_refused_and_its_builder_is_not(pool, dat
         evaluate(Locked, data, shards=2)
 
 
+@pytest.mark.slow
 def test_several_models_and_seeds_give_what_each_gives_alone(pool, data, serial):
     model = Seeded()
     pooled, here = (

@@ -67,6 +67,7 @@ class Spy(Popular):
         super().train(train_df)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("open_data", "split"),
     [(tiny_data, None), (repeated_plays, UserKFold(folds=3, n=2)), (repeated_plays, LeaveLastN(n=2))],
@@ -156,6 +157,7 @@ def test_a_lower_objective_can_be_better(train):
     assert tuned(train, Dial, {"x": (1, 5)}, trials=24, objective=loss).choices_["params"] == {"x": 3}
 
 
+@pytest.mark.slow
 def test_the_seed_fixes_the_trials_on_every_executor(train):
     def choices(**options):
         space = {"neighbours": (2, 50, "log"), "shrink": (0.0, 20.0)}

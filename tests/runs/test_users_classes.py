@@ -55,6 +55,7 @@ def run(model, **options):
     return evalrs.evaluate(model, shop(), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Holds, HoldsInItsDict])
 @pytest.mark.parametrize("way", WAYS)
 def test_code_that_reads_self_reads_the_copy(kind, way):

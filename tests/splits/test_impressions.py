@@ -98,6 +98,7 @@ def test_a_rankers_values_are_those_of_scikit_learn(seed, form):
     assert ((intervals.low < intervals.value) & (intervals.value < intervals.high)).all()
 
 
+@pytest.mark.slow
 def test_shards_small_calls_and_a_saved_result_change_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(impressions, "CALL_SIZE", 50)
     monkeypatch.setattr(impressions, "_BLOCK_ROWS", 64)

@@ -28,6 +28,7 @@ def shop(seed, items=60):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("negatives", [3, 30, 500])
 @pytest.mark.parametrize("kind", [LeaveLastN, UserKFold, NextItem, NextBasket, CompleteBasket, SimilarItems])
 def test_the_targets_and_so_many_train_items_that_are_new_to_the_query(kind, negatives, monkeypatch):

@@ -31,6 +31,7 @@ def test_vectors_learn_tastes_from_train_rows_only():
     assert not np.array_equal(vectors.matrix, trained([(0, "b1"), (0, "new")], seed=2).matrix)
 
 
+@pytest.mark.slow
 @pytest.mark.wheels
 def test_another_process_trains_the_same_bits(tmp_path):
     EVENTS.to_csv(tmp_path / "e.csv", index=False)

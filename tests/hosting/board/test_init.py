@@ -111,6 +111,7 @@ def test_the_official_data_gets_the_phases_of_2022_and_is_never_synthetic_nor_co
     assert rules_of(tmp_path / "rounded") == [("main", "rounded")]
 
 
+@pytest.mark.slow
 def test_on_other_data_popular_lists_rank_above_random_ones_unless_2022_is_asked_for(tmp_path):
     archive = shared("lfm2b", "evalrs_dataset.zip")
     data = ChallengeDataset(source=archive, seed=42)
@@ -131,6 +132,7 @@ def test_on_other_data_popular_lists_rank_above_random_ones_unless_2022_is_asked
             assert rules_of(folder) == rules and host.rows()[0]["team"] == first
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["folder", "zip", "url"])
 def test_teams_get_the_boards_own_data_and_nothing_beside_it(tmp_path, form):
     from starlette.staticfiles import StaticFiles
@@ -174,6 +176,7 @@ def test_which_boards_others_can_reach(server, is_open):
     assert Server(**server).is_open_to_others == is_open
 
 
+@pytest.mark.slow
 def test_a_board_opens_to_others_only_with_a_contact_and_then_has_a_wheel_again(tmp_path):
     folder = tmp_path / "board"
     init(folder, *TINY)

@@ -35,6 +35,7 @@ def intake(host):
     return Intake(host.board, host.board.config.s3, page_size=3)
 
 
+@pytest.mark.slow
 def test_each_object_is_taken_once_across_pages_and_restarts(start_on_each, bucket):
     host = start_on_each(bucket.settings)
     a, b = host.team("A"), host.team("B")

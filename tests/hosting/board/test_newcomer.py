@@ -15,6 +15,8 @@ from tests.support import free_port, need_program, run_cli, shared
 from tests.support.board import edit_config, need_server
 from tests.support.board_parts import eventually, follow, served
 
+pytestmark = pytest.mark.slow
+
 need_server()
 
 NAME = "<img src=x> Čebele"

@@ -93,6 +93,7 @@ def test_the_cause_of_a_failure_is_for_the_organizer_alone(host):
         assert "may be the board" in text and "No space" not in text
 
 
+@pytest.mark.slow
 def test_the_pages_show_the_queue_the_failures_and_who_waits_for_a_token(host, page):
     assert [row[:2] for row in rows_of(page, "#queue")] == [["5", NAME]]
     follow(page.get_by_role("link", name="Failed entries"))
@@ -111,6 +112,7 @@ def test_the_pages_show_the_queue_the_failures_and_who_waits_for_a_token(host, p
     assert sent.status_code == 200 and settings["EMAIL"] == "bee@example.org"
 
 
+@pytest.mark.slow
 def test_withdraw_ban_rescore_and_reveal(host, page):
     def errors():
         host.scorer.drain()
@@ -170,6 +172,7 @@ def test_the_organizer_fetches_final_entries(host, page, tmp_path):
     assert host.http.get(f"/api/v1/organizer/finals/{bees.id}/zip", headers=headers).status_code == 404
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other_host", ["localhost", "127.0.0.1"])  # another site; another port of this one
 def test_a_form_on_another_site_does_nothing(host, page, other_host):
     key = page.locator("[name=form_key]").first.input_value()  # it fails even if the key has got out
@@ -218,6 +221,7 @@ def test_behind_a_proxy_the_cookie_is_secure_and_under_its_path(start):
     assert headers["location"] == "/contest/organizer"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["signing out", "revoking", "waiting"])
 def test_a_session_ends(host, page, end):
     cookies = page.context.cookies()

@@ -9,6 +9,8 @@ from tests.support import free_port, run_cli, shared
 from tests.support.board import need_server
 from tests.support.board_parts import eventually, follow, served, toy
 
+pytestmark = pytest.mark.slow
+
 need_server()
 
 NAME = "<img src=x> Čebele"

@@ -21,6 +21,8 @@ from evalrs.hosting.board.finals import finalists, record_verdict  # noqa: E402
 from evalrs.hosting.board.mail import deliver  # noqa: E402
 from evalrs.hosting.board.scorer import Scorer  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 NOT_FINAL = "public scores; the private ranking is still to come"
 
 

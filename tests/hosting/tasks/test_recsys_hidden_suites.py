@@ -103,6 +103,7 @@ def test_the_two_parts_of_the_news_give_the_golden_values(file, tmp_path):
         assert over_both_parts(tmp_path, scored, name) == pytest.approx(expected[golden], abs=1e-9)
 
 
+@pytest.mark.slow
 def test_the_two_parts_of_the_shop_give_the_golden_values_under_new_ids(tmp_path):
     rules = json.loads(shared("shop", "expected_rules.json").read_text())
     flags = ["--split", "next-basket:at=2017-12-01,context=store_id+week"]

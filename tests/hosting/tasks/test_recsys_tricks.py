@@ -126,6 +126,7 @@ def test_fresh_candidates_that_everyone_saw_are_no_leak(tmp_path):
     assert "No trick" in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--no-strict"]])
 @pytest.mark.parametrize(
     ("file", "recipe"), [("test.tsv", "next-item"), ("train.tsv", "next-item:fraction=0.5")]
@@ -209,6 +210,7 @@ def test_artists_whose_numbers_match_items_by_chance_stay_artists(tmp_path):
     assert set(train.artist_id).isdisjoint(train.item_id)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "candidates"),
     [("last", False), ("last", True), ("next-item:at=15000", True)]

@@ -21,6 +21,8 @@ from tests.support.board_parts import eventually
 from tests.support.entries import DATA, claim_of, fix_the_secret, use_index, write_entry, write_wheel
 from tests.support.sandbox import need_sandbox
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _fixed_secret(monkeypatch):

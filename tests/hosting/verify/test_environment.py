@@ -12,6 +12,8 @@ from evalrs.hosting.verify.requirements import own_requirements, read_requiremen
 from tests.support.entries import use_index, write_wheel
 from tests.support.sandbox import need_sandbox
 
+pytestmark = pytest.mark.slow
+
 
 def needs_of(folder, text):
     (folder / "requirements.txt").write_bytes(text if isinstance(text, bytes) else text.encode())

@@ -16,6 +16,8 @@ from tests.support.board import edit_config, hosted
 from tests.support.entries import DATA, claim_of, fix_the_secret, write_2022_entry, write_entry
 from tests.support.sandbox import need_sandbox
 
+pytestmark = pytest.mark.slow
+
 
 def zipped(folder):
     return Path(shutil.make_archive(folder, "zip", folder)).read_bytes()

@@ -35,6 +35,7 @@ def test_on_processes(tmp_path, monkeypatch):
     agrees_with_one_frame(Processes(1), tmp_path, monkeypatch)
 
 
+@pytest.mark.slow
 def test_on_ray(ray_cluster, tmp_path, monkeypatch):  # noqa: F811
     agrees_with_one_frame(Ray(ray_cluster.address), tmp_path, monkeypatch)
 

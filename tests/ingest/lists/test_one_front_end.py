@@ -60,6 +60,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(
     st.integers(0, 10**6),

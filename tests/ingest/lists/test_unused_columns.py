@@ -169,6 +169,7 @@ def test_one_list_may_blend_two_models():
     assert mrr(TRUTH, two_models("model").assign(rank=[1, 2, 1, 2, 3, 4, 3, 4])) == 1
 
 
+@pytest.mark.slow
 @forms
 @pytest.mark.parametrize("name", ["model", "fold", "exp", "run_date"])
 @pytest.mark.parametrize("scores", [[0.9, 0.8] * 2 + [0.95, 0.7] * 2, [2, 1] * 4])
@@ -329,6 +330,7 @@ def test_tied_scores_go_by_id_and_padding_stays_last():
     assert mrr(TRUTH, lists) == 1
 
 
+@pytest.mark.slow
 @settings(max_examples=30, derandomize=True)
 @given(st.integers(0, 10**6), st.sampled_from([int, "i{}".format]), st.booleans())
 def test_lists_with_their_numbers_score_as_their_rows_do(seed, spell, as_structs):

@@ -22,6 +22,7 @@ def run(tmp_path, source, traces=LINK, files=None, **options):
     return score_files(tmp_path, "opennetlab", traces, files, **{"call_seconds": 2, **options})
 
 
+@pytest.mark.slow
 def test_the_example_beats_a_fixed_low_and_a_fixed_high_rate(tmp_path):
     traces = shared("siblings", "opennetlab")
     entries = [

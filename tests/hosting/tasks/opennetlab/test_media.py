@@ -63,6 +63,7 @@ def test_a_playlist_is_not_a_video(videos):
         media.vmaf(videos / "list.mp4", videos / "source.y4m")
 
 
+@pytest.mark.slow
 def test_a_whole_call(tmp_path, videos):
     need_module("speechmos")
     import soundfile

@@ -21,6 +21,7 @@ def score_sample(name):
     return metrics
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

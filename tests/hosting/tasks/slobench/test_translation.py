@@ -39,6 +39,7 @@ def hub(monkeypatch):
     return need
 
 
+@pytest.mark.slow
 def test_bleu_and_meteor_by_hand(tmp_path):
     scored = score_files(tmp_path, ENGLISH, "the car is red\n", "the auto is red\n", bertscore=False)
     # 3 of 4 words and 1 of 3 pairs match. Method 1 counts 0.1 for the 2 triples and for the 1 quadruple.
@@ -79,6 +80,7 @@ def test_a_fault_is_named(tmp_path, given, message):
         score_files(tmp_path, ENGLISH, "a\nb\n", given, bertscore=False)
 
 
+@pytest.mark.slow
 def test_bertscore_matches_the_formula_on_layer_9_of_multilingual_bert(tmp_path, hub):
     name = hub("google-bert/bert-base-multilingual-cased", "model.safetensors")
     import torch
@@ -115,6 +117,7 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     assert ".[bertscore]" in score_files(tmp_path, ENGLISH, "a b", "a b").not_computed["BERT score"]
 
 
+@pytest.mark.slow
 def test_word_lists_that_cannot_be_had_are_named(tmp_path):
     (tmp_path / "plain.txt").write_text("One short sentence here.")
     (tmp_path / "two.txt").write_text("One. Two.")
