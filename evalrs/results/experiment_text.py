@@ -183,11 +183,11 @@ def enough(pair: Difference, unit: str) -> str:
         if pair.gap.training_error
         else "all the noise seen is the users'"
     )
-    shown = "no difference" if math.isinf(least) else number(least, DECIMALS)
-    return (
-        f"the gap is {change_text(pair)}, and the minimum detectable "
-        f"difference is {shown} (80% power); {about(noise, unit)}"
-    )
+    if math.isinf(least):
+        power = "this run is too small to detect any difference"
+    else:
+        power = f"the minimum detectable difference is {number(least, DECIMALS)} (80% power)"
+    return f"the gap is {change_text(pair)}, and {power}; {about(noise, unit)}"
 
 
 def _of_models(setting: "Setting") -> Iterator[str]:

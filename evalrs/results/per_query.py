@@ -323,7 +323,7 @@ def slice_table(result: Result, test: str, by: str | None) -> pd.DataFrame:
 def slice_attributes_of(
     result: Result, *, by_default: bool = False
 ) -> tuple[dict[str, list[Labels]], dict[str, list[Labels]]]:
-    """Return each fold's labels, for the traits of queries and of targets that all folds have.
+    """Return each fold's labels, for the attributes of queries and of targets that all folds have.
 
     `by_default` leaves out dates and ids, which slice a result only where they are named.
     """

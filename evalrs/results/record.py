@@ -79,7 +79,7 @@ class FoldRecord:
     target_popularity: np.ndarray | None = None  # each target's distinct train users
     steps: Steps | None = None
     query_facts: dict[str, np.ndarray] | None = (
-        None  # not stored: `add_slice_attributes` makes traits of them
+        None  # not stored: `add_slice_attributes` makes attributes of them
     )
     user_attributes: dict[str, Labels] = field(default_factory=dict)
     target_attributes: dict[str, Labels] = field(default_factory=dict)

@@ -32,7 +32,7 @@ from evalrs.results.result import Result, suites_of
 
 
 def encode_result(result: Result, *, lists: bool = True) -> bytes:
-    """Strict JSON. `lists=False` leaves out the lists, the targets and the users' traits, as an upload does."""
+    """Strict JSON. `lists=False` leaves out the lists, the targets and the users' attributes, as an upload does."""
     with ThreadPoolExecutor(2) as threads:
         folds = list(threads.map(partial(_fold, lists=lists), result.folds))
     noted = remarks(result)

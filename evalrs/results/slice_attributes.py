@@ -28,7 +28,7 @@ MIN_ROWS = 10
 
 
 def add_slice_attributes(result: Result, dataset: Dataset | None) -> None:
-    """Fill each fold's traits. Without the data, those that a fold has are kept."""
+    """Fill each fold's attributes. Without the data, those that a fold has are kept."""
     folds = result.folds
     unit = folds[0].unit
     users = _counted(HISTORY, [fold.history_lengths for fold in folds]) if unit == "user" else {}

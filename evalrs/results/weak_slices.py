@@ -337,7 +337,7 @@ def _pair_groups(singles: list[_Search]) -> int:
 
 
 def _joined(attributes: dict[str, list[Labels]]) -> dict[str, Labels]:
-    """The traits that label every row, and alike in all folds."""
+    """The attributes that label every row, and alike in all folds."""
     joined = {
         name: Labels.joined(folds)
         for name, folds in attributes.items()

@@ -270,7 +270,7 @@ def assess(context: MetricContext, tests: Sequence[RecTest], depth: int) -> Fold
         record.new_users_left_out = fold.new_users
         record.steps = _steps(fold, queries)
         add_protocol(record, context, tests)
-    context.memo.clear()  # a RecList in it points back at the evidence, and holds a copy of the train rows
+    context.memo.clear()  # a RecList in it points back at the context, and holds a copy of the train rows
     return record
 
 

@@ -38,7 +38,7 @@ class ColdItems(BuiltIn):
 
     Examples:
         >>> fold = evalrs.splits.ColdItems(fraction=0.1).fold(data, 0, seed=1)
-        >>> set(fold.test().item_id) & set(fold.train().item_id)
+        >>> set(fold.test().track_id) & set(fold.train().track_id)
         set()
     """
 

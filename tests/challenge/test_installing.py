@@ -54,7 +54,7 @@ def test_the_messages_and_the_markers_name_the_same_python(library):
 
 
 @pytest.mark.parametrize(
-    ("numpy", "arrow", "cure"),
+    ("numpy", "arrow", "hint"),
     [("1.26.4", "26.0.0", "pyarrow<26"), ("2.0.0", "14.0.2", "pyarrow>=16"), ("1.26.4", "25.0.1", None)],
 )
 def test_a_pyarrow_that_does_not_suit_numpy_is_one_message(tmp_path, numpy, arrow, hint):

@@ -26,6 +26,7 @@ def with_column(cells, name="genres"):
     return Dataset.read(EVENTS, items=pd.DataFrame({"item_id": range(len(cells)), name: cells}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
     "write",

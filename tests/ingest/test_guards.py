@@ -59,6 +59,7 @@ def test_each_file_has_a_line_that_outlives_the_cache(tmp_path, monkeypatch):
     assert Dataset.read(**parts).tables.reading == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(
     "dates",

@@ -143,7 +143,7 @@ def test_absent_input_skips_and_wrong_input_fails():
 def test_each_example_is_listed_documented_and_picklable(name):
     assert pickle.loads(pickle.dumps(find_test(name))).name == name
     assert f"  {name}" in run_cli("tests").stdout
-    assert f"`{name}`" in (ROOT / "docs" / "tests.md").read_text(encoding="utf-8")
+    assert f"`{name}`" in (ROOT / "docs" / "reference" / "tests.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,7 @@ def test_spellings(typed, standard):
 
 
 @pytest.mark.parametrize(
-    ("name", "cure"),
+    ("name", "hint"),
     [
         ("nDGC@10", "Did you mean nDCG@10"),
         ("Coverag", "Did you mean Coverage@10"),
@@ -186,6 +186,6 @@ def test_spellings(typed, standard):
     ],
     ids=lambda text: text[:30],
 )
-def test_a_bad_name_is_refused_with_its_cure(name, hint):
+def test_a_bad_name_is_refused_with_its_hint(name, hint):
     with pytest.raises(InputError, match=hint):
         find_test(name)

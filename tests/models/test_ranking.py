@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from evalrs import models
 from evalrs.models import baseline, implicit_lists
 from evalrs.models.history import best_stored, best_unseen, strongest
+from evalrs.models.query_batches import CodedQueries
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -109,9 +110,9 @@ def test_threads_share_the_batches_and_change_no_list(model, shows, monkeypatch)
     if shows:
         asked = asked.assign(query_id=asked["user_id"], items=[[user, user // 2] for user in range(310)])
     monkeypatch.setattr(baseline, "_USERS_PER_BATCH", 16)
-    batch_of = baseline.Questions.__getitem__
+    batch_of = CodedQueries.__getitem__
     monkeypatch.setattr(
-        baseline.Questions,
+        CodedQueries,
         "__getitem__",
         lambda *given: threads.append(threading.get_ident()) or batch_of(*given),
     )

@@ -33,7 +33,7 @@ def test_the_verdict_comes_first_and_names_the_weak_group(tmp_path):
     ]
     assert "unfair scores 0.3750 (0.32" in page["verdict"]
     assert "The data is listeners: 800 events, 400 users, 4 items." in page["verdict"]
-    assert "unfair finds a held-out item within 2 picks for 37.5% of users (3" in page["verdict"]
+    assert "unfair finds a held-out item within 2 recommendations for 37.5% of users (3" in page["verdict"]
     assert (
         "Uneven by plan, beyond chance: 0.0% of users have a hit for “free”, against 50.0%" in page["verdict"]
     )
@@ -42,7 +42,7 @@ def test_the_verdict_comes_first_and_names_the_weak_group(tmp_path):
     assert re.search("free 100 users 0.0% [^a-z]* to [^a-z]* below its band", page["slices"])
     assert "plan = free 100 users; by user −50.0" in page["slices"]
     assert "k = 1: 0.0%" in page["curve"] and "k = 2: 37.5%" in page["curve"]
-    assert "Held out: Due History (1 of 1) Heard First picks C" in page["users"]
+    assert "Held out: Due History (1 of 1) Heard First recommendations C" in page["users"]
     assert "100.0% Targets that are cold items" in page["protocol"]
     assert page["verdict"].index("Warning: broken failed") < page["verdict"].index("unfair scores")
 
@@ -52,7 +52,7 @@ def test_the_verdict_comes_first_and_names_the_weak_group(tmp_path):
     [
         (evalrs.models.Popular(), "The popular ones lie within Popular's interval"),
         (evalrs.models.Random(), "Random is below the popular ones"),
-        (evalrs.models.SequentialRules(k=2), "with 3 picks, where SequentialRules makes 2"),
+        (evalrs.models.SequentialRules(k=2), "with 3 recommendations, where SequentialRules makes 2"),
     ],
 )
 def test_the_yardstick_is_what_popular_lists_score(tmp_path, model, words):
@@ -84,7 +84,7 @@ def test_two_results_say_who_was_hurt_and_show_them(tmp_path):
     page = sections([result_of("even"), result_of("unfair")], tmp_path)
     assert "unfair is worse than even on HIT_RATE: 0.3750" in page["verdict"]
     assert "unfair hurt plan = free (100 users): HIT_RATE fell from 50.0% to 0.0%" in page["verdict"]
-    assert "0 gained a hit within 2 picks and 50 lost one" in page["changes"]
+    assert "0 gained a hit within 2 recommendations and 50 lost one" in page["changes"]
     assert "HIT_RATE −0.1250" in page["changes"]
     lost, sampled = page["users"].split("Drawn at random")
     assert "User A : even found at rank 2 unfair missed" in lost and "even C Due ✓ unfair C D" in lost
@@ -209,7 +209,7 @@ def test_the_command_tells_equal_names_apart_by_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cure"),
+    ("arguments", "hint"),
     [
         (["absent.json"], "Check the path"),
         (["report.html"], "would be lost"),

@@ -166,7 +166,7 @@ def test_the_table_fits_80_columns(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     text = str(golden_result())
     assert max(map(len, text.splitlines())) <= 80
-    for part in ("95% interval", "by chance", "rounded score", "luck of training", "MRED_ARTIST_POPULARITY"):
+    for part in ("95% interval", "by chance", "rounded score", "seed variance", "MRED_ARTIST_POPULARITY"):
         assert part in text
 
 

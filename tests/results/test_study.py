@@ -60,8 +60,8 @@ def test_one_training_has_its_own_interval_and_says_what_it_leaves_out():
     found = study({"a": [10.0], "b": [11.0]})
     own, row = estimates_of(found.settings[0].records[0]).tests["gain"], found.table().iloc[0]
     assert (row.low, row.high) == (own.low, own.high)
-    assert "they leave out the luck of training" in words(found)
-    assert "leave out that luck for b, trained only once" in words(study({"a": [10, 11], "b": [11]}))
+    assert "they leave out seed variance" in words(found)
+    assert "leave out seed variance for b, trained only once" in words(study({"a": [10, 11], "b": [11]}))
     assert "leave out" not in words(study({"a": [10, 11], "b": [11, 11]}, steady={"b"}))
 
 
@@ -91,7 +91,7 @@ def test_an_unclear_verdict_says_how_much_would_show():
     found = study({"a": [10.0, 10.2], "b": [10.1, 10.4]})
     least = found.pairs(details=True).detectable[0]
     assert re.search(
-        rf"they differ by \+0.1500 \(\+1.5%\), and this run could show {least:.4f} with 80% power; seeds are",
+        rf"the gap is \+0.1500 \(\+1.5%\), and the minimum detectable difference is {least:.4f} \(80% power\); seeds are",
         words(found),
     )
     assert "the same value for every user" in words(study({"a": [10.0], "b": [10.0]}, own=0))
@@ -125,7 +125,7 @@ def test_three_users_cannot_show_a_difference(values):
     found = Experiment([Setting("shop", "last", {"a": [scored(gain=[0, 0, 0])], "b": [scored(gain=values)]})])
     pair = found.pairs(details=True).iloc[0]
     assert pair.verdict == "unclear" and pair.p_value >= 2 / 2**3 and pair.detectable == np.inf
-    assert "this run could show no difference" in words(found)
+    assert "this run is too small to detect any difference" in words(found)
 
 
 def test_slices_and_scores_are_compared_too():

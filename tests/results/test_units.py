@@ -93,7 +93,7 @@ def test_a_hit_is_gained_as_far_down_as_the_suite_looks():
     assert evalrs.compare(*runs).users().user_id.tolist() == [1]
     comparison = evalrs.compare(*(replace(it, suite=SuiteInfo("ranking", "MRR", 10)) for it in runs))
     assert comparison.users().user_id.tolist() == [0]
-    assert "1 gained a hit within 10 picks" in comparison.to_text()
+    assert "1 gained a hit within 10 recommendations" in comparison.to_text()
 
 
 class Echo:
@@ -127,7 +127,7 @@ def test_sessions_are_called_sessions(tmp_path, capsys):
     assert old.weak_slices().group.tolist() == ["device = web"]
     rule = {"rule": [{"test": "WorstSlice(length:2/4/8)@20", "slice": "none", "min": 0}]}
     page = write_report([old, new], tmp_path / "r.html").read_text(encoding="utf-8")
-    assert size in page and "Shown, latest first" in page and "gained a hit within 1 pick " in page
+    assert size in page and "Shown, latest first" in page and "gained a hit within 1 recommendation " in page
     for text in (printed.out, comparison.to_text(), check(old, rule)[0].detail, page, old._repr_html_()):
         assert "sessions" in text and " users" not in text
 

@@ -68,8 +68,8 @@ def test_with_several_targets_each_is_found_on_its_own():
     record = run_of([1] * 100)
     outcomes = Outcomes(np.arange(101) * 2, np.tile([1, 0], 100))
     attributes = {
-        "user_traits": {"kind": labels(np.arange(100) % 2)},
-        "target_traits": {"kind": labels(np.arange(200) % 2)},
+        "user_attributes": {"kind": labels(np.arange(100) % 2)},
+        "target_attributes": {"kind": labels(np.arange(200) % 2)},
     }
     table = weak_slices(record_of(replace(record.folds[0], outcomes=outcomes, **attributes)))
     assert table[["group", "users", "value", "rest"]].to_numpy().tolist() == [["item kind = s1", 100, 0, 1]]

@@ -111,8 +111,8 @@ def test_trainings_that_overlap_are_not_called_different_and_one_of_each_says_so
     old, new = trained(1000, 800, 900), trained(820, 980, 870)
     once = evalrs.compare(old[0], new[0])
     assert once.differences[0].verdict == "worse"
-    assert "leave out the luck of training" in once.notes[0]
-    assert "leave out the luck of training" in check(new[0], FLOOR, against=old[0]).notes[0]
+    assert "leave out seed variance" in once.notes[0]
+    assert "leave out seed variance" in check(new[0], FLOOR, against=old[0]).notes[0]
     comparison = evalrs.compare(study_of(old=old, new=new))
     found = comparison.differences[0]
     assert (found.baseline, found.value, found.verdict) == (
@@ -120,9 +120,7 @@ def test_trainings_that_overlap_are_not_called_different_and_one_of_each_says_so
         pytest.approx(0.445),
         "unclear",
     )
-    assert (
-        "allow for the luck of training: old has 3 trainings and new has 3 trainings." in comparison.notes[0]
-    )
+    assert "allow for seed variance: old has 3 trainings and new has 3 trainings." in comparison.notes[0]
     assert not failed(check(study_of(new=new), FLOOR, against=study_of(old=old)))
     assert failed(check(study_of(new=trained(100, 110, 90)), FLOOR, against=study_of(old=old)))
     assert "leave it out for model, trained once" in evalrs.compare(study_of(old=old), new[0]).notes[0]
@@ -191,4 +189,4 @@ def test_the_commands_take_folders(tmp_path):
     options = ["--rules", str(rules), "--against", old, "--unpaired", "--junit", str(junit)]
     done = CliRunner().invoke(check_command.app, [new, *options])
     assert (done.exit_code, "note  Unpaired" in done.stdout) == (1, True)
-    assert "allow for the luck" in ElementTree.parse(junit).find("testsuite/system-out").text
+    assert "allow for seed variance" in ElementTree.parse(junit).find("testsuite/system-out").text

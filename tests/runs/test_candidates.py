@@ -48,7 +48,11 @@ def test_picks_outside_are_dropped_before_the_cut_and_all_is_counted(options):
     assert (result["MRR@2"], result["HR@3"]) == (1 / 4, 2 / 4)
     faults = {"outside_picks": 44 - 9, "outside_targets": 1, "no_candidates": 1, "unknown_items": 1}
     assert result.folds[0].faults == faults
-    for words in ("1 test cases have no candidates", "1 targets are not among", "35 picks are not among"):
+    for words in (
+        "1 test cases have no candidates",
+        "1 targets are not among",
+        "35 recommendations are not among",
+    ):
         assert any(words in line for line in result.remarks)
 
 

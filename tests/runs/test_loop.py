@@ -172,7 +172,9 @@ def test_a_limit_samples_the_users_that_pandas_would(plain):
 
 def test_a_cut_off_past_the_end_of_the_lists_is_noted():
     tests = ["HR@100", "HR@150"]
-    assert "HR@150: the lists end at 100 picks" in "\n".join(evaluate(Popular(), tests=tests).remarks)
+    assert "HR@150: the lists end at 100 recommendations" in "\n".join(
+        evaluate(Popular(), tests=tests).remarks
+    )
     assert "lists end at" not in "\n".join(evaluate(evalrs.models.Popular(k=150), tests=tests).remarks)
 
 

@@ -163,7 +163,7 @@ def test_a_command_says_what_it_read_and_the_result_keeps_it():
     done = run_cli(*EVALUATE, "--model", "popular")
     reading = evalrs.Result.load("popular.json").reading
     assert reading[0] == "Read events.csv: 60 events, 20 users, 9 items."
-    assert reading[-1].startswith("Split by UserKFold(folds=4") and "no time column" in reading[-1]
+    assert reading[-1].startswith("Split by kfold") and "no time column" in reading[-1]
     assert all(line in done.stderr and line not in done.stdout for line in reading)
 
 

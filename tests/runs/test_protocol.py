@@ -99,7 +99,9 @@ def test_sessions_repeat_and_tie_with_what_they_show():
 
 def test_models_on_one_fold_share_the_work(monkeypatch):
     calls, real = [], protocol_shares.reference_scores_of
-    monkeypatch.setattr(protocol_shares, "yardsticks_of", lambda *given: calls.append(1) or real(*given))
+    monkeypatch.setattr(
+        protocol_shares, "reference_scores_of", lambda *given: calls.append(1) or real(*given)
+    )
     fold = LeaveLastN().fold(evalrs.Dataset.read(pd.concat([TRAIN, TEST])), 0, 1)
     tests = [evalrs.metrics.catalogue.find_test("HR@10")]
     prepared_folds = {limit: PreparedFold(fold, limit) for limit in (0, 1)}
@@ -114,7 +116,9 @@ def test_models_on_one_fold_share_the_work(monkeypatch):
 
 def test_an_experiment_works_them_out_once_for_each_fold(monkeypatch):
     calls, real = [], protocol_shares.reference_scores_of
-    monkeypatch.setattr(protocol_shares, "yardsticks_of", lambda *given: calls.append(1) or real(*given))
+    monkeypatch.setattr(
+        protocol_shares, "reference_scores_of", lambda *given: calls.append(1) or real(*given)
+    )
     data, models = evalrs.Dataset.read(pd.concat([TRAIN, TEST])), [Popular(), evalrs.models.Random()]
     study = evalrs.experiment(models, data, split="last", suite=evalrs.Suite(["HR@10"]), seeds=2)
     assert len(calls) == 1 and len(study.results) == 4

@@ -257,7 +257,7 @@ def test_only_picks_among_the_candidates_count():
     asked = ASKED.assign(timestamp=1, candidates=[["w", "x"], ["x", "q"], ["x", "y"], ["y"]])
     scores = evalrs.score(TRUTH, LISTS, "MRR", queries=asked)
     assert scores["MRR"].value == (1 + 1 + 0 + 0) / 4
-    for says in ("among 1 to 2 candidates", "1 targets are not among", "3 picks are not among"):
+    for says in ("among 1 to 2 candidates", "1 targets are not among", "3 recommendations are not among"):
         assert any(says in note for note in scores.notes)
     scored = asked.assign(scores=[[0.1, 0.9], [0.5, 0.2], [0.3, 0.4], [0.5]])
     assert evalrs.score(TRUTH, scored, "MRR", queries=asked)["MRR"].value == (1 / 2 + 1 + 1 + 0) / 4

@@ -109,7 +109,7 @@ def test_the_frame_holds_the_time_and_context_of_the_last_event_shown():
 
 def test_the_splits_by_user_ask_by_id_alone_and_describe_no_unset_option():
     assert list(fold_of(LeaveLastN()).asked()) == ["user_id"]
-    assert repr(LeaveLastN()) == "LeaveLastN(n=1, by='time', repeats=False, ties='together')"
+    assert repr(LeaveLastN()) == "LeaveLastN()"
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_it_prints_the_score_and_the_place(board):
         "Uploaded as entry 2 of phase main.",
         "SCORE: 1.50000 (95%: 0.50000 to 2.50000)",
         "Your team is in place 2 of 2.",
-        "It cannot be told apart from place 1.",
+        "There is no significant difference from place 1.",
     ]
     assert "place 2 of 2, with entry 2" in upload(toy(1))
     with pytest.raises(EvalRSError, match="quota of 2 a day"):

@@ -166,7 +166,9 @@ def test_teams_that_share_a_place_are_level_and_the_plot_names_them(start, open_
     for name in names:
         host.upload(host.team(name), toy(1, width=1))
     page = open_page(host, "/entries/1")
-    assert "level with 蜜蜂" in page.inner_text("main") and "told apart" not in page.inner_text("main")
+    assert "level with 蜜蜂" in page.inner_text(
+        "main"
+    ) and "significant difference from" not in page.inner_text("main")
     page.goto("/phases/main/board.svg")
     assert set(names) <= set(page.locator("text").all_text_contents())
 

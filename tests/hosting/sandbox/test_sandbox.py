@@ -220,7 +220,7 @@ def test_without_bubblewrap_it_refuses_unless_allowed(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("said", "cure"),
+    ("said", "hint"),
     [
         ("no user namespaces", "Install bubblewrap"),
         ("bwrap: setting up uid map: Permission denied", "AppArmor.*apparmor_restrict_unprivileged_userns=0"),

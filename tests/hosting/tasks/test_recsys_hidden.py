@@ -94,8 +94,8 @@ def test_long_and_wide_lists_score_the_same_and_too_many_picks_are_refused(folde
     task, reference = HiddenLists(), folder / "reference"
     first, second = (task.score(reference, tmp_path / name, {}) for name in ("wide.csv", "long.csv.gz"))
     assert first.metrics == second.metrics and first.metrics["HIT_RATE"] > 0
-    monkeypatch.setattr("evalrs.hosting.tasks.recsys.parts.MAX_PICKS", 1000)
-    with pytest.raises(InputError, match="over 1,000 picks"):
+    monkeypatch.setattr("evalrs.hosting.tasks.recsys.parts.MAX_RECOMMENDATIONS", 1000)
+    with pytest.raises(InputError, match="over 1,000 recommendations"):
         task.score(reference, tmp_path / "wide.csv", {})
 
 

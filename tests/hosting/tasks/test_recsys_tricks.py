@@ -161,7 +161,7 @@ def test_lists_in_the_original_item_ids_are_refused_but_a_few_strays_are_not(tmp
     files, _ = split(tmp_path, events, **({"candidates": offered} if candidates else {}))
     users = files["users"][["user_id"]]
     with pytest.raises(
-        InputError, match=r"(600 of its 600 picks|200 of its 200 lists).* new ids.* such as 2000"
+        InputError, match=r"(600 of its 600 recommendations|200 of its 200 lists).* new ids.* such as 2000"
     ):
         scored(tmp_path, users.assign(items=[[1, 3, 4]] * USERS))
     new = key_of(tmp_path, "items")
@@ -260,7 +260,9 @@ def test_a_small_file_that_unpacks_to_far_too_much_never_reaches_the_scorer(tmp_
         for name, content in bombs.items():
             refused = host.send(team, content, name)
             assert refused.status_code == 422, name
-            assert ("over 1,000 files" if name == "many.zip" else "20,000 picks") in refused.json()["detail"]
+            assert ("over 1,000 files" if name == "many.zip" else "20,000 recommendations") in refused.json()[
+                "detail"
+            ]
         assert host.scorer.drain() == 0
         packed = gzip.compress(honest.to_json(orient="records", indent=4).encode())
         assert host.send(team, packed, "lists.json.gz").status_code == 202

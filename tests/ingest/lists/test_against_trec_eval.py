@@ -57,6 +57,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("spelling", cases.SPELLINGS)
 @pytest.mark.parametrize("most_targets", [1, 6])

@@ -161,5 +161,5 @@ def test_reading_lists_has_a_limit(tmp_path):
     schemas = [infer_list_schema(part) for part in parts_of(saved(tmp_path, LONG), PREDICTIONS)]
     users, items = np.array([1, 2]), Ids(np.array([10, 11, 20]))
     assert coded(schemas, users, items, depth=1).ids(items.values).tolist() == [[11], [20]]
-    with pytest.raises(InputError, match="over 2 picks"):
+    with pytest.raises(InputError, match="over 2 recommendations"):
         coded(schemas, users, items, max_recommendations=2)
