@@ -12,7 +12,7 @@ from evalrs.challenge.upload_env import UploadSettings
 from evalrs.data.dataset import Dataset
 from evalrs.errors import EvalRSError, InputError
 from evalrs.io.files import check_output, read_bytes, save_as_new
-from evalrs.io.wording import escape_unprintable, number
+from evalrs.io.wording import escape_unprintable, number, show
 from evalrs.models.model import Model
 from evalrs.results.loading import MAX_FILE_BYTES, parse_result
 from evalrs.results.result import Result, ranked_among
@@ -65,18 +65,18 @@ def hand_in(model: Any, data: Dataset, settings: UploadSettings, save: Any = Non
 
     result = evaluation.evaluate(model, data, save=save_here, **options)
     path = saved[0]
-    print(f"\nSaved {path}. To see where the model fails: evalrs report {shlex.quote(str(path))}")
+    show(f"\nSaved {path}. To see where the model fails: evalrs report {shlex.quote(str(path))}")
     if has_the_nine(result):
-        print(f"LEADERBOARD SCORE : {result.phase_two_score}")
-        print(
+        show(f"LEADERBOARD SCORE : {result.phase_two_score}")
+        show(
             "That is the phase-two score, with the official 2022 anchors. In phase one a board ranks by the mean "
             f"of the nine tests, here {number(result.phase_one_score)}. Each board's page names its rule."
         )
     if reason := _never_uploaded(result):
-        print(f"Not uploaded: {reason}.")
+        show(f"Not uploaded: {reason}.")
     elif settings.upload:
         try:
-            print(upload_file(path, settings))
+            show(upload_file(path, settings))
         except EvalRSError as error:
             retry = f"evalrs upload {shlex.quote(str(path))}"
             raise EvalRSError(f"{error}\nThe result is safe in {path}. To try again: {retry}") from None

@@ -7,7 +7,7 @@ import typer
 
 from evalrs.errors import EvalRSError
 from evalrs.io.files import check_output, write_atomic
-from evalrs.io.wording import printable
+from evalrs.io.wording import printable, show
 from evalrs.results.gate import Check, check, junit_xml
 from evalrs.results.regression import FAIL, INCONCLUSIVE
 
@@ -38,13 +38,13 @@ def command(
         if junit:  # or CI would show the last run's file
             write_atomic(junit, junit_xml([Check("the gate can run", FAIL, str(error))], kind="error"))
         raise
-    print(
+    lines = [
         *(f"Warning: {printable(note)}" for note in checks.warnings),
         *checks.listed,
         *(f"note  {note}" for note in checks.notes),
         checks.summary,
-        sep="\n",
-    )
+    ]
+    show("\n".join(map(str, lines)))
     if junit:
         notes = [*map(printable, checks.warnings), *checks.notes]
         write_atomic(junit, junit_xml(checks, notes, allow_inconclusive=allow_inconclusive))

@@ -9,7 +9,7 @@ import typer
 from evalrs.errors import InputError
 from evalrs.io.files import check_output
 from evalrs.io.settings import key_values, parse_settings
-from evalrs.io.wording import say, say_warnings
+from evalrs.io.wording import say, say_warnings, show
 from evalrs.notes import infos_among, warnings_among
 from evalrs.reports.estimate_text import estimate_text
 from evalrs.runs import estimation
@@ -95,11 +95,11 @@ def estimate(
         figures = result.to_dict()
         if by:
             figures["slices"] = json.loads(result.slices().to_json(orient="records", double_precision=15))
-        print(json.dumps(figures, indent=2))
+        show(json.dumps(figures, indent=2))
         for note in infos_among(result.remarks):
             say(f"note: {note}")
     else:
-        print(estimate_text(result, list(result.folds[0].user_attributes) if by else ()))
+        show(estimate_text(result, list(result.folds[0].user_attributes) if by else ()))
     for line in result.reading:
         say(f"read: {line}")
     if output:

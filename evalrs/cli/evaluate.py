@@ -10,6 +10,7 @@ from evalrs.cli.reading import DataFlag, ReadingFlags, SeedFlag, SplitFlag, para
 from evalrs.executors.selection import choose_executor
 from evalrs.io.files import check_output, save_as_new, working_in
 from evalrs.io.settings import parse_settings
+from evalrs.io.wording import show
 from evalrs.results.result import Result
 from evalrs.runs import evaluation
 from evalrs.runs.command import (
@@ -78,7 +79,7 @@ def evaluate(
 
     def save(result: Result) -> None:
         with working_in(ours):
-            print(f"Saved {result.save(output) if output else save_as_new(file_stem(name), result.save)}")
+            show(f"Saved {result.save(output) if output else save_as_new(file_stem(name), result.save)}")
 
     resume = resume and resume.expanduser().absolute()
     with working_in(theirs):

@@ -15,4 +15,5 @@ app = typer.Typer(add_completion=False)
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is not there.")]) -> None:
     """Write a starter project for the challenge."""
     print(f"Wrote {', '.join(write_starter(folder))}.")
-    print(f"Next: cd {shlex.quote(str(folder))} && python submission.py")
+    enter = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
+    print(f"Next: {enter}python submission.py")

@@ -10,7 +10,7 @@ import typer
 from evalrs.executors.selection import choose_executor
 from evalrs.io.files import check_output
 from evalrs.io.settings import key_values
-from evalrs.io.wording import say, say_warnings
+from evalrs.io.wording import say, say_warnings, show
 from evalrs.notes import infos_among, warnings_among
 from evalrs.runs import scoring
 
@@ -104,7 +104,7 @@ def score(
             quotes=quotes,
         )
     say_warnings(warnings_among(scores.notes))
-    print(json.dumps(scores.to_dict(), indent=2) if as_json else scores.to_text())
+    show(json.dumps(scores.to_dict(), indent=2) if as_json else scores.to_text())
     for line in scores.reading:
         say(f"read: {line}")
     for note in infos_among(scores.notes):

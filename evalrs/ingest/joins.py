@@ -91,7 +91,7 @@ def _artists(tables: Tables, item_table: pd.DataFrame) -> Ids:
 
 
 def _look_alike_notes(tables: Tables, artists: Ids) -> list[Note]:
-    """Ids are taken as written. Tell of those that look like a slip of the keyboard."""
+    """Warn of ids that look like a slip of the keyboard. They are still taken as written."""
     notes = []
     for what, ids in (("user", tables.user_ids), ("item", tables.item_ids), ("artist", artists)):
         if ids.are_integers or not 0 < len(ids) <= _MAX_COMPARED:

@@ -117,7 +117,7 @@ def _all_dates(text: pa.Array) -> bool:
 
 
 def _note_near_numbers(cells: Cells) -> None:
-    """Tell of a column that only a currency sign, or the odd word, keeps from being numbers."""
+    """Warn of a column that only a currency sign, or the odd word, keeps from being numbers."""
     table = cells.table
     key = (cells.name, "nearly numbers")
     if not cells.are_text or table.decided.get(key) or matches(cells.values[:100], _AMOUNT).mean() <= 0.5:

@@ -3,6 +3,7 @@
 import datetime
 import io
 import math
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -116,6 +117,14 @@ def _short_of(whole: int, value: float, places: int) -> int:
 def say(message: str) -> None:
     """One line on standard error, in one piece, since workers share the stream."""
     print(f"{printable(message)}\n", end="", file=sys.stderr, flush=True)
+
+
+def show(text: object) -> None:
+    """Print to standard output. A reader that has left, as `head` does, must not stop the saving that follows."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def say_warnings(warnings: Iterable[str]) -> None:

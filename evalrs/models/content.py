@@ -67,7 +67,7 @@ class Content(Baseline):
             )
 
     def extra_items(self) -> np.ndarray:
-        # Not the whole catalogue, which would tell of the items that only held-out events name.
+        # Not the whole catalogue, which would reveal the items that only held-out events name.
         return self._described_items()
 
     def fit(self, train_df: pd.DataFrame) -> None:

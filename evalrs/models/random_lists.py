@@ -14,7 +14,7 @@ from evalrs.seeds import generator
 
 @dataclass(kw_only=True, eq=False)
 class Random(Baseline):
-    """Unheard items of the train rows, each as likely as any other. Cold users get such a list too.
+    """Unseen items of the train rows, each as likely as any other. Cold users get such a list too.
 
     Where there are candidates, all are as likely as each other, whether or not the train rows have them.
     """

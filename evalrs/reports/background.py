@@ -29,6 +29,8 @@ _HELD_OUT = {
     "NextItem": "the test sessions, to be revealed one event at a time",
     "NextBasket": "each user's next basket",
     "CompleteBasket": "random items of the test baskets",
+    "Impressions": "the impressions from one moment on",
+    "ColdItems": "all the events of some items",
     "SimilarItems": "which items go together in the test rows",
 }
 

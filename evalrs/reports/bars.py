@@ -114,7 +114,7 @@ def ranking(chapter: Chapter) -> list[BarRow]:
         rows.append(BarRow(subject.name, _effort(subject), [lane], place=place * ranks))
     for title, value in (("Most popular items", known.popular), ("Random items", known.random)):
         if value is not None:
-            rows.append(BarRow(title, "yardstick", [PlottedValue(None, value, tick=known.popular)]))
+            rows.append(BarRow(title, "needs no model", [PlottedValue(None, value, tick=known.popular)]))
     return on_one_scale(rows)
 
 

@@ -118,19 +118,19 @@ def _reference_scores(subject: ReportedModel, test: str) -> Iterator[Statement]:
     depth = subject.tests[test].k or subject.record.suite.depth
     if subject.has_lists and subject.length < depth and not ranked_among(subject.record):
         yield Statement(
-            "Yardstick:",
+            "For scale:",
             f"{text} That is with {depth} recommendations, where {subject.name} makes {subject.length}.",
         )
     elif found.low is None or found.high is None:
-        yield Statement("Yardstick:", text)
+        yield Statement("For scale:", text)
     elif found.high < known.popular:
-        yield Statement("Yardstick:", f"{text} {subject.name} is below the popular ones.", alarming=True)
+        yield Statement("For scale:", f"{text} {subject.name} is below the popular ones.", alarming=True)
     elif found.low <= known.popular:
-        yield Statement("Yardstick:", f"{text} The popular ones lie within {subject.name}'s interval.")
+        yield Statement("For scale:", f"{text} The popular ones lie within {subject.name}'s interval.")
     else:
         if known.popular and not _only_replays(subject):  # popular lists cannot replay, so it would flatter
             text += f" {subject.name} scores {found.value / known.popular:,.1f} times as much as the popular ones."
-        yield Statement("Yardstick:", text)
+        yield Statement("For scale:", text)
 
 
 def _recalls(subject: ReportedModel) -> tuple[float | None, float | None]:

@@ -178,11 +178,9 @@ def enough(pair: Difference, unit: str) -> str:
     if (least := pair.detectable) is None:
         return about("they have the same value for every user", unit)
     assert pair.gap is not None
-    noise = (
-        f"{pair.noise} are the larger noise"
-        if pair.gap.training_error
-        else "all the noise seen is the users'"
-    )
+    share = "most" if pair.gap.training_error else "all"
+    source = "seed variance" if pair.noise == "seeds" else "the sample of users"
+    noise = f"{share} of the uncertainty comes from {source}"
     if math.isinf(least):
         power = "this run is too small to detect any difference"
     else:

@@ -10,7 +10,7 @@ from evalrs.executors.executor import Executor
 from evalrs.executors.resources import whole_number
 from evalrs.executors.selection import choose_executor
 from evalrs.io.files import StrPath
-from evalrs.io.wording import escape_unprintable, say
+from evalrs.io.wording import escape_unprintable, say, show
 from evalrs.metrics.suite import Suite
 from evalrs.models.copying import ModelSource, is_builder
 from evalrs.models.model import Model
@@ -142,7 +142,7 @@ def _evaluate(
         for result in setting.records:
             if execution.verbose:
                 escape_unprintable()
-                print(result)
+                show(result)
             if save:
                 save(result)
     return setting.records

@@ -55,7 +55,7 @@ def test_the_verdict_comes_first_and_names_the_weak_group(tmp_path):
         (evalrs.models.SequentialRules(k=2), "with 3 recommendations, where SequentialRules makes 2"),
     ],
 )
-def test_the_yardstick_is_what_popular_lists_score(tmp_path, model, words):
+def test_the_reference_score_is_what_popular_lists_score(tmp_path, model, words):
     data = evalrs.Dataset.read(
         pd.concat([events(seed).assign(user=lambda it, seed=seed: it.user + 60 * seed) for seed in range(20)])
     )
@@ -95,11 +95,12 @@ def test_two_results_say_who_was_hurt_and_show_them(tmp_path):
 def test_several_results_are_ranked_with_those_that_cannot_be_told_apart(tmp_path):
     page = sections([result_of(it) for it in ("unfair", "even", "nobody", "even")], tmp_path)
     assert re.search(
-        r"leads 4 models on HIT_RATE with 0.5000 .* but cannot be told from even", page["verdict"]
+        r"leads 4 models on HIT_RATE with 0.5000 .* but does not differ significantly from even",
+        page["verdict"],
     )
-    assert re.findall(r"cannot be told from \d|stands apart", page["ranking"]) == [
-        "cannot be told from 2",
-        "cannot be told from 1",
+    assert re.findall(r"no significant difference from \d|stands apart", page["ranking"]) == [
+        "no significant difference from 2",
+        "no significant difference from 1",
         "stands apart",
         "stands apart",
     ]
@@ -205,7 +206,9 @@ def test_the_command_tells_equal_names_apart_by_file(tmp_path):
     files = [result_of("even").save(tmp_path / name) for name in ("monday.json", "friday.json")]
     done = run_cli("report", *files, "-o", tmp_path / "out" / "r.html")
     assert done.returncode == 0, done
-    assert "friday cannot be told from monday" in (tmp_path / "out" / "r.html").read_text(encoding="utf-8")
+    assert "friday does not differ significantly from monday" in (tmp_path / "out" / "r.html").read_text(
+        encoding="utf-8"
+    )
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_it_answers_in_the_words_of_its_data(browser, written):
     best = sorted(results, key=lambda it: -it[headline])
     assert ranked == [*(it.model for it in best), "Most popular items", "Random items"]
     assert f"{best[0][headline]:.4f} (" in opening and headline in opening
-    assert all(words in opening for words in ("The task is", "The data is", "The split", "Yardstick"))
+    assert all(words in opening for words in ("The task is", "The data is", "The split", "For scale"))
     assert set(re.findall(r"within (\d+) recommendations", whole)) == {"10"}
     assert not re.search(r"[▲▼]|\bnan\b", whole)
     if name != "challenge":  # a film's title may hold any word, but not in lower case

@@ -16,7 +16,11 @@ from tests.support import run_cli, shared
 from tests.support.reports import sections
 from tests.support.simulated import Plans, revenue_run, run_of, study_of
 
-RELATIONS = {"better": "is better than", "worse": "is worse than", "unclear": "cannot be told from"}
+RELATIONS = {
+    "better": "is better than",
+    "worse": "is worse than",
+    "unclear": "does not differ significantly from",
+}
 
 
 @pytest.fixture(autouse=True)

@@ -91,7 +91,8 @@ def test_an_unclear_verdict_says_how_much_would_show():
     found = study({"a": [10.0, 10.2], "b": [10.1, 10.4]})
     least = found.pairs(details=True).detectable[0]
     assert re.search(
-        rf"the gap is \+0.1500 \(\+1.5%\), and the minimum detectable difference is {least:.4f} \(80% power\); seeds are",
+        rf"the gap is \+0.1500 \(\+1.5%\), and the minimum detectable difference is {least:.4f} \(80% power\); "
+        "most of the uncertainty comes from seed variance",
         words(found),
     )
     assert "the same value for every user" in words(study({"a": [10.0], "b": [10.0]}, own=0))

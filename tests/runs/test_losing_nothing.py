@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -165,6 +166,16 @@ def test_a_command_says_what_it_read_and_the_result_keeps_it():
     assert reading[0] == "Read events.csv: 60 events, 20 users, 9 items."
     assert reading[-1].startswith("Split by kfold") and "no time column" in reading[-1]
     assert all(line in done.stderr and line not in done.stdout for line in reading)
+
+
+def test_a_reader_that_leaves_early_costs_no_result():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-u", "-m", "evalrs", *EVALUATE, "--model", "popular", "-o", "kept.json"]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert done.returncode == 0, done.stderr
+    assert evalrs.Result.load("kept.json").model == "Popular"
 
 
 def test_a_link_is_written_through_and_a_pipe_is_not_replaced(folder):

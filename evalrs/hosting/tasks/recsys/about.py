@@ -38,7 +38,7 @@ class SuiteColumn(BaseModel, frozen=True):
     higher_is_better: bool | None = True
     key: str = ""  # as in `RecTestInfo`
     is_score: bool = False
-    is_held_back: bool = False  # it tells of the targets, so it waits for the private ranking
+    is_held_back: bool = False  # it reveals targets, so it waits for the private ranking
 
     @classmethod
     def of(cls, test: RecTest, *, is_held_back: bool = False) -> "SuiteColumn":

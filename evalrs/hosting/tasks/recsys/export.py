@@ -144,5 +144,7 @@ def _describe_columns(suite: BoardSuite) -> list[str]:
     held_back = [column.name for column in suite.columns if column.is_held_back]
     lines = [f"The board shows {', '.join(shown)}."] if shown else []
     if held_back:
-        lines.append(f"These tell of the targets, and wait for the private ranking: {', '.join(held_back)}.")
+        lines.append(
+            f"These would reveal targets, so they wait for the private ranking: {', '.join(held_back)}."
+        )
     return lines

@@ -151,7 +151,7 @@ def _help(column: SuiteColumn) -> str:
     if k := RecTestInfo(key=column.key).k:
         text += f" Only the first {k} recommendations count."
     if column.is_held_back:
-        text += " It tells of the held-out items, so it is shown only with the private ranking."
+        text += " It would reveal held-out items, so it is shown only with the private ranking."
     return text
 
 
