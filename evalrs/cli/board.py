@@ -150,7 +150,8 @@ def split(
         tests=test or (),
     )
     print(told)
-    print("No trick that was tried beats popularity.", flush=True)
+    print("No trick that was tried on these files beats popularity.")
+    print("Teams that can get the data elsewhere can look the answers up, despite the new ids.", flush=True)
     _tell_rules(folder, config)
 
 

@@ -44,6 +44,8 @@ def command(
         *(f"note  {note}" for note in checks.notes),
         checks.summary,
     ]
+    if checks.outcome == INCONCLUSIVE and allow_inconclusive:
+        lines.append("The gate passes, since --allow-inconclusive was given.")
     show("\n".join(map(str, lines)))
     if junit:
         notes = [*map(printable, checks.warnings), *checks.notes]

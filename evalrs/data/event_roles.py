@@ -1,4 +1,4 @@
-"""The roles that a split resolves, so that reading does not depend on them: session, impression and event."""
+"""Views of a data set for a split: with its sessions, impressions and kinds of event under their own names."""
 
 import copy
 from dataclasses import replace
@@ -9,47 +9,11 @@ import pandas as pd
 
 from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
-from evalrs.data.tables import USER, Columns, Tables
+from evalrs.data.role_columns import EVENT, OWN_NAMES, column_of
+from evalrs.data.tables import USER, Columns
 from evalrs.errors import InputError
 from evalrs.io.hints import column_option
-from evalrs.io.roles import BASKET_NAMES, find_roles, name_key
 from evalrs.io.wording import listed
-
-SESSION = "session_id"
-EVENT = "event_type"
-IMPRESSION = "impression_id"
-OWN_NAMES = {"session": SESSION, "event": EVENT, "impression": IMPRESSION}
-
-
-def column_of(role: str, dataset: Dataset, *, baskets: bool = False) -> str | None:
-    """Return the column of such a role. It is `USER` where a session or an impression stood in for the user."""
-    tables = dataset.tables
-    names = {name: name for name in tables.values} | {tables.user_name: USER}
-    of_baskets = [name for name in names if baskets and name_key(name) in BASKET_NAMES.split()]
-    among = of_baskets if of_baskets and role == "session" else list(names)
-    if role in tables.roles:
-        wanted = tables.roles[role]
-        if wanted and name_key(wanted) == name_key(tables.user_name):
-            return USER
-        return kept_column(tables, wanted) if wanted else None
-    found = find_roles(among, required=[], optional=[role], where=dataset.name)
-    return names[found[role]] if role in found else None
-
-
-def has_column(role: str, dataset: Dataset) -> bool:
-    """Return whether one or more columns could have such a role."""
-    try:
-        return column_of(role, dataset) is not None
-    except InputError:
-        return True
-
-
-def kept_column(tables: Tables, wanted: str) -> str | None:
-    """Return the name that a column of the events' file is kept under. It may have another role too."""
-    own = tables.schemas[0].columns if tables.schemas else {}
-    kept = [name for name in tables.values if name_key(own.get(name, name)) == name_key(wanted)]
-    kept = kept or [name for name in tables.values if name_key(name) == name_key(wanted)]
-    return kept[-1] if kept else None
 
 
 def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
@@ -61,7 +25,7 @@ def with_roles(dataset: Dataset, *roles: str, baskets: bool = False) -> Dataset:
     for role, own in OWN_NAMES.items():
         if role not in roles:
             continue
-        if (name := column_of(role, dataset, baskets=baskets)) is None:
+        if (name := column_of(role, dataset.tables, baskets=baskets)) is None:
             raise InputError(
                 f"This split needs the {role} of each row, but {dataset.name} has no {role} column among "
                 f"{listed(tables.column_names)}. Name it, as in {column_option(role)}."

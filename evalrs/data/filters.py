@@ -143,9 +143,12 @@ def _only(tables: Tables, kept: np.ndarray, items: np.ndarray, setting: str, wha
     """The events and the catalogue's items that are marked."""
     rows = np.flatnonzero(kept)
     users = totals(gather(tables.user_codes, rows), len(tables.user_ids)) > 0
+    # Only items with events are counted, since the catalogue may hold others.
+    had_events = totals(tables.item_codes, len(tables.item_ids)) > 0
+    have_events = totals(gather(tables.item_codes, rows), len(tables.item_ids)) > 0
     lost = [
         f"{len(marks) - np.count_nonzero(marks):,} of {count(len(marks), noun)}"
-        for noun, marks in (("event", kept), ("user", users), ("item", items))
+        for noun, marks in (("event", kept), ("user", users), ("item", have_events[had_events]))
     ]
     note = info("filtered", f"Kept {what}, which left out {listed(lost)}.")
     tables = replace(

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import changed, column_of
+from evalrs.data.event_roles import changed
+from evalrs.data.role_columns import column_of
 from evalrs.io.hints import column_option
 from evalrs.io.roles import is_negative_kind, name_key, names_a_kind, names_a_quantity
 from evalrs.io.wording import count, listed
@@ -78,7 +79,7 @@ def _quantity_columns(dataset: Dataset) -> list[str]:
 def _kind_columns(dataset: Dataset) -> list[str]:
     """Where several columns could hold the kind of event, each of them is read."""
     if "event" in dataset.tables.roles:
-        names = [column_of("event", dataset)]
+        names = [column_of("event", dataset.tables)]
     else:
         names = [name for name in dataset.tables.values if names_a_kind(name)]
     return [name for name in names if name and name in dataset.tables.values]

@@ -23,6 +23,12 @@ ORDER = "event_order"  # orders the events that have no time, or share one
 
 TIME = "timestamp"
 ARTIST = "artist_id"
+
+# The further columns of a frame of queries.
+QUERY = "query_id"
+ITEMS = "items"
+CANDIDATES = "candidates"
+ROUND = "round"
 # The name under which a data set keeps the column of each role.
 CANONICAL = {
     "user": USER,

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalrs.data.event_roles import IMPRESSION
+from evalrs.data.role_columns import IMPRESSION
 from evalrs.ingest.list_rows import ListRows, holds_lists, runs_beside
 from evalrs.ingest.lists.text_lists import entries_of
 from evalrs.io.roles import ColumnMap, name_key, names_of

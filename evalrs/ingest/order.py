@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from evalrs.data.event_roles import kept_column
+from evalrs.data.role_columns import kept_column
 from evalrs.data.tables import IS_TEST, ORDER, Columns, Tables
 from evalrs.errors import InputError
 from evalrs.io.files import digest_of

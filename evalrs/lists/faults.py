@@ -31,6 +31,10 @@ _MESSAGES = {
     "reordered_lists": "Lists are put in the order of the scores or ranks beside them, which is not their own.",
     "unused_numbers": "Lists keep their own order, not that of the numbers beside them. To go by those, name them score.",
     "tied_ranks": "Several items of a list have one rank. If the rows are of several models, return only one's.",
+    "tied_targets": (
+        "{count:,} targets have the same score as another item of their list. AUC counts a tie as a half; "
+        "the other metrics keep the list's order, in which tied items go by id."
+    ),
     "matrix": "The rows are read as item ids, but may be a score for each item. If so, return the best items' ids.",
     "unfit_numbers": "Scores or ranks that are not one for each item of a list are not used.",
     "unsplit_cells": "Cells that may hold several ids are read as one id each. If they are lists, name them items.",

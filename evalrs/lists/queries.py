@@ -11,18 +11,12 @@ import pandas as pd
 from evalrs.data.candidates import Candidates, shuffled_once_each
 from evalrs.data.codes import ABSENT, Ids, ranges
 from evalrs.data.dataset import Dataset
-from evalrs.data.tables import USER, Tables
+from evalrs.data.tables import CANDIDATES, ITEMS, QUERY, ROUND, TIME, USER, Tables
 from evalrs.errors import InputError
 from evalrs.lists.comparable_ids import starts_of
 from evalrs.lists.outcomes import owners_of
 from evalrs.lists.truth import as_ids
 from evalrs.seeds import generator
-
-QUERY = "query_id"
-ITEMS = "items"
-TIME = "timestamp"
-CANDIDATES = "candidates"
-ROUND = "round"
 
 _BLOCK = 1 << 13  # queries whose items are spelt out at once
 

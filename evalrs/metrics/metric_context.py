@@ -10,13 +10,13 @@ import pandas as pd
 
 from evalrs.data.codes import ABSENT, totals
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import kept_column
-from evalrs.data.tables import IS_TEST, ItemVectors
+from evalrs.data.role_columns import kept_column
+from evalrs.data.tables import IS_TEST, TIME, ItemVectors
 from evalrs.errors import MissingInput
 from evalrs.io.hints import option
 from evalrs.lists.matching import outcomes_of
 from evalrs.lists.outcomes import Outcomes
-from evalrs.lists.queries import TIME, Queries
+from evalrs.lists.queries import Queries
 from evalrs.lists.ranked import Lists
 from evalrs.lists.truth import Truth
 from evalrs.metrics.beyond_accuracy import distinct_items

@@ -73,6 +73,19 @@ def _candidates(context: MetricContext) -> Candidates:
     return candidates
 
 
+def count_tied_targets(context: MetricContext) -> int:
+    """Count the targets whose score equals that of a neighbour in their list."""
+    if context.predictions.scores is None:
+        return 0
+    tied = 0
+    for _, lists, targets, owners in _blocks(context):
+        scores = np.pad(lists.score_matrix(), ((0, 0), (1, 1)), constant_values=np.nan)
+        ranks = context.outcomes.ranks[targets]
+        own = scores[owners, ranks]  # NaN for a target that is not listed
+        tied += int(np.count_nonzero((own == scores[owners, ranks - 1]) | (own == scores[owners, ranks + 1])))
+    return tied
+
+
 def _blocks(context: MetricContext) -> Iterator[tuple[slice, Lists, slice, np.ndarray]]:
     """Yield some queries at a time: which they are, their lists, their targets, and each target's row in the lists."""
     lists = context.predictions

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.codes import ABSENT
-from evalrs.data.tables import USER
+from evalrs.data.tables import QUERY, USER
 from evalrs.errors import InputError, MissingInput
 from evalrs.lists.outcomes import Outcomes
-from evalrs.lists.queries import QUERY
 from evalrs.lists.ranked import MAX_K
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.categories import spread

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evalrs.data.tables import USER
+from evalrs.data.tables import QUERY, USER
 from evalrs.errors import InputError, MissingInput
 from evalrs.io.files import plain
-from evalrs.lists.queries import QUERY
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.measures import Fixed, Mean, Measure
 from evalrs.metrics.metric_context import MetricContext

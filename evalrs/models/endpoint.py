@@ -15,13 +15,12 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import pandas as pd
 
-from evalrs.data.tables import USER
+from evalrs.data.tables import QUERY, USER
 from evalrs.errors import InputError, ModelError
 from evalrs.io.files import StrPath, plain, read_toml
 from evalrs.io.progress import query_counter
 from evalrs.io.settings import is_secret
 from evalrs.io.wording import time_text
-from evalrs.lists.queries import QUERY
 from evalrs.lists.ranked import MAX_K, TimedLists
 from evalrs.models.fold_context import current_fold
 from evalrs.models.http_calls import CallFailed, Client, Request

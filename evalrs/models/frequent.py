@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from evalrs.data.event_roles import SESSION
+from evalrs.data.role_columns import SESSION
 from evalrs.errors import InputError
 from evalrs.lists.outcomes import owners_of
 from evalrs.models.baseline import Baseline

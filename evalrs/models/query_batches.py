@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.codes import ABSENT
-from evalrs.data.tables import USER
+from evalrs.data.tables import CANDIDATES, ITEMS, QUERY, USER
 from evalrs.lists.outcomes import PAD
-from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY
 from evalrs.models.history import History, rows_of
 from evalrs.models.session_items import Sessions
 

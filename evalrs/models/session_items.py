@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.codes import ranges
-from evalrs.data.event_roles import SESSION
+from evalrs.data.role_columns import SESSION
 from evalrs.data.tables import USER, Columns
 from evalrs.lists.outcomes import owners_of
 from evalrs.models.history import History, liked_rows

@@ -111,7 +111,10 @@ def _amount(figures: Figures) -> str:
     ends = [figures["difference_low"], figures["difference_high"]]
     text += f". The difference lies from {' to '.join(number(end, signed=True) for end in ends)}"
     if figures["logged"]:
-        text += f", or {' to '.join(lift_text(max(end / figures['logged'], -1)) for end in ends)} of the logged value"
+        lifts = [
+            lift_text(max(end / figures["logged"], -1)) for end in ends
+        ]  # a policy cannot earn less than nothing
+        text += f", or {' to '.join(lifts)} of the logged value"
     return f"{text} (95%)."
 
 
@@ -135,6 +138,10 @@ def _grounds(figures: Figures) -> Statement:
 
 def _what_would_settle(figures: Figures) -> str:
     """Say how much more logged traffic would decide between two policies."""
+    if figures["effective_clicks"] < 1 and not figures["support_alarm"]:
+        return (
+            "The policy's own rows have next to no reward, so the log cannot say how many more it would take."
+        )
     if needed := figures["rows_needed"]:
         is_rough = figures["effective_clicks"] < _FEW_CLICKS
         caveat = (

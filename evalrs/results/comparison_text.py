@@ -41,10 +41,12 @@ def hurt(found: WeakGroups, model: str, overall: Difference | None, most: int = 
                 number(value, DECIMALS) for value in (group.baseline, round(group.baseline + group.value, 12))
             )
             rest = number(group.rest, DECIMALS, signed=True)
+        who = "It also" if sentences else model
+        measure = f"{found.test} per held-out item" if group.by_target else found.test
+        moved = "fell" if group.value < 0 else "rose"
         sentences.append(
-            f"{'It also' if sentences else model} hurt {group.title(found.unit)} ({count(group.users, found.unit)}): "
-            f"{found.test}{' by target' if group.by_target else ''} {'fell' if group.value < 0 else 'rose'} "
-            f"from {before} to {after}, against {rest} for the rest."
+            f"{who} hurt {group.title(found.unit)} ({count(group.users, found.unit)}): "
+            f"{measure} {moved} there from {before} to {after}, and changed by {rest} elsewhere."
         )
     if more := len(found.groups[most:]):
         sentences.append(f"It hurt {count(more, 'more group')}, which may overlap with these.")

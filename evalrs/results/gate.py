@@ -185,8 +185,8 @@ def _notes(
         if singles := [
             weak.group for weak in found.groups if PerQuery.of(new.record, test).slices(weak.group)
         ]:
-            rule = f'test = "{test}", slice = "{singles[0]}", max_regression = 0'
-            yield f"That search fails nothing. A rule for it: {rule}."
+            rule = f'test = "{test}", slice = "{singles[0]}" and max_regression = 0'
+            yield f"A group that was hurt fails the gate only under a rule of its own, such as one with {rule}."
     source, *more = method_notes({_OLD: old, _NEW: new}, paired=paired)
     yield f"The intervals are those of evalrs compare. {source}"
     if others := len(unpicked([old, new])):

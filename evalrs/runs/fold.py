@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import SESSION
+from evalrs.data.role_columns import SESSION
 from evalrs.errors import EvalRSError, InputError, ModelError, their_traceback
 from evalrs.ingest.lists.asking import lists_for
 from evalrs.io.files import plain, working_in
@@ -23,6 +23,7 @@ from evalrs.lists.ranked import Lists
 from evalrs.lists.truth import Truth
 from evalrs.metrics.accuracy import DEFAULT_K
 from evalrs.metrics.metric_context import MetricContext
+from evalrs.metrics.rankers import count_tied_targets
 from evalrs.metrics.rectest import RecTest, one_line, run_tests
 from evalrs.models.fold_context import FoldContext, current_fold, training_on
 from evalrs.notes import Note
@@ -302,6 +303,8 @@ def _faults(context: MetricContext, depth: int) -> dict[str, int]:
     faults["short_lists"] -= (missing := faults.get("missing_users", 0))
     if context.source and (among := context.queries.candidates):
         faults |= count_candidate_faults(lists, context.truth, among, depth=depth, missing=missing)
+        faults["tied_targets"] = count_tied_targets(context)
+        faults["tied_targets"] = count_tied_targets(context)
     fold = context.source
     if fold and context.queries.unit != "item" and not context.queries.may_repeat:
         faults["heard_items"] = count_seen(

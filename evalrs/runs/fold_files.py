@@ -14,13 +14,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import SESSION
-from evalrs.data.tables import IS_TEST, ITEM, NO_VECTOR, USER
+from evalrs.data.role_columns import SESSION
+from evalrs.data.tables import CANDIDATES, IS_TEST, ITEM, ITEMS, NO_VECTOR, QUERY, ROUND, USER
 from evalrs.errors import InputError
 from evalrs.io.files import atomic_path, check_output, plain
 from evalrs.io.wording import count, say, say_warnings
 from evalrs.lists.outcomes import owners_of
-from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY, ROUND, Queries
+from evalrs.lists.queries import Queries
 from evalrs.lists.truth import Truth
 from evalrs.notes import infos_among, warnings_among
 from evalrs.runs.fold import truth_of

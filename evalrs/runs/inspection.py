@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import column_of
+from evalrs.data.role_columns import column_of
 from evalrs.data.schema import EVENT_PARTS, Schema
 from evalrs.data.tables import IS_TEST, USER
 from evalrs.errors import InputError
@@ -70,7 +70,9 @@ class Inspection:
         kept = {}
         for role in ("session", "event", *IMPRESSION_ROLES):
             with suppress(InputError):  # a split that needs the role says so
-                kept[role] = column_of(role, self.dataset, baskets=getattr(self.split, "_baskets", False))
+                kept[role] = column_of(
+                    role, self.dataset.tables, baskets=getattr(self.split, "_baskets", False)
+                )
         return schema.roles | {role: schema.columns.get(name, name) for role, name in kept.items() if name}
 
     def to_dict(self) -> dict[str, Any]:

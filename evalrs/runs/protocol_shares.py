@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.filters import rows_filled_in
-from evalrs.data.tables import gather
+from evalrs.data.tables import TIME, gather
 from evalrs.errors import InputError, MissingInput
-from evalrs.lists.queries import TIME
 from evalrs.lists.ranked import MAX_K
 from evalrs.metrics.accuracy import find_metric
 from evalrs.metrics.metric_context import MetricContext

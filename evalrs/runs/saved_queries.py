@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT
-from evalrs.data.tables import Tables
+from evalrs.data.tables import CANDIDATES, ITEMS, ROUND, Tables
 from evalrs.errors import InputError
 from evalrs.ingest.lists.keys import QueryOwners, rows_of
 from evalrs.ingest.lists.parts import ListSource
@@ -19,7 +19,7 @@ from evalrs.io.roles import plain_name
 from evalrs.io.table import Cells, is_list, matches
 from evalrs.lists.comparable_ids import read_ids
 from evalrs.lists.outcomes import owners_of
-from evalrs.lists.queries import CANDIDATES, ITEMS, ROUND, Queries
+from evalrs.lists.queries import Queries
 from evalrs.lists.ranked import coded_ids, codes_of, merged
 from evalrs.lists.targets import Targets
 from evalrs.lists.truth import Truth

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import OWN_NAMES
+from evalrs.data.role_columns import OWN_NAMES
 from evalrs.data.tables import Tables
 from evalrs.errors import InputError, ModelError
 from evalrs.executors.executor import Executor

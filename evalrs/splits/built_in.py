@@ -11,8 +11,9 @@ import pandas as pd
 
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_order import moments_of
-from evalrs.data.event_roles import EVENT, column_of, with_roles, with_targets
+from evalrs.data.event_roles import with_roles, with_targets
 from evalrs.data.negative_rows import negative_rows, only_rows
+from evalrs.data.role_columns import EVENT, column_of
 from evalrs.errors import InputError
 from evalrs.lists.queries import Queries
 from evalrs.notes import warning
@@ -68,7 +69,7 @@ class BuiltIn(Split):
         if "_short_name" not in vars(type(self)):
             return repr(self)
         settings = [
-            f"{name}={'+'.join(value) if isinstance(value, tuple) else value}"
+            f"{name}={'+'.join(value) if isinstance(value, list | tuple) else value}"
             for name, value in self._given_settings().items()
         ]
         return f"{self._short_name}:{','.join(settings)}" if settings else self._short_name
@@ -180,7 +181,7 @@ class BuiltIn(Split):
 def _visits_of(dataset: Dataset, rows: np.ndarray, moments: np.ndarray) -> tuple[str, np.ndarray]:
     """Return what sets one user's requests apart, and its value in each of `rows`."""
     with suppress(InputError):  # several columns could be the session
-        if (session := column_of("session", dataset)) in dataset.tables.values:
+        if (session := column_of("session", dataset.tables)) in dataset.tables.values:
             return "session", pd.factorize(dataset.column(str(session), rows))[0]
     return "moment", moments
 
@@ -196,7 +197,7 @@ def check_names(split: Split, setting: str) -> None:
 
 
 def _has_events(dataset: Dataset) -> bool:
-    return column_of("event", dataset) is not None
+    return column_of("event", dataset.tables) is not None
 
 
 def fold_of(split: Split, dataset: Dataset, number: int, seed: int) -> Fold:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import column_of, has_column
+from evalrs.data.role_columns import column_of, has_column
 from evalrs.data.tables import IS_TEST, USER
 from evalrs.errors import InputError
 from evalrs.io.hints import column_option, option
@@ -16,13 +16,21 @@ from evalrs.notes import Note, info
 from evalrs.splits.bootstrap import Bootstrap
 from evalrs.splits.built_in import BuiltIn
 from evalrs.splits.by_time import LeaveLastN, RollingWindows, TimeCut, has_times
-from evalrs.splits.by_user import UserKFold, testable_users
+from evalrs.splits.by_user import RandomHoldout, UserKFold, testable_users
 from evalrs.splits.given import Given
 from evalrs.splits.impressions import Impressions
 from evalrs.splits.registry import as_split, parse_split
 from evalrs.splits.split import EmptyFold, Split
 
 ENOUGH_USERS = 1000  # with fewer returning users after one cut, the intervals are too wide to choose a model
+_POOLING = (
+    Bootstrap,
+    LeaveLastN,
+    RandomHoldout,
+    RollingWindows,
+    TimeCut,
+    UserKFold,
+)  # they ignore given test rows
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,8 @@ def choose_split(named: Any, dataset: Dataset, *, one_fold: bool = False, with_t
     """
     if split := as_split(named):
         taken = [f"{name!r} as the {role}" for role, name in _columns_taken(split, dataset).items() if name]
-        return Choice(split, f"as asked, with {listed(taken)}" if taken else "as asked", list(dataset.notes))
+        reason = f"as asked, with {listed(taken)}" if taken else "as asked"
+        return Choice(split, reason, [*dataset.notes, *_unused_test_rows(split, dataset)])
     if isinstance(dataset.split, Split):
         return Choice(dataset.split, "the data's own", list(dataset.notes))
     split, reason = _default(dataset, one_fold, with_times)
@@ -57,11 +66,22 @@ def choose_split(named: Any, dataset: Dataset, *, one_fold: bool = False, with_t
     return Choice(split, reason, notes)
 
 
+def _unused_test_rows(split: Split, dataset: Dataset) -> list[Note]:
+    """Note that a split pools the train and test rows that came with the data."""
+    if IS_TEST not in dataset.tables.values or not isinstance(split, _POOLING):
+        return []
+    text = (
+        f"{dataset.name} comes with its own test rows, which this split pools with the others. "
+        f"To keep them, use {option('split', 'given')}."
+    )
+    return [info("test_rows_pooled", text)]
+
+
 def _default(dataset: Dataset, one_fold: bool, with_times: str) -> tuple[Split, str]:
     """Return the default split for the data, and the reason for it."""
     if dataset.columns.totals:
         return Bootstrap(), "since each row sums up a user and an item"
-    if has_column("impression", dataset) or has_column("propensity", dataset):
+    if has_column("impression", dataset.tables) or has_column("propensity", dataset.tables):
         return _for_a_log_of_impressions(dataset)
     if IS_TEST in dataset.tables.values:
         marks = dataset.schemas[0].roles.get("split") if dataset.schemas else None
@@ -79,7 +99,7 @@ def _default(dataset: Dataset, one_fold: bool, with_times: str) -> tuple[Split, 
 
 def _for_a_log_of_impressions(dataset: Dataset) -> tuple[Split, str]:
     """Return `Impressions` if it fits. A split by user would take what was shown for what users chose."""
-    role = "impression" if has_column("impression", dataset) else "propensity"
+    role = "impression" if has_column("impression", dataset.tables) else "propensity"
     relevance = dataset.columns.relevance
     if role == "impression" and relevance:
         clicks = dataset.tables.values[relevance]
@@ -87,7 +107,7 @@ def _for_a_log_of_impressions(dataset: Dataset) -> tuple[Split, str]:
             return Impressions(), "since the rows are impressions, and say which items were clicked"
     naming_the_click = "" if relevance else f", with {column_option('relevance')} for the click"
     ways = [f"To judge a ranker, use {option('split', 'impressions')}{naming_the_click}."]
-    if has_column("propensity", dataset):
+    if has_column("propensity", dataset.tables):
         ways = [
             *(ways if role == "impression" else []),
             "To estimate what a model would earn, use `evalrs estimate`.",
@@ -139,7 +159,7 @@ def _fewest_test_users(split: Split, dataset: Dataset) -> int:
 
 def _session_column(dataset: Dataset) -> str | None:
     with suppress(InputError):
-        return column_of("session", dataset)
+        return column_of("session", dataset.tables)
     return "one of several"
 
 
@@ -148,5 +168,5 @@ def _columns_taken(split: Split, dataset: Dataset) -> dict[str, str | None]:
     if not isinstance(split, BuiltIn):
         return {}
     roles = [*split._roles, "event"] if split.targets else split._roles
-    taken = {role: column_of(role, dataset, baskets=split._baskets) for role in roles}
+    taken = {role: column_of(role, dataset.tables, baskets=split._baskets) for role in roles}
     return {role: dataset.tables.user_name if name == USER else name for role, name in taken.items()}

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import OWN_NAMES
-from evalrs.data.tables import IS_TEST
+from evalrs.data.role_columns import OWN_NAMES
+from evalrs.data.tables import CANDIDATES, IS_TEST, ITEMS, QUERY, TIME
 from evalrs.errors import InputError
 from evalrs.io.roles import name_key, plain_name
 from evalrs.io.wording import listed
-from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY, TIME
 from evalrs.seeds import generator
 from evalrs.splits.split import values_at
 

@@ -11,12 +11,13 @@ import pandas as pd
 from evalrs.data.candidates import Candidates, shuffled_once_each
 from evalrs.data.codes import ranges
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import IMPRESSION, has_column, without_targets
-from evalrs.data.tables import IS_TEST, gather
+from evalrs.data.event_roles import without_targets
+from evalrs.data.role_columns import IMPRESSION, has_column
+from evalrs.data.tables import IS_TEST, TIME, gather
 from evalrs.errors import InputError
 from evalrs.io.hints import column_option
 from evalrs.lists.comparable_ids import starts_of
-from evalrs.lists.queries import TIME, Queries
+from evalrs.lists.queries import Queries
 from evalrs.lists.truth import Truth
 from evalrs.notes import Note, info
 from evalrs.seeds import generator
@@ -234,7 +235,7 @@ def _truth(
 def _notes(dataset: Dataset, truth: Truth) -> list[Note]:
     """Say what a test on logged impressions does and does not measure."""
     text = "This measures the re-ranking of what the logging system chose to show, and not the choice of those items."
-    if has_column("propensity", dataset):
+    if has_column("propensity", dataset.tables):
         text += " The log has propensities, so `evalrs estimate` can say what a model would earn."
     notes = [info("reranking", text)]
     if without_click := int((np.diff(truth.starts) == 0).sum()):

@@ -10,12 +10,14 @@ import pandas as pd
 
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_order import moments_of
-from evalrs.data.event_roles import SESSION, without_targets
+from evalrs.data.event_roles import without_targets
 from evalrs.data.filters import rows_filled_in
+from evalrs.data.role_columns import SESSION
+from evalrs.data.tables import TIME
 from evalrs.errors import InputError
 from evalrs.io.hints import column_option, option
 from evalrs.io.wording import percent
-from evalrs.lists.queries import TIME, Queries
+from evalrs.lists.queries import Queries
 from evalrs.lists.truth import Truth
 from evalrs.notes import info
 from evalrs.seeds import generator

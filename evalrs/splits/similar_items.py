@@ -9,14 +9,14 @@ import pandas as pd
 
 from evalrs.data.codes import ABSENT, Ids
 from evalrs.data.dataset import Dataset
-from evalrs.data.tables import IS_TEST
+from evalrs.data.tables import IS_TEST, TIME
 from evalrs.errors import InputError
 from evalrs.io.files import digest_of
 from evalrs.io.ids import to_ids
 from evalrs.io.numbers import to_numbers
 from evalrs.io.opening import open_table
 from evalrs.io.roles import find_roles
-from evalrs.lists.queries import TIME, Queries
+from evalrs.lists.queries import Queries
 from evalrs.lists.truth import Truth
 from evalrs.splits.by_time import event_times
 from evalrs.splits.sessions import BySession, Period

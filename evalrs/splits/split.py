@@ -12,11 +12,11 @@ import pandas as pd
 
 from evalrs.data.codes import Segments
 from evalrs.data.dataset import Dataset
-from evalrs.data.tables import USER, gather
+from evalrs.data.tables import TIME, USER, gather
 from evalrs.errors import InputError
 from evalrs.io.files import plain
 from evalrs.io.wording import count, percent
-from evalrs.lists.queries import TIME, Queries
+from evalrs.lists.queries import Queries
 from evalrs.lists.truth import Truth, as_positions
 from evalrs.notes import INFO, WARNING, Note, info
 from evalrs.splits.query_candidates import given_candidates

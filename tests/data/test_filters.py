@@ -148,3 +148,9 @@ def test_test_rows_with_no_rating_stay(rated):
 def test_refusals(more, options, says):
     with pytest.raises(InputError, match=says):
         Dataset.read(pd.DataFrame({"user": 1, "item": [7, 8], **more}), **options)
+
+
+def test_the_note_counts_the_items_that_lost_their_events():
+    events = pd.DataFrame({"user": [1, 1, 2, 2], "item": [1, 2, 1, 3], "rating": [5, 1, 4, 5]})
+    data = Dataset.read(events, items=pd.DataFrame({"item": range(1, 9)}), min_rating=4)
+    assert data.tables.reading[-1].endswith("1 of 4 events, 0 of 2 users and 1 of 3 items.")

@@ -83,7 +83,7 @@ def test_the_extremes(tmp_path, model, words):
 def test_two_results_say_who_was_hurt_and_show_them(tmp_path):
     page = sections([result_of("even"), result_of("unfair")], tmp_path)
     assert "unfair is worse than even on HIT_RATE: 0.3750" in page["verdict"]
-    assert "unfair hurt plan = free (100 users): HIT_RATE fell from 50.0% to 0.0%" in page["verdict"]
+    assert "unfair hurt plan = free (100 users): HIT_RATE fell there from 50.0% to 0.0%" in page["verdict"]
     assert "0 gained a hit within 2 recommendations and 50 lost one" in page["changes"]
     assert "HIT_RATE −0.1250" in page["changes"]
     lost, sampled = page["users"].split("Drawn at random")

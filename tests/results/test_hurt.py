@@ -24,7 +24,7 @@ def run(hits, names=("pro", "free", "team"), model="model", **measures):
 
 
 OLD, NEW = run((68, 200, 200), model="old"), run((16, 226, 226), model="new")
-STORY = "hurt plan = pro (100 users): HIT_RATE fell from 68.0% to 16.0%, against +5.8 points for the rest."
+STORY = "hurt plan = pro (100 users): HIT_RATE fell there from 68.0% to 16.0%, and changed by +5.8 points elsewhere."
 
 
 def test_a_flat_change_that_hurts_one_plan_names_it_and_no_other():

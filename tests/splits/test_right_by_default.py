@@ -256,3 +256,11 @@ def test_exported_queries_give_no_target_away_unless_all_prefixes_are_asked_for(
         per_session[split] = pd.read_parquet(tmp_path / "q" / "truth.parquet")["session_id"].value_counts()
     one, every = per_session.values()
     assert one.max() == 1 < every.max() and set(one.index) == set(every.index)
+
+
+@pytest.mark.parametrize(("split", "is_noted"), [("random", True), ("given", False)])
+def test_a_split_that_pools_given_test_rows_says_so(split, is_noted):
+    train = pd.DataFrame({"user": [1, 1, 2, 2], "item": [1, 2, 2, 3]})
+    data = evalrs.Dataset.read(train, test=pd.DataFrame({"user": [1, 2], "item": [3, 1]}))
+    result = evalrs.evaluate(evalrs.models.Popular(), data, split=split, verbose=False)
+    assert any("which this split pools" in remark for remark in result.remarks) == is_noted

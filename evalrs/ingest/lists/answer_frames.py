@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from evalrs.data.tables import ITEM, USER, Tables
+from evalrs.data.tables import CANDIDATES, ITEM, ITEMS, QUERY, USER, Tables
 from evalrs.errors import InputError
 from evalrs.ingest.lists.answers import is_an_order
 from evalrs.io.roles import name_key, names_of
-from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY, Queries
+from evalrs.lists.queries import Queries
 
 KEY_BY_QUERY = (
     "These queries are not one for each user, so key the lists by query_id, as in "

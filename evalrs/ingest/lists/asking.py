@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evalrs.data.tables import USER, Tables
+from evalrs.data.tables import QUERY, USER, Tables
 from evalrs.errors import InputError
 from evalrs.ingest.lists.answer_frames import KEY_BY_QUERY, without_the_question
 from evalrs.ingest.lists.answers import align
 from evalrs.ingest.lists.small_answers import SmallAnswers
-from evalrs.lists.queries import QUERY, Queries
+from evalrs.lists.queries import Queries
 from evalrs.lists.ranked import Lists, TimedLists, merged
 
 

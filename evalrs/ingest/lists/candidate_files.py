@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from evalrs.data.candidates import Candidates, GivenCandidates, shuffled
 from evalrs.data.codes import ABSENT, Ids
-from evalrs.data.tables import IS_TEST, USER, Tables
+from evalrs.data.tables import CANDIDATES, IS_TEST, USER, Tables
 from evalrs.errors import InputError
 from evalrs.ingest.inputs import Inputs
 from evalrs.ingest.lists.candidate_keys import SESSION_KEYS, by_id, by_key, by_session, in_use, session_among
@@ -35,7 +35,6 @@ from evalrs.io.table import ReadOptions, Table, first_rows
 from evalrs.io.wording import count
 from evalrs.lists.blocks import RowBlock, as_ragged
 from evalrs.lists.comparable_ids import examples, joined, read_ids
-from evalrs.lists.queries import CANDIDATES
 from evalrs.lists.ranked import Lists, coded_ids, codes_of, merged, refuse_other_than_ids
 from evalrs.notes import Note, info
 from evalrs.seeds import generator

@@ -5,12 +5,10 @@ import pandas as pd
 import pyarrow as pa
 
 from evalrs.data.codes import ABSENT, Ids
-from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import column_of
-from evalrs.data.tables import USER, Tables
+from evalrs.data.role_columns import column_of
+from evalrs.data.tables import QUERY, USER, Tables
 from evalrs.io.roles import name_key, names_of
 from evalrs.io.table import array_of
-from evalrs.lists.queries import QUERY
 from evalrs.lists.ranked import codes_of
 
 SESSION_KEYS = names_of("session")
@@ -29,7 +27,7 @@ def session_among(names: list[str], tables: Tables) -> tuple[str | None, str | N
 
 
 def _session_column(tables: Tables) -> str | None:
-    return column_of("session", Dataset(tables))
+    return column_of("session", tables)
 
 
 def by_key(keys: pa.Array, tables: Tables, name: str | None, *, bare: bool) -> dict[str, np.ndarray]:

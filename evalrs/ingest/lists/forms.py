@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evalrs.data.tables import CANDIDATES
 from evalrs.errors import InputError
 from evalrs.ingest.lists.aligned_columns import (
     DOUBTFUL_ORDER,
@@ -33,7 +34,6 @@ from evalrs.io.nested import flattened
 from evalrs.io.numbers import are_numbers, to_numbers
 from evalrs.io.roles import known_keys, name_key
 from evalrs.io.table import Batch, Cells, Table, first_rows
-from evalrs.lists.queries import CANDIDATES
 from evalrs.notes import Note, info
 
 _NUMBERS = {TRUTH: ("relevance",), PREDICTIONS: ("rank", "score")}

@@ -1,5 +1,6 @@
 """Lists that were added to the table of queries, where `items` is what a query shows and no list."""
 
+from evalrs.data.tables import CANDIDATES, ITEMS, ROUND, TIME
 from evalrs.errors import InputError
 from evalrs.ingest.lists.aligned_columns import LIST_ROLES, parallel_columns
 from evalrs.ingest.lists.list_cells import are_printed_lists
@@ -8,7 +9,6 @@ from evalrs.ingest.lists.parts import LIST_NAMES, TRUTH, ListSource
 from evalrs.io.hints import column_option
 from evalrs.io.roles import name_key
 from evalrs.io.table import Batch, is_list
-from evalrs.lists.queries import CANDIDATES, ITEMS, ROUND, TIME
 
 
 def without_the_queries(part: ListSource, top: Batch | None, names: list[str], item: str | None) -> list[str]:

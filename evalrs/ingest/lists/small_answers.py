@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from evalrs.lists.queries import QUERY
+from evalrs.data.tables import QUERY
 
 _FEW_QUERIES = 64
 _MOST_WAITING = 500

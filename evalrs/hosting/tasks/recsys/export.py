@@ -10,7 +10,7 @@ import numpy as np
 from evalrs.challenge.dataset import open_data
 from evalrs.challenge.nine import K
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import OWN_NAMES
+from evalrs.data.role_columns import OWN_NAMES
 from evalrs.errors import InputError
 from evalrs.hosting.tasks.recsys.about import About, BoardSuite, place_of
 from evalrs.hosting.tasks.recsys.facts import held_out

@@ -189,6 +189,7 @@ def _slice_tables(found: Estimates, names: list[str]) -> dict[str, list[dict[str
         parts = re.fullmatch(r"\w+\((.+)\)@(\d+)", name)
         if parts and parts[1] in _SLICINGS:
             subject, titles = _SLICINGS[parts[1]]
-            heading = f"Hit rate at {parts[2]} by {subject}"
+            rate = "Share of targets found" if parts[1].startswith("popularity") else "Hit rate"
+            heading = f"{rate} at {parts[2]} by {subject}"
         tables[heading] = slice_rows(found.tests[name], titles, found.unit)
     return tables

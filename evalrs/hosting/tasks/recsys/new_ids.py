@@ -10,7 +10,7 @@ import pandas as pd
 
 from evalrs.data.codes import Ids
 from evalrs.data.dataset import Dataset
-from evalrs.data.event_roles import column_of
+from evalrs.data.role_columns import column_of
 from evalrs.data.tables import USER
 from evalrs.io.roles import name_key, names_of
 from evalrs.lists.queries import Queries
@@ -89,7 +89,7 @@ def other_ids(dataset: Dataset, key: Key, tables: Mapping[str, pd.DataFrame]) ->
     """
     own = {"user": (dataset.tables.user_ids, key.users), "item": (dataset.tables.item_ids, key.items)}
     names = dict.fromkeys(name for table in tables.values() for name in table)
-    grouping = {column_of("session", dataset), column_of("session", dataset, baskets=True)}
+    grouping = {column_of("session", dataset.tables), column_of("session", dataset.tables, baskets=True)}
     found = {}
     for name in (name for name in names if name not in (USER, dataset.columns.item, dataset.columns.time)):
         columns = [table[name] for table in tables.values() if name in table]

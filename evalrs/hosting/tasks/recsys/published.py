@@ -9,11 +9,11 @@ import pyarrow as pa
 from evalrs.data.candidates import Candidates
 from evalrs.data.codes import ABSENT
 from evalrs.data.dataset import Dataset
-from evalrs.data.tables import USER
+from evalrs.data.tables import ROUND, USER
 from evalrs.hosting.tasks.recsys.new_ids import Key, other_ids
 from evalrs.ingest.side_tables import slice_labels
 from evalrs.lists.outcomes import owners_of
-from evalrs.lists.queries import ROUND, Queries
+from evalrs.lists.queries import Queries
 from evalrs.runs.fold_files import queries_table, rows_for, train_table
 from evalrs.splits.split import Fold
 

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from evalrs.challenge.nine import K
-from evalrs.data.tables import USER, Columns
+from evalrs.data.tables import CANDIDATES, ITEMS, QUERY, TIME, USER, Columns
 from evalrs.hosting.tasks.recsys.hidden_split import HiddenSplit
 from evalrs.hosting.tasks.recsys.parts import context_on, read_lists
 from evalrs.hosting.tasks.recsys.published import Files
 from evalrs.hosting.tasks.recsys.visible import has_own_candidates
 from evalrs.ingest.lists.parts import PREDICTIONS, parts_of
 from evalrs.io.wording import number
-from evalrs.lists.queries import CANDIDATES, ITEMS, QUERY, TIME, Queries
+from evalrs.lists.queries import Queries
 from evalrs.models.popular import Popular
 
 CUT_OFFS = (1, 10, K)
