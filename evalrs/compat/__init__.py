@@ -1,1 +1,1 @@
-"""All that exists only so that code written in 2022 runs."""
+"""What is needed to run code that was written for the kits of 2022 and 2023."""

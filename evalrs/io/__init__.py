@@ -1,1 +1,1 @@
-"""A table from any file: its forms, ids, dates, archives and limits. And safe writes."""
+"""Reading a table from any file, writing files atomically, and formatting numbers and text."""

@@ -1,1 +1,1 @@
-"""Lists and truth in any form, matched once."""
+"""Queries, their truth and a model's ranked lists, and the matching of lists to targets."""

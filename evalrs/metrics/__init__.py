@@ -1,1 +1,1 @@
-"""Every test, as a function of a fold's outcomes; their names; `Suite`."""
+"""The tests, each a function of a fold's outcomes, and the suites that group them."""

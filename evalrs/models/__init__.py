@@ -1,4 +1,4 @@
-"""Baselines. Each is a short file, meant to be copied and changed."""
+"""The model interface and the baselines. Each baseline is a short file, meant to be copied and changed."""
 
 from evalrs.models.als import ALS
 from evalrs.models.baseline import Baseline

@@ -1,1 +1,1 @@
-"""Estimates from logged impressions: arrays in, numbers out."""
+"""Off-policy estimators and their intervals, on plain arrays."""
