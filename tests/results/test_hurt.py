@@ -45,7 +45,7 @@ def test_the_gate_names_the_group_and_a_rule_that_fails_on_it():
     checks = check(NEW, {"rule": [{"test": "HIT_RATE", "max_regression": 0}]}, against=OLD)
     assert all(it.passed for it in checks)
     assert STORY in checks.notes[0]
-    assert 'test = "HIT_RATE", slice = "plan = pro", max_regression = 0' in checks.notes[1]
+    assert 'test = "HIT_RATE", slice = "plan = pro" and max_regression = 0' in checks.notes[1]
     rule = {"test": "HIT_RATE", "slice": "plan = pro", "max_regression": 0}
     with pytest.raises(
         AssertionError, match=r"FAIL  HIT_RATE \[plan = pro\] does not regress: 0.68000 to 0.16000"
@@ -76,7 +76,7 @@ def test_where_lower_is_better_a_rise_hurts():
     comparison = evalrs.compare(*runs, test="cost")
     assert comparison.weak_slices().group[0] == "plan = pro"
     assert "plan = team" not in set(comparison.weak_slices().group)
-    assert "cost rose from" in comparison.who_was_hurt()
+    assert "cost rose there from" in comparison.who_was_hurt()
     assert set(comparison.users().query("user_id < 100").change) == {"lost"}
 
 

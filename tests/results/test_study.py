@@ -229,7 +229,7 @@ def test_fifty_models_are_each_resampled_once(monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_luck_of_training_in_simulation():
+def test_seed_variance_in_simulation():
     """benchmarks/uncertainty.py has more runs. Here training is about three times as noisy as the users."""
     lottery, random = Lottery(), np.random.default_rng(2022)
 
@@ -239,5 +239,5 @@ def test_the_luck_of_training_in_simulation():
 
     equal, apart = pairs(0, 200), pairs(5 * lottery.error(random, 300), 50)
     assert np.mean([it.verdict != "unclear" for it in equal]) <= 0.06
-    assert np.mean([replace(it.gap, luck=()).p_value < 0.05 for it in equal]) > 0.3
+    assert np.mean([replace(it.gap, seed_variances=()).p_value < 0.05 for it in equal]) > 0.3
     assert np.mean([it.verdict == "better" for it in apart]) >= 0.9

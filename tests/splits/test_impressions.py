@@ -387,7 +387,7 @@ def test_one_item_or_over_a_thousand_for_each_impression_give_no_auc():
 def test_targets_that_tie_are_counted():
     scores = {1: [0.5, 0.5, 0.1], 2: [0.9, 0.2, 0.2], 3: [0.9, 0.2, 0.2], 4: [0.3, 0.2, 0.1]}
     asked = pd.DataFrame(
-        {"query_id": list(scores), "user_id": 1, "timestamp": 1, "candidates": [[7, 8, 9]] * 4}
+        {"query_id": list(scores), "user_id": 1, "items": [[1]] * 4, "candidates": [[7, 8, 9]] * 4}
     )
     truth = pd.DataFrame({"query_id": list(scores), "item_id": [7, 7, 9, 8]})
     found = evalrs.score(truth, asked.assign(scores=list(scores.values())), "AUC", queries=asked)
