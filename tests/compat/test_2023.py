@@ -12,7 +12,7 @@ from evalrs.challenge.export import write_synthetic
 from evalrs.compat import dataset as of_2022
 from evalrs.compat.dataset_2023 import ChallengeDataset
 from evalrs.errors import InputError
-from tests.support import need_module, run_python, shared
+from tests.support import need_reclist, run_python, shared
 from tests.support.challenge_files import cache, serving, write_2023  # noqa: F401
 
 SCRIPT = """
@@ -118,7 +118,7 @@ def test_a_script_gets_the_2023_dataset_and_not_its_copy(archive, tmp_path, pref
 @pytest.mark.reclist
 @pytest.mark.parametrize("prefix", ["", "evaluation."])
 def test_its_reclist_gives_the_values_of_the_2022_kit(tmp_path, prefix):
-    need_module("reclist")
+    need_reclist()
     golden = shared("synthetic", "golden")
     shutil.unpack_archive(golden.parent / "evalrs_dataset.zip", tmp_path / "csv")
     archive = write_2023(tmp_path / "data", next((tmp_path / "csv").rglob("song2vec.wv")).parent)

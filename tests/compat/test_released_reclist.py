@@ -1,12 +1,12 @@
 """The released `reclist` needs numpy 1, so CI runs these in its environment of older libraries."""
 
-import importlib.metadata
+import importlib
 import json
 
 import pytest
 
 import evalrs
-from tests.support import unavailable
+from tests.support import need_reclist
 from tests.support.runs import Popular, tiny_data
 
 pytestmark = pytest.mark.reclist
@@ -14,10 +14,7 @@ pytestmark = pytest.mark.reclist
 
 @pytest.fixture
 def released():
-    try:
-        importlib.metadata.version("reclist")
-    except importlib.metadata.PackageNotFoundError:
-        unavailable("the optional library reclist is not installed")
+    need_reclist()
     return importlib.import_module("reclist.reclist")
 
 

@@ -385,10 +385,15 @@ def test_one_item_or_over_a_thousand_for_each_impression_give_no_auc():
 
 
 def test_targets_that_tie_are_counted():
-    scores = {1: [0.5, 0.5, 0.1], 2: [0.9, 0.2, 0.2], 3: [0.9, 0.2, 0.2], 4: [0.3, 0.2, 0.1]}
-    asked = pd.DataFrame(
-        {"query_id": list(scores), "user_id": 1, "items": [[1]] * 4, "candidates": [[7, 8, 9]] * 4}
+    log = pd.DataFrame(
+        {"impression_id": [1] + [2] * 5, "user": 1, "time": [0] + [AT] * 5, "item": list("zabcde")}
     )
-    truth = pd.DataFrame({"query_id": list(scores), "item_id": [7, 7, 9, 8]})
-    found = evalrs.score(truth, asked.assign(scores=list(scores.values())), "AUC", queries=asked)
-    assert any(note.startswith("2 targets have the same score") for note in found.notes)
+
+    class Tied(ByAppeal):
+        def predict(self, queries):
+            scores = {"a": 0.5, "b": 0.5, "c": 0.3, "d": 0.1, "e": 0.1}
+            return queries.assign(scores=[[scores[item] for item in queries.candidates[0]]])
+
+    # Of the clicked a, c and e, only c has a score of its own.
+    result = run(Tied(), log.assign(clicked=[1, 1, 0, 1, 0, 1]), Impressions(at=AT))
+    assert result.folds[0].faults["tied_targets"] == 2

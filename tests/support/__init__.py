@@ -1,5 +1,6 @@
 """What several test folders share."""
 
+import importlib.metadata
 import os
 import socket
 import subprocess
@@ -17,6 +18,14 @@ def unavailable(reason):
     if os.environ.get("CI"):
         pytest.fail(f"may not skip in CI: {reason}")
     pytest.skip(reason, allow_module_level=True)
+
+
+def need_reclist():
+    """Skip without the released library. Importing it proves nothing, since the kit's aliases answer to its name."""
+    try:
+        importlib.metadata.version("reclist")
+    except importlib.metadata.PackageNotFoundError:
+        unavailable("the optional library reclist is not installed")
 
 
 def shared(*parts):
