@@ -21,7 +21,7 @@ def libraries(monkeypatch):
     monkeypatch.setenv("TORCH_COMPILE_DISABLE", "1")  # FlexMF would spend a minute on it
     monkeypatch.setenv("LK_NUM_THREADS", "1")
     monkeypatch.setenv("LK_NUM_BACKEND_THREADS", "1")
-    monkeypatch.setattr(rectools_model, "_PICKS_PER_CALL", 500)
+    monkeypatch.setattr(rectools_model, "_CELLS_PER_CALL", 500)
 
 
 def rectools(name, seed=None):
