@@ -268,7 +268,11 @@ def test_the_guide_of_a_hidden_split_describes_its_data_and_has_no_empty_column(
         described = page.locator("li", has=page.get_by_role("link", name=path.name, exact=True))
         assert described.locator("dt").all_inner_texts() == list(table)
     assert not re.search("MRED|track|artist|music|play", text, re.IGNORECASE)
-    movielens.upload(movielens.team("Sample"), movielens.http.get("/sample").content, "sample.csv")
+    # Every user gets a list. The sample's three may all be in the private part, which leaves Novelty no value.
+    users = pd.read_csv(movielens.folder / "public" / "test_users.csv")
+    items = pd.read_parquet(movielens.folder / "public" / "train.parquet").item_id.drop_duplicates()[:10]
+    lists = users.merge(items, how="cross").assign(rank=list(range(1, 11)) * len(users))
+    movielens.upload(movielens.team("Everyone"), lists.to_csv(index=False).encode(), "lists.csv")
     page.goto("/")
     [cells] = rows_of(page, "#board")
     assert len(cells) == 3 + 8 and "–" not in cells  # place, team and entries; the score and seven tests
