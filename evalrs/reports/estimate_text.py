@@ -111,9 +111,8 @@ def _amount(figures: Figures) -> str:
     ends = [figures["difference_low"], figures["difference_high"]]
     text += f". The difference lies from {' to '.join(number(end, signed=True) for end in ends)}"
     if figures["logged"]:
-        lifts = [
-            lift_text(max(end / figures["logged"], -1)) for end in ends
-        ]  # a policy cannot earn less than nothing
+        # A policy cannot earn less than nothing.
+        lifts = [lift_text(max(end / figures["logged"], -1)) for end in ends]
         text += f", or {' to '.join(lifts)} of the logged value"
     return f"{text} (95%)."
 

@@ -23,14 +23,8 @@ from evalrs.splits.registry import as_split, parse_split
 from evalrs.splits.split import EmptyFold, Split
 
 ENOUGH_USERS = 1000  # with fewer returning users after one cut, the intervals are too wide to choose a model
-_POOLING = (
-    Bootstrap,
-    LeaveLastN,
-    RandomHoldout,
-    RollingWindows,
-    TimeCut,
-    UserKFold,
-)  # they ignore given test rows
+# These splits ignore given test rows.
+_POOLING = (Bootstrap, LeaveLastN, RandomHoldout, RollingWindows, TimeCut, UserKFold)
 
 
 @dataclass(frozen=True)
@@ -105,13 +99,12 @@ def _for_a_log_of_impressions(dataset: Dataset) -> tuple[Split, str]:
         clicks = dataset.tables.values[relevance]
         if clicks.min() <= 0 < clicks.max():
             return Impressions(), "since the rows are impressions, and say which items were clicked"
-    naming_the_click = "" if relevance else f", with {column_option('relevance')} for the click"
-    ways = [f"To judge a ranker, use {option('split', 'impressions')}{naming_the_click}."]
+    ways = []
+    if role == "impression":
+        naming_the_click = "" if relevance else f", with {column_option('relevance')} for the click"
+        ways.append(f"To judge a ranker, use {option('split', 'impressions')}{naming_the_click}.")
     if has_column("propensity", dataset.tables):
-        ways = [
-            *(ways if role == "impression" else []),
-            "To estimate what a model would earn, use `evalrs estimate`.",
-        ]
+        ways.append("To estimate what a model would earn, use `evalrs estimate`.")
     raise InputError(
         f"{dataset.name} has a column of {plural(role)}, so it is a log of what another recommender chose to show, "
         f"which a split by user would take for users' own choices. {' '.join(ways)} If that is wanted, name the "

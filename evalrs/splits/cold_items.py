@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evalrs.data.candidates import Candidates
+from evalrs.data.codes import totals
 from evalrs.data.dataset import Dataset
 from evalrs.data.event_roles import without_targets
 from evalrs.errors import InputError
@@ -67,7 +68,7 @@ class ColdItems(BuiltIn):
 
     def _cold_items(self, dataset: Dataset, seed: int) -> np.ndarray:
         codes = dataset.tables.item_codes
-        items = np.flatnonzero(np.bincount(codes))
+        items = np.flatnonzero(totals(codes, len(dataset.tables.item_ids)))
         n_cold = round(self.fraction * len(items))
         if n_cold < 2:
             raise InputError(
